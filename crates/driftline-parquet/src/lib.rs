@@ -1,0 +1,25 @@
+//! A fast Parquet writer with no I/O of its own.
+//!
+//! [`FileWriter`] takes Arrow batches and hands back bytes. The `parquet` crate writes page headers
+//! and the footer, and encodes nested and uncommon types. The pages of flat columns are encoded
+//! here, each column in the way that suits its values:
+//!
+//! | Values | While few are distinct | Otherwise |
+//! |---|---|---|
+//! | Integers, dates, times, decimals of up to 18 digits | `RLE_DICTIONARY` | `DELTA_BINARY_PACKED` or `PLAIN` |
+//! | Floats, longer decimals | `RLE_DICTIONARY` | `PLAIN` |
+//! | Text, binary | `RLE_DICTIONARY` | `DELTA_LENGTH_BYTE_ARRAY` |
+//! | Booleans | `PLAIN` | `PLAIN` |
+//!
+//! Each column chunk has the statistics that `ArrowWriter` would give it. There is no page index.
+
+mod budget;
+mod column;
+mod delegated;
+mod encoding;
+mod file;
+mod page;
+mod pieces;
+mod values;
+
+pub use file::{FileWriter, row_group_range};

@@ -1,0 +1,156 @@
+//! Integers, floats, decimals, dates and times.
+//!
+//! The first page of a chunk is encoded both with a dictionary and without, and the smaller way is
+//! kept. A dictionary then stays in use until it is full.
+
+use std::marker::PhantomData;
+
+use arrow::array::{Array, ArrowPrimitiveType, AsArray};
+use arrow::buffer::NullBuffer;
+use parquet::basic::Encoding;
+use parquet::file::statistics::Statistics;
+use parquet::schema::types::ColumnDescriptor;
+
+use super::number::{Bounds, Number};
+use super::table::Table;
+use super::{Values, memory_of, recycle};
+use crate::budget::Budget;
+use crate::encoding::indices;
+
+/// The values of Arrow type `A`, which `convert` makes into the physical type `N`.
+pub(super) fn numbers<A: ArrowPrimitiveType, N: Number>(
+    column: &ColumnDescriptor,
+    budget: Budget,
+    convert: impl Fn(A::Native) -> N + Send + 'static,
+) -> Box<dyn Values> {
+    let width = usize::try_from(column.type_length()).unwrap_or(size_of::<N>());
+    let encoder = Encoder::new(width, budget);
+    Box::new(Numbers { pending: Vec::new(), encoder, convert, arrow_type: PhantomData::<fn(A)> })
+}
+
+struct Numbers<A, N, F> {
+    pending: Vec<N>,
+    encoder: Encoder<N>,
+    convert: F,
+    arrow_type: PhantomData<fn(A)>,
+}
+
+impl<A: ArrowPrimitiveType, N: Number, F: Fn(A::Native) -> N + Send> Values for Numbers<A, N, F> {
+    fn append(&mut self, array: &dyn Array, nulls: Option<&NullBuffer>) {
+        let values: &[A::Native] = array.as_primitive::<A>().values();
+        match nulls {
+            None => self.pending.extend(values.iter().map(|&value| (self.convert)(value))),
+            Some(nulls) => self.pending.extend(nulls.valid_indices().map(|row| (self.convert)(values[row]))),
+        }
+    }
+
+    fn pending_bytes(&self) -> usize {
+        size_of_val(self.pending.as_slice())
+    }
+
+    fn memory(&self) -> usize {
+        memory_of(&self.pending) + self.encoder.dictionary.memory()
+    }
+
+    fn encode_page(&mut self, out: &mut Vec<u8>) -> Encoding {
+        let encoding = self.encoder.encode_page(&self.pending, out);
+        recycle(&mut self.pending, self.encoder.budget);
+        encoding
+    }
+
+    fn encode_dictionary(&self, out: &mut Vec<u8>) -> usize {
+        let entries = self.encoder.dictionary.keys();
+        N::encode_plain(entries, self.encoder.width, out);
+        entries.len()
+    }
+
+    fn end_chunk(&mut self, nulls: u64) -> Statistics {
+        let Encoder { width, budget, bounds, .. } = self.encoder;
+        let bounds = widest(bounds, bounds_of(self.encoder.dictionary.keys()));
+        self.encoder = Encoder::new(width, budget);
+        self.pending = Vec::new();
+        N::statistics(bounds, nulls, width)
+    }
+}
+
+/// The pages of one column chunk.
+struct Encoder<N> {
+    width: usize,
+    budget: Budget,
+    dictionary: Table<N>,
+    uses_dictionary: bool,
+    /// Of the pages that do without the dictionary.
+    bounds: Bounds<N>,
+}
+
+impl<N: Number> Encoder<N> {
+    fn new(width: usize, budget: Budget) -> Self {
+        Self { width, budget, dictionary: Table::default(), uses_dictionary: true, bounds: None }
+    }
+
+    fn encode_page(&mut self, values: &[N], out: &mut Vec<u8>) -> Encoding {
+        if self.uses_dictionary {
+            let (start, earlier_entries) = (out.len(), self.dictionary.keys().len());
+            if let Some(indices) = self.look_up(values) {
+                indices::encode(&indices, self.dictionary.keys().len(), out);
+                if earlier_entries > 0 || self.dictionary_pays(values, out.len() - start) {
+                    return Encoding::RLE_DICTIONARY;
+                }
+            }
+            out.truncate(start);
+            self.dictionary.freeze(earlier_entries);
+            self.uses_dictionary = false;
+        }
+        self.encode_directly(values, out)
+    }
+
+    /// `None` if the dictionary has no room for them all.
+    fn look_up(&mut self, values: &[N]) -> Option<Vec<u16>> {
+        let mut index_of =
+            |value| self.dictionary.find(value).or_else(|| self.dictionary.insert(value, self.budget.dictionary));
+        let first = *values.first()?;
+        let mut indices = vec![index_of(first)?; values.len()];
+        let is_constant = values.chunks(64).all(|chunk| chunk.iter().fold(true, |same, value| same & value.is(first)));
+        if !is_constant {
+            for (index, &value) in indices.iter_mut().zip(values) {
+                *index = index_of(value)?;
+            }
+        }
+        Some(indices)
+    }
+
+    fn dictionary_pays(&mut self, values: &[N], index_bytes: usize) -> bool {
+        let mut direct = Vec::new();
+        self.encode_directly(values, &mut direct);
+        index_bytes + self.dictionary.keys().len() * self.width < direct.len()
+    }
+
+    fn encode_directly(&mut self, values: &[N], out: &mut Vec<u8>) -> Encoding {
+        let bounds = bounds_of(values);
+        self.bounds = widest(self.bounds, bounds);
+        let start = out.len();
+        // Padding makes a handful of deltas larger than the values themselves.
+        if bounds.is_some_and(|bounds| N::encode_delta(values, bounds, out))
+            && out.len() - start < values.len() * self.width
+        {
+            return Encoding::DELTA_BINARY_PACKED;
+        }
+        out.truncate(start);
+        N::encode_plain(values, self.width, out);
+        Encoding::PLAIN
+    }
+}
+
+fn bounds_of<N: Number>(values: &[N]) -> Bounds<N> {
+    // NaN has no order, even with itself, and so never replaces a bound either.
+    let first = *values.iter().find(|value| value.partial_cmp(value).is_some())?;
+    Some(values.iter().fold((first, first), |bounds, &value| widen(bounds, (value, value))))
+}
+
+fn widest<N: Number>(a: Bounds<N>, b: Bounds<N>) -> Bounds<N> {
+    a.into_iter().chain(b).reduce(widen)
+}
+
+fn widen<N: Number>((min, max): (N, N), (low, high): (N, N)) -> (N, N) {
+    (if low < min { low } else { min }, if high > max { high } else { max })
+}

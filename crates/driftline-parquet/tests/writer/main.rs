@@ -1,0 +1,8 @@
+//! `FileWriter` as its callers see it, with `ArrowWriter` as its plain twin.
+
+#![cfg(test)]
+
+mod arrays;
+mod behaviour;
+mod files;
+mod twin;
