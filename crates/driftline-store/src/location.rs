@@ -66,6 +66,13 @@ impl Location {
         }
     }
 
+    /// The folder that holds this place.
+    #[must_use]
+    pub fn parent(&self) -> Self {
+        let shown = std::path::Path::new(&self.shown).parent().map(|folder| folder.to_string_lossy().into_owned());
+        Self { path: self.path.parent().unwrap_or_default(), shown: shown.unwrap_or_default(), ..self.clone() }
+    }
+
     /// The place in the same folder whose name is this one's followed by `suffix`.
     #[must_use]
     pub fn with_suffix(&self, suffix: &str) -> Self {

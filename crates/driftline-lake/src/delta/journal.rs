@@ -1,0 +1,230 @@
+//! What Driftline keeps under `_driftline/`: load numbers, records, folds and sightings.
+
+use bytes::Bytes;
+use driftline_core::ledger::{Attempt, Fingerprint, Ledger, LedgerEntry};
+use driftline_core::target::RejectFile;
+use driftline_core::{Error, Result};
+use driftline_store::{LEDGER_FOLDER, Location};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::objects::{self, padded};
+
+/// The version of every document here. A change that an older build would misread raises it.
+const FORMAT: u64 = 1;
+/// The ledger is folded once opening it takes this many records.
+const FOLD_AFTER: usize = 32;
+
+const CLAIMS: &str = "claims";
+const COMMITS: &str = "commits";
+const FOLDS: &str = "folds";
+const REFUSALS: &str = "refusals";
+const SIGHTINGS: &str = "sightings.json";
+
+#[derive(Serialize, Deserialize)]
+struct Versioned<T> {
+    format: u64,
+    content: T,
+}
+
+/// One load's attempt to commit, or its refusal. It never changes.
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Record {
+    /// The commit record that the table named when this one was written.
+    pub(super) parent: Option<u64>,
+    /// How many commit records lead up to and include the parent.
+    pub(super) ancestors: u64,
+    /// The ledger as of the parent was written as a fold.
+    parent_folded: bool,
+    pub(super) attempt: Attempt,
+    pub(super) rejects: Vec<RejectFile>,
+}
+
+/// The end of the chain of commit records.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Head {
+    record: Option<u64>,
+    length: u64,
+    pub(super) load_id: u64,
+    /// The fold that the ledger was read from, and the number of records after it.
+    fold: Option<u64>,
+    unfolded: usize,
+}
+
+impl Head {
+    pub(super) fn next(&self, attempt: &Attempt, rejects: &[RejectFile]) -> Record {
+        Record {
+            parent: self.record,
+            ancestors: self.length,
+            parent_folded: false,
+            attempt: attempt.clone(),
+            rejects: rejects.iter().filter(|file| !file.counts.is_empty()).cloned().collect(),
+        }
+    }
+}
+
+pub(super) struct Journal {
+    folder: Location,
+}
+
+impl Journal {
+    pub(super) fn new(table: &Location) -> Self {
+        Self { folder: table.child(LEDGER_FOLDER) }
+    }
+
+    /// Takes a load number above `floor`, and above any that is taken.
+    pub(super) async fn claim(&self, floor: u64) -> Result<u64> {
+        let claimed = objects::numbers_above(&self.folder.child(CLAIMS), floor).await?;
+        let mut load_id = claimed.last().unwrap_or(&floor).saturating_add(1);
+        while !objects::create(&self.claim_file(load_id), Bytes::new()).await? {
+            load_id = load_id.checked_add(1).ok_or_else(|| damaged(&self.claim_file(load_id), "no number is left"))?;
+        }
+        Ok(load_id)
+    }
+
+    pub(super) async fn release(&self, load_id: u64) -> Result<()> {
+        objects::remove(&self.claim_file(load_id)).await
+    }
+
+    /// The ledger as of a commit record.
+    pub(super) async fn ledger(&self, record: Option<u64>) -> Result<(Ledger, Head)> {
+        let (mut ledger, mut head) = (Ledger::default(), Head { record, ..Head::default() });
+        let mut records = Vec::new();
+        let mut next = record;
+        while let Some(id) = next {
+            let record = self.commit(id, records.last()).await?;
+            next = record.parent.filter(|_| !record.attempt.fresh_ledger);
+            // A fold that a later one has replaced is gone, and the chain tells the same.
+            if let Some(parent) = next.filter(|_| record.parent_folded)
+                && let Some(entries) = read::<Vec<LedgerEntry>>(&self.numbered(FOLDS, parent)).await?
+            {
+                entries.into_iter().for_each(|entry| ledger.insert(entry));
+                head.fold = next.take();
+            }
+            records.push(record);
+        }
+        records.iter().rev().for_each(|record| ledger.apply(&record.attempt));
+        head.unfolded = records.len();
+        head.length = records.first().map_or(0, |last| last.ancestors + 1);
+        head.load_id = records.iter().map(|record| record.attempt.load_id).max().unwrap_or(0);
+        // Sightings only save work, so a load does without those that it cannot read.
+        let sightings = read::<Vec<Fingerprint>>(&self.folder.child(SIGHTINGS)).await.ok().flatten();
+        sightings.into_iter().flatten().for_each(|file| ledger.note_sighting(file));
+        Ok((ledger, head))
+    }
+
+    /// The whole chain that ends in a commit record, oldest first.
+    pub(super) async fn commits(&self, mut next: Option<u64>) -> Result<Vec<Record>> {
+        let mut records = Vec::new();
+        while let Some(id) = next {
+            let record = self.commit(id, records.last()).await?;
+            next = record.parent;
+            records.push(record);
+        }
+        records.reverse();
+        Ok(records)
+    }
+
+    pub(super) async fn refusals(&self) -> Result<Vec<Record>> {
+        let mut records = Vec::new();
+        for load_id in objects::numbers_above(&self.folder.child(REFUSALS), 0).await? {
+            records.extend(read(&self.numbered(REFUSALS, load_id)).await?);
+        }
+        Ok(records)
+    }
+
+    /// For a folder with no commit, whose only sign of a newer format is in its refusals.
+    pub(super) async fn check_last_refusal(&self) -> Result<()> {
+        match objects::numbers_above(&self.folder.child(REFUSALS), 0).await?.pop() {
+            Some(load_id) => read::<Record>(&self.numbered(REFUSALS, load_id)).await.map(drop),
+            None => Ok(()),
+        }
+    }
+
+    /// The name of a commit record, below the table's folder.
+    pub(super) fn commit_name(id: u64) -> String {
+        format!("{LEDGER_FOLDER}/{COMMITS}/{}.json", padded(id))
+    }
+
+    /// Writes a record that is to follow `head`, whose ledger is folded first if that is due.
+    pub(super) async fn write_commit(&self, id: u64, record: &mut Record, head: &Head, ledger: &Ledger) -> Result<()> {
+        if let Some(parent) = head.record.filter(|_| head.unfolded >= FOLD_AFTER && !record.attempt.fresh_ledger) {
+            let entries = encode(ledger.entries().collect::<Vec<_>>())?;
+            record.parent_folded = objects::overwrite(&self.numbered(FOLDS, parent), entries).await.is_ok();
+        }
+        write_once(&self.numbered(COMMITS, id), record).await
+    }
+
+    /// Removes the fold that a committed record has made needless.
+    pub(super) async fn remove_old_fold(&self, committed: &Record, head: &Head) -> Result<()> {
+        match head.fold.filter(|_| committed.parent_folded || committed.attempt.fresh_ledger) {
+            Some(fold) => objects::remove(&self.numbered(FOLDS, fold)).await,
+            None => Ok(()),
+        }
+    }
+
+    pub(super) async fn write_refusal(&self, record: &Record) -> Result<()> {
+        write_once(&self.numbered(REFUSALS, record.attempt.load_id), record).await
+    }
+
+    /// Of two loaders at once the last wins, which costs the other's files one more reading.
+    pub(super) async fn write_sightings(&self, ledger: &Ledger) -> Result<()> {
+        objects::overwrite(&self.folder.child(SIGHTINGS), encode(ledger.sightings().collect::<Vec<_>>())?).await
+    }
+
+    async fn commit(&self, id: u64, child: Option<&Record>) -> Result<Record> {
+        let file = self.numbered(COMMITS, id);
+        let record: Record = read(&file).await?.ok_or_else(|| damaged(&file, "this record is missing"))?;
+        if child.is_some_and(|child| child.ancestors.checked_sub(1) != Some(record.ancestors)) {
+            return Err(damaged(&file, "this record is out of order"));
+        }
+        Ok(record)
+    }
+
+    fn claim_file(&self, load_id: u64) -> Location {
+        self.folder.child(CLAIMS).child(&padded(load_id))
+    }
+
+    fn numbered(&self, kind: &str, number: u64) -> Location {
+        self.folder.child(&format!("{kind}/{}.json", padded(number)))
+    }
+}
+
+fn encode(content: impl Serialize) -> Result<Bytes> {
+    serde_json::to_vec(&Versioned { format: FORMAT, content }).map(Bytes::from).map_err(Error::failed)
+}
+
+async fn write_once(file: &Location, record: &Record) -> Result<()> {
+    let bytes = encode(record)?;
+    // A store that repeats a request can find its own first try in the way.
+    if objects::create(file, bytes.clone()).await? || objects::read(file).await? == Some(bytes) {
+        return Ok(());
+    }
+    Err(damaged(file, "another load has written this record"))
+}
+
+async fn read<T: DeserializeOwned>(file: &Location) -> Result<Option<T>> {
+    #[derive(Deserialize)]
+    struct AnyVersion {
+        format: u64,
+    }
+
+    let Some(bytes) = objects::read(file).await? else { return Ok(None) };
+    let format = match serde_json::from_slice::<Versioned<T>>(&bytes) {
+        Ok(document) if document.format <= FORMAT => return Ok(Some(document.content)),
+        Ok(document) => document.format,
+        Err(cause) => match serde_json::from_slice(&bytes) {
+            Ok(AnyVersion { format }) if format > FORMAT => format,
+            _ => return Err(damaged(file, cause)),
+        },
+    };
+    Err(Error::wrong_call(format!("it is stored in format {format}, and this Driftline knows formats up to {FORMAT}"))
+        .in_file(&file.shown)
+        .with_hint("upgrade Driftline"))
+}
+
+fn damaged(file: &Location, cause: impl std::fmt::Display) -> Error {
+    Error::failed(format!("the table's ledger is damaged: {cause}"))
+        .in_file(&file.shown)
+        .with_hint(format!("restore `{LEDGER_FOLDER}` from a backup; it must be copied and moved with the table"))
+}

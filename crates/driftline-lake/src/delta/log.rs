@@ -1,0 +1,208 @@
+//! The Delta log: reading a snapshot, encoding the commit that follows it, and checkpoints.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use bytes::Bytes;
+use chrono::Utc;
+use deltalake_core::kernel::transaction::CommitData;
+use deltalake_core::kernel::{
+    Action, Add, LogicalFileView, Metadata, MetadataExt, StructType, Transaction, new_metadata,
+};
+use deltalake_core::logstore::{StorageConfig, default_logstore};
+use deltalake_core::protocol::{DeltaOperation, SaveMode};
+use deltalake_core::{DeltaTable, DeltaTableError, checkpoints};
+use driftline_core::target::{Commit, LiveFile, Removal, TableFiles, TableState};
+use driftline_core::{Error, Result};
+use driftline_store::{DELTA_LOG, Location, storage_error};
+use object_store::path::Path;
+use object_store::prefix::PrefixStore;
+use serde::Deserialize;
+use url::Url;
+
+use super::features::{self, Features};
+use super::{is_table, schema};
+use crate::objects::padded;
+
+/// The `txn` action of this application names the table's last commit record.
+const APPLICATION: &str = "driftline";
+/// The table property that marks a table as ours.
+const CREATED_BY_US: &str = "driftline.created";
+/// The library sees each table at the root of a store, and so never has to put its path in a URL.
+const ROOT_URL: &str = "memory:///";
+
+pub(super) fn commit_name(version: u64) -> String {
+    format!("{DELTA_LOG}/{}.json", padded(version))
+}
+
+/// A table at one version.
+pub(super) struct Snapshot {
+    pub(super) version: u64,
+    /// The last commit record, unless only other programs have written.
+    pub(super) record: Option<u64>,
+    pub(super) schema: Arc<StructType>,
+    metadata: Metadata,
+    features: Features,
+    files: Vec<(Path, LogicalFileView)>,
+}
+
+impl Snapshot {
+    pub(super) async fn load(folder: &Location) -> Result<Option<Self>> {
+        if !is_table(folder).await? {
+            return Ok(None);
+        }
+        Self::read(folder).await.map(Some).map_err(|error| error.in_file(&folder.shown))
+    }
+
+    async fn read(folder: &Location) -> Result<Self> {
+        let failed = |error| log_error(error, folder);
+        let mut table = unloaded_table(folder)?;
+        table.load().await.map_err(failed)?;
+        let state = table.snapshot().map_err(failed)?;
+        let features = Features::of(state.protocol())?;
+        features.check_readable(state.metadata())?;
+        let record = state.transaction_version(table.log_store().as_ref(), APPLICATION).await.map_err(failed)?;
+        let files = state.snapshot().try_log_data().map_err(failed)?.into_iter().map(|file| {
+            let name = file.path();
+            if name.starts_with('/') || name.contains(":/") {
+                return Err(features::unreadable("files outside its folder"));
+            }
+            Ok((folder.child(&name).path, file))
+        });
+        Ok(Self {
+            version: state.version(),
+            record: record.map(i64::unsigned_abs),
+            schema: state.schema(),
+            metadata: state.metadata().clone(),
+            features,
+            files: files.collect::<Result<_>>()?,
+        })
+    }
+
+    /// All but the ledger.
+    pub(super) fn state(&self, folder: &Location) -> Result<TableState> {
+        let stored_schema = schema::to_arrow(&self.schema)?;
+        let partition_columns = self.metadata.partition_columns().to_vec();
+        let mut files: Vec<_> = self.files.iter().collect();
+        files.sort_by_key(|(path, file)| (file.modification_time(), path));
+        let live = files.into_iter().map(|(path, file)| {
+            let mut values = file.partition_values_map();
+            // The protocol spells a null also as empty text.
+            let mut value_of = |name| values.remove(name).flatten().filter(|value| !value.is_empty());
+            LiveFile {
+                path: path.clone(),
+                bytes: file.size().unsigned_abs(),
+                load_ids: file.stats().and_then(|statistics| load_ids(&statistics)),
+                partition_values: partition_columns.iter().map(&mut value_of).collect(),
+            }
+        });
+        let live = live.collect();
+        Ok(TableState {
+            columns: Some(stored_schema.fields().iter().map(|field| schema::to_column(field)).collect()),
+            foreign: !self.metadata.configuration().contains_key(CREATED_BY_US),
+            has_rows: self.files.iter().any(|(_, file)| file.num_records() != Some(0)),
+            files: Some(TableFiles { store: folder.store.clone(), stored_schema, partition_columns, live }),
+            ..TableState::default()
+        })
+    }
+
+    pub(super) fn check_writable(&self) -> Result<()> {
+        self.features.check_writable(&self.metadata, &self.schema)
+    }
+
+    fn removals(&self, removal: &Removal) -> Result<Vec<Action>> {
+        let mut files: Vec<_> = self.files.iter().collect();
+        if let Removal::Files(paths) = removal {
+            let mut wanted: HashSet<_> = paths.iter().collect();
+            files.retain(|(path, _)| wanted.remove(path));
+            if let Some(path) = wanted.into_iter().next() {
+                return Err(Error::failed(format!("the file {path}, which this load rewrote, has left the table"))
+                    .with_hint("run the load again"));
+            }
+        }
+        if !files.is_empty() {
+            features::check_removable(&self.metadata)?;
+        }
+        Ok(files.into_iter().map(|(_, file)| file.remove_action(true).into()).collect())
+    }
+}
+
+/// The log entry that takes the table from `before` to `schema`, and names a commit record.
+pub(super) fn encode(before: Option<&Snapshot>, schema: &StructType, commit: &Commit, record: u64) -> Result<Bytes> {
+    let mut actions = Vec::new();
+    let features = before.map_or(&Features::PLAIN, |table| &table.features).for_schema(schema);
+    if before.is_none_or(|table| table.features != features) {
+        actions.push(Action::Protocol(features.to_protocol()?));
+    }
+    let metadata = match before {
+        None => Some(new_metadata(schema, [""; 0], [(CREATED_BY_US, "true")])),
+        Some(table) if table.schema.fields().eq(schema.fields()) => None,
+        Some(table) => Some(table.metadata.clone().with_schema(schema)),
+    };
+    actions.extend(metadata.transpose().map_err(Error::failed)?.map(Action::Metadata));
+    if let Some(table) = before {
+        table.check_writable()?;
+        actions.extend(table.removals(&commit.removed)?);
+    }
+    // Files are read back by this time, so the steps keep those of one load in the order of their rows.
+    let first_time = Utc::now().timestamp_millis() - commit.written.data.len() as i64;
+    let latest = before.and_then(|table| table.files.iter().map(|(_, file)| file.modification_time()).max());
+    let times = first_time.max(latest.map_or(0, |time| time.saturating_add(1)))..;
+    actions.extend(commit.written.data.iter().zip(times).map(|(file, modification_time)| {
+        Action::Add(Add {
+            path: file.name.clone(),
+            size: file.bytes.cast_signed(),
+            modification_time,
+            data_change: true,
+            stats: file.statistics.clone(),
+            ..Add::default()
+        })
+    }));
+    let mode = if commit.removed == Removal::Everything { SaveMode::Overwrite } else { SaveMode::Append };
+    let operation = DeltaOperation::Write { mode, partition_by: None, predicate: None };
+    let about = HashMap::from([("driftline.loadId".into(), commit.attempt.load_id.into())]);
+    // With no time of its own, a `txn` action never expires.
+    let transaction = Transaction::new(APPLICATION, record.cast_signed());
+    CommitData::new(actions, operation, about, vec![transaction]).get_bytes().map_err(Error::failed)
+}
+
+pub(super) async fn checkpoint(folder: &Location) -> Result<()> {
+    let mut table = unloaded_table(folder)?;
+    table.load().await.map_err(Error::failed)?;
+    checkpoints::create_checkpoint(&table, None).await.map_err(Error::failed)
+}
+
+fn unloaded_table(folder: &Location) -> Result<DeltaTable> {
+    let store = Arc::new(PrefixStore::new(folder.store.clone(), folder.path.clone()));
+    let root = Url::parse(ROOT_URL).map_err(Error::failed)?;
+    Ok(DeltaTable::new(default_logstore(store.clone(), store, &root, &StorageConfig::default())))
+}
+
+fn log_error(error: DeltaTableError, folder: &Location) -> Error {
+    if let DeltaTableError::ObjectStore { source } = error {
+        return storage_error(source, &folder.shown);
+    }
+    let cause = error.to_string().replace(ROOT_URL, "");
+    match cause.split_once("Unsupported: ") {
+        Some((_, what)) => features::unreadable(&format!("a part of the Delta protocol ({what})")),
+        None => Error::failed(format!("the table's Delta log cannot be read: {cause}"))
+            .with_hint(format!("check that the files in `{DELTA_LOG}` are whole and readable")),
+    }
+}
+
+fn load_ids(statistics: &str) -> Option<(u64, u64)> {
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Bounds {
+        min_values: Bound,
+        max_values: Bound,
+    }
+    #[derive(Deserialize)]
+    struct Bound {
+        #[serde(rename = "_load_id")]
+        load_id: u64,
+    }
+
+    let bounds: Bounds = serde_json::from_str(statistics).ok()?;
+    Some((bounds.min_values.load_id, bounds.max_values.load_id))
+}

@@ -1,0 +1,66 @@
+//! Single store operations, with errors that name the place.
+
+use bytes::Bytes;
+use driftline_core::{Error, Result};
+use driftline_store::{Location, storage_error};
+use futures::TryStreamExt;
+use object_store::{ObjectStoreExt, PutMode};
+
+pub(crate) fn failed_at(location: &Location) -> impl Fn(object_store::Error) -> Error {
+    |error| storage_error(error, &location.shown)
+}
+
+fn if_found<T>(outcome: object_store::Result<T>, location: &Location) -> Result<Option<T>> {
+    match outcome {
+        Err(object_store::Error::NotFound { .. }) => Ok(None),
+        outcome => outcome.map(Some).map_err(failed_at(location)),
+    }
+}
+
+pub(crate) async fn read(file: &Location) -> Result<Option<Bytes>> {
+    if_found(async { file.store.get(&file.path).await?.bytes().await }.await, file)
+}
+
+/// Gives nothing unless there is a file here.
+pub(crate) async fn size(file: &Location) -> Result<Option<u64>> {
+    if_found(file.store.head(&file.path).await.map(|meta| meta.size), file)
+}
+
+pub(crate) async fn overwrite(file: &Location, bytes: Bytes) -> Result<()> {
+    file.store.put(&file.path, bytes.into()).await.map(drop).map_err(failed_at(file))
+}
+
+/// Gives false if the file was there already.
+pub(crate) async fn create(file: &Location, bytes: Bytes) -> Result<bool> {
+    match file.store.put_opts(&file.path, bytes.into(), PutMode::Create.into()).await {
+        Err(object_store::Error::AlreadyExists { .. }) => Ok(false),
+        outcome => outcome.map(|_| true).map_err(failed_at(file)),
+    }
+}
+
+pub(crate) async fn remove(file: &Location) -> Result<()> {
+    if_found(file.store.delete(&file.path).await, file).map(drop)
+}
+
+/// The names of a folder's files and subfolders.
+pub(crate) async fn children(folder: &Location) -> Result<Vec<String>> {
+    let listed = folder.store.list_with_delimiter(Some(&folder.path)).await.map_err(failed_at(folder))?;
+    let paths = listed.common_prefixes.iter().chain(listed.objects.iter().map(|object| &object.location));
+    Ok(paths.filter_map(|path| path.filename().map(String::from)).collect())
+}
+
+/// Numbers in names are padded, so that names sort as numbers do.
+pub(crate) fn padded(number: u64) -> String {
+    format!("{number:020}")
+}
+
+/// In order, the numbers greater than `floor` with which the names of a folder's files begin.
+pub(crate) async fn numbers_above(folder: &Location, floor: u64) -> Result<Vec<u64>> {
+    let listed = folder.store.list_with_offset(Some(&folder.path), &folder.child(&padded(floor)).path);
+    let objects: Vec<_> = listed.try_collect().await.map_err(failed_at(folder))?;
+    let files = objects.iter().map(|object| &object.location).filter(|at| at.parent().as_ref() == Some(&folder.path));
+    let numbers = files.filter_map(|path| path.filename()?.split('.').next()?.parse().ok());
+    let mut numbers: Vec<u64> = numbers.filter(|number| *number > floor).collect();
+    numbers.sort_unstable();
+    Ok(numbers)
+}

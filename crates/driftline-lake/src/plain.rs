@@ -1,0 +1,195 @@
+//! One plain Parquet file as a target.
+
+use std::collections::HashSet;
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow::datatypes::SchemaRef;
+use async_trait::async_trait;
+use bytes::Bytes;
+use driftline_core::ledger::{Attempt, Fingerprint};
+use driftline_core::target::{
+    Commit, CommitOutcome, Compression, DataFile, RejectFile, Session, Sink, TableState, Target, WriteOptions,
+};
+use driftline_core::{Column, Error, Result, arrow_schema};
+use driftline_parquet::{FileWriter, row_group_range};
+use driftline_store::{Location, REJECTS_SUFFIX};
+use futures::{StreamExt, TryStreamExt, stream};
+use object_store::ObjectStoreExt;
+use parquet::file::FOOTER_SIZE;
+use parquet::file::metadata::{FooterTail, ParquetMetaData, ParquetMetaDataReader};
+
+use crate::objects::{self, failed_at};
+use crate::rejects::{self, Rejects};
+use crate::write::{Drafts, FileSink, Names};
+
+const REJECTS_AT_A_TIME: usize = 1024;
+
+/// A Parquet file that each load replaces whole. Its rejects lie beside it.
+#[derive(Clone, Debug)]
+pub struct ParquetTarget {
+    file: Location,
+}
+
+impl ParquetTarget {
+    pub fn new(file: Location) -> Self {
+        Self { file }
+    }
+}
+
+#[async_trait]
+impl Target for ParquetTarget {
+    async fn open(&self) -> Result<Box<dyn Session>> {
+        let file = self.file.clone();
+        let has_rows = match objects::size(&file).await? {
+            Some(0) => false,
+            // What cannot be read as Parquet may still be something that its owner wants.
+            Some(size) => match read_footer(&file, size).await {
+                Ok(footer) => footer.row_groups().iter().any(|group| group.num_rows() > 0),
+                Err(_) => true,
+            },
+            None if objects::children(&file).await?.is_empty() => false,
+            None => {
+                return Err(Error::wrong_call("a target that ends in .parquet is one file, but this is a folder")
+                    .in_file(&file.shown)
+                    .with_hint("choose another name"));
+            }
+        };
+        let state = TableState { replaced_whole: true, has_rows, ..TableState::default() };
+        Ok(Box::new(ParquetSession { drafts: Drafts::new(file.parent(), &file), file, state }))
+    }
+
+    async fn rejects(&self) -> Result<Rejects> {
+        let beside = self.file.with_suffix(REJECTS_SUFFIX);
+        if objects::size(&beside).await?.is_some() {
+            Ok(rejects::read(beside))
+        } else if objects::size(&self.file).await?.is_some() {
+            Ok(stream::empty().boxed())
+        } else {
+            Err(Error::wrong_call("no such file").in_file(&self.file.shown).with_hint("give the target of a load"))
+        }
+    }
+}
+
+struct ParquetSession {
+    file: Location,
+    state: TableState,
+    drafts: Arc<Drafts>,
+}
+
+/// Hidden, so that neither a glob nor a load of the folder takes a draft.
+fn draft_names() -> Names {
+    Names { prefix: ".driftline-".into(), extension: "part" }
+}
+
+impl ParquetSession {
+    /// Gives the name of a draft that holds the rows of all the parts.
+    async fn join(&self, parts: &[DataFile], schema: SchemaRef) -> Result<String> {
+        let mut upload = self.drafts.begin(draft_names().fresh(), None).await?;
+        // Row groups are copied as they are, so nothing is compressed or held back.
+        let mut joined =
+            FileWriter::new(schema, WriteOptions { compression: Compression::None, memory_per_writer: 0 })?;
+        for part in parts {
+            let file = self.drafts.folder.child(&part.name);
+            for group in read_footer(&file, part.bytes).await?.row_groups() {
+                joined.append_row_group(group, read_range(&file, row_group_range(group)).await?)?;
+                upload.append(joined.take_output()).await?;
+            }
+        }
+        upload.append(joined.finish()?.0).await?;
+        Ok(upload.finish().await?.0)
+    }
+
+    /// Gives the name of a draft that holds the rejects that count, if any do.
+    async fn gather(&self, files: &[RejectFile]) -> Result<Option<String>> {
+        if files.iter().all(|file| file.counts.is_empty()) {
+            return Ok(None);
+        }
+        let mut upload = self.drafts.begin(draft_names().fresh(), None).await?;
+        let mut batches =
+            rejects::read_counted(self.drafts.folder.clone(), files.to_vec()).try_chunks(REJECTS_AT_A_TIME);
+        while let Some(batch) = batches.try_next().await.map_err(|stopped| stopped.1)? {
+            upload.append(vec![rejects::encode(&batch)?]).await?;
+        }
+        Ok(Some(upload.finish().await?.0))
+    }
+
+    async fn put_in_place(&self, draft: &str, place: &Location) -> Result<()> {
+        place.store.rename(&self.drafts.folder.child(draft).path, &place.path).await.map_err(failed_at(place))
+    }
+}
+
+#[async_trait]
+impl Session for ParquetSession {
+    fn state(&self) -> &TableState {
+        &self.state
+    }
+
+    async fn claim_load_id(&mut self) -> Result<u64> {
+        Ok(1)
+    }
+
+    fn sink(&self, columns: &[Column], options: WriteOptions) -> Result<Arc<dyn Sink>> {
+        let schema = arrow_schema(columns);
+        Ok(Arc::new(FileSink {
+            drafts: self.drafts.clone(),
+            incoming: schema.clone(),
+            stored: schema,
+            options,
+            data_names: draft_names(),
+            reject_names: draft_names(),
+            file_bytes: u64::MAX,
+        }))
+    }
+
+    async fn commit(&mut self, commit: &Commit) -> Result<CommitOutcome> {
+        let schema = arrow_schema(&commit.columns);
+        let shape = |schema: &SchemaRef| -> Vec<_> {
+            schema.fields().iter().map(|field| (field.name().clone(), field.data_type().clone())).collect()
+        };
+        let names = commit.written.data.iter().map(|part| part.name.as_str()).collect();
+        if self.drafts.schemas_of(&names).await.iter().any(|written| shape(written) != shape(&schema)) {
+            return Err(Error::failed("the rows were written with other columns than the file is to have")
+                .in_file(&self.file.shown));
+        }
+        let rows = match commit.written.data.as_slice() {
+            [only] => only.name.clone(),
+            parts => self.join(parts, schema).await.map_err(|error| error.in_file(&self.file.shown))?,
+        };
+        let rejects = self.gather(&commit.written.rejects).await?;
+        self.put_in_place(&rows, &self.file).await?;
+        let beside = self.file.with_suffix(REJECTS_SUFFIX);
+        match rejects {
+            Some(draft) => self.put_in_place(&draft, &beside).await?,
+            None => objects::remove(&beside).await?,
+        }
+        Ok(CommitOutcome::Committed)
+    }
+
+    async fn refuse(&mut self, _: &Attempt, rejects: &[RejectFile]) -> Result<()> {
+        match self.gather(rejects).await? {
+            Some(draft) => self.put_in_place(&draft, &self.file.with_suffix(REJECTS_SUFFIX)).await,
+            None => Ok(()),
+        }
+    }
+
+    /// With no ledger, every file is read each time.
+    async fn note_sightings(&mut self, _: &[Fingerprint]) -> Result<()> {
+        Ok(())
+    }
+
+    async fn close(self: Box<Self>) {
+        self.drafts.discard_except(&HashSet::new()).await;
+    }
+}
+
+async fn read_range(file: &Location, range: Range<u64>) -> Result<Bytes> {
+    file.store.get_range(&file.path, range).await.map_err(failed_at(file))
+}
+
+async fn read_footer(file: &Location, size: u64) -> Result<ParquetMetaData> {
+    let end = size.saturating_sub(FOOTER_SIZE as u64);
+    let tail = FooterTail::try_from(&read_range(file, end..size).await?[..]).map_err(Error::failed)?;
+    let footer = read_range(file, end.saturating_sub(tail.metadata_length() as u64)..end).await?;
+    ParquetMetaDataReader::decode_metadata(&footer).map_err(Error::failed)
+}

@@ -1,0 +1,205 @@
+//! The writers that both targets hand out: rows to Parquet files, and rejects to JSON Lines.
+
+mod drafts;
+mod statistics;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, RecordBatch};
+use arrow::compute::{CastOptions, cast_with_options};
+use arrow::datatypes::{Field, Schema, SchemaRef};
+use async_trait::async_trait;
+use driftline_core::target::{DataFile, RejectFile, Sink, WriteOptions, Writer, Written};
+use driftline_core::{Error, KeptReject, Result};
+use driftline_parquet::FileWriter;
+use uuid::Uuid;
+
+pub(crate) use self::drafts::Drafts;
+use self::drafts::Upload;
+use self::statistics::Statistics;
+use crate::rejects;
+
+/// Makes names that no other writer has.
+#[derive(Clone, Debug)]
+pub(crate) struct Names {
+    pub(crate) prefix: String,
+    pub(crate) extension: &'static str,
+}
+
+impl Names {
+    pub(crate) fn fresh(&self) -> String {
+        format!("{}{}.{}", self.prefix, Uuid::new_v4().simple(), self.extension)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct FileSink {
+    pub(crate) drafts: Arc<Drafts>,
+    /// The columns as batches bring them.
+    pub(crate) incoming: SchemaRef,
+    /// The same columns as files hold them.
+    pub(crate) stored: SchemaRef,
+    pub(crate) options: WriteOptions,
+    pub(crate) data_names: Names,
+    pub(crate) reject_names: Names,
+    /// A writer begins another file once it has written this many bytes to one.
+    pub(crate) file_bytes: u64,
+}
+
+impl Sink for FileSink {
+    fn writer(&self) -> Box<dyn Writer> {
+        let sink = self.clone();
+        Box::new(PartitionWriter { sink, data: None, finished: Vec::new(), rejects: None, counts: BTreeMap::new() })
+    }
+}
+
+impl FileSink {
+    async fn begin_file(&self) -> Result<OpenFile> {
+        Ok(OpenFile {
+            encoder: FileWriter::new(self.stored.clone(), self.options)?,
+            statistics: Statistics::new(self.stored.clone()),
+            upload: self.drafts.begin(self.data_names.fresh(), Some(self.stored.clone())).await?,
+        })
+    }
+
+    fn to_stored(&self, batch: &RecordBatch) -> Result<RecordBatch> {
+        if self.incoming == self.stored {
+            return Ok(batch.clone());
+        }
+        let (mut fields, mut arrays) = (Vec::new(), Vec::new());
+        for ((array, incoming), stored) in batch.columns().iter().zip(self.incoming.fields()).zip(self.stored.fields())
+        {
+            let array = store_column(array, incoming, stored).map_err(|error| error.in_file(&self.drafts.target))?;
+            fields.push(Field::new(stored.name(), array.data_type().clone(), true));
+            arrays.push(array);
+        }
+        Ok(RecordBatch::try_new(Arc::new(Schema::new(fields)), arrays)?)
+    }
+}
+
+fn store_column(array: &ArrayRef, incoming: &Field, stored: &Field) -> Result<ArrayRef> {
+    let name = stored.name();
+    if !stored.is_nullable() && array.logical_null_count() > 0 {
+        return Err(Error::data(format!("column `{name}` is NOT NULL in this table, and a row has no value for it"))
+            .with_hint("give it a `default` in a contract, or `nullable: false` to reject such rows"));
+    }
+    if incoming.data_type() == stored.data_type() {
+        return Ok(array.clone());
+    }
+    cast_with_options(array, stored.data_type(), &CastOptions { safe: false, ..CastOptions::default() }).map_err(
+        |cause| {
+            Error::data(format!("a value of column `{name}` does not fit the table's {}: {cause}", stored.data_type()))
+                .with_hint("give the column a wider type in a contract, or load into another table")
+        },
+    )
+}
+
+struct OpenFile {
+    encoder: FileWriter,
+    statistics: Statistics,
+    upload: Upload,
+}
+
+impl OpenFile {
+    async fn finish(mut self) -> Result<DataFile> {
+        let (tail, metadata) = self.encoder.finish()?;
+        self.upload.append(tail).await?;
+        let (name, bytes) = self.upload.finish().await?;
+        let rows = metadata.file_metadata().num_rows().unsigned_abs();
+        Ok(DataFile { name, bytes, rows, statistics: self.statistics.encode(&metadata) })
+    }
+}
+
+struct PartitionWriter {
+    sink: FileSink,
+    data: Option<OpenFile>,
+    finished: Vec<DataFile>,
+    rejects: Option<Upload>,
+    counts: BTreeMap<String, u64>,
+}
+
+impl PartitionWriter {
+    async fn end_file(&mut self) -> Result<()> {
+        if let Some(file) = self.data.take() {
+            self.finished.push(file.finish().await?);
+        }
+        Ok(())
+    }
+}
+
+#[async_trait]
+impl Writer for PartitionWriter {
+    async fn write(&mut self, batch: &RecordBatch) -> Result<()> {
+        if batch.num_rows() == 0 {
+            return Ok(());
+        }
+        let batch = self.sink.to_stored(batch)?;
+        let file = match &mut self.data {
+            Some(file) => file,
+            none => none.insert(self.sink.begin_file().await?),
+        };
+        file.encoder.write(&batch)?;
+        file.statistics.observe(&batch);
+        file.upload.append(file.encoder.take_output()).await?;
+        if file.encoder.bytes_written() >= self.sink.file_bytes { self.end_file().await } else { Ok(()) }
+    }
+
+    async fn reject(&mut self, rejects: &[KeptReject]) -> Result<()> {
+        if rejects.is_empty() {
+            return Ok(());
+        }
+        let upload = match &mut self.rejects {
+            Some(upload) => upload,
+            none => none.insert(self.sink.drafts.begin(self.sink.reject_names.fresh(), None).await?),
+        };
+        for reject in rejects {
+            *self.counts.entry(reject.source_file.clone()).or_default() += 1;
+        }
+        upload.append(vec![rejects::encode(rejects)?]).await
+    }
+
+    async fn finish(mut self: Box<Self>) -> Result<Written> {
+        self.end_file().await?;
+        let mut written = Written { data: self.finished, rejects: Vec::new() };
+        if let Some(upload) = self.rejects {
+            written.rejects.push(RejectFile { name: upload.finish().await?.0, counts: self.counts });
+        }
+        Ok(written)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use arrow::array::Int64Array;
+    use driftline_core::target::Compression;
+    use driftline_store::Location;
+    use object_store::memory::InMemory;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_full_file_is_followed_by_another() {
+        let folder = Location::new(Arc::new(InMemory::new()), "memory:///".parse().unwrap(), "table".into());
+        let numbers = Int64Array::from_iter_values((0..100_000_i64).map(|n| n.wrapping_mul(0x5851_f42d_4c95_7f2d)));
+        let batch = RecordBatch::try_from_iter([("n", Arc::new(numbers) as ArrayRef)]).unwrap();
+        let names = Names { prefix: String::new(), extension: "parquet" };
+        let sink = FileSink {
+            drafts: Drafts::new(folder.clone(), &folder),
+            incoming: batch.schema(),
+            stored: batch.schema(),
+            options: WriteOptions { compression: Compression::None, memory_per_writer: 1 << 20 },
+            data_names: names.clone(),
+            reject_names: names,
+            file_bytes: 6 << 20,
+        };
+        let mut writer = sink.writer();
+        for _ in 0..20 {
+            writer.write(&batch).await.unwrap();
+        }
+        let files = writer.finish().await.unwrap().data;
+        assert!(files.len() > 1, "{files:?}");
+        assert_eq!(files.iter().map(|file| file.rows).sum::<u64>(), 2_000_000);
+        assert_eq!(crate::objects::size(&folder.child(&files[0].name)).await.unwrap(), Some(files[0].bytes));
+    }
+}

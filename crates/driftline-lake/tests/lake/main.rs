@@ -1,0 +1,11 @@
+//! The targets, through the traits that the engine uses.
+#![cfg(test)]
+
+mod commits;
+mod conformance;
+mod faulty;
+mod foreign;
+mod ledger;
+mod plain;
+mod schemas;
+mod support;

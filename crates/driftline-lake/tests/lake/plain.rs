@@ -1,0 +1,34 @@
+//! What is particular to a plain Parquet file.
+
+use std::fs::{self, File};
+
+use driftline_core::ErrorKind;
+use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
+
+use crate::support::Place;
+
+#[tokio::test]
+async fn only_the_file_and_its_rejects_remain() {
+    let place = Place::parquet_on_disk();
+    place.begin().await.file("a.csv", &[1], &[2]).await.file("b.csv", &[2], &[3]).await.land().await;
+    let files = place.files("").await;
+    let names: Vec<_> = files.iter().filter_map(|path| path.filename()).collect();
+    assert_eq!(names, ["out #1.parquet", "out #1.parquet.rejects.jsonl"]);
+    let state = place.state().await;
+    assert!(state.replaced_whole && state.ledger.entries().count() == 0);
+}
+
+#[tokio::test]
+async fn a_file_with_no_rows_has_the_columns() {
+    let place = Place::parquet_on_disk();
+    place.begin().await.columns(&[("at", "time")]).land().await;
+    let reader = ParquetRecordBatchReaderBuilder::try_new(File::open(&place.location.shown).unwrap()).unwrap();
+    assert_eq!(reader.schema().field(0).data_type().to_string(), "Time64(µs)");
+}
+
+#[tokio::test]
+async fn a_folder_is_not_replaced() {
+    let place = Place::parquet_on_disk();
+    fs::create_dir_all(place.location.child("part").shown).unwrap();
+    assert_eq!(place.target.open().await.err().unwrap().kind(), ErrorKind::WrongCall);
+}

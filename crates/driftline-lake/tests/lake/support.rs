@@ -1,0 +1,209 @@
+//! Stands in for the engine: makes loads, and reads what they left.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, AsArray, Int64Array, RecordBatch};
+use arrow::datatypes::Int64Type;
+use chrono::DateTime;
+use driftline_core::ledger::{Attempt, Fingerprint, LedgerEntry, RefusedFile};
+use driftline_core::target::{
+    Commit, CommitOutcome, Compression, Removal, Session, TableState, Target, WriteOptions, Written,
+};
+use driftline_core::{Column, KeptReject, Report, Result, Type};
+use driftline_lake::{DeltaTarget, ParquetTarget};
+use driftline_store::Location;
+use futures::TryStreamExt;
+use object_store::memory::InMemory;
+use object_store::path::Path;
+use object_store::{ObjectStore, ObjectStoreExt};
+use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
+use serde_json::Value;
+use tempfile::TempDir;
+
+pub(crate) const OPTIONS: WriteOptions = WriteOptions { compression: Compression::Snappy, memory_per_writer: 1 << 20 };
+
+/// A target, alone in its store or its folder.
+pub(crate) struct Place {
+    pub(crate) target: Arc<dyn Target>,
+    pub(crate) location: Location,
+    pub(crate) disk: Option<TempDir>,
+}
+
+impl Place {
+    pub(crate) fn delta_in(store: Arc<dyn ObjectStore>) -> Self {
+        let location = Location::new(store, "memory:///".parse().unwrap(), "all/table".into());
+        Self { target: Arc::new(DeltaTarget::new(location.clone())), location, disk: None }
+    }
+
+    pub(crate) fn delta_in_memory() -> Self {
+        Self::delta_in(Arc::new(InMemory::new()))
+    }
+
+    pub(crate) fn delta_on_disk() -> Self {
+        Self::on_disk("table #1 a%20b", |location| Arc::new(DeltaTarget::new(location)))
+    }
+
+    pub(crate) fn parquet_on_disk() -> Self {
+        Self::on_disk("out #1.parquet", |location| Arc::new(ParquetTarget::new(location)))
+    }
+
+    fn on_disk(name: &str, target: fn(Location) -> Arc<dyn Target>) -> Self {
+        let disk = TempDir::new().unwrap();
+        let location = Location::parse(disk.path().join(name).to_str().unwrap()).unwrap();
+        Self { target: target(location.clone()), location, disk: Some(disk) }
+    }
+
+    pub(crate) async fn begin(&self) -> Load {
+        let mut session = self.target.open().await.unwrap();
+        let attempt = Attempt {
+            load_id: session.claim_load_id().await.unwrap(),
+            loaded_at: DateTime::UNIX_EPOCH,
+            job: "job".into(),
+            report: Report::default(),
+            fresh_ledger: false,
+            restated: Vec::new(),
+            loaded: Vec::new(),
+            refused: Vec::new(),
+        };
+        let columns = vec![Column::new("n", Type::Int64)];
+        Load {
+            session,
+            commit: Commit { columns, written: Written::default(), removed: Removal::Files(Vec::new()), attempt },
+        }
+    }
+
+    pub(crate) async fn load(&self, file: &str, numbers: &[i64], rejected_rows: &[u64]) {
+        self.begin().await.file(file, numbers, rejected_rows).await.land().await;
+    }
+
+    pub(crate) async fn state(&self) -> TableState {
+        self.target.open().await.unwrap().state().clone()
+    }
+
+    pub(crate) async fn batches(&self) -> Vec<RecordBatch> {
+        let paths = match self.state().await.files {
+            Some(files) => files.live.into_iter().map(|file| file.path).collect(),
+            None => vec![self.location.path.clone()],
+        };
+        let mut batches = Vec::new();
+        for path in paths {
+            let Ok(file) = self.location.store.get(&path).await else { continue };
+            let reader = ParquetRecordBatchReaderBuilder::try_new(file.bytes().await.unwrap()).unwrap();
+            batches.extend(reader.build().unwrap().map(Result::unwrap));
+        }
+        batches
+    }
+
+    pub(crate) async fn numbers(&self) -> Vec<i64> {
+        let batches = self.batches().await;
+        batches.iter().flat_map(|batch| batch.column(0).as_primitive::<Int64Type>().values().to_vec()).collect()
+    }
+
+    /// Each as `file:row`.
+    pub(crate) async fn rejects(&self) -> Vec<String> {
+        let rejects = self.target.rejects().await.unwrap();
+        rejects.map_ok(|reject| format!("{}:{}", reject.source_file, reject.row_number)).try_collect().await.unwrap()
+    }
+
+    /// Every file in the target and beside it whose path holds this text.
+    pub(crate) async fn files(&self, with: &str) -> Vec<Path> {
+        let all = self.location.store.list(Some(&self.location.parent().path)).map_ok(|object| object.location);
+        let all: Vec<_> = all.try_collect().await.unwrap();
+        all.into_iter().filter(|path| path.as_ref().contains(with)).collect()
+    }
+
+    pub(crate) async fn put(&self, name: &str, text: impl ToString) {
+        self.location.store.put(&self.location.child(name).path, text.to_string().into()).await.unwrap();
+    }
+
+    /// The first action of this kind in a version of the log.
+    pub(crate) async fn action(&self, version: u64, kind: &str) -> Value {
+        let path = self.location.child(&format!("_delta_log/{version:020}.json")).path;
+        let entry = self.location.store.get(&path).await.unwrap().bytes().await.unwrap();
+        let mut actions = serde_json::Deserializer::from_slice(&entry).into_iter::<Value>().map(Result::unwrap);
+        actions.find_map(|action| action.get(kind).cloned()).unwrap_or_default()
+    }
+}
+
+pub(crate) struct Load {
+    pub(crate) session: Box<dyn Session>,
+    pub(crate) commit: Commit,
+}
+
+impl Load {
+    pub(crate) fn columns(mut self, columns: &[(&str, &str)]) -> Self {
+        self.commit.columns = columns.iter().map(|(name, ty)| Column::new(*name, ty.parse().unwrap())).collect();
+        self
+    }
+
+    pub(crate) async fn write(&mut self, arrays: Vec<ArrayRef>, rejects: &[KeptReject]) -> Result<()> {
+        let mut writer = self.session.sink(&self.commit.columns, OPTIONS)?.writer();
+        let names = self.commit.columns.iter().map(|column| &column.name);
+        writer.write(&RecordBatch::try_from_iter(names.zip(arrays))?).await?;
+        writer.reject(rejects).await?;
+        let written = writer.finish().await?;
+        self.commit.written.data.extend(written.data);
+        self.commit.written.rejects.extend(written.rejects);
+        Ok(())
+    }
+
+    pub(crate) async fn file(mut self, name: &str, numbers: &[i64], rejected_rows: &[u64]) -> Self {
+        self.write(vec![integers(numbers)], &self.rejects(name, rejected_rows)).await.unwrap();
+        self.commit.attempt.loaded.push(LedgerEntry {
+            file: fingerprint(name),
+            load_id: self.commit.attempt.load_id,
+            source_files: vec![name.into()],
+            rows_read: (numbers.len() + rejected_rows.len()) as u64,
+            final_line_end: Some(true),
+        });
+        self
+    }
+
+    pub(crate) async fn bad_file(mut self, name: &str, rejected_rows: &[u64]) -> Self {
+        self.write(vec![integers(&[])], &self.rejects(name, rejected_rows)).await.unwrap();
+        self.commit.attempt.refused.push(RefusedFile { path: fingerprint(name).path, source_files: vec![name.into()] });
+        self
+    }
+
+    pub(crate) fn rejects(&self, file: &str, rows: &[u64]) -> Vec<KeptReject> {
+        let reject = |row_number: &u64| KeptReject {
+            job: "job".into(),
+            load_id: self.commit.attempt.load_id,
+            loaded_at: self.commit.attempt.loaded_at,
+            source_file: file.into(),
+            row_number: *row_number,
+            raw_line: "\"two\nlines\", é".repeat(20),
+            column_name: None,
+            reason: "too many values".into(),
+        };
+        rows.iter().map(reject).collect()
+    }
+
+    pub(crate) async fn commit(&mut self) -> Result<CommitOutcome> {
+        self.session.commit(&self.commit).await
+    }
+
+    pub(crate) async fn land(mut self) {
+        assert_eq!(self.commit().await.unwrap(), CommitOutcome::Committed);
+        self.session.close().await;
+    }
+
+    pub(crate) async fn refuse(mut self) {
+        self.session.refuse(&self.commit.attempt, &self.commit.written.rejects).await.unwrap();
+        self.session.close().await;
+    }
+}
+
+pub(crate) fn integers(numbers: &[i64]) -> ArrayRef {
+    Arc::new(Int64Array::from(numbers.to_vec()))
+}
+
+/// Values of any type, from their text.
+pub(crate) fn parsed(ty: &str, values: &[Option<&str>]) -> ArrayRef {
+    let text = arrow::array::StringArray::from(values.to_vec());
+    arrow::compute::cast(&text, &ty.parse::<Type>().unwrap().to_arrow()).unwrap()
+}
+
+pub(crate) fn fingerprint(name: &str) -> Fingerprint {
+    Fingerprint { path: format!("/drops/{name}"), size: 1, version: "v1".into(), hash: format!("hash of {name}") }
+}
