@@ -1,0 +1,26 @@
+//! The columns that a load adds to each row.
+
+use crate::{Column, Type};
+
+pub const LOAD_ID: &str = "_load_id";
+pub const LOADED_AT: &str = "_loaded_at";
+pub const SOURCE_FILE: &str = "_source_file";
+pub const SOURCE_ROW: &str = "_source_row";
+pub const ROW_HASH: &str = "_row_hash";
+
+/// Names that no column of a source may take in a target.
+pub const NAMES: [&str; 5] = [LOAD_ID, LOADED_AT, SOURCE_FILE, SOURCE_ROW, ROW_HASH];
+
+/// The audit column of this name, which is one of [`NAMES`].
+pub fn column(name: &str) -> Column {
+    let ty = match name {
+        LOAD_ID | SOURCE_ROW => Type::Int64,
+        LOADED_AT => Type::TimestampTz,
+        _ => Type::TEXT,
+    };
+    Column::new(name, ty)
+}
+
+pub fn is_audit(name: &str) -> bool {
+    NAMES.contains(&name)
+}

@@ -1,0 +1,172 @@
+//! A column and its metadata, which travels in Arrow field metadata.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use arrow::datatypes::{Field, Schema, SchemaRef};
+use serde::Serialize;
+
+use crate::{DateOrder, DecimalMark, Type};
+
+const PREFIX: &str = "driftline.";
+/// Spark and Delta Lake show a comment only under this bare key.
+const COMMENT: &str = "comment";
+
+/// A column with all that is known about it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(into = "serde_json::Value")]
+#[non_exhaustive]
+pub struct Column {
+    /// The name in SQL and in targets.
+    pub name: String,
+    /// The header as the first file spelled it.
+    pub original_name: String,
+    /// The type of its values.
+    pub ty: Type,
+    /// Whether it may hold nulls.
+    pub nullable: bool,
+    /// Whether it is part of the key.
+    pub key: bool,
+    /// Its name in a warehouse, where that differs.
+    pub db_name: Option<String>,
+    /// Its type in a database.
+    pub db_type: Option<String>,
+    /// Its Talend type, such as `id_String`.
+    pub talend_type: Option<String>,
+    /// The spelling of its dates, in Java's letters.
+    pub pattern: Option<String>,
+    /// The value that fills its nulls.
+    pub default: Option<String>,
+    /// What it means.
+    pub comment: Option<String>,
+    #[doc(hidden)]
+    pub habits: Habits,
+}
+
+/// What a target remembers of how a feed writes a column.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Habits {
+    /// The column has held only nulls, so its type is a stand-in.
+    pub untyped: bool,
+    pub date_order: Option<DateOrder>,
+    pub decimal_mark: Option<DecimalMark>,
+    pub currency: Option<char>,
+}
+
+#[doc(hidden)]
+impl Column {
+    pub fn new(name: impl Into<String>, ty: Type) -> Self {
+        let name = name.into();
+        Self {
+            original_name: name.clone(),
+            name,
+            ty,
+            nullable: true,
+            key: false,
+            db_name: None,
+            db_type: None,
+            talend_type: None,
+            pattern: None,
+            default: None,
+            comment: None,
+            habits: Habits::default(),
+        }
+    }
+
+    /// The field is always nullable: `nullable: false` is a rule for incoming rows, and rows
+    /// stored before the rule, or before the column, hold nulls.
+    pub fn to_field(&self) -> Field {
+        let habits = &self.habits;
+        let remembered = [
+            ("untyped", habits.untyped.then(|| "true".into())),
+            ("date_order", habits.date_order.map(|order| order.to_string())),
+            ("decimal_mark", habits.decimal_mark.map(|mark| mark.to_string())),
+            ("currency", habits.currency.map(String::from)),
+        ];
+        let described = self.facts().map(|(key, value)| (key, value.as_str().map_or(value.to_string(), String::from)));
+        let metadata = described
+            .chain(remembered.into_iter().filter_map(|(key, value)| Some((key, value?))))
+            .map(|(key, value)| (if key == COMMENT { key.into() } else { format!("{PREFIX}{key}") }, value));
+        Field::new(&self.name, self.ty.to_arrow(), true).with_metadata(metadata.collect::<HashMap<_, _>>())
+    }
+
+    /// Reads back [`Self::to_field`], and describes a field from any other writer.
+    pub fn from_field(field: &Field) -> Self {
+        let get = |key: &str| field.metadata().get(&format!("{PREFIX}{key}")).cloned();
+        let is = |key: &str| get(key).map(|value| value == "true");
+        let ty = get("type").and_then(|ty| ty.parse().ok()).unwrap_or_else(|| Type::from_arrow(field.data_type()));
+        Self {
+            name: field.name().clone(),
+            original_name: get("original_name").unwrap_or_else(|| field.name().clone()),
+            ty,
+            nullable: is("nullable").unwrap_or(field.is_nullable()),
+            key: is("key").unwrap_or(false),
+            db_name: get("db_name"),
+            db_type: get("db_type"),
+            talend_type: get("talend_type"),
+            pattern: get("pattern"),
+            default: get("default"),
+            comment: field.metadata().get(COMMENT).cloned(),
+            habits: Habits {
+                untyped: is("untyped").unwrap_or(false),
+                date_order: get("date_order").and_then(|order| order.parse().ok()),
+                decimal_mark: get("decimal_mark").and_then(|mark| mark.parse().ok()),
+                currency: get("currency").and_then(|sign| sign.parse().ok()),
+            },
+        }
+    }
+
+    /// Everything but the name, leaving out what is not known.
+    fn facts(&self) -> impl Iterator<Item = (&'static str, serde_json::Value)> {
+        let (length, precision, scale) = match self.ty {
+            Type::String(length) => (length, None, None),
+            Type::Decimal(precision, scale) => (None, Some(precision), Some(scale)),
+            _ => (None, None, None),
+        };
+        let facts: [(_, serde_json::Value); 13] = [
+            ("original_name", self.original_name.clone().into()),
+            ("type", self.ty.to_string().into()),
+            ("nullable", self.nullable.into()),
+            ("key", self.key.then_some(true).into()),
+            ("db_name", self.db_name.clone().into()),
+            ("db_type", self.db_type.clone().into()),
+            ("talend_type", self.talend_type.clone().into()),
+            ("length", length.into()),
+            ("precision", precision.into()),
+            ("scale", scale.into()),
+            ("pattern", self.pattern.clone().into()),
+            ("default", self.default.clone().into()),
+            (COMMENT, self.comment.clone().into()),
+        ];
+        facts.into_iter().filter(|(_, value)| !value.is_null())
+    }
+}
+
+impl From<Column> for serde_json::Value {
+    fn from(column: Column) -> Self {
+        std::iter::once(("name", column.name.clone().into())).chain(column.facts()).collect()
+    }
+}
+
+/// The Arrow schema of these columns, with their metadata.
+pub fn arrow_schema(columns: &[Column]) -> SchemaRef {
+    Arc::new(Schema::new(columns.iter().map(Column::to_field).collect::<Vec<_>>()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn metadata_survives_an_arrow_field() {
+        let mut column = Column::new("fee", Type::Decimal(9, 2));
+        column.original_name = "Fee (£)".into();
+        column.nullable = false;
+        column.key = true;
+        column.default = Some("0".into());
+        column.comment = Some("Net of tax".into());
+        column.habits = Habits { decimal_mark: Some(DecimalMark::Comma), currency: Some('£'), ..Habits::default() };
+        assert_eq!(Column::from_field(&column.to_field()), column);
+        assert_eq!(column.to_field().metadata()["driftline.precision"], "9");
+    }
+}

@@ -1,0 +1,270 @@
+//! What a column's values say about its type. Evidence merges, so it is the same however the
+//! values were divided among threads, and it is neutral: it records every reading that a value
+//! has, and leaves the choice among them to the judge.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{DateOrder, DecimalMark};
+
+/// The spellings of a date whose order is in doubt: `/`, `.` or `-`, with a long or a short year.
+pub const DATE_SPELLINGS: usize = 6;
+
+/// A summary of every value in a column.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Evidence {
+    pub nulls: u64,
+    /// Values such as `N/A`, which are null unless the column is text.
+    pub markers: u64,
+    /// All other values.
+    pub values: u64,
+    /// The most characters in a value or a marker.
+    pub longest: u32,
+    /// Values that are `true`, `false`, `yes` or `no`.
+    pub booleans: u64,
+    /// The values that are numbers with a decimal point, and those with a decimal comma.
+    pub numbers: [Numbers; 2],
+    /// The currency signs on numbers, in order of appearance.
+    pub currencies: Vec<char>,
+    /// The format itself holds fractions as numbers, so no decimal mark is in doubt.
+    pub native_fractions: bool,
+    pub moments: Moments,
+    /// The first value that showed each trait.
+    pub examples: Vec<Example>,
+    /// The values that are lists or objects.
+    pub nested: Option<Box<Nested>>,
+}
+
+/// Something that a value shows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Trait {
+    /// It is nothing but text.
+    Text,
+    Yes,
+    No,
+    TrueOrFalse,
+    Number,
+    /// A zero comes before its other digits.
+    LeadingZero,
+    /// It is a whole number with a plus sign.
+    Plus,
+    /// It is a number only with a decimal point.
+    PointMark,
+    /// It is a number only with a decimal comma.
+    CommaMark,
+    /// It is one number with a point and another with a comma.
+    EitherMark,
+    Date,
+    Time,
+    Timestamp,
+    /// It is a timestamp with an offset.
+    Zoned,
+    /// It is a date only with the day first.
+    DayFirst,
+    /// It is a date only with the month first.
+    MonthFirst,
+    /// It is one date with the day first and another with the month first.
+    EitherOrder,
+    TwoDigitYear,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Example {
+    pub shows: Trait,
+    pub line: u64,
+    /// The value, cut short if it is long.
+    pub value: String,
+}
+
+/// The values that are numbers under one decimal mark.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Numbers {
+    pub count: u64,
+    /// The most digits before the mark.
+    pub whole_digits: u8,
+    /// The most places as written.
+    pub places: u8,
+    /// The most places without trailing zeros.
+    pub needed_places: u8,
+    /// The widest integer type that a whole value needs: 16, 32 or 64 bits.
+    pub integer_bits: u8,
+    /// A whole value is past 64 bits.
+    pub past_int64: bool,
+    /// A value has too many digits for any decimal, and has no say in the counts above.
+    pub past_decimal: bool,
+    pub negative: bool,
+    pub exponent: bool,
+    /// A value is NaN or infinite.
+    pub non_finite: bool,
+    /// A value's nearest float prints as another number.
+    pub inexact_float: bool,
+    /// A value is not even its nearest float written out to the same number of digits.
+    pub lossy_float: bool,
+    /// The same for 32-bit floats. Only looked for on request.
+    pub lossy_float32: bool,
+}
+
+/// The values that are dates or times.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Moments {
+    pub dates: u64,
+    pub times: u64,
+    pub timestamps: u64,
+    pub zoned: u64,
+    /// A timestamp is not at midnight.
+    pub time_of_day: bool,
+    /// For each spelling, what its values say about the order of day and month.
+    pub orders: [Votes; DATE_SPELLINGS],
+}
+
+/// Whether values were seen that fit only the first choice, only the second, or both with
+/// different results. The choices are day or month first, or a decimal point or comma.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Votes {
+    pub first: bool,
+    pub second: bool,
+    pub either: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Nested {
+    pub lists: u64,
+    pub objects: u64,
+    /// The items of all the lists.
+    pub item: Evidence,
+    /// The fields of all the objects, in order of appearance.
+    pub fields: Vec<(String, Evidence)>,
+}
+
+/// The choices that settle how one file's column is read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Conventions {
+    pub mark: DecimalMark,
+    /// For each spelling of dates, the order if it is settled.
+    pub orders: [Option<DateOrder>; DATE_SPELLINGS],
+}
+
+impl Default for Conventions {
+    fn default() -> Self {
+        Self { mark: DecimalMark::Point, orders: [None; DATE_SPELLINGS] }
+    }
+}
+
+impl Evidence {
+    pub fn example(&self, shows: Trait) -> Option<&Example> {
+        self.examples.iter().find(|example| example.shows == shows)
+    }
+
+    pub fn shows(&self, shows: Trait) -> bool {
+        self.example(shows).is_some()
+    }
+
+    pub fn numbers(&self, mark: DecimalMark) -> &Numbers {
+        &self.numbers[mark as usize]
+    }
+
+    /// Whether it has held nothing but nulls.
+    pub fn is_blank(&self) -> bool {
+        self.values == 0 && self.markers == 0
+    }
+
+    pub fn mark_votes(&self) -> Votes {
+        let shows = |shows| self.shows(shows);
+        Votes { first: shows(Trait::PointMark), second: shows(Trait::CommaMark), either: shows(Trait::EitherMark) }
+    }
+
+    /// Takes in the evidence of later values, whose lines are counted from `line_offset`.
+    pub fn merge(&mut self, later: &Self, line_offset: u64) {
+        self.nulls += later.nulls;
+        self.markers += later.markers;
+        self.values += later.values;
+        self.longest = self.longest.max(later.longest);
+        self.booleans += later.booleans;
+        for (ours, theirs) in self.numbers.iter_mut().zip(&later.numbers) {
+            ours.merge(theirs);
+        }
+        for sign in &later.currencies {
+            if !self.currencies.contains(sign) {
+                self.currencies.push(*sign);
+            }
+        }
+        self.native_fractions |= later.native_fractions;
+        self.moments.merge(&later.moments);
+        for example in &later.examples {
+            if !self.shows(example.shows) {
+                self.examples.push(Example { line: example.line + line_offset, ..example.clone() });
+            }
+        }
+        if let Some(theirs) = &later.nested {
+            self.nested.get_or_insert_default().merge(theirs, line_offset);
+        }
+    }
+}
+
+impl Numbers {
+    pub fn merge(&mut self, other: &Self) {
+        self.count += other.count;
+        self.whole_digits = self.whole_digits.max(other.whole_digits);
+        self.places = self.places.max(other.places);
+        self.needed_places = self.needed_places.max(other.needed_places);
+        self.integer_bits = self.integer_bits.max(other.integer_bits);
+        self.past_int64 |= other.past_int64;
+        self.past_decimal |= other.past_decimal;
+        self.negative |= other.negative;
+        self.exponent |= other.exponent;
+        self.non_finite |= other.non_finite;
+        self.inexact_float |= other.inexact_float;
+        self.lossy_float |= other.lossy_float;
+        self.lossy_float32 |= other.lossy_float32;
+    }
+}
+
+impl Moments {
+    pub fn merge(&mut self, other: &Self) {
+        self.dates += other.dates;
+        self.times += other.times;
+        self.timestamps += other.timestamps;
+        self.zoned += other.zoned;
+        self.time_of_day |= other.time_of_day;
+        for (ours, theirs) in self.orders.iter_mut().zip(other.orders) {
+            *ours = ours.with(theirs);
+        }
+    }
+
+    /// The values that hold a date.
+    pub fn with_dates(&self) -> u64 {
+        self.dates + self.timestamps + self.zoned
+    }
+}
+
+impl Votes {
+    #[must_use]
+    pub fn with(self, other: Self) -> Self {
+        Self { first: self.first | other.first, second: self.second | other.second, either: self.either | other.either }
+    }
+
+    pub fn any(self) -> bool {
+        self.first | self.second | self.either
+    }
+
+    /// The choice that some values need and none contradict.
+    pub fn winner<T>(self, first: T, second: T) -> Option<T> {
+        (self.first != self.second).then_some(if self.first { first } else { second })
+    }
+}
+
+impl Nested {
+    fn merge(&mut self, later: &Self, line_offset: u64) {
+        self.lists += later.lists;
+        self.objects += later.objects;
+        self.item.merge(&later.item, line_offset);
+        for (position, (name, theirs)) in later.fields.iter().enumerate() {
+            let same_place = self.fields.get(position).is_some_and(|(known, _)| known == name).then_some(position);
+            let index = same_place.or_else(|| self.fields.iter().position(|(known, _)| known == name));
+            let index = index.unwrap_or_else(|| {
+                self.fields.push((name.clone(), Evidence::default()));
+                self.fields.len() - 1
+            });
+            self.fields[index].1.merge(theirs, line_offset);
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! What a target remembers of the files that it was given.
+
+use std::collections::HashMap;
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+
+use crate::Report;
+
+/// A file as it was at one moment.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Fingerprint {
+    /// The canonical path or URL, the same however a user spells it.
+    pub path: String,
+    pub size: u64,
+    /// An object's ETag, or a local file's modification and change times.
+    pub version: String,
+    /// The hash of the content.
+    pub hash: String,
+}
+
+/// A file whose rows are in the target.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LedgerEntry {
+    pub file: Fingerprint,
+    pub load_id: u64,
+    /// What its rows and rejects carry in `_source_file`: one name, or one for each member of an archive.
+    pub source_files: Vec<String>,
+    /// Rows loaded and rejected.
+    pub rows_read: u64,
+    /// Whether its last line was ended. Formats without lines give `None`.
+    pub final_line_end: Option<bool>,
+}
+
+/// A file that a load tried, but did not commit.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RefusedFile {
+    /// As [`Fingerprint::path`].
+    pub path: String,
+    /// As [`LedgerEntry::source_files`].
+    pub source_files: Vec<String>,
+}
+
+/// One load's account of itself, whether it committed or was refused.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Attempt {
+    pub load_id: u64,
+    pub loaded_at: DateTime<Utc>,
+    pub job: String,
+    pub report: Report,
+    /// The ledger forgets all earlier files. Their rejects are still kept.
+    pub fresh_ledger: bool,
+    /// Paths whose earlier entries leave the ledger, and whose earlier rejects are retired.
+    pub restated: Vec<String>,
+    pub loaded: Vec<LedgerEntry>,
+    /// Their rejects are kept until the next attempt that loads or refuses the same path.
+    pub refused: Vec<RefusedFile>,
+}
+
+/// The loaded files, by path.
+#[derive(Clone, Debug, Default)]
+pub struct Ledger {
+    entries: HashMap<String, Vec<LedgerEntry>>,
+    sightings: HashMap<String, Fingerprint>,
+}
+
+impl Ledger {
+    /// Takes in a committed attempt.
+    pub fn apply(&mut self, attempt: &Attempt) {
+        if attempt.fresh_ledger {
+            self.entries.clear();
+        }
+        for path in &attempt.restated {
+            self.entries.remove(path);
+        }
+        for entry in &attempt.loaded {
+            self.insert(entry.clone());
+        }
+    }
+
+    pub fn insert(&mut self, entry: LedgerEntry) {
+        self.entries.entry(entry.file.path.clone()).or_default().push(entry);
+    }
+
+    /// Notes the content that a file had at some version, which saves reading it again.
+    pub fn note_sighting(&mut self, file: Fingerprint) {
+        self.sightings.insert(file.path.clone(), file);
+    }
+
+    /// The loads of this path, oldest first. `--restated append` leaves more than one.
+    pub fn at_path(&self, path: &str) -> &[LedgerEntry] {
+        self.entries.get(path).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn entries(&self) -> impl Iterator<Item = &LedgerEntry> {
+        self.entries.values().flatten()
+    }
+
+    pub fn sightings(&self) -> impl Iterator<Item = &Fingerprint> {
+        self.sightings.values()
+    }
+
+    /// The hash of a file that was seen before with this size and version.
+    pub fn known_hash(&self, path: &str, size: u64, version: &str) -> Option<&str> {
+        let mut seen = self.at_path(path).iter().map(|entry| &entry.file).chain(self.sightings.get(path));
+        seen.find(|file| file.size == size && file.version == version).map(|file| file.hash.as_str())
+    }
+}

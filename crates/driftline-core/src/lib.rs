@@ -1,0 +1,62 @@
+//! The vocabulary that Driftline's crates share. Nothing here does I/O.
+//!
+//! This crate is internal: the supported API is the `driftline` crate.
+
+pub mod audit;
+mod column;
+mod error;
+pub mod evidence;
+pub mod ledger;
+pub mod names;
+mod read_options;
+mod reject;
+mod report;
+pub mod source;
+pub mod target;
+mod types;
+mod widening;
+
+pub use column::{Column, Habits, arrow_schema};
+pub use error::{Error, ErrorKind, Result};
+pub use read_options::{DateOrder, DecimalMark, NameStyle, ReadOptions, ShortRows, Totals};
+pub use reject::{KeptReject, Reject};
+pub use report::{Drift, DriftKind, FileCounts, Report, RowCounts, Seconds, Status, Verdict};
+pub use types::{MAX_DECIMAL_DIGITS, Type};
+
+/// Defines an enum whose variants are spelled as one word in flags, contracts and JSON.
+#[macro_export]
+macro_rules! keyword_enum {
+    ($(#[$meta:meta])* $name:ident { $($(#[$doc:meta])* $variant:ident = $word:literal),+ $(,)? }) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+        $(#[$meta])*
+        pub enum $name {
+            $($(#[$doc])* #[serde(rename = $word)] $variant),+
+        }
+
+        impl $name {
+            /// The word for this value.
+            pub fn as_str(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $word),+
+                }
+            }
+        }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.pad(self.as_str())
+            }
+        }
+
+        impl std::str::FromStr for $name {
+            type Err = String;
+
+            fn from_str(word: &str) -> std::result::Result<Self, String> {
+                match word.to_ascii_lowercase().as_str() {
+                    $($word => Ok(Self::$variant),)+
+                    _ => Err(format!("`{word}` is not one of: {}", [$($word),+].join(", "))),
+                }
+            }
+        }
+    };
+}

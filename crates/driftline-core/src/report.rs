@@ -1,0 +1,148 @@
+//! The one value that describes a load or a check, whatever its outcome.
+
+use serde::{Deserialize, Serialize};
+
+use crate::keyword_enum;
+
+keyword_enum! {
+    /// How a load or a check ended.
+    #[derive(Default)]
+    #[non_exhaustive]
+    Status {
+        /// Rows were committed.
+        Loaded = "loaded",
+        /// There was nothing new.
+        #[default]
+        Unchanged = "unchanged",
+        /// A check or a dry run found nothing to refuse.
+        Passed = "passed",
+        /// Drift or data was refused.
+        Refused = "refused",
+        /// The call was wrong, or storage failed.
+        Failed = "failed",
+    }
+}
+
+keyword_enum! {
+    /// A way in which a source's columns differ from what was expected.
+    #[non_exhaustive]
+    DriftKind {
+        /// A column that was not expected.
+        Added = "added",
+        /// An expected column is missing.
+        Removed = "removed",
+        /// A removal and an addition that look like one column.
+        Renamed = "renamed",
+        /// The same kind of value, but larger.
+        Widened = "widened",
+        /// Another kind of value.
+        Changed = "changed",
+        /// The same names in another order.
+        Reordered = "reordered",
+    }
+}
+
+keyword_enum! {
+    /// What is done about drift.
+    #[non_exhaustive]
+    Verdict {
+        /// The target follows the source.
+        Absorb = "absorb",
+        /// The file is refused.
+        Fail = "fail",
+        /// An added column is left out.
+        Ignore = "ignore",
+        /// The rows with wider values are rejects.
+        Reject = "reject",
+    }
+}
+
+/// One difference, and its verdict.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Drift {
+    /// What differs.
+    pub kind: DriftKind,
+    /// The column; for a rename, its old name.
+    pub column: String,
+    /// The old type, name or position.
+    pub from: Option<String>,
+    /// The new type, name or position.
+    pub to: Option<String>,
+    /// What was done about it.
+    pub verdict: Verdict,
+    /// The first file that showed it.
+    pub file: String,
+}
+
+#[doc(hidden)]
+impl Drift {
+    pub fn new(kind: DriftKind, column: &str, verdict: Verdict, file: &str) -> Self {
+        Self { kind, column: column.into(), from: None, to: None, verdict, file: file.into() }
+    }
+
+    #[must_use]
+    pub fn between(self, from: impl ToString, to: impl ToString) -> Self {
+        Self { from: Some(from.to_string()), to: Some(to.to_string()), ..self }
+    }
+}
+
+/// Files that were loaded, and files that were not.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct FileCounts {
+    /// Files whose rows were loaded, or would be.
+    pub loaded: u64,
+    /// Files that were already loaded, or were passed over as bad.
+    pub skipped: u64,
+}
+
+/// Rows read are always rows loaded plus rows rejected.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct RowCounts {
+    /// Rows loaded plus rows rejected.
+    pub read: u64,
+    /// Rows that were committed, or would be.
+    pub loaded: u64,
+    /// Rows that were set apart as rejects.
+    pub rejected: u64,
+}
+
+/// Time on the clock.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Seconds {
+    /// From start to end.
+    pub total: f64,
+}
+
+/// What a load or a check did. It serializes as the `--json` report.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Report {
+    /// How it ended.
+    pub status: Status,
+    /// The contract's dataset, or else the target's name.
+    pub dataset: Option<String>,
+    /// The contract's version.
+    pub contract_version: Option<u64>,
+    /// The contract's owner.
+    pub owner: Option<String>,
+    /// The load's number in its target, if it took one.
+    pub load_id: Option<u64>,
+    /// The size of the files that were read.
+    pub bytes: u64,
+    /// How long it took.
+    pub seconds: Seconds,
+    /// Files loaded and skipped.
+    pub files: FileCounts,
+    /// Rows read, loaded and rejected.
+    pub rows: RowCounts,
+    /// Each difference that was found, with its verdict.
+    pub drift: Vec<Drift>,
+    /// What a person should know, though nothing was refused for it.
+    pub warnings: Vec<String>,
+    /// Why it was refused or failed, with the remedy.
+    pub error: Option<String>,
+}

@@ -1,0 +1,183 @@
+//! Where rows go. A load opens a [`Session`], writes through a [`Sink`], and commits.
+
+use std::collections::BTreeMap;
+use std::fmt::Debug;
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
+use async_trait::async_trait;
+use futures::stream::BoxStream;
+use object_store::ObjectStore;
+use object_store::path::Path;
+use serde::{Deserialize, Serialize};
+
+use crate::ledger::{Attempt, Fingerprint, Ledger};
+use crate::{Column, KeptReject, Result, keyword_enum};
+
+keyword_enum! {
+    /// How Parquet pages are compressed.
+    #[derive(Default)]
+    #[non_exhaustive]
+    Compression {
+        /// Quick, and read by everything.
+        #[default]
+        Snappy = "snappy",
+        /// Smaller and slower.
+        Zstd = "zstd",
+        /// Not at all.
+        None = "none",
+    }
+}
+
+/// A table that loads go to.
+#[async_trait]
+pub trait Target: Debug + Send + Sync {
+    /// Reads the table's state and writes nothing. A table that does not exist yet is empty.
+    async fn open(&self) -> Result<Box<dyn Session>>;
+
+    /// The rejects that are neither superseded nor retired, oldest load first.
+    async fn rejects(&self) -> Result<BoxStream<'static, Result<KeptReject>>>;
+}
+
+/// One load's dealings with a target.
+#[async_trait]
+pub trait Session: Send + Sync {
+    fn state(&self) -> &TableState;
+
+    /// Takes a number that no other load of this target has. Comes before any writing.
+    async fn claim_load_id(&mut self) -> Result<u64>;
+
+    /// Where to write rows of these columns. No reader sees them before [`Self::commit`].
+    fn sink(&self, columns: &[Column], options: WriteOptions) -> Result<Arc<dyn Sink>>;
+
+    /// Lands rows, schema, ledger and rejects together or not at all, provided that the table is
+    /// still as [`Self::state`] describes it.
+    async fn commit(&mut self, commit: &Commit) -> Result<CommitOutcome>;
+
+    /// Keeps a refused load's account and rejects, and changes no row.
+    async fn refuse(&mut self, attempt: &Attempt, rejects: &[RejectFile]) -> Result<()>;
+
+    /// Keeps what these files were seen to hold, for [`Ledger::known_hash`]. Needs no load number.
+    async fn note_sightings(&mut self, files: &[Fingerprint]) -> Result<()>;
+
+    /// Removes what this session wrote that no commit or refusal kept. Best effort.
+    async fn close(self: Box<Self>);
+}
+
+/// A table at one moment.
+#[derive(Clone, Debug, Default)]
+pub struct TableState {
+    /// The columns, audit columns included. `None` if there is no table yet, or if every load
+    /// replaces it whole.
+    pub columns: Option<Vec<Column>>,
+    /// Another program created the table.
+    pub foreign: bool,
+    /// The target keeps no ledger, and each load replaces it.
+    pub replaced_whole: bool,
+    pub has_rows: bool,
+    pub ledger: Ledger,
+    /// The Parquet files of a table that the engine must rewrite to widen or restate.
+    pub files: Option<TableFiles>,
+}
+
+/// The live Parquet files of a table.
+#[derive(Clone, Debug)]
+pub struct TableFiles {
+    pub store: Arc<dyn ObjectStore>,
+    /// The columns as the files hold them. It differs from the table's where storage lacks a type,
+    /// and an older file may lack columns.
+    pub stored_schema: SchemaRef,
+    /// Columns whose values are in [`LiveFile::partition_values`] and not in the files.
+    pub partition_columns: Vec<String>,
+    pub live: Vec<LiveFile>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct LiveFile {
+    /// The whole path in the store.
+    pub path: Path,
+    pub bytes: u64,
+    /// The least and greatest `_load_id` in it, if its statistics say.
+    pub load_ids: Option<(u64, u64)>,
+    pub partition_values: Vec<Option<String>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct WriteOptions {
+    pub compression: Compression,
+    /// The most bytes that one [`Writer`] may hold.
+    pub memory_per_writer: usize,
+}
+
+/// Hands out one writer for each partition of a plan.
+pub trait Sink: Debug + Send + Sync {
+    /// A partition may be run twice, so each call must write under names of its own.
+    fn writer(&self) -> Box<dyn Writer>;
+}
+
+/// Takes one partition's rows and rejects.
+#[async_trait]
+pub trait Writer: Send {
+    /// Columns come in the sink's order and types. A text column may be a `Dictionary(Int32, Utf8)`.
+    async fn write(&mut self, batch: &RecordBatch) -> Result<()>;
+
+    async fn reject(&mut self, rejects: &[KeptReject]) -> Result<()>;
+
+    /// Makes everything durable, and says what was written.
+    async fn finish(self: Box<Self>) -> Result<Written>;
+}
+
+/// What writers made, in the order of their rows.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Written {
+    pub data: Vec<DataFile>,
+    pub rejects: Vec<RejectFile>,
+}
+
+/// A Parquet file that waits for a commit.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct DataFile {
+    /// A name that only the target interprets.
+    pub name: String,
+    pub bytes: u64,
+    pub rows: u64,
+    /// Statistics for skipping, in the target's own encoding.
+    pub statistics: Option<String>,
+}
+
+/// A file of rejects that waits for a commit or a refusal.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RejectFile {
+    /// A name that only the target interprets.
+    pub name: String,
+    /// How many rejects of each `source_file` it holds. Those of a file taken off this list do not count.
+    pub counts: BTreeMap<String, u64>,
+}
+
+/// Everything that one load changes.
+#[derive(Clone, Debug)]
+pub struct Commit {
+    /// The table's columns afterwards. The new files may lack some of them.
+    pub columns: Vec<Column>,
+    pub written: Written,
+    pub removed: Removal,
+    pub attempt: Attempt,
+}
+
+/// The stored rows that a commit takes out.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Removal {
+    /// These [`LiveFile::path`]s, which may be none.
+    Files(Vec<Path>),
+    Everything,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use]
+pub enum CommitOutcome {
+    Committed,
+    /// Another writer came first. [`Session::state`] now shows its work, and the load must be judged
+    /// again. The load number and the written files are still good.
+    Conflict,
+}

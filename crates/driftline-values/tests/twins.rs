@@ -1,0 +1,65 @@
+//! The fast kernels and the plain parsers agree, and evidence does not depend on how values are divided.
+#![cfg(test)]
+
+use driftline_core::evidence::{Conventions, Evidence};
+use driftline_core::source::Reading;
+use driftline_core::{DateOrder, DecimalMark};
+use driftline_values::{Cells, Decoder, Observer, OwnedCells, Path};
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+/// Columns mostly of one sort, so that the fast path warms up, with strays of every other.
+fn column() -> impl Strategy<Value = Vec<String>> {
+    const SORTS: [&str; 10] = [
+        "-?[0-9]{1,6}",
+        "-?[1-9][0-9]{8,19}",
+        "-?[0-9]{0,6}\\.[0-9]{0,3}0?",
+        "-?[1-9][0-9]{0,3}[.,][0-9]{3}",
+        "[0-9]{1,11}[.,](00|[0-9]{1,9})",
+        "(19|20|00)[0-9]{2}-[01][0-9]-[0-3][0-9]",
+        "20[0-9]{2}-0[0-9]-[0-2][0-9][ T](00:00:00|[0-2][0-9]:[0-6][0-9]:[0-6][0-9])(\\.[0-9]{0,7})?Z?",
+        "(no|NA|n/a|NaN|null|Yes|true|FALSE|inf|Infinity|Mar 4, 2031|Sun|N|note|track)( |\t|\u{a0}|-|€|s)?",
+        "[-+0-9.,e$ /:é]{0,9}",
+        "[a-zA-Z][a-z é]{0,40}",
+    ];
+    let any = proptest::sample::select(&SORTS[..]).prop_flat_map(|sort| sort);
+    proptest::sample::select(&SORTS[..])
+        .prop_flat_map(move |sort| proptest::collection::vec(prop_oneof![8 => sort, 1 => any.clone()], 0..60))
+}
+
+fn observe(cells: Cells, first_line: u64, path: Path) -> Evidence {
+    let mut observer = Observer::new(path, false);
+    observer.observe(cells, &(first_line..).take(cells.spans.len()).collect::<Vec<_>>());
+    observer.finish()
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn evidence_is_the_same_by_any_path_and_division(values in column(), cut in 0_usize..60) {
+        let owned: OwnedCells = values.iter().collect();
+        let plain = observe(owned.cells(), 0, Path::Plain);
+        prop_assert_eq!(&observe(owned.cells(), 0, Path::Fast), &plain);
+
+        let (before, after) = owned.spans.split_at(cut.min(values.len()));
+        let mut merged = observe(Cells { text: &owned.text, spans: before }, 0, Path::Fast);
+        merged.merge(&observe(Cells { text: &owned.text, spans: after }, 0, Path::Fast), before.len() as u64);
+        prop_assert_eq!(merged, plain);
+    }
+
+    #[test]
+    fn arrays_and_misfits_are_the_same_by_any_path(values in column(), comma: bool) {
+        let owned: OwnedCells = values.iter().collect();
+        let mark = if comma { DecimalMark::Comma } else { DecimalMark::Point };
+        for ty in ["int16", "int64", "decimal(5,2)", "decimal(38,20)", "float64", "date", "timestamp", "string(6)"] {
+            let conventions = Conventions { mark, orders: [Some(DateOrder::Dmy); 6] };
+            let reading = Reading { conventions, ..Reading::new("c", ty.parse().unwrap()) };
+            let [fast, plain] = [Path::Fast, Path::Plain].map(|path| {
+                let mut misfits = Vec::new();
+                (Decoder::new(&reading, path).unwrap().decode(owned.cells(), &mut misfits).unwrap(), misfits)
+            });
+            prop_assert_eq!(fast, plain, "as {}", ty);
+        }
+    }
+}
