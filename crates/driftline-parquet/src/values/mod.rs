@@ -8,6 +8,8 @@ mod string_dictionary;
 mod strings;
 mod table;
 
+use std::ops::Range;
+
 use arrow::array::Array;
 use arrow::buffer::NullBuffer;
 use arrow::datatypes::{self as types, DataType, TimeUnit};
@@ -87,4 +89,9 @@ fn recycle<T>(buffer: &mut Vec<T>, budget: Budget) {
 
 fn memory_of<T>(buffer: &Vec<T>) -> usize {
     buffer.capacity() * size_of::<T>()
+}
+
+/// Where each string lies, from Arrow's offsets, which are never negative.
+fn spans(offsets: &[i32]) -> impl Iterator<Item = Range<usize>> {
+    offsets.windows(2).map(|pair| pair[0].cast_unsigned() as usize..pair[1].cast_unsigned() as usize)
 }

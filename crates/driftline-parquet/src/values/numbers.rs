@@ -106,17 +106,19 @@ impl<N: Number> Encoder<N> {
 
     /// `None` if the dictionary has no room for them all.
     fn look_up(&mut self, values: &[N]) -> Option<Vec<u16>> {
-        let mut index_of =
-            |value| self.dictionary.find(value).or_else(|| self.dictionary.insert(value, self.budget.dictionary));
+        let (dictionary, most_bytes) = (&mut self.dictionary, self.budget.dictionary);
         let first = *values.first()?;
-        let mut indices = vec![index_of(first)?; values.len()];
-        let is_constant = values.chunks(64).all(|chunk| chunk.iter().fold(true, |same, value| same & value.is(first)));
-        if !is_constant {
-            for (index, &value) in indices.iter_mut().zip(values) {
-                *index = index_of(value)?;
-            }
+        let mut indices = vec![dictionary.find(first).or_else(|| dictionary.insert(first, most_bytes))?; values.len()];
+        if values.chunks(64).all(|chunk| chunk.iter().fold(true, |same, value| same & value.is(first))) {
+            return Some(indices);
         }
-        Some(indices)
+        let mut done = 0;
+        loop {
+            done += dictionary.find_each(&values[done..], |&value| Some(value), &mut indices[done..]);
+            let Some(&new) = values.get(done) else { return Some(indices) };
+            indices[done] = dictionary.insert(new, most_bytes)?;
+            done += 1;
+        }
     }
 
     fn dictionary_pays(&mut self, values: &[N], index_bytes: usize) -> bool {

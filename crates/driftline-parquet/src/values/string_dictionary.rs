@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::memory_of;
 use super::table::{Key, SPREAD, Table};
+use super::{memory_of, spans};
 
 const KEY_BYTES: usize = 24;
 
@@ -94,17 +94,24 @@ impl StringDictionary {
         self.table.memory() + memory_of(&self.bytes) + memory_of(&self.spans)
     }
 
-    /// Finds or adds `data[span]`. `None` if there is no room for it.
-    #[inline(always)]
-    pub(super) fn index_of(&mut self, data: &[u8], span: Range<usize>) -> Option<u16> {
-        let length = span.end - span.start;
-        if length < KEY_BYTES
-            && let Some(window) = data[span.start..].first_chunk()
-            && let Some(index) = self.table.find(StringKey::short(window, length))
-        {
-            return Some(index);
+    /// Finds or adds each value of `data` between one of `offsets` and the next, until there is no
+    /// room for one. Counts the `indices` that it filled.
+    pub(super) fn index_each(&mut self, data: &[u8], offsets: &[i32], indices: &mut [u16]) -> usize {
+        let mut done = 0;
+        loop {
+            let mut start = offsets[done].cast_unsigned() as usize;
+            let short_key = move |end: &i32| {
+                let end = end.cast_unsigned() as usize;
+                let (window, length) = (data.get(start..start + KEY_BYTES)?.try_into().ok()?, end - start);
+                start = end;
+                (length < KEY_BYTES).then(|| StringKey::short(window, length))
+            };
+            done += self.table.find_each(&offsets[done + 1..], short_key, &mut indices[done..]);
+            let next = spans(&offsets[done..]).next();
+            let Some(index) = next.and_then(|span| self.index_of(&data[span])) else { return done };
+            indices[done] = index;
+            done += 1;
         }
-        self.index_of_any(&data[span])
     }
 
     /// Keeps the first `entries`, and is not searched again.
@@ -116,8 +123,8 @@ impl StringDictionary {
         self.bytes.shrink_to_fit();
     }
 
-    #[inline(never)]
-    fn index_of_any(&mut self, value: &[u8]) -> Option<u16> {
+    /// Finds or adds a value. `None` if there is no room for it.
+    pub(super) fn index_of(&mut self, value: &[u8]) -> Option<u16> {
         let key = StringKey::of(value);
         if let Some(index) = self.table.find(key) {
             // Two long strings with one hash are rare enough to end the dictionary.

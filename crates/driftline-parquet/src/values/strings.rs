@@ -6,7 +6,6 @@
 
 use std::marker::PhantomData;
 use std::mem;
-use std::ops::Range;
 
 use arrow::array::{Array, AsArray};
 use arrow::buffer::NullBuffer;
@@ -16,7 +15,7 @@ use parquet::file::statistics::Statistics;
 
 use super::string_bounds::StringBounds;
 use super::string_dictionary::StringDictionary;
-use super::{Values, memory_of, recycle};
+use super::{Values, memory_of, recycle, spans};
 use crate::budget::Budget;
 use crate::encoding::{delta, indices};
 
@@ -70,14 +69,9 @@ impl<A> Strings<A> {
     fn append_indices(&mut self, data: &[u8], offsets: &[i32]) -> usize {
         let (start, count) = (self.indices.len(), offsets.len() - 1);
         self.indices.resize(start + count, 0);
-        for (taken, (slot, span)) in self.indices[start..].iter_mut().zip(spans(offsets)).enumerate() {
-            let Some(index) = self.dictionary.index_of(data, span) else {
-                self.indices.truncate(start + taken);
-                return taken;
-            };
-            *slot = index;
-        }
-        count
+        let taken = self.dictionary.index_each(data, offsets, &mut self.indices[start..]);
+        self.indices.truncate(start + taken);
+        taken
     }
 
     fn give_up_dictionary(&mut self) {
@@ -114,8 +108,7 @@ impl<A: ByteArrayType<Offset = i32>> Values for Strings<A> {
         if !self.uses_dictionary || values.len() != 1 || values.is_null(0) || dictionary.null_count() > 0 {
             return false;
         }
-        let value: &[u8] = values.value(0).as_ref();
-        let index = self.dictionary.index_of(value, 0..value.len());
+        let index = self.dictionary.index_of(values.value(0).as_ref());
         index.map(|index| self.indices.resize(self.indices.len() + dictionary.len(), index)).is_some()
     }
 
@@ -160,8 +153,4 @@ impl<A: ByteArrayType<Offset = i32>> Values for Strings<A> {
         dictionary.entries().for_each(|entry| bounds.include(entry));
         bounds.into_statistics(nulls, A::DATA_TYPE == DataType::Utf8)
     }
-}
-
-fn spans(offsets: &[i32]) -> impl Iterator<Item = Range<usize>> {
-    offsets.windows(2).map(|pair| pair[0] as usize..pair[1] as usize)
 }

@@ -52,6 +52,24 @@ impl<K: Key> Table<K> {
         }
     }
 
+    /// Fills `indices` up to the first key that is absent, and counts those found. With no insert
+    /// in the loop, the table's fields stay in registers.
+    #[inline(never)]
+    pub(super) fn find_each<T>(
+        &self,
+        values: &[T],
+        mut key_of: impl FnMut(&T) -> Option<K>,
+        indices: &mut [u16],
+    ) -> usize {
+        let count = values.len().min(indices.len());
+        for position in 0..count {
+            let Some(key) = key_of(&values[position]) else { return position };
+            let Some(index) = self.find(key) else { return position };
+            indices[position] = index;
+        }
+        count
+    }
+
     /// Adds a key that [`Self::find`] did not find, unless the table would outgrow `most_bytes`.
     #[cold]
     pub(super) fn insert(&mut self, key: K, most_bytes: usize) -> Option<u16> {
