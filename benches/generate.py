@@ -1,0 +1,97 @@
+"""Makes one workload's source: `generate.py WORKLOAD`."""
+
+import csv
+import json
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from datetime import date
+from itertools import islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import xlsxwriter
+
+from workloads import DATA, DRIFTING_FILES, ORDERS_ROWS, WORKBOOK_ROWS, WORKLOADS
+
+Order = dict[str, str]
+
+NUMBERS: dict[str, Callable[[str], float]] = {
+    "o_orderkey": int,
+    "o_custkey": int,
+    "o_totalprice": float,
+    "o_shippriority": int,
+}
+
+FIRST = ["o_orderkey", "o_custkey", "o_orderstatus", "o_totalprice", "o_orderdate", "o_shippriority", "o_comment"]
+ADDED = [*FIRST, "o_orderpriority", "o_clerk"]
+DROPPED_AND_REORDERED = sorted(name for name in ADDED if name != "o_shippriority")
+RESPELLED = [name.upper() for name in ADDED]
+LAYOUTS = (FIRST, ADDED, DROPPED_AND_REORDERED, RESPELLED)
+
+
+def tpch_table(table: str, folder: Path) -> Path:
+    program = Path(sys.executable).with_name("tpchgen-cli")
+    subprocess.run([program, "csv", "--scale-factor=1", f"--tables={table}", f"--output-dir={folder}"], check=True)
+    return folder / f"{table}.csv"
+
+
+def orders(folder: Path) -> Iterator[Order]:
+    with tpch_table("orders", folder).open(newline="") as file:
+        yield from csv.DictReader(file)
+
+
+def typed(order: Order) -> dict[str, object]:
+    return {name: NUMBERS[name](text) if name in NUMBERS else text for name, text in order.items()}
+
+
+def make_lineitem(path: Path) -> None:
+    tpch_table("lineitem", path.parent).rename(path)
+
+
+def make_drift(path: Path) -> None:
+    """Each layout lasts for a quarter of the files, as a supplier's would."""
+    path.mkdir()
+    rows = orders(path.parent)
+    for number in range(DRIFTING_FILES):
+        header = LAYOUTS[number * len(LAYOUTS) // DRIFTING_FILES]
+        names = [name.lower() for name in header]
+        with (path / f"orders-{number:04}.csv").open("w", newline="") as file:
+            writer = csv.writer(file, lineterminator="\n")
+            writer.writerow(header)
+            writer.writerows([order[name] for name in names] for order in islice(rows, ORDERS_ROWS // DRIFTING_FILES))
+
+
+def make_jsonl(path: Path) -> None:
+    encoder = json.JSONEncoder(separators=(",", ":"))
+    with path.open("w") as file:
+        file.writelines(encoder.encode(typed(order)) + "\n" for order in orders(path.parent))
+
+
+def make_xlsx(path: Path) -> None:
+    """Has shared strings and cells formatted as dates, as Excel saves them."""
+    options = {"default_date_format": "yyyy-mm-dd", "strings_to_urls": False, "strings_to_formulas": False}
+    with xlsxwriter.Workbook(path, options) as workbook:
+        sheet = workbook.add_worksheet("orders")
+        for row, order in enumerate(islice(orders(path.parent), WORKBOOK_ROWS), start=1):
+            if row == 1:
+                sheet.write_row(0, 0, list(order))
+            cells = typed(order) | {"o_orderdate": date.fromisoformat(order["o_orderdate"])}
+            sheet.write_row(row, 0, cells.values())
+
+
+MAKERS = {"lineitem": make_lineitem, "drift": make_drift, "jsonl": make_jsonl, "xlsx": make_xlsx}
+
+
+def main(name: str) -> None:
+    source = WORKLOADS[name].source
+    DATA.mkdir(exist_ok=True)
+    # An interrupted run must not leave half a source under its final name.
+    with TemporaryDirectory(dir=DATA) as scratch:
+        unfinished = Path(scratch) / source.name
+        MAKERS[name](unfinished)
+        unfinished.rename(source)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

@@ -1,0 +1,114 @@
+"""Runs one peer on one workload: `peers.py PEER WORKLOAD OUTPUT`.
+
+Prints its seconds as JSON, counted from after its imports. A peer infers its types from a sample,
+may reorder rows, and writes one plain snappy Parquet file.
+"""
+
+import json
+import sys
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from functools import reduce
+from pathlib import Path
+
+from workloads import WORKLOADS
+
+# A job that writes no file returns the rows it read.
+Job = Callable[[Path, Path], int | None]
+
+
+def files_by_header(folder: Path) -> list[list[str]]:
+    """Every peer is much faster with one scan for each header than when it unites the files itself."""
+    groups: dict[bytes, list[str]] = defaultdict(list)
+    for path in sorted(folder.iterdir()):
+        with path.open("rb") as file:
+            groups[file.readline()].append(str(path))
+    return list(groups.values())
+
+
+def polars_job(workload: str) -> Job:
+    import fastexcel  # noqa: F401  # Polars would import it on the clock.
+    import polars as pl
+
+    def scan_csv(files: list[str]) -> pl.LazyFrame:
+        return pl.scan_csv(files, try_parse_dates=True, infer_schema_files=1)
+
+    def scan(source: Path) -> pl.LazyFrame:
+        match workload:
+            case "drift":
+                scans = [scan_csv(files).rename(str.lower) for files in files_by_header(source)]
+                return pl.concat(scans, how="diagonal_relaxed")
+            case "jsonl":
+                return pl.scan_ndjson(source)
+            case "xlsx":
+                return pl.read_excel(source, engine="calamine").lazy()
+            case _:
+                return scan_csv([str(source)])
+
+    return lambda source, output: scan(source).sink_parquet(output, compression="snappy", maintain_order=False)
+
+
+def duckdb_job(workload: str) -> Job:
+    import duckdb
+
+    def select_alike(connection: duckdb.DuckDBPyConnection, files: list[str]) -> str:
+        first = connection.read_csv(files[0])
+        columns = dict(zip(first.columns, map(str, first.types), strict=True))
+        return f"SELECT * FROM read_csv({files}, auto_detect = false, header = true, columns = {columns})"
+
+    def query(connection: duckdb.DuckDBPyConnection, source: Path) -> str:
+        match workload:
+            case "drift":
+                return " UNION ALL BY NAME ".join(select_alike(connection, files) for files in files_by_header(source))
+            case "jsonl":
+                return f"SELECT * FROM read_ndjson('{source}')"
+            case _:
+                return f"SELECT * FROM read_csv('{source}')"
+
+    def job(source: Path, output: Path) -> None:
+        settings = ("autoinstall_known_extensions", "autoload_known_extensions", "preserve_insertion_order")
+        with duckdb.connect(config=dict.fromkeys(settings, False)) as connection:
+            connection.execute(f"COPY ({query(connection, source)}) TO '{output}' (FORMAT parquet, COMPRESSION snappy)")
+
+    return job
+
+
+def datafusion_job(workload: str) -> Job:
+    from datafusion import DataFrame, SessionContext, col
+
+    def lower_names(frame: DataFrame) -> DataFrame:
+        return frame.select(*(col(f'"{name}"').alias(name.lower()) for name in frame.schema().names))
+
+    def read(context: SessionContext, source: Path) -> DataFrame:
+        match workload:
+            case "drift":
+                frames = (lower_names(context.read_csv(files)) for files in files_by_header(source))
+                return reduce(DataFrame.union_by_name, frames)
+            case "jsonl":
+                return context.read_json(source, file_extension=source.suffix)
+            case _:
+                return context.read_csv(source)
+
+    return lambda source, output: read(SessionContext(), source).write_parquet(output, compression="snappy")
+
+
+def calamine_job(_workload: str) -> Job:
+    import fastexcel
+
+    # The sheet is parsed whole, and no cell becomes an Arrow value or a Python object.
+    return lambda source, _output: fastexcel.read_excel(source).load_sheet(0).height
+
+
+JOBS = {"polars": polars_job, "duckdb": duckdb_job, "datafusion": datafusion_job, "calamine": calamine_job}
+
+
+def main(peer: str, workload: str, output: str) -> None:
+    job = JOBS[peer](workload)
+    start = time.perf_counter()
+    rows = job(WORKLOADS[workload].source, Path(output))
+    print(json.dumps({"seconds": time.perf_counter() - start, "rows": rows}))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
