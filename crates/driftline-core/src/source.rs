@@ -31,6 +31,18 @@ pub trait Source: Debug + Send + Sync {
     /// Decodes one split of [`Self::profile`]. Every row comes out once, as values or as a reject,
     /// and which of the two does not depend on the columns that are wanted.
     async fn read(&self, split: &Split, request: ReadRequest) -> Result<BoxStream<'static, Result<Decoded>>>;
+
+    /// What the source's own statistics say of a column, for skipping splits that a filter rules out.
+    fn bounds(&self, _column: usize) -> Option<Bounds> {
+        None
+    }
+}
+
+/// For each split, values that none of a column's values lie outside. Null means unknown.
+#[derive(Clone, Debug)]
+pub struct Bounds {
+    pub least: ArrayRef,
+    pub greatest: ArrayRef,
 }
 
 /// What a source holds.

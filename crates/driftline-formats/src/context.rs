@@ -1,0 +1,85 @@
+//! What all the files of one operation share.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use driftline_core::{Error, Result};
+use futures::stream::{self, BoxStream, StreamExt};
+
+/// The settings and counters of one operation.
+#[derive(Clone, Debug)]
+pub struct Context {
+    pub threads: usize,
+    pub tuning: Tuning,
+    /// A query reads what it can of a file whose structure a load refuses, and warns.
+    pub forgiving: bool,
+    /// Some column is a 32-bit float, so evidence must say whether values fit one.
+    pub float32: bool,
+    /// Counts the bytes that have been profiled, for a progress bar.
+    pub profiled_bytes: Arc<AtomicU64>,
+}
+
+/// Sizes and code paths. No result depends on them.
+#[derive(Clone, Copy, Debug)]
+pub struct Tuning {
+    /// How much of a file one task profiles, which becomes one split.
+    pub chunk_bytes: u64,
+    /// How much text becomes one batch. It should stay in the processor's cache with its index.
+    pub block_bytes: usize,
+    pub scanner: Scanner,
+}
+
+/// How the boundaries of fields are found.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scanner {
+    /// With the widest vector instructions that this processor has.
+    Best,
+    /// Eight bytes at a time, on any processor.
+    Portable,
+    /// A byte at a time, and every value by the full parsers: the twin that the others must match.
+    Plain,
+}
+
+impl Default for Tuning {
+    fn default() -> Self {
+        Self { chunk_bytes: 2 * crate::hash::LEAF_BYTES, block_bytes: 256 << 10, scanner: Scanner::Best }
+    }
+}
+
+impl Scanner {
+    /// What [`Self::Best`] is on this processor.
+    pub fn best_name() -> &'static str {
+        if crate::delimited::has_avx2() { "avx2" } else { "portable" }
+    }
+
+    pub(crate) fn value_path(self) -> driftline_values::Path {
+        if self == Self::Plain { driftline_values::Path::Plain } else { driftline_values::Path::Fast }
+    }
+}
+
+impl Context {
+    pub fn new(threads: usize) -> Self {
+        Self { threads, tuning: Tuning::default(), forgiving: false, float32: false, profiled_bytes: Arc::default() }
+    }
+
+    pub(crate) fn count_profiled(&self, bytes: u64) {
+        self.profiled_bytes.fetch_add(bytes, Ordering::Relaxed);
+    }
+
+    /// Runs jobs on all threads, and gives their results in order. A lone job runs where it is.
+    pub fn in_parallel<'a, T, Job>(
+        &self,
+        jobs: impl ExactSizeIterator<Item = Job> + Send + 'a,
+    ) -> BoxStream<'a, Result<T>>
+    where
+        T: Send + 'static,
+        Job: Future<Output = T> + Send + 'static,
+    {
+        if jobs.len() == 1 {
+            return stream::iter(jobs).then(std::convert::identity).map(Ok).boxed();
+        }
+        // Jobs queue ahead, so that no thread waits for the consumer to be scheduled.
+        let results = stream::iter(jobs).map(tokio::spawn).buffered(8 * self.threads);
+        results.map(|joined| joined.map_err(Error::failed)).boxed()
+    }
+}

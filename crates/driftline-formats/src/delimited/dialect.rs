@@ -1,0 +1,90 @@
+//! How fields and records are separated, and how a field's value is got from its raw text.
+
+use std::borrow::Cow;
+
+use driftline_values::Span;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Dialect {
+    pub delimiter: Vec<u8>,
+    pub quote: Option<u8>,
+    /// Makes the punctuation after it plain text. A doubled quote is always understood.
+    pub escape: Option<u8>,
+    /// Ends a line. Any CR before it belongs to the line end.
+    pub newline: u8,
+    pub trim: bool,
+}
+
+impl Default for Dialect {
+    fn default() -> Self {
+        Self { delimiter: b",".into(), quote: Some(b'"'), escape: None, newline: b'\n', trim: true }
+    }
+}
+
+impl Dialect {
+    /// A field whose first and last bytes are above this has no spaces or quotes to lose.
+    #[inline]
+    pub(super) fn highest_wrapper(&self) -> u8 {
+        self.quote.unwrap_or(0).max(b' ')
+    }
+
+    /// Whether `text` starts with the escape character and something that it escapes.
+    #[inline]
+    pub(super) fn starts_escape(&self, text: &[u8], quoted: bool) -> bool {
+        let [first, next, ..] = *text else { return false };
+        let escapable =
+            if quoted { next.is_ascii_punctuation() } else { next == self.delimiter[0] || Some(next) == self.quote };
+        Some(first) == self.escape && escapable
+    }
+
+    /// A raw field without the spaces and quotes around it, and whether it was quoted.
+    #[inline]
+    pub(super) fn unwrap(&self, text: &[u8], raw: Span) -> (Span, bool) {
+        let is_space = |at: u32| matches!(text[at as usize], b' ' | b'\t');
+        let Span { mut start, mut end } = raw;
+        while start < end && is_space(start) {
+            start += 1;
+        }
+        while start < end && is_space(end - 1) {
+            end -= 1;
+        }
+        if end - start >= 2 && Some(text[start as usize]) == self.quote {
+            (Span { start: start + 1, end: end - 1 }, true)
+        } else {
+            (if self.trim { Span { start, end } } else { raw }, false)
+        }
+    }
+
+    /// Where the first escape or doubled quote in an unwrapped field may be.
+    #[inline]
+    pub(super) fn find_escape(&self, inner: &[u8], quoted: bool) -> Option<usize> {
+        match (self.quote.filter(|_| quoted), self.escape) {
+            (Some(quote), Some(escape)) => memchr::memchr2(quote, escape, inner),
+            (Some(only), None) | (None, Some(only)) => memchr::memchr(only, inner),
+            (None, None) => None,
+        }
+    }
+
+    /// Appends an unwrapped field's value.
+    pub(super) fn unescape(&self, mut inner: &[u8], quoted: bool, value: &mut Vec<u8>) {
+        while let Some(at) = self.find_escape(inner, quoted) {
+            let is_pair = Some(inner[at]) != self.escape || self.starts_escape(&inner[at..], quoted);
+            let kept = (at + usize::from(is_pair)).min(inner.len() - 1);
+            value.extend_from_slice(&inner[..at]);
+            value.push(inner[kept]);
+            inner = &inner[kept + 1..];
+        }
+        value.extend_from_slice(inner);
+    }
+
+    /// The value of a raw field.
+    pub(super) fn value<'a>(&self, text: &'a [u8], raw: Span) -> Cow<'a, [u8]> {
+        let (inner, quoted) = self.unwrap(text, raw);
+        if self.find_escape(inner.of(text), quoted).is_none() {
+            return inner.of(text).into();
+        }
+        let mut value = Vec::new();
+        self.unescape(inner.of(text), quoted, &mut value);
+        value.into()
+    }
+}

@@ -1,0 +1,107 @@
+//! Delimited text.
+//!
+//! `sniff` finds a file's [`Layout`] from its head. `profile` then reads chunks in parallel and
+//! cuts them into exact splits, and `decode` turns a split into arrays. Both get records from the
+//! `tokenizer`, and let `rows` say what each record is.
+
+mod decode;
+mod dialect;
+mod profile;
+mod rows;
+mod sniff;
+mod tokenizer;
+mod totals;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use driftline_core::source::{Decoded, Naming, Offer, Profile, ReadRequest, Setting, Source, SourceColumn, Split};
+use driftline_core::{ReadOptions, Result, Totals};
+use futures::stream::{self, BoxStream, StreamExt};
+
+use self::dialect::Dialect;
+pub(crate) use self::tokenizer::has_avx2;
+use crate::{Blob, Context};
+
+/// Where a file's table is, and how it is written.
+#[derive(Clone, Debug, Default)]
+struct Layout {
+    dialect: Dialect,
+    /// One for each field of a row. They are all empty if the file has no header.
+    headers: Vec<String>,
+    /// The last row of the header as written, to know it again where files were joined.
+    header_row: Vec<Vec<u8>>,
+    /// A row with fewer fields is short. Only columns with no name come after these.
+    needed_fields: usize,
+    /// Comments come before the header, so later lines may be comments too.
+    has_comments: bool,
+    null_values: Vec<String>,
+    totals: Option<Totals>,
+    /// Where the rows start.
+    start: u64,
+    first_line: u64,
+    naming: Naming,
+    damaged_header: Option<String>,
+    settings: Vec<Setting>,
+    warnings: Vec<String>,
+}
+
+/// One delimited file.
+#[derive(Clone, Debug)]
+pub(crate) struct DelimitedSource(Arc<Table>);
+
+#[derive(Debug)]
+struct Table {
+    name: String,
+    blob: Arc<dyn Blob>,
+    layout: Layout,
+    context: Context,
+}
+
+impl DelimitedSource {
+    pub(crate) async fn open(
+        name: &str,
+        blob: Arc<dyn Blob>,
+        options: &ReadOptions,
+        context: &Context,
+    ) -> Result<Self> {
+        let layout = sniff::sniff(blob.as_ref(), options, context).await?;
+        Ok(Self(Arc::new(Table { name: name.into(), blob, layout, context: context.clone() })))
+    }
+}
+
+impl Table {
+    fn outline(&self) -> Profile {
+        let layout = &self.layout;
+        let unread = |header: &String| SourceColumn { header: header.clone(), offer: Offer::Unread };
+        Profile {
+            columns: layout.headers.iter().map(unread).collect(),
+            naming: layout.naming,
+            semicolons: layout.dialect.delimiter == b";",
+            settings: layout.settings.clone(),
+            damaged_header: layout.damaged_header.clone(),
+            warnings: layout.warnings.clone(),
+            ..Profile::default()
+        }
+    }
+}
+
+#[async_trait]
+impl Source for DelimitedSource {
+    fn name(&self) -> &str {
+        &self.0.name
+    }
+
+    fn discover(&self) -> Option<Profile> {
+        Some(self.0.outline())
+    }
+
+    async fn profile(&self) -> Result<Profile> {
+        profile::profile(&self.0).await.map_err(|error| error.in_file(self.name()))
+    }
+
+    async fn read(&self, split: &Split, request: ReadRequest) -> Result<BoxStream<'static, Result<Decoded>>> {
+        let text = self.0.blob.read(split.start..split.end).await?;
+        Ok(stream::iter(decode::SplitDecoder::new(Arc::clone(&self.0), text, split, request)?).boxed())
+    }
+}

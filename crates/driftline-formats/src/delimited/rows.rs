@@ -1,0 +1,156 @@
+//! What each record is to the table, and the cells of its columns.
+
+use driftline_values::{Cells, OwnedCells, Span};
+
+use super::Layout;
+use super::tokenizer::{Block, Record, Tokenizer};
+use crate::Scanner;
+
+pub(super) const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Kind {
+    Full,
+    Short,
+    TooMany,
+    BrokenQuote,
+    Blank,
+    Comment,
+    /// The header again, where files were joined.
+    SameHeader,
+    /// Mostly the header's names, but not as the header has them: another table starts here.
+    OtherHeader,
+}
+
+/// Sorts records and gathers cells for one layout.
+#[derive(Debug)]
+pub(super) struct Rows {
+    pub block: Block,
+    /// For each first byte, a bit for each length, up to 63, that a header starting so has.
+    header_lengths: Box<[u64; 256]>,
+    spans: Vec<Span>,
+    unescaped: OwnedCells,
+}
+
+impl Layout {
+    pub(super) fn tokenizer<'a>(&'a self, text: &'a [u8], is_whole: bool, scanner: Scanner) -> Tokenizer<'a> {
+        let full = self.needed_fields..=self.headers.len();
+        Tokenizer { text, is_whole, dialect: &self.dialect, full, scanner, position: 0, line: 0 }
+    }
+}
+
+impl Rows {
+    pub(super) fn new(layout: &Layout) -> Self {
+        let mut header_lengths = Box::new([0; 256]);
+        for header in &layout.header_row {
+            if let Some(first) = header.first() {
+                for first in [first.to_ascii_lowercase(), first.to_ascii_uppercase()] {
+                    header_lengths[usize::from(first)] |= 1 << header.len().min(63);
+                }
+            }
+        }
+        // These can start a comment, a byte order mark or DOS's end-of-file mark.
+        for first in [b'#', BYTE_ORDER_MARK[0], 0x1A] {
+            header_lengths[usize::from(first)] = u64::MAX;
+        }
+        Self { block: Block::default(), header_lengths, spans: Vec::new(), unescaped: OwnedCells::default() }
+    }
+
+    #[inline]
+    pub(super) fn kind(&self, layout: &Layout, text: &[u8], record: &Record) -> Kind {
+        let fields = record.fields as usize;
+        let by_count = match fields {
+            0 => Kind::BrokenQuote,
+            _ if fields > layout.headers.len() => Kind::TooMany,
+            _ if fields < layout.needed_fields => Kind::Short,
+            _ => Kind::Full,
+        };
+        let (first, _) = layout.dialect.unwrap(text, self.block.field(record, 0));
+        let is_ordinary = first
+            .of(text)
+            .first()
+            .is_some_and(|byte| self.header_lengths[usize::from(*byte)] >> first.len().min(63) & 1 == 0);
+        if is_ordinary { by_count } else { self.unusual_kind(layout, text, record, by_count) }
+    }
+
+    #[inline(never)]
+    fn unusual_kind(&self, layout: &Layout, text: &[u8], record: &Record, by_count: Kind) -> Kind {
+        let raw = record.raw.of(text);
+        let is_comment = match (raw, by_count == Kind::Full) {
+            ([b'#', b' ', ..] | [b'#'], full) => layout.has_comments || !full,
+            ([b'#', ..], full) => layout.has_comments && !full,
+            _ => false,
+        };
+        if is_comment {
+            return Kind::Comment;
+        }
+        if by_count == Kind::BrokenQuote {
+            return by_count;
+        }
+        let values = || self.block.fields(record).map(|field| layout.dialect.value(text, field));
+        if raw == [0x1A] || values().all(|value| value.trim_ascii().is_empty()) {
+            return Kind::Blank;
+        }
+        let header = &layout.header_row;
+        let is_named = |value: &[u8], name: &[u8]| {
+            // After a byte order mark, a quote is not at the start of its field and is still there.
+            let after_mark = value.strip_prefix(BYTE_ORDER_MARK);
+            let unquoted = after_mark
+                .map(|rest| rest.strip_prefix(b"\"").and_then(|rest| rest.strip_suffix(b"\"")).unwrap_or(rest));
+            unquoted.unwrap_or(value).eq_ignore_ascii_case(name)
+        };
+        if record.fields as usize == header.len() && values().zip(header).all(|(value, name)| is_named(&value, name)) {
+            return Kind::SameHeader;
+        }
+        let is_a_name = |value: &[u8]| !value.is_empty() && header.iter().any(|name| is_named(value, name));
+        if !values().next().is_some_and(|first| is_a_name(&first)) {
+            return by_count;
+        }
+        let mut names: Vec<_> = values().filter(|value| is_a_name(value)).collect();
+        names.sort();
+        names.dedup();
+        let most = (record.fields as usize).min(header.len()) * 2 / 3;
+        if names.len() >= 2 && names.len() > most { Kind::OtherHeader } else { by_count }
+    }
+
+    /// One column's values in these records of the block.
+    pub(super) fn cells<'a>(
+        &'a mut self,
+        layout: &Layout,
+        text: &'a [u8],
+        records: &[Record],
+        column: usize,
+    ) -> Cells<'a> {
+        let (block, dialect) = (&self.block, &layout.dialect);
+        let highest_wrapper = dialect.highest_wrapper();
+        let mut escaped = dialect.escape.is_some() && block.has_escapes;
+        self.spans.clear();
+        self.spans.extend(records.iter().map(|record| {
+            let raw = block.field(record, column);
+            match *raw.of(text) {
+                [first, .., last] if first.min(last) > highest_wrapper => raw,
+                [only] if only > highest_wrapper => raw,
+                [] => raw,
+                _ => {
+                    let (inner, quoted) = dialect.unwrap(text, raw);
+                    escaped = escaped || (block.has_escapes && dialect.find_escape(inner.of(text), quoted).is_some());
+                    inner
+                }
+            }
+        }));
+        let (text, spans) = if escaped {
+            self.unescaped.clear();
+            for record in records {
+                let (inner, quoted) = dialect.unwrap(text, block.field(record, column));
+                self.unescaped.push_with(|value| dialect.unescape(inner.of(text), quoted, value));
+            }
+            (&self.unescaped.text[..], &mut self.unescaped.spans)
+        } else {
+            (text, &mut self.spans)
+        };
+        for null in &layout.null_values {
+            spans.iter_mut().filter(|span| span.of(text) == null.as_bytes()).for_each(|span| span.end = span.start);
+        }
+        Cells { text, spans }
+    }
+}

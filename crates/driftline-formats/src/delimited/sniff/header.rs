@@ -1,0 +1,195 @@
+//! Which of a file's first rows are titles, which are the header, and which are data.
+//!
+//! The first row is the header unless there is good evidence against it, because a row that is
+//! wrongly kept becomes a visible reject, while one wrongly set aside gets only a warning.
+
+use std::ops::Range;
+
+use driftline_core::ReadOptions;
+use driftline_values::Shape;
+
+use super::sample::{Row, is_typed, usual_width};
+
+/// The most rows that are set aside unasked.
+const MAX_TITLE_ROWS: usize = 30;
+/// Above a blank line, up to this many rows are a preamble even if they look like a small table.
+const MAX_PREAMBLE_ROWS: usize = 10;
+const MAX_HEADER_ROWS: usize = 3;
+
+pub(super) struct Header {
+    /// Positions in the sample. Titles come before, and data after. Empty if there is no header.
+    pub rows: Range<usize>,
+}
+
+pub(super) fn find(rows: &[Row], options: &ReadOptions) -> Header {
+    if rows.is_empty() || options.header == Some(false) {
+        return Header { rows: 0..0 };
+    }
+    let first = if options.skip.is_some() { 0 } else { after_titles(rows) };
+    if options.header.is_some() {
+        return Header { rows: first..first + 1 };
+    }
+    if is_data(&rows[first], &rows[first + 1..]) {
+        return Header { rows: first..first };
+    }
+    let mut found = first..first + 1;
+    while found.len() < MAX_HEADER_ROWS && found.start > 0 && groups(&rows[found.start - 1], &rows[found.start]) {
+        found.start -= 1;
+    }
+    while found.len() < MAX_HEADER_ROWS && continues(&rows[found.end - 1], &rows[found.end..]) {
+        found.end += 1;
+    }
+    Header { rows: found }
+}
+
+/// The column names that these header rows give. With no header, as many blanks as a row has fields.
+pub(super) fn join(header: &[Row], body: &[Row]) -> Vec<String> {
+    let Some(last) = header.last() else { return vec![String::new(); usual_width(body)] };
+    let name = |column: usize| {
+        let parts = header.iter().map(|row| {
+            // A blank above a name continues the group to its left, as a merged cell would.
+            let is_group = !std::ptr::eq(row, last) && !last.values[column].is_empty();
+            let reach = if is_group { 0 } else { column };
+            row.values.get(reach..=column).and_then(|values| values.iter().rfind(|value| !value.is_empty()))
+        });
+        parts.flatten().map(|part| String::from_utf8_lossy(part)).collect::<Vec<_>>().join(" ")
+    };
+    (0..last.values.len()).map(name).collect()
+}
+
+/// The shape that nearly all of a column's values have, if that is not text.
+fn column_type(rows: &[Row], column: usize) -> Option<Shape> {
+    let shapes = || rows.iter().map(|row| row.shape(column)).filter(|shape| *shape != Shape::Null);
+    let candidate = shapes().find(|shape| is_typed(*shape))?;
+    (shapes().filter(|shape| *shape == candidate).count() * 5 >= shapes().count() * 4).then_some(candidate)
+}
+
+/// The columns in which `row` has text above typed values.
+fn contrasts(row: &Row, below: &[Row]) -> impl Iterator<Item = usize> {
+    (0..row.shapes.len()).filter(|&column| row.shape(column) == Shape::Text && column_type(below, column).is_some())
+}
+
+pub(super) fn has_contrast(row: &Row, below: &[Row]) -> bool {
+    contrasts(row, below).next().is_some()
+}
+
+fn as_integer(value: &[u8]) -> Option<u32> {
+    std::str::from_utf8(value).ok()?.parse().ok()
+}
+
+fn is_year(value: &[u8]) -> bool {
+    as_integer(value).is_some_and(|year| (1900..=2100).contains(&year))
+}
+
+/// Whether each value could name its column: it is text, or a year or a date over other numbers.
+fn could_be_names(row: &Row, below: &[Row]) -> bool {
+    let heads_years = |column: usize| {
+        let mut values =
+            below.iter().filter_map(|row| row.values.get(column)).filter(|value| !value.is_empty()).peekable();
+        values.peek().is_some() && values.all(|value| is_year(value))
+    };
+    row.shapes.iter().enumerate().all(|(column, shape)| match shape {
+        Shape::Null | Shape::Text => true,
+        Shape::Number => is_year(&row.values[column]) && !heads_years(column),
+        Shape::Moment | Shape::Boolean => column_type(below, column).is_some_and(|typed| typed != *shape),
+    })
+}
+
+fn is_data(row: &Row, below: &[Row]) -> bool {
+    let typed: Vec<usize> = (0..row.shapes.len()).filter(|column| is_typed(row.shape(*column))).collect();
+    let counts_from =
+        |start: u32| typed.iter().zip(start..).all(|(column, n)| as_integer(&row.values[*column]) == Some(n));
+    let numbers_its_columns = typed.len() >= 3 && (counts_from(0) || (counts_from(1) && typed.len() < row.width));
+    let matches_below =
+        typed.iter().all(|column| below.is_empty() || column_type(below, *column) == Some(row.shape(*column)));
+    !typed.is_empty()
+        && matches_below
+        && !numbers_its_columns
+        && !could_be_names(row, below)
+        && !has_contrast(row, below)
+}
+
+/// The position of the first row that is not a title or a comment.
+fn after_titles(rows: &[Row]) -> usize {
+    let leading = rows.iter().take_while(|row| row.is_comment).count();
+    let comments = match rows[leading..].split_first() {
+        Some((next, below)) if leading > 0 => {
+            // `#id,name` is a header, and `#ff0000,red` is data.
+            let is_narrower_or_wider = rows[leading - 1].width != usual_width(&rows[leading..]);
+            let next_is_header = could_be_names(next, below) && has_contrast(next, below);
+            let is_prose =
+                rows[leading - 1].values[0].starts_with(b"# ") && could_be_names(next, below) && next.width == 1;
+            if is_narrower_or_wider || next_is_header || is_prose {
+                leading
+            } else {
+                usize::from(leading > 1 && rows[0].width != next.width) * (leading - 1)
+            }
+        }
+        _ => 0,
+    };
+    let rows = &rows[comments..];
+    comments + (1..rows.len().min(MAX_TITLE_ROWS + 1)).rfind(|at| heads_table(rows, *at)).unwrap_or(0)
+}
+
+/// Whether the row at `at` is a header, with only titles above it.
+fn heads_table(rows: &[Row], at: usize) -> bool {
+    let (above, row, below) = (&rows[..at], &rows[at], &rows[at + 1..]);
+    let fullest_above = above.iter().map(Row::filled).max().unwrap_or(0);
+    if row.filled() < fullest_above || row.broken || !could_be_names(row, below) {
+        return false;
+    }
+    let fitting = below.iter().filter(|next| (row.filled()..=row.width + 1).contains(&next.width)).count();
+    if fitting * 2 < below.len() {
+        return false;
+    }
+    let contrast = has_contrast(row, below);
+    let is_phrase = |title: &Row| title.values[0].contains(&b' ') || title.values[0].ends_with(b":");
+    if row.filled() == fullest_above {
+        return contrast
+            && row.after_blank
+            && above.iter().all(|title| is_phrase(title) && (fullest_above == 1 || title.values[0].ends_with(b":")));
+    }
+    if fullest_above == 1 {
+        let starts_at_left = above.iter().all(|title| !title.values[0].is_empty());
+        let is_unquoted_prose =
+            row.width == 2 && row.raw.len() > row.values[0].len() + row.values[1].len() + 1 && above[0].width == 1;
+        let is_plainly_title = row.filled() >= 3 || (above.iter().all(is_phrase) && !is_unquoted_prose);
+        return contrast || row.after_blank || (starts_at_left && is_plainly_title);
+    }
+    let above_is_table = above.len() >= 3 && has_contrast(&above[0], &above[1..]);
+    (row.after_blank && (at <= MAX_PREAMBLE_ROWS || !above_is_table)) || (contrast && !above_is_table)
+}
+
+/// Whether `upper` names groups of the columns in `lower`, as in `Sales,,Costs,` over `Q1,Q2,Q1,Q2`.
+fn groups(upper: &Row, lower: &Row) -> bool {
+    let is_label_and_value = upper.values.iter().skip(2).all(Vec::is_empty) && upper.filled() == 2;
+    let all_text = upper.shapes.iter().all(|shape| !is_typed(*shape))
+        || upper.values.iter().all(|value| value.is_empty() || is_year(value));
+    upper.width == lower.width
+        && !lower.after_blank
+        && !upper.is_comment
+        && upper.filled() >= 2
+        && all_text
+        && !is_label_and_value
+}
+
+/// Whether the first of `rest` is one more row of the header.
+fn continues(header: &Row, rest: &[Row]) -> bool {
+    let Some((row, below)) = rest.split_first() else { return false };
+    if row.width != header.width || row.after_blank || row.shapes.iter().any(|shape| is_typed(*shape)) {
+        return false;
+    }
+    let below = &below[below.iter().take_while(|next| next.values == row.values).count()..];
+    let typed = (0..row.width).filter(|column| column_type(below, *column).is_some()).count();
+    let labelled = contrasts(row, below).count();
+    let is_unit = |value: &Vec<u8>| matches!(value[..], [] | [b'(', .., b')'] | [b'[', .., b']']);
+    let mut names: Vec<&Vec<u8>> = header.values.iter().collect();
+    names.sort();
+    let has_gaps = names.windows(2).any(|pair| pair[0] == pair[1])
+        || header.values.iter().skip(1).rev().skip(1).any(Vec::is_empty);
+    let mut labels: Vec<_> = contrasts(row, below).map(|column| &row.values[column]).collect();
+    labels.dedup();
+    let is_second_row_of_names =
+        labelled == typed && (has_gaps || row.values == header.values || (labels.len() >= 3 && below.len() >= 3));
+    labelled > 0 && (row.values.iter().all(is_unit) || is_second_row_of_names)
+}

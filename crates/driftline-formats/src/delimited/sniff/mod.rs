@@ -1,0 +1,149 @@
+//! Finds a file's dialect and header from its head. Types are never decided here.
+
+mod header;
+mod sample;
+mod separators;
+
+use driftline_core::source::{MAX_COLUMNS, Naming, Setting};
+use driftline_core::{Error, ReadOptions, Result};
+use driftline_values::excerpt;
+
+use self::header::Header;
+use self::sample::{Head, Row, Sample};
+use super::Layout;
+use super::profile::check_encoding;
+use super::rows::BYTE_ORDER_MARK;
+use super::tokenizer::{MAX_RECORD_BYTES, too_long};
+use crate::{Blob, Context};
+
+const HEAD_BYTES: u64 = 16 << 10;
+
+pub(super) async fn sniff(blob: &dyn Blob, options: &ReadOptions, context: &Context) -> Result<Layout> {
+    let mut size = HEAD_BYTES;
+    loop {
+        let text = blob.read(0..size).await?;
+        refuse_binary(&text[..text.len().min(HEAD_BYTES as usize)])?;
+        let start = if text.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 };
+        let mut head = Head { text: &text, is_whole: size >= blob.size(), start, line: 0 };
+        let (sample, header) = separators::choose(&mut head, options)?;
+        // A few very long records are sample enough.
+        let is_enough = sample.is_complete || (size >= 1 << 20 && sample.rows.len() >= 2);
+        if is_enough {
+            return lay_out(&head, sample, &header, options, context.forgiving);
+        }
+        if size > 2 * MAX_RECORD_BYTES as u64 {
+            return Err(too_long().at_line(sample.next_line + 1));
+        }
+        size *= 8;
+    }
+}
+
+fn refuse_binary(head: &[u8]) -> Result<()> {
+    let is_control = |byte: &&u8| matches!(**byte, 0 | 2..=8 | 0x0E..=0x19);
+    let controls = head.iter().filter(is_control).count();
+    let first_line = &head[..memchr::memchr2(b'\n', b'\r', head).unwrap_or(head.len())];
+    if first_line.contains(&0) || (controls >= 4 && controls > head.len() / 32) || head.starts_with(b"%PDF-") {
+        return Err(Error::data("this is binary data, not delimited text").at_line(1).with_hint(
+            "leave it out with --exclude; if it is UTF-16 text with no byte order mark, give --encoding utf-16le",
+        ));
+    }
+    Ok(())
+}
+
+fn lay_out(head: &Head, sample: Sample, header: &Header, options: &ReadOptions, forgiving: bool) -> Result<Layout> {
+    let (above, rest) = sample.rows.split_at(header.rows.start);
+    let (header_rows, body) = rest.split_at(header.rows.len());
+    if let Some(row) = rest.first().filter(|row| row.width > MAX_COLUMNS) {
+        let cause = format!("there are {} columns, and the limit is {MAX_COLUMNS}", row.width);
+        return Err(Error::data(cause)
+            .at_line(row.line + 1)
+            .with_hint("check --delimiter, or split the file's columns"));
+    }
+    let (start, line) =
+        body.first().map_or((sample.next_start, sample.next_line), |row| (row.raw.start as usize, row.line));
+    check_encoding(&head.text[..start], sample.dialect.newline).map_err(|(line, error)| error.at_line(line + 1))?;
+
+    let mut layout = Layout {
+        headers: header::join(header_rows, body),
+        has_comments: above.iter().any(|row| row.raw.of(head.text).starts_with(b"#")),
+        null_values: options.null_values.clone().unwrap_or_default(),
+        totals: options.totals,
+        start: start as u64,
+        first_line: line + 1,
+        settings: separators::settings(&sample.dialect, options),
+        dialect: sample.dialect,
+        ..Layout::default()
+    };
+    if let Some(first) = above.first() {
+        let quoted: Vec<String> =
+            above.iter().take(5).map(|row| format!("`{}`", excerpt(row.raw.of(head.text), 60))).collect();
+        let more = if above.len() > quoted.len() { ", …" } else { "" };
+        layout.warnings.push(format!(
+            "set aside {} row(s) above the header, from line {}: {}{more}; --skip gives the number of lines",
+            above.len(),
+            first.line + 1,
+            quoted.join(", ")
+        ));
+    }
+    let skipped = rest.first().filter(|_| !above.is_empty()).map_or(options.skip.unwrap_or(0), |row| row.line);
+    layout.settings.push(Setting::new("header", !header_rows.is_empty(), options.header.is_some()));
+    layout.settings.push(Setting::new("skip", skipped, options.skip.is_some()));
+
+    match header_rows {
+        [] => {
+            (layout.naming, layout.needed_fields) = (Naming::Position, layout.headers.len());
+            if options.header.is_none() && !body.is_empty() {
+                layout.warnings.push(
+                    "the first row looks like data, so columns go by position; --header true makes it the header"
+                        .into(),
+                );
+            }
+        }
+        [first, .., last] | [first @ last] => {
+            if header_rows.len() > 1 {
+                let lines = format!("lines {} to {}", first.line + 1, last.line + 1);
+                layout
+                    .warnings
+                    .push(format!("{lines} were joined as the header; with --header true only the first is"));
+            }
+            // One text column may well hold its own name as a value.
+            if last.width > 1 || header::has_contrast(last, body) {
+                layout.header_row = last.values.clone();
+            }
+            fit_header_to_rows(&mut layout, last, body, forgiving);
+        }
+    }
+    Ok(layout)
+}
+
+/// Deals with a header whose count of fields is not that of its rows.
+fn fit_header_to_rows(layout: &mut Layout, header: &Row, body: &[Row], forgiving: bool) {
+    let (width, line) = (layout.headers.len(), header.line + 1);
+    let named = layout.headers.iter().filter(|name| !name.is_empty()).count();
+    let last_named =
+        |headers: &[String]| headers.iter().rposition(|name| !name.is_empty()).map_or(headers.len(), |at| at + 1);
+    layout.needed_fields = last_named(&layout.headers);
+    if header.broken {
+        layout.damaged_header = Some(format!("a quote in the header on line {line} is not closed"));
+    }
+    let usual = sample::usual_width(body);
+    let agreeing = body.iter().filter(|row| row.width == usual).count();
+    if usual == width || usual > MAX_COLUMNS || agreeing * 10 < body.len() * 9 {
+        return;
+    }
+    let mismatch = format!("the header on line {line} has {width} field(s), but the rows have {usual}");
+    let ends_in_delimiters = body.iter().all(|row| row.values.iter().skip(width).all(Vec::is_empty));
+    if usual > width && ends_in_delimiters && (agreeing >= 2 || usual == width + 1) {
+        // Every row ends in a separator, so each must: one that does not has lost a field.
+        layout.headers.resize(usual, String::new());
+        layout.needed_fields = usual;
+    } else if usual > width && agreeing >= 2 && forgiving {
+        layout.headers.resize(usual, String::new());
+        (layout.needed_fields, layout.damaged_header) = (usual, Some(mismatch));
+    } else if usual > width && agreeing >= 2 {
+        layout.warnings.push(format!("{mismatch}; see --delimiter, --skip and --header"));
+    } else if usual == named && usual < layout.needed_fields {
+        layout.headers.retain(|name| !name.is_empty());
+        (layout.needed_fields, layout.damaged_header) = (usual, Some(mismatch));
+    }
+}

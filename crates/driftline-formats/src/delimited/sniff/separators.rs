@@ -1,0 +1,232 @@
+//! Chooses the line end, delimiter, quote and escape that best explain a file's first rows.
+
+use driftline_core::source::Setting;
+use driftline_core::{Error, ReadOptions, Result};
+use driftline_values::{Shape, shape};
+
+use super::header::{self, Header};
+use super::sample::{Head, Row, Sample, is_typed, usual_width};
+use crate::delimited::Dialect;
+
+/// In order of preference: the rarer a character is in text, the more its presence means.
+const USUAL: [u8; 4] = [b'\t', b'|', b';', b','];
+/// These must explain nearly every row.
+const RARE: [u8; 6] = [0x01, 0x1F, b'^', b'~', b':', b' '];
+
+/// Moves `head` past the lines that are skipped outright, and samples it in the best dialect.
+pub(super) fn choose(head: &mut Head, options: &ReadOptions) -> Result<(Sample, Header)> {
+    let declared = options.delimiter.as_deref().map(spelled_delimiter).transpose()?;
+    let quote = options.quote.as_deref().map_or(Ok(Some(b'"')), |quote| one_character("quote", quote))?;
+    let escape = options.escape.as_deref().map_or(Ok(None), |escape| one_character("escape", escape))?;
+    if declared.as_ref().is_some_and(|delimiter| delimiter.iter().any(|byte| [quote, escape].contains(&Some(*byte)))) {
+        return Err(Error::wrong_call("the delimiter cannot also be the quote or the escape"));
+    }
+    let (newline, trim) = (line_end(&head.text[head.start..]), options.trim.unwrap_or(true));
+    let base = Dialect { quote, escape: escape.filter(|_| escape != quote), newline, trim, ..Dialect::default() };
+    let announced = skip_lines(head, newline, options.skip.unwrap_or(0));
+
+    let attempt = |dialect: Dialect| Candidate::new(head, dialect, options);
+    let mut best = match declared.or(announced) {
+        Some(delimiter) => attempt(Dialect { delimiter, ..base }),
+        None => guess_delimiter(head, &base, options),
+    };
+    if options.quote.is_none() && best.uses_single_quotes(head.text) {
+        let single = attempt(Dialect { quote: Some(b'\''), ..best.sample.dialect.clone() });
+        best = if single.score >= best.score * 0.8 { single } else { best };
+    }
+    if options.escape.is_none()
+        && best.sample.dialect.quote.is_some_and(|quote| memchr::memmem::find(head.text, &[b'\\', quote]).is_some())
+    {
+        let escaped = attempt(Dialect { escape: Some(b'\\'), ..best.sample.dialect.clone() });
+        let broken = |candidate: &Candidate| candidate.sample.rows.iter().filter(|row| row.broken).count();
+        best = if broken(&escaped) < broken(&best) || escaped.score > best.score { escaped } else { best };
+    }
+    Ok((best.sample, best.header))
+}
+
+pub(super) fn settings(dialect: &Dialect, options: &ReadOptions) -> Vec<Setting> {
+    let spelled = |byte: Option<u8>| byte.map_or("none".into(), |byte| char::from(byte).to_string());
+    vec![
+        Setting::new("delimiter", String::from_utf8_lossy(&dialect.delimiter), options.delimiter.is_some()),
+        Setting::new("quote", spelled(dialect.quote), options.quote.is_some()),
+        Setting::new("escape", spelled(dialect.escape), options.escape.is_some()),
+    ]
+}
+
+fn spelled_delimiter(text: &str) -> Result<Vec<u8>> {
+    let delimiter = match text {
+        "tab" => "\t",
+        "comma" => ",",
+        "semicolon" => ";",
+        "pipe" => "|",
+        "space" => " ",
+        other => &other.replace("\\t", "\t"),
+    };
+    if delimiter.is_empty() || delimiter.contains(['\n', '\r']) {
+        return Err(Error::wrong_call("the delimiter must be one or more characters on one line")
+            .with_hint("write a tab as \\t"));
+    }
+    Ok(delimiter.into())
+}
+
+fn one_character(setting: &str, text: &str) -> Result<Option<u8>> {
+    match text.as_bytes() {
+        b"" | b"none" => Ok(None),
+        [byte] if byte.is_ascii_punctuation() => Ok(Some(*byte)),
+        _ => Err(Error::wrong_call(format!("the {setting} must be one punctuation mark or `none`, not `{text}`"))),
+    }
+}
+
+/// LF, unless lines end in a CR alone, as on an old Mac.
+fn line_end(text: &[u8]) -> u8 {
+    let mut quoted = false;
+    let first = text.iter().position(|byte| {
+        quoted ^= *byte == b'"';
+        !quoted && matches!(byte, b'\r' | b'\n')
+    });
+    let starts_so = first.is_some_and(|at| text[at] == b'\r');
+    if starts_so && memchr::memmem::find(text, b"\r\n").is_none() { b'\r' } else { b'\n' }
+}
+
+/// Passes `count` lines, and a line such as `sep=;`, whose delimiter it gives.
+fn skip_lines(head: &mut Head, newline: u8, count: u64) -> Option<Vec<u8>> {
+    let mut announced = None;
+    for line in head.text[head.start..].split_inclusive(|byte| *byte == newline) {
+        let content = line.split(|byte| matches!(byte, b'\r' | b'\n')).next().unwrap_or(line);
+        let content = content.strip_prefix(b"\"").and_then(|rest| rest.strip_suffix(b"\"")).unwrap_or(content);
+        match content {
+            [b's' | b'S', b'e' | b'E', b'p' | b'P', b'=', delimiter] if head.line == 0 && *delimiter != b'"' => {
+                announced = Some(vec![*delimiter])
+            }
+            _ if head.line < count => {}
+            _ => break,
+        }
+        (head.start, head.line) = (head.start + line.len(), head.line + 1);
+    }
+    announced
+}
+
+struct Candidate {
+    sample: Sample,
+    header: Header,
+    width: usize,
+    /// The share of rows that are the header or have its count of fields.
+    explained: f64,
+    /// That, and a little for values that come out as numbers or dates.
+    score: f64,
+}
+
+impl Candidate {
+    fn new(head: &Head, dialect: Dialect, options: &ReadOptions) -> Self {
+        let sample = Sample::take(head, dialect);
+        let header = header::find(&sample.rows, options);
+        let table = &sample.rows[header.rows.start..];
+        let width = if header.rows.is_empty() { usual_width(table) } else { table[0].width };
+        let is_comma = sample.dialect.delimiter == b",";
+        let fits = |row: &&Row| {
+            row.width.abs_diff(width) <= usize::from(ends_blank(row) || ends_blank(&table[0])) && !row.broken
+        };
+        let explained: Vec<&Row> =
+            table.iter().filter(fits).filter(|row| !(is_comma && has_decimal_commas(row.raw.of(head.text)))).collect();
+        let shapes = || explained.iter().flat_map(|row| &row.shapes);
+        let typed = shapes().filter(|shape| is_typed(**shape)).count() as f64 / shapes().count().max(1) as f64;
+        // Titles count for half, so that a short table under a long preamble is still found.
+        let explained = (explained.len() as f64 + header.rows.start as f64 / 2.0) / sample.rows.len().max(1) as f64;
+        Self { score: explained + typed / 4.0, explained, width, sample, header }
+    }
+
+    fn body(&self) -> &[Row] {
+        &self.sample.rows[self.header.rows.end..]
+    }
+
+    /// Whether a character that is common in text is nonetheless the delimiter.
+    fn is_convincing(&self) -> bool {
+        let header = self.header.rows.clone().last().map(|at| &self.sample.rows[at]);
+        let common_in_text = matches!(self.sample.dialect.delimiter[..], [b' ' | b':']);
+        let is_clear = self.width >= 3
+            && self.body().len() >= 2
+            && header.is_some_and(|row| header::has_contrast(row, self.body()));
+        self.explained >= 0.9 && (is_clear || (!common_in_text && !self.body().is_empty()))
+    }
+
+    fn uses_single_quotes(&self, text: &[u8]) -> bool {
+        let rows = &self.sample.rows;
+        let has = |row: &Row, at_edge: fn(&[u8]) -> Option<&u8>| {
+            row.values.iter().any(|value| at_edge(value) == Some(&b'\''))
+        };
+        let quoting = rows.iter().filter(|row| has(row, <[u8]>::first) && has(row, <[u8]>::last)).count();
+        let has_double = |row: &&Row| self.has_double_quoted_field(row.raw.of(text));
+        quoting > 0
+            && (quoting * 2 >= rows.len() || self.explained < 1.0)
+            && rows.iter().filter(has_double).count() < quoting
+    }
+
+    fn has_double_quoted_field(&self, raw: &[u8]) -> bool {
+        raw.split(|byte| *byte == self.sample.dialect.delimiter[0]).any(|field| field.starts_with(b"\""))
+    }
+}
+
+fn ends_blank(row: &Row) -> bool {
+    row.width > 1 && row.values.last().is_some_and(Vec::is_empty)
+}
+
+/// Whether a line has another separator, and commas only between digits, as in `crème;4,20`.
+fn has_decimal_commas(raw: &[u8]) -> bool {
+    let is_digit = |at: usize| raw.get(at).is_some_and(u8::is_ascii_digit);
+    memchr::memchr3(b';', b'\t', b'|', raw).is_some()
+        && memchr::memchr_iter(b',', raw).all(|at| is_digit(at.wrapping_sub(1)) && is_digit(at + 1))
+}
+
+fn guess_delimiter(head: &Head, base: &Dialect, options: &ReadOptions) -> Candidate {
+    let text = &head.text[head.start..];
+    let attempt =
+        |delimiter: &[u8]| Candidate::new(head, Dialect { delimiter: delimiter.into(), ..base.clone() }, options);
+    let present = |among: &[u8], text: &[u8]| -> Vec<u8> {
+        among.iter().copied().filter(|byte| memchr::memchr(*byte, text).is_some()).collect()
+    };
+    let first_line = &text[..memchr::memchr(base.newline, text).unwrap_or(text.len())];
+
+    // The usual case: the first line has one kind of separator, and it explains every row.
+    let obvious = match present(&USUAL, first_line)[..] {
+        [only] => Some(attempt(&[only])).filter(|candidate| candidate.width > 1 && candidate.explained == 1.0),
+        _ => None,
+    };
+    let best_of = |delimiters: Vec<u8>, keep: fn(&Candidate) -> bool| {
+        let candidates = delimiters.into_iter().map(|delimiter| attempt(&[delimiter]));
+        candidates
+            .filter(|candidate| candidate.width > 1 && keep(candidate))
+            .reduce(|best, next| if next.score > best.score { next } else { best })
+    };
+    let best = obvious.or_else(|| {
+        let usual = best_of(present(&USUAL, text), |_| true);
+        if usual.as_ref().is_some_and(|usual| usual.explained >= 0.9 && usual.header.rows.start == 0) {
+            return usual;
+        }
+        match (best_of(present(&RARE, text), Candidate::is_convincing), usual) {
+            (Some(rare), Some(usual)) if usual.score >= rare.score => Some(usual),
+            (rare, usual) => rare.or(usual),
+        }
+    });
+    let Some(best) = best else {
+        // One column. If it holds numbers such as `4,20`, the comma must not cut them.
+        let comma = attempt(b",");
+        let cut: Vec<&Row> = comma.body().iter().filter(|row| row.width > 1).collect();
+        let are_numbers = cut.iter().all(|row| shape(row.raw.of(head.text)) == Shape::Number);
+        return if are_numbers && cut.len() * 2 > comma.body().len() { attempt(b";") } else { comma };
+    };
+    let header = best.sample.rows[best.header.rows.start].raw.of(head.text);
+    match longer_delimiter(header, best.sample.dialect.delimiter[0]).map(attempt) {
+        Some(longer) if longer.width > 1 && longer.explained >= best.explained => longer,
+        _ => best,
+    }
+}
+
+/// The run of symbols, such as `||` or `~|~`, in which `byte` stands wherever the header has it.
+fn longer_delimiter(header: &[u8], byte: u8) -> Option<&[u8]> {
+    let mut runs = header.split(|other| !b"|~^:;,@!=+*".contains(other)).filter(|run| run.contains(&byte));
+    let first = runs.next()?;
+    // `a,,b` is a column with no name.
+    let is_blank_name = first.iter().all(|other| *other == byte) && byte == b',';
+    (first.len() > 1 && first.iter().eq(first.iter().rev()) && !is_blank_name && runs.all(|run| run == first))
+        .then_some(first)
+}

@@ -1,0 +1,140 @@
+//! Cuts text into records and fields.
+//!
+//! `vector` takes records 64 bytes at a time for as long as they are regular. At a stray quote, an
+//! escape or the end of the text, `plain` takes one record, and hands back. `plain` alone defines
+//! the grammar.
+
+#[cfg(target_arch = "x86_64")]
+mod avx2;
+mod plain;
+mod vector;
+
+use std::ops::RangeInclusive;
+
+use driftline_core::Error;
+use driftline_values::Span;
+
+use super::Dialect;
+use crate::Scanner;
+
+/// No record is longer. The cap also bounds the search for a quote that is never closed.
+pub(super) const MAX_RECORD_BYTES: usize = 32 << 20;
+
+pub(crate) fn has_avx2() -> bool {
+    #[cfg(target_arch = "x86_64")]
+    return avx2::is_available();
+    #[cfg(not(target_arch = "x86_64"))]
+    false
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Record {
+    /// Its text, without the line end.
+    pub raw: Span,
+    /// Where its fields start in [`Block::bounds`].
+    first: u32,
+    /// None at all means broken quoting.
+    pub fields: u32,
+    /// How many line ends came before it.
+    pub line: u32,
+}
+
+/// Consecutive records.
+#[derive(Debug, Default)]
+pub(super) struct Block {
+    pub records: Vec<Record>,
+    /// Where each field starts, and after a record's last, where another would.
+    bounds: Vec<u32>,
+    /// How much of `bounds` is in use. The rest is room to write ahead in.
+    used: usize,
+    gap: u32,
+    /// Some field may have an escape or a doubled quote.
+    pub has_escapes: bool,
+}
+
+impl Block {
+    /// The raw text of a field. One that the record lacks is empty.
+    #[inline(always)]
+    pub(super) fn field(&self, record: &Record, index: usize) -> Span {
+        if index >= record.fields as usize {
+            return Span::default();
+        }
+        let bounds = &self.bounds[record.first as usize + index..][..2];
+        Span { start: bounds[0], end: (bounds[1] - self.gap).min(record.raw.end) }
+    }
+
+    pub(super) fn fields(&self, record: &Record) -> impl Iterator<Item = Span> {
+        (0..record.fields as usize).map(move |index| self.field(record, index))
+    }
+
+    fn push_bound(&mut self, position: usize) {
+        self.make_room(1)[0] = position as u32;
+        self.used += 1;
+    }
+
+    #[inline(always)]
+    fn make_room(&mut self, room: usize) -> &mut [u32] {
+        if self.bounds.len() < self.used + room {
+            self.bounds.resize((2 * self.bounds.len()).max(1024), 0);
+        }
+        &mut self.bounds[self.used..self.used + room]
+    }
+}
+
+/// Why a record could not be taken.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Stop {
+    /// It may go on past the text at hand.
+    NeedMore,
+    TooLong,
+}
+
+pub(super) fn too_long() -> Error {
+    Error::data(format!("a record is longer than the limit of {} MiB", MAX_RECORD_BYTES >> 20))
+        .with_hint("check that the file is delimited text with line ends")
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Tokenizer<'a> {
+    pub text: &'a [u8],
+    /// Nothing follows the text.
+    pub is_whole: bool,
+    pub dialect: &'a Dialect,
+    /// The counts of fields that a sound row has.
+    pub full: RangeInclusive<usize>,
+    pub scanner: Scanner,
+    /// Where the next record starts.
+    pub position: usize,
+    /// How many line ends have been passed.
+    pub line: u32,
+}
+
+impl Tokenizer<'_> {
+    /// Fills `block` with the records that start before `until`. On a stop, it holds those before.
+    pub(super) fn fill(&mut self, block: &mut Block, until: usize) -> Result<(), Stop> {
+        block.records.clear();
+        (block.used, block.has_escapes, block.gap) = (0, false, self.dialect.delimiter.len() as u32);
+        let until = until.min(self.text.len());
+        let scanner = if self.dialect.delimiter.len() == 1 { self.scanner } else { Scanner::Plain };
+        while self.position < until {
+            match scanner {
+                Scanner::Plain => {}
+                #[cfg(target_arch = "x86_64")]
+                Scanner::Best if avx2::take_regular(self, block, until) => {}
+                _ => vector::take_regular(self, block, until, vector::find_in_words),
+            }
+            if self.position < until {
+                plain::take_record(self, block)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+#[inline(always)]
+fn without_line_end(text: &[u8], start: usize, mut end: usize) -> Span {
+    while end > start && text[end - 1] == b'\r' {
+        end -= 1;
+    }
+    Span { start: start as u32, end: end as u32 }
+}

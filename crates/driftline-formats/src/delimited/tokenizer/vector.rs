@@ -1,0 +1,119 @@
+//! Regular records, 64 bytes at a time. Each byte of interest becomes a bit, and a running XOR of
+//! the quote bits says which bytes are inside quotes.
+
+use super::{Block, MAX_RECORD_BYTES, Record, Tokenizer, without_line_end};
+
+/// Takes records until one is irregular, one starts at or after `until`, or under 64 bytes are left.
+/// `find` gives a bit for each byte that equals its second argument.
+#[inline(always)]
+pub(super) fn take_regular(
+    tokenizer: &mut Tokenizer,
+    block: &mut Block,
+    until: usize,
+    find: impl Fn(&[u8; 64], u8) -> u64,
+) {
+    let Tokenizer { text, dialect, .. } = *tokenizer;
+    let (delimiter, newline, quote, escape) = (dialect.delimiter[0], dialect.newline, dialect.quote, dialect.escape);
+    let mut first = block.used;
+    block.push_bound(tokenizer.position);
+    let mut quotes = Quotes { may_open: 1, ..Quotes::default() };
+    let (mut base, mut lines) = (tokenizer.position, tokenizer.line);
+
+    'words: while let Some(word) = text[base..].first_chunk::<64>() {
+        let newlines = find(word, newline);
+        let mut separators = find(word, delimiter) | newlines;
+        let quote_bits = quote.map_or(0, |quote| find(word, quote));
+        let mut irregular = escape.map_or(0, |escape| find(word, escape));
+        if quote_bits | quotes.inside | quotes.after_close | quotes.after_return == 0 {
+            quotes.may_open = separators >> 63;
+        } else {
+            irregular |= quotes.advance(quote_bits, &mut separators, newlines, find(word, b'\r') & !newlines);
+        }
+        separators &= irregular.wrapping_sub(1) & !irregular;
+
+        let before = block.used;
+        push_positions(block, separators, base as u32 + 1);
+        let mut record_ends = separators & newlines;
+        while record_ends != 0 {
+            let through_end = record_ends ^ (record_ends - 1);
+            let end = base + record_ends.trailing_zeros() as usize;
+            let last = before + (separators & through_end).count_ones() as usize - 1;
+            let (fields, next_line) = (last - first, lines + (newlines & through_end).count_ones());
+            let doubtful = next_line - tokenizer.line > 1 && !tokenizer.full.contains(&fields);
+            if doubtful || end - tokenizer.position >= MAX_RECORD_BYTES {
+                break 'words;
+            }
+            let raw = without_line_end(text, tokenizer.position, end);
+            block.records.push(Record { raw, first: first as u32, fields: fields as u32, line: tokenizer.line });
+            (first, tokenizer.position, tokenizer.line) = (last, end + 1, next_line);
+            if tokenizer.position >= until {
+                break 'words;
+            }
+            record_ends &= record_ends - 1;
+        }
+        if irregular != 0 {
+            break;
+        }
+        lines += newlines.count_ones();
+        base += 64;
+    }
+    block.used = first + 1;
+    block.has_escapes |= quotes.doubled != 0;
+}
+
+/// What the last word leaves for the next.
+#[derive(Default)]
+struct Quotes {
+    /// All ones while inside quotes.
+    inside: u64,
+    /// The next three are 1 if they hold for the next word's first byte.
+    may_open: u64,
+    after_close: u64,
+    after_return: u64,
+    doubled: u64,
+}
+
+impl Quotes {
+    /// Takes quoted bytes out of `separators`, and gives the bits at which quoting is irregular.
+    #[inline(always)]
+    fn advance(&mut self, quotes: u64, separators: &mut u64, newlines: u64, returns: u64) -> u64 {
+        let inside = [1, 2, 4, 8, 16, 32].into_iter().fold(quotes, |bits, shift| bits ^ (bits << shift)) ^ self.inside;
+        self.inside = (inside.cast_signed() >> 63).cast_unsigned();
+        *separators &= !inside;
+        let (opening, closing) = (quotes & inside, quotes & !inside);
+        let following = |bits: u64, carry: &mut u64| (bits << 1) | std::mem::replace(carry, bits >> 63);
+        let may_open = following(*separators | closing, &mut self.may_open);
+        let after_close = following(closing, &mut self.after_close);
+        let after_return = following(after_close & returns, &mut self.after_return);
+        self.doubled |= after_close & quotes;
+        (opening & !may_open) | (after_close & !(*separators | quotes | returns)) | (after_return & !newlines)
+    }
+}
+
+/// Writes eight positions at a time, whether or not there are so many, to save a branch on each.
+#[inline(always)]
+fn push_positions(block: &mut Block, mut bits: u64, base: u32) {
+    let count = bits.count_ones() as usize;
+    for slots in block.make_room(64).as_chunks_mut::<8>().0 {
+        for slot in slots {
+            *slot = base + bits.trailing_zeros();
+            bits &= bits.wrapping_sub(1);
+        }
+        if bits == 0 {
+            break;
+        }
+    }
+    block.used += count;
+}
+
+/// The portable way to find a byte: eight at a time in an integer.
+#[inline(always)]
+pub(super) fn find_in_words(bytes: &[u8; 64], wanted: u8) -> u64 {
+    const LOW_BITS: u64 = 0x7F7F_7F7F_7F7F_7F7F;
+    bytes.as_chunks::<8>().0.iter().enumerate().fold(0, |found, (index, word)| {
+        let differences = u64::from_le_bytes(*word) ^ u64::from_le_bytes([wanted; 8]);
+        let equal = !(((differences & LOW_BITS) + LOW_BITS) | differences | LOW_BITS);
+        // The product gathers the high bit of each byte in the top byte.
+        found | ((equal >> 7).wrapping_mul(0x0102_0408_1020_4080) >> 56) << (8 * index)
+    })
+}
