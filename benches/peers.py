@@ -32,7 +32,8 @@ def polars_job(workload: str) -> Job:
     import polars as pl
 
     def scan_csv(files: list[str]) -> pl.LazyFrame:
-        return pl.scan_csv(files, try_parse_dates=True, infer_schema_files=1)
+        # Without a schema, looking for dates is repeated in every file and takes most of the time.
+        return pl.scan_csv(files, schema=pl.scan_csv(files[0], try_parse_dates=True).collect_schema())
 
     def scan(source: Path) -> pl.LazyFrame:
         match workload:
