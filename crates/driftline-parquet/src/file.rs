@@ -28,7 +28,7 @@ const MOST_ROWS_PER_GROUP: usize = 1 << 20;
 ///
 /// Row groups end early enough to stay within [`WriteOptions::memory_per_writer`], or 4 KB a column
 /// if that is more, provided that the caller takes the output after each call. The footer comes on
-/// top: about 500 bytes for each column of each row group. After an error the file is of no use.
+/// top: about 800 bytes for each column of each row group. After an error the file is of no use.
 pub struct FileWriter {
     schema: SchemaRef,
     file: SerializedFileWriter<Output>,
