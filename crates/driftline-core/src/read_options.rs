@@ -95,6 +95,9 @@ macro_rules! read_options {
 }
 
 read_options! {
+    /// In a contract's list, the glob of the file names that these choices are for.
+    #[doc(hidden)]
+    files: String,
     /// The format, whatever the file's name says.
     read_as: String,
     /// What separates values. `\t` and `tab` mean a tab.

@@ -1,0 +1,59 @@
+//! A contract, once it has been read and found valid.
+
+use arrow::array::ArrayRef;
+use chrono::NaiveDate;
+use driftline_core::{Column, DriftKind, ReadOptions, Type, Verdict};
+use globset::GlobMatcher;
+
+/// What a dataset's owner has agreed that its files look like.
+#[derive(Clone, Debug)]
+pub struct Contract {
+    /// What messages call the contract's own file.
+    pub origin: String,
+    pub dataset: String,
+    pub version: Option<u64>,
+    pub owner: Option<String>,
+    pub curated: bool,
+    pub columns: Vec<ColumnRule>,
+    pub verdicts: Vec<(DriftKind, Verdict)>,
+    /// `None` is no cap.
+    pub max_new_columns: Option<usize>,
+    pub max_reject_percent: Option<f64>,
+    pub(crate) read: Vec<(Option<GlobMatcher>, ReadOptions)>,
+    pub warnings: Vec<String>,
+}
+
+/// What a contract says of one column.
+#[derive(Clone, Debug)]
+pub struct ColumnRule {
+    /// Its `original_name` is the name as the contract spells it.
+    pub column: Column,
+    /// A decimal with no sizes, which has the digits that its values need.
+    pub sized_by_values: bool,
+    pub aliases: Vec<String>,
+    pub optional: bool,
+    pub deprecated_until: Option<NaiveDate>,
+    /// The default as one value of the column's type.
+    pub default: Option<ArrayRef>,
+}
+
+impl Contract {
+    /// The first entry of `read:` that is for this file.
+    pub fn read_options(&self, file: &str) -> Option<&ReadOptions> {
+        let name = file.rsplit(['/', '\\']).next().unwrap_or(file);
+        let applies = |glob: &Option<GlobMatcher>| {
+            glob.as_ref().is_none_or(|glob| glob.is_match(if glob.glob().glob().contains('/') { file } else { name }))
+        };
+        self.read.iter().find(|(glob, _)| applies(glob)).map(|(_, options)| options)
+    }
+
+    pub fn types(&self) -> impl Iterator<Item = &Type> {
+        self.columns.iter().map(|rule| &rule.column.ty)
+    }
+}
+
+impl ColumnRule {
+    pub(crate) fn is_required(&self, today: NaiveDate) -> bool {
+        !self.optional && self.deprecated_until.is_none_or(|last_day| today <= last_day)
+    }
+}

@@ -1,0 +1,151 @@
+//! Settles one column: its type, what the target remembers of it, and how each file reads it.
+
+use driftline_core::evidence::{Evidence, Moments};
+use driftline_core::source::{Offer, Reading};
+use driftline_core::{Column, Type};
+
+use super::conventions::{Feed, Question, Settled, as_read, order_votes, unanimous};
+use super::findings::Findings;
+use super::type_drift::Judge;
+use super::typing::{fits, infer};
+use super::{Input, Rules, Slot, warnings};
+
+/// The column as one file has it.
+pub(super) struct Member<'a> {
+    pub at: usize,
+    pub input: &'a Input<'a>,
+    /// The type that a file with rows declares.
+    pub declared: Option<&'a Type>,
+    /// What its text shows, as it is to be read.
+    pub evidence: Option<Evidence>,
+    pub settled: Settled,
+}
+
+/// Settles `slot`, and gives a reading for each of `places`: an input, and a position in it.
+pub(super) fn judge(
+    slot: &mut Slot,
+    places: &[(usize, usize)],
+    inputs: &[Input],
+    feed: &Feed,
+    rules: &Rules,
+    findings: &mut Findings,
+) -> Vec<Reading> {
+    let members = members(slot, places, inputs, feed);
+    let stored = (slot.stored && !slot.column.habits.untyped).then(|| slot.column.ty.clone());
+    let mut seen = Evidence { currencies: slot.column.habits.currency.into_iter().collect(), ..Evidence::default() };
+    members.iter().filter_map(|member| member.evidence.as_ref()).for_each(|evidence| seen.merge(evidence, 0));
+    let mut judge = Judge { name: slot.column.name.clone(), members: &members, rules, findings };
+
+    let (ty, read_as) = match slot.rule {
+        Some(rule) => {
+            let (ty, read_as) = judge.by_contract(rule, stored.as_ref(), &seen);
+            (Some(ty), read_as)
+        }
+        None => {
+            let ty = judge.by_values(stored.as_ref(), &seen, slot.column.habits.currency);
+            (ty.clone(), ty.unwrap_or(Type::TEXT))
+        }
+    };
+    let pattern = slot.rule.and_then(|rule| rule.column.pattern.clone());
+    let read_as = judge.raise_doubts(read_as, pattern.is_some(), slot.rule.is_some());
+    let ty = if read_as == Type::TEXT && slot.rule.is_none() { ty.map(|_| Type::TEXT) } else { ty };
+    let is_inferred = slot.rule.is_none() && stored.is_none();
+    warnings::about_values(&slot.column.name, &read_as, &seen, &members, is_inferred, pattern.is_some(), findings);
+
+    let currency = seen.currencies.first().copied().filter(|_| read_as.is_number());
+    let lacks_values = seen.nulls + seen.markers > 0
+        || places.len() < inputs.len()
+        || members.iter().any(|member| member.declared.is_some());
+    update(slot, ty, currency, lacks_values, &members);
+    let required = slot.rule.is_some_and(|rule| !rule.column.nullable && rule.default.is_none());
+    let common = Reading {
+        pattern,
+        currency,
+        declared: slot.rule.is_some(),
+        required,
+        ..Reading::new(&slot.column.name, read_as)
+    };
+    members.iter().map(|member| member.reading(&common)).collect()
+}
+
+fn members<'a>(slot: &Slot, places: &[(usize, usize)], inputs: &'a [Input], feed: &Feed) -> Vec<Member<'a>> {
+    let offer = |&(at, position): &(usize, usize)| &inputs[at].profile.columns[position].offer;
+    let mut siblings = Moments::default();
+    for place in places {
+        if let Offer::Text(evidence) = offer(place) {
+            siblings.merge(&order_votes(evidence));
+        }
+    }
+    let member = |place: &(usize, usize)| {
+        let (at, input) = (place.0, &inputs[place.0]);
+        let mut member = Member { at, input, declared: None, evidence: None, settled: Settled::default() };
+        match offer(place) {
+            Offer::Unread => {}
+            Offer::Declared(column) => {
+                let has_no_rows =
+                    input.profile.rows() == 0 && places.iter().any(|(other, _)| inputs[*other].profile.rows() > 0);
+                member.declared = (!column.habits.untyped && !has_no_rows).then_some(&column.ty);
+            }
+            Offer::Text(evidence) => {
+                let Column { name, habits, .. } = &slot.column;
+                member.settled =
+                    Question { name, evidence, at, input, habits, siblings: &siblings.orders, feed }.settle();
+                member.evidence = Some(as_read(evidence, &member.settled.conventions));
+            }
+        }
+        member
+    };
+    places.iter().map(member).collect()
+}
+
+/// Gives the column its type, the contract's metadata, and what the target should remember.
+fn update(slot: &mut Slot, ty: Option<Type>, currency: Option<char>, lacks_values: bool, members: &[Member]) {
+    let column = &mut slot.column;
+    if let Some(rule) = slot.rule {
+        let old = std::mem::replace(column, rule.column.clone());
+        (column.name, column.original_name, column.habits) = (old.name, old.original_name, old.habits);
+    } else {
+        column.nullable |= lacks_values;
+    }
+    column.habits.untyped = ty.is_none();
+    column.ty = ty.unwrap_or(Type::TEXT);
+    let marks = || members.iter().filter_map(|member| member.settled.mark);
+    let orders = || members.iter().flat_map(|member| member.settled.orders.iter().copied());
+    let habits = &mut column.habits;
+    if marks().next().is_some() {
+        habits.decimal_mark = unanimous(marks());
+    }
+    if orders().next().is_some() {
+        habits.date_order = unanimous(orders());
+    }
+    habits.decimal_mark = habits.decimal_mark.filter(|_| column.ty.is_number());
+    habits.date_order = habits.date_order.filter(|_| !column.ty.is_textual() && column.pattern.is_none());
+    habits.currency = currency;
+}
+
+impl Member<'_> {
+    fn reading(&self, common: &Reading) -> Reading {
+        let (ty, has_short_rows) = (&common.ty, self.input.profile.short_rows > 0);
+        let may_reject = match (&self.evidence, self.declared) {
+            (Some(evidence), _) => {
+                let has_nulls = evidence.nulls > 0 || (evidence.markers > 0 && !ty.is_textual());
+                let other_currency =
+                    ty.is_number() && evidence.currencies.iter().any(|sign| Some(*sign) != common.currency);
+                let unknowable = common.pattern.is_some() || *ty == Type::Json || has_short_rows;
+                unknowable || other_currency || (common.required && has_nulls) || !fits(ty, evidence, common.declared)
+            }
+            (None, declared) => {
+                common.required || declared.is_some_and(|declared| *ty != Type::TEXT && !ty.holds(declared))
+            }
+        };
+        let own_type =
+            self.evidence.as_ref().filter(|_| has_short_rows && ty.is_textual() && !common.declared).and_then(infer);
+        let is_in_doubt = self.settled.mark_doubt.is_some() || self.settled.order_doubt.is_some();
+        Reading {
+            conventions: self.settled.conventions,
+            may_reject,
+            short_row_type: own_type.filter(|_| !is_in_doubt),
+            ..common.clone()
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! Sets the profiles of files against a contract and a target, and says what the table's columns
+//! become, how each file is read, what drifted and which files are refused.
+//!
+//! `shape` gives each column of each file its place in the table. For each place, `conventions`
+//! then settles decimal marks and date orders, `typing` says what types the values fit,
+//! and `type_drift` judges each change of type. `column` puts those together.
+
+mod column;
+mod conventions;
+mod findings;
+mod shape;
+mod type_drift;
+mod typing;
+mod warnings;
+
+use arrow::array::ArrayRef;
+use chrono::NaiveDate;
+use driftline_core::source::{Profile, ReadPlan};
+use driftline_core::{Column, Drift, DriftKind, Error, ReadOptions, ShortRows, Type, Verdict};
+
+use self::findings::Findings;
+use crate::{ColumnRule, Contract};
+
+/// What files are judged against.
+#[derive(Clone, Copy, Debug)]
+pub struct Rules<'a> {
+    pub purpose: Purpose,
+    pub contract: Option<&'a Contract>,
+    /// Verdicts that override the contract's.
+    pub verdicts: &'a [(DriftKind, Verdict)],
+    /// The target's columns, without its audit columns. Empty if there is no table yet.
+    pub target: &'a [Column],
+    /// Another program created the target.
+    pub foreign: bool,
+    /// Types that some stored value of the named column was found not to survive.
+    pub ruled_out: &'a [(String, Type)],
+    pub today: NaiveDate,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    /// What is in doubt is kept as text, with a warning.
+    Query,
+    /// What is in doubt is refused.
+    Load,
+}
+
+/// One source to be judged.
+#[derive(Clone, Copy, Debug)]
+pub struct Input<'a> {
+    pub name: &'a str,
+    pub profile: &'a Profile,
+    pub options: &'a ReadOptions,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Judgement {
+    /// The target's columns first, in their order, then the new ones.
+    pub columns: Vec<Column>,
+    /// For each column, the one value that fills its nulls.
+    pub defaults: Vec<Option<ArrayRef>>,
+    /// One for each input. Only good if there is no refusal.
+    pub files: Vec<FilePlan>,
+    pub drift: Vec<Drift>,
+    pub warnings: Vec<String>,
+    /// In order of input.
+    pub refusals: Vec<Refusal>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct FilePlan {
+    pub read: ReadPlan,
+    /// For each of the file's columns, its position in [`Judgement::columns`].
+    pub places: Vec<Option<usize>>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Refusal {
+    pub input: usize,
+    /// It does not name the file, so that files with one fault can be listed together.
+    pub error: Error,
+}
+
+/// A column of the table while it is being judged.
+#[derive(Clone, Debug)]
+struct Slot<'a> {
+    column: Column,
+    rule: Option<&'a ColumnRule>,
+    /// The target already has it.
+    stored: bool,
+    /// Its `original_name` is a header from a file.
+    has_header: bool,
+}
+
+/// Profiles whose values are unread are judged by their headers alone.
+pub fn judge(inputs: &[Input], rules: &Rules) -> Judgement {
+    let mut findings = Findings::default();
+    let (mut slots, places) = shape::place_columns(inputs, rules, &mut findings);
+
+    let mut files: Vec<FilePlan> = (inputs.iter().zip(places))
+        .map(|(input, places)| {
+            let pad_short_rows =
+                input.options.short_rows.map_or(rules.contract.is_none(), |choice| choice == ShortRows::Pad);
+            FilePlan { read: ReadPlan { columns: vec![None; places.len()], pad_short_rows }, places }
+        })
+        .collect();
+    let mut members = vec![Vec::new(); slots.len()];
+    for (input, file) in files.iter().enumerate() {
+        for (position, place) in file.places.iter().enumerate() {
+            if let Some(place) = place {
+                members[*place].push((input, position));
+            }
+        }
+    }
+
+    let feed = conventions::Feed::new(inputs, &files, &slots);
+    for (slot, members) in slots.iter_mut().zip(&members) {
+        let readings = column::judge(slot, members, inputs, &feed, rules, &mut findings);
+        for (&(input, position), reading) in members.iter().zip(readings) {
+            files[input].read.columns[position] = Some(reading);
+        }
+    }
+
+    let (drift, warnings, refusals) = findings.finish();
+    let defaults = slots.iter().map(|slot| slot.rule.and_then(|rule| rule.default.clone())).collect();
+    Judgement {
+        columns: slots.into_iter().map(|slot| slot.column).collect(),
+        defaults,
+        files,
+        drift,
+        warnings,
+        refusals,
+    }
+}

@@ -1,0 +1,208 @@
+//! Gives each column of each file its place in the table, and judges the drift that headers show.
+
+mod drift;
+mod renames;
+mod table;
+
+use std::collections::HashMap;
+
+use driftline_core::names::{first_free, name_columns};
+use driftline_core::source::{MAX_COLUMNS, Naming, Offer, SourceColumn};
+use driftline_core::{Drift, DriftKind, Error, NameStyle, Verdict};
+
+use self::drift::Added;
+use self::table::Table;
+use super::findings::{Findings, listed};
+use super::{Input, Purpose, Rules, Slot};
+
+type Places = Vec<Option<usize>>;
+
+/// A refused input has no places.
+pub(super) fn place_columns<'a>(
+    inputs: &[Input],
+    rules: &Rules<'a>,
+    findings: &mut Findings,
+) -> (Vec<Slot<'a>>, Vec<Places>) {
+    let mut table = Table::new(rules, findings);
+    let mut judged: HashMap<Headers, Result<Places, Vec<Error>>> = HashMap::new();
+    let mut places = vec![Vec::new(); inputs.len()];
+    // A file with no header takes its names from its siblings, wherever it sorts among them.
+    let (named, unnamed): (Vec<usize>, Vec<usize>) =
+        (0..inputs.len()).partition(|at| inputs[*at].profile.naming != Naming::Position);
+    for at in named.into_iter().chain(unnamed).filter(|at| !inputs[*at].profile.columns.is_empty()) {
+        let input = &inputs[at];
+        if let Some(damage) = &input.profile.damaged_header {
+            if rules.purpose == Purpose::Load {
+                findings.refuse(
+                    at,
+                    Error::data(damage).with_hint("mend the header, or pass it with --skip and --header false"),
+                );
+                continue;
+            }
+            findings.warn(format!("{}: {damage}, so values may stand under the wrong names", input.name));
+        }
+        let outcome = judged.entry(Headers::of(input)).or_insert_with_key(|headers| {
+            let mut file = File { at, input, headers, rules, faults: Vec::new(), findings };
+            let places = if headers.naming == Naming::Position {
+                file.place_by_position(&mut table)
+            } else {
+                file.place_by_name(&mut table)
+            };
+            if file.faults.is_empty() { Ok(places) } else { Err(file.faults) }
+        });
+        match outcome {
+            Ok(found) => places[at] = found.clone(),
+            Err(faults) => faults.iter().for_each(|fault| findings.refuse(at, fault.clone())),
+        }
+    }
+    (table.slots, places)
+}
+
+/// All that the placing of a file's columns depends on.
+#[derive(PartialEq, Eq, Hash)]
+struct Headers<'a> {
+    /// `None` for a column with neither name nor values, which is passed over.
+    written: Vec<Option<&'a str>>,
+    naming: Naming,
+    style: NameStyle,
+}
+
+impl<'a> Headers<'a> {
+    fn of(input: &Input<'a>) -> Self {
+        let naming = input.profile.naming;
+        let written = |column: &'a SourceColumn| {
+            let has_values = matches!(&column.offer, Offer::Text(evidence) if !evidence.is_blank())
+                || matches!(column.offer, Offer::Declared(_));
+            (naming == Naming::Position || has_values || !column.header.is_empty()).then_some(column.header.as_str())
+        };
+        Self {
+            written: input.profile.columns.iter().map(written).collect(),
+            naming,
+            style: input.options.names.unwrap_or(NameStyle::Normalized),
+        }
+    }
+
+    fn names(&self) -> Vec<String> {
+        name_columns(&self.written.iter().map(|header| header.unwrap_or("")).collect::<Vec<_>>(), self.style)
+    }
+}
+
+/// The first file with one set of headers.
+struct File<'a> {
+    at: usize,
+    input: &'a Input<'a>,
+    headers: &'a Headers<'a>,
+    rules: &'a Rules<'a>,
+    faults: Vec<Error>,
+    findings: &'a mut Findings,
+}
+
+impl File<'_> {
+    fn drift(&self, kind: DriftKind, column: &str, verdict: Verdict) -> Drift {
+        Drift::new(kind, column, verdict, self.input.name)
+    }
+
+    fn report_all(&mut self, kind: DriftKind, columns: &[&str], verdict: Verdict) {
+        for column in columns {
+            self.findings.drift(self.at, self.drift(kind, column, verdict));
+        }
+    }
+
+    fn place_by_position(&mut self, table: &mut Table) -> Places {
+        let names = self.headers.names();
+        if table.slots.is_empty() {
+            return names
+                .iter()
+                .zip(&self.input.profile.columns)
+                .map(|(name, column)| Some(table.add(name, column)))
+                .collect();
+        }
+        let expected =
+            if table.expected.is_empty() { (0..table.slots.len()).collect() } else { table.expected.clone() };
+        if expected.len() != names.len() {
+            let extra: Vec<&str> = names.iter().skip(expected.len()).map(String::as_str).collect();
+            let lacking: Vec<&str> =
+                expected.iter().skip(names.len()).map(|slot| table.slots[*slot].column.name.as_str()).collect();
+            self.report_all(DriftKind::Added, &extra, Verdict::Fail);
+            self.report_all(DriftKind::Removed, &lacking, Verdict::Fail);
+            let columns = listed(expected.iter().map(|slot| table.slots[*slot].column.name.as_str()));
+            let cause = format!(
+                "it has no header and {} field(s), for the {} column(s) {columns}",
+                names.len(),
+                expected.len()
+            );
+            self.faults.push(
+                Error::drift(cause)
+                    .with_hint("ask the sender for a header row; if the first row is one, give --header true"),
+            );
+        }
+        expected.into_iter().map(Some).collect()
+    }
+
+    fn place_by_name(&mut self, table: &mut Table) -> Places {
+        let names = self.headers.names();
+        let mut places = table.find(self.headers, &names);
+        let present = || (0..names.len()).filter(|at| self.headers.written[*at].is_some());
+        let is_expected = |slot: usize| {
+            if self.rules.contract.is_some() { table.slots[slot].rule.is_some() } else { table.slots[slot].stored }
+        };
+        let unexpected: Vec<usize> = present().filter(|at| !places[*at].is_some_and(is_expected)).collect();
+        // New columns are named before they are judged, so that messages give the names that they would get.
+        let mut taken = table.names.clone();
+        let mut name_of = |at: usize| match places[at] {
+            Some(slot) => table.slots[slot].column.name.clone(),
+            None => {
+                let name = first_free(&names[at], |name| taken.contains(name));
+                taken.insert(name.clone());
+                name
+            }
+        };
+        let added: Vec<Added> = (unexpected.iter())
+            .map(|&at| Added { at, name: name_of(at), stored: places[at].is_some_and(|slot| table.slots[slot].stored) })
+            .collect();
+
+        let compared = !table.expected.is_empty() || self.rules.contract.is_some();
+        if compared {
+            self.compare(table, &places, added);
+        } else {
+            self.warn_of_stray(table, &places);
+        }
+        let ignored = compared && self.rules.verdict(DriftKind::Added) == Verdict::Ignore;
+        if !ignored && table.slots.len() + present().filter(|at| places[*at].is_none()).count() > MAX_COLUMNS {
+            let cause = format!("its columns take the table past the limit of {MAX_COLUMNS}");
+            self.faults.push(Error::data(cause).with_hint("keep files with different columns apart"));
+        }
+        if !self.faults.is_empty() {
+            return places;
+        }
+        for at in unexpected {
+            places[at] = if ignored {
+                None
+            } else {
+                places[at].or_else(|| Some(table.add(&names[at], &self.input.profile.columns[at])))
+            };
+        }
+        for (place, column) in places.iter().zip(&self.input.profile.columns) {
+            if let Some(slot) = place.map(|slot| &mut table.slots[slot]).filter(|slot| !slot.has_header) {
+                (slot.column.original_name, slot.has_header) = (column.header.clone(), true);
+            }
+        }
+        places
+    }
+
+    /// Whether the file shares fewer than half of its own columns, and fewer than half of `others`.
+    fn is_stray(&self, shared: usize, others: usize) -> bool {
+        let unasked =
+            self.rules.contract.is_none() && self.rules.stated_verdict(DriftKind::Added) != Some(Verdict::Absorb);
+        unasked && 2 * shared < self.headers.written.iter().flatten().count().min(others)
+    }
+
+    fn warn_of_stray(&mut self, table: &Table, places: &Places) {
+        if self.is_stray(places.iter().flatten().count(), table.slots.len()) {
+            self.findings.warn(format!(
+                "{}: it shares few columns with the files before it; --exclude leaves it out",
+                self.input.name
+            ));
+        }
+    }
+}

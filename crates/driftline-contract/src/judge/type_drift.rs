@@ -1,0 +1,212 @@
+//! Takes a column's type from the contract or the target through each file, and judges every change.
+
+use driftline_core::evidence::Evidence;
+use driftline_core::{Drift, DriftKind, Error, Type, Verdict};
+
+use super::column::Member;
+use super::findings::Findings;
+use super::typing::{first_stranger, infer, roomy_decimal, widen_in_kind, widenings};
+use super::{Purpose, Rules};
+use crate::ColumnRule;
+
+pub(super) struct Judge<'a> {
+    pub name: String,
+    pub members: &'a [Member<'a>],
+    pub rules: &'a Rules<'a>,
+    pub findings: &'a mut Findings,
+}
+
+impl Judge<'_> {
+    /// Reports drift of types in one file, refuses the file if that is the verdict, and gives the verdict.
+    fn drift(&mut self, member: &Member, kind: DriftKind, from: &Type, to: &Type) -> Verdict {
+        let verdict = self.rules.verdict(kind);
+        self.findings.drift(member.at, Drift::new(kind, &self.name, verdict, member.input.name).between(from, to));
+        if verdict == Verdict::Fail {
+            let stranger = member
+                .evidence
+                .as_ref()
+                .filter(|_| kind == DriftKind::Changed)
+                .and_then(|evidence| first_stranger(from, evidence));
+            let name = &self.name;
+            let error = match (stranger, member.declared) {
+                (Some(example), _) => {
+                    Error::drift(format!("the column `{name}` is {from}, which cannot hold `{}`", example.value))
+                        .at_line(example.line)
+                }
+                (None, Some(declared)) => {
+                    Error::drift(format!("the column `{name}` is {from}, but the file declares {declared}"))
+                }
+                (None, None) => Error::drift(format!("the column `{name}` is {from}, but the file's values need {to}")),
+            };
+            self.findings.refuse(member.at, error.with_hint(self.rules.remedy(kind)));
+        }
+        verdict
+    }
+
+    fn is_allowed(&self, ty: &Type) -> bool {
+        !self.rules.ruled_out.iter().any(|(name, ruled_out)| *name == self.name && ruled_out == ty)
+    }
+
+    /// The column's type, and the type that files are read as, which the first holds.
+    pub(super) fn by_contract(&mut self, rule: &ColumnRule, stored: Option<&Type>, seen: &Evidence) -> (Type, Type) {
+        let mut agreed = rule.column.ty.clone();
+        if rule.sized_by_values {
+            let declared = self.members.iter().filter_map(|member| member.declared?.digits());
+            let own = (
+                u32::from(seen.numbers[0].whole_digits),
+                u32::from(seen.numbers[0].places).max(agreed.digits().map_or(0, |(_, places)| places)),
+            );
+            let (whole, places) = declared.fold(own, |a, b| (a.0.max(b.0), a.1.max(b.1)));
+            agreed = roomy_decimal(whole, places).unwrap_or(agreed);
+        }
+        let absorbs = self.rules.verdict(DriftKind::Widened) == Verdict::Absorb;
+        // What an earlier load has absorbed is no news.
+        let mut read_as = stored
+            .filter(|_| absorbs)
+            .and_then(|stored| agreed.widen_in_kind(stored))
+            .unwrap_or_else(|| agreed.clone());
+        let start = read_as.clone();
+        for member in self.members {
+            let wider = match (&member.evidence, member.declared) {
+                (Some(evidence), _) => widen_in_kind(&read_as, evidence),
+                (None, Some(declared)) if *declared == agreed || accepts_any(rule, declared, absorbs) => continue,
+                (None, Some(declared)) => match read_as.widen_in_kind(declared).filter(|_| !agreed.holds(declared)) {
+                    Some(wider) => wider,
+                    None => {
+                        if self.drift(member, DriftKind::Changed, &agreed, declared) == Verdict::Absorb {
+                            read_as = unite(&read_as, declared).unwrap_or(Type::TEXT);
+                        }
+                        continue;
+                    }
+                },
+                (None, None) => continue,
+            };
+            if wider != read_as && self.drift(member, DriftKind::Widened, &read_as, &wider) == Verdict::Absorb {
+                read_as = wider;
+            }
+        }
+        let Some(stored) = stored else { return (read_as.clone(), read_as) };
+        (self.reconcile(stored, &start, &read_as), read_as)
+    }
+
+    /// The type that the target's column takes on under a contract. `start` is before any file widened it.
+    fn reconcile(&mut self, stored: &Type, start: &Type, read_as: &Type) -> Type {
+        let origin = self.rules.contract.map_or("", |contract| contract.origin.as_str());
+        let with_most_digits = || {
+            let places = stored.digits()?.1.max(read_as.digits()?.1);
+            roomy_decimal(38 - places, places)
+        };
+        let united = unite(stored, read_as).or_else(with_most_digits).filter(|united| self.is_allowed(united));
+        let (kind, verdict) = match &united {
+            Some(united) if united == stored || start == stored => return united.clone(),
+            Some(_) => (DriftKind::Widened, Verdict::Absorb),
+            None if start == stored => return Type::TEXT,
+            None => (DriftKind::Changed, self.rules.verdict(DriftKind::Changed)),
+        };
+        self.findings.drift(
+            0,
+            Drift::new(kind, &self.name, verdict, origin).between(stored, united.as_ref().unwrap_or(read_as)),
+        );
+        if verdict == Verdict::Fail {
+            let cause = format!("the column `{}` is {stored} in the target, but {read_as} in the contract", self.name);
+            let hint = "--drift changed=absorb makes the column text, and --mode recreate starts the table afresh";
+            for member in self.members {
+                self.findings.refuse(member.at, Error::drift(&cause).with_hint(hint));
+            }
+            return stored.clone();
+        }
+        united.unwrap_or(Type::TEXT)
+    }
+
+    /// The type of a column that no contract names. `None` if it has held only nulls.
+    pub(super) fn by_values(&mut self, stored: Option<&Type>, seen: &Evidence, currency: Option<char>) -> Option<Type> {
+        if stored.is_none() && self.members.iter().any(|member| member.input.options.all_text == Some(true)) {
+            return Some(Type::TEXT);
+        }
+        let mut ty = stored.cloned();
+        for (member, declared) in self.members.iter().filter_map(|member| Some((member, member.declared?))) {
+            ty = Some(match &ty {
+                Some(current) if *current == Type::TEXT => continue,
+                Some(current) => {
+                    if stored.is_some_and(|stored| stored != declared && stored.holds(declared)) {
+                        let narrower = Drift::new(DriftKind::Changed, &self.name, Verdict::Absorb, member.input.name);
+                        self.findings.drift(member.at, narrower.between(current, declared));
+                    }
+                    let united = unite(current, declared).filter(|united| self.is_allowed(united));
+                    self.step(member, current, united, stored.is_some())
+                }
+                None => declared.clone(),
+            });
+        }
+        let Some(base) = ty else { return infer(seen) };
+        let mut current = base.clone();
+
+        let mut so_far = Evidence { currencies: currency.into_iter().collect(), ..Evidence::default() };
+        for (member, evidence) in self.members.iter().filter_map(|member| Some((member, member.evidence.as_ref()?))) {
+            if current == Type::TEXT {
+                break;
+            }
+            let mut with_this = so_far.clone();
+            with_this.merge(evidence, 0);
+            let wider = widenings(&base, &with_this).find(|wider| self.is_allowed(wider));
+            current = self.step(member, &current, wider.clone(), stored.is_some());
+            if wider.as_ref() == Some(&current) {
+                so_far = with_this;
+            }
+        }
+        Some(current)
+    }
+
+    /// The type after one more file, which needs `wider`, or fits no type but text.
+    fn step(&mut self, member: &Member, current: &Type, wider: Option<Type>, is_stored: bool) -> Type {
+        let (kind, to) = match wider {
+            Some(wider) if wider == *current || !is_stored => return wider,
+            Some(wider) => (DriftKind::Widened, wider),
+            // Under a contract, a value of another kind is a reject.
+            None if self.rules.contract.is_some() && member.evidence.is_some() => return current.clone(),
+            None if self.rules.purpose == Purpose::Query => {
+                let (file, name) = (member.input.name, &self.name);
+                self.findings.warn(format!(
+                    "{file}: the column `{name}` is not {current} as in other files, so it is read as string"
+                ));
+                return Type::TEXT;
+            }
+            None => (DriftKind::Changed, Type::TEXT),
+        };
+        if self.drift(member, kind, current, &to) == Verdict::Absorb { to } else { current.clone() }
+    }
+
+    /// Refuses files whose numbers or dates could be read in two ways. A query reads them as text.
+    pub(super) fn raise_doubts(&mut self, ty: Type, has_pattern: bool, is_declared: bool) -> Type {
+        let doubt = |member: &'_ Member| {
+            let mark = member.settled.mark_doubt.clone().filter(|_| ty.is_number());
+            mark.or_else(|| member.settled.order_doubt.clone().filter(|_| ty.has_date() && !has_pattern))
+        };
+        for (member, error) in self.members.iter().filter_map(|member| Some((member, doubt(member)?))) {
+            if self.rules.purpose == Purpose::Query && !is_declared {
+                let hint = error.hint().unwrap_or_default().to_owned();
+                self.findings
+                    .warn(format!("{}, so the column is read as string; {hint}", error.in_file(member.input.name)));
+                return Type::TEXT;
+            }
+            self.findings.refuse(member.at, error);
+        }
+        ty
+    }
+}
+
+/// Whether the contract's type takes this declared one as it is.
+fn accepts_any(rule: &ColumnRule, declared: &Type, absorbs_widening: bool) -> bool {
+    match (&rule.column.ty, declared) {
+        (Type::String(None), Type::String(_)) | (Type::Json, Type::String(_) | Type::List(_) | Type::Struct(_)) => true,
+        // Files rarely declare a length, so where the column may not grow, each value is measured.
+        (Type::String(Some(_)), Type::String(None)) => !absorbs_widening,
+        _ => rule.sized_by_values && declared.digits().is_some(),
+    }
+}
+
+/// The type for values of both. Exact numbers go with floats as long as each value survives.
+fn unite(a: &Type, b: &Type) -> Option<Type> {
+    let with_float = a.is_number() && b.is_number() && (a.is_float() || b.is_float());
+    a.widen_across_kinds(b).or_else(|| with_float.then_some(Type::Float64))
+}

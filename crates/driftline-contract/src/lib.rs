@@ -1,0 +1,14 @@
+//! Contracts, and the judge that sets files against a contract and a target. Nothing here does I/O.
+//!
+//! This crate is internal: the supported API is the `driftline` crate.
+
+mod contract;
+mod judge;
+mod parse;
+mod policy;
+mod suggest;
+
+pub use contract::{ColumnRule, Contract};
+pub use judge::{FilePlan, Input, Judgement, Purpose, Refusal, Rules, judge};
+pub use policy::check_verdict;
+pub use suggest::nearest;

@@ -1,0 +1,128 @@
+//! Reads a contract from YAML or JSON, and finds every fault that needs no data.
+
+mod columns;
+mod document;
+
+use driftline_core::{DriftKind, Error, ReadOptions, Result, Verdict};
+use globset::{GlobBuilder, GlobMatcher};
+use serde_saphyr::Spanned;
+
+use self::document::{Document, DriftEntry, Layer};
+use crate::suggest::choices_hint;
+use crate::{Contract, check_verdict};
+
+const DEFAULT_MAX_NEW_COLUMNS: usize = 3;
+const QUOTE_COMMAS: &str = "inside { }, quote a type that has a comma, as in \"decimal(18,2)\"";
+
+impl Contract {
+    /// `origin` names the text in messages. JSON is read as the YAML that it also is.
+    pub fn parse(text: &str, origin: &str) -> Result<Self> {
+        let document = serde_saphyr::from_str(text).map_err(|error| syntax_error(&error));
+        document.and_then(|document| validate(document, origin)).map_err(|error| error.in_file(origin))
+    }
+}
+
+fn line_of<T>(spanned: &Spanned<T>) -> u64 {
+    spanned.referenced.line()
+}
+
+fn syntax_error(error: &serde_saphyr::Error) -> Error {
+    use serde_saphyr::Error::{SerdeMissingField, SerdeUnknownField, SerdeUnknownVariant};
+    let error = error.without_snippet();
+    let described = match error {
+        SerdeUnknownField { field, .. } if field.ends_with(')') => {
+            Error::wrong_call(format!("unknown key `{field}`")).with_hint(QUOTE_COMMAS)
+        }
+        SerdeUnknownField { field, expected, .. } => {
+            Error::wrong_call(format!("unknown key `{field}`")).with_hint(choices_hint(field, expected))
+        }
+        SerdeUnknownVariant { variant, expected, .. } => {
+            Error::wrong_call(format!("unknown value `{variant}`")).with_hint(choices_hint(variant, expected))
+        }
+        SerdeMissingField { field, .. } => {
+            Error::wrong_call(format!("the key `{field}` is missing")).with_hint(format!("add `{field}: …`"))
+        }
+        other => Error::wrong_call(format!("this is not a valid contract: {other}"))
+            .with_hint("a contract is YAML or JSON, with `dataset`, `version` and `columns`"),
+    };
+    match error.location() {
+        Some(location) => described.at_line(location.line()),
+        None => described,
+    }
+}
+
+fn unsupported(key: &str, line: u64) -> Error {
+    Error::wrong_call(format!("this version of Driftline cannot apply `{key}`, and will not load as if it had"))
+        .at_line(line)
+        .with_hint(format!("take `{key}` out of the contract"))
+}
+
+fn validate(document: Document, origin: &str) -> Result<Contract> {
+    if let Some(derive) = &document.derive {
+        return Err(unsupported("derive", line_of(derive)));
+    }
+    if document.columns.is_empty() {
+        return Err(Error::wrong_call("the contract names no column")
+            .with_hint("list them under `columns`, each with a name and a type"));
+    }
+    let is_dynamic = document.columns.iter().any(columns::is_dynamic);
+    let mut verdicts = verdicts(&document.drift)?;
+    if document.allow_new_columns == Some(false) {
+        verdicts.insert(0, (DriftKind::Added, Verdict::Fail));
+    }
+    if let Some(percent) =
+        document.rejects.max_percent.as_ref().filter(|percent| !(0.0..=100.0).contains(&percent.value))
+    {
+        return Err(Error::wrong_call("`max_percent` must be from 0 to 100").at_line(line_of(percent)));
+    }
+    let unsent =
+        (!document.alerts.is_empty()).then(|| format!("{origin}: this version of Driftline sends no `alerts`"));
+    Ok(Contract {
+        origin: origin.into(),
+        dataset: document.dataset,
+        version: document.version,
+        owner: document.owner,
+        curated: document.layer == Some(Layer::Curated),
+        columns: columns::rules(&document.columns)?,
+        verdicts,
+        max_new_columns: document.drift.max_new_columns.or((!is_dynamic).then_some(DEFAULT_MAX_NEW_COLUMNS)),
+        max_reject_percent: document.rejects.max_percent.map(|percent| percent.value),
+        read: document.read.into_iter().map(with_glob).collect::<Result<_>>()?,
+        warnings: unsent.into_iter().collect(),
+    })
+}
+
+fn verdicts(drift: &DriftEntry) -> Result<Vec<(DriftKind, Verdict)>> {
+    let stated = [
+        (DriftKind::Added, &drift.added),
+        (DriftKind::Removed, &drift.removed),
+        (DriftKind::Renamed, &drift.renamed),
+        (DriftKind::Widened, &drift.widened),
+        (DriftKind::Changed, &drift.changed),
+        (DriftKind::Reordered, &drift.reordered),
+    ];
+    let checked = stated.into_iter().filter_map(|(kind, verdict)| {
+        let verdict = verdict.as_ref()?;
+        Some(
+            check_verdict(kind, verdict.value)
+                .map(|()| (kind, verdict.value))
+                .map_err(|error| error.at_line(line_of(verdict))),
+        )
+    });
+    checked.collect()
+}
+
+fn with_glob(mut options: ReadOptions) -> Result<(Option<GlobMatcher>, ReadOptions)> {
+    let compile =
+        |files: String| GlobBuilder::new(&files).case_insensitive(true).build().map(|glob| glob.compile_matcher());
+    let glob = options
+        .files
+        .take()
+        .map(compile)
+        .transpose()
+        .map_err(|error| Error::wrong_call(format!("`files` under `read`: {error}")))?;
+    Ok((glob, options))
+}
+
+#[cfg(test)]
+mod tests;
