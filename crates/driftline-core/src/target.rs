@@ -7,7 +7,6 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use async_trait::async_trait;
-use futures::stream::BoxStream;
 use object_store::ObjectStore;
 use object_store::path::Path;
 use serde::{Deserialize, Serialize};
@@ -30,26 +29,30 @@ keyword_enum! {
     }
 }
 
-/// A table that loads go to.
+/// The table that loads go to, or the tables that the sections of a file go to.
 #[async_trait]
 pub trait Target: Debug + Send + Sync {
-    /// Reads the table's state and writes nothing. A table that does not exist yet is empty.
+    /// Reads the state, in which a table that does not exist yet is empty. It writes only to complete
+    /// a load that committed and was cut short.
     async fn open(&self) -> Result<Box<dyn Session>>;
 
-    /// The rejects that are neither superseded nor retired, oldest load first.
-    async fn rejects(&self) -> Result<BoxStream<'static, Result<KeptReject>>>;
+    /// The state that [`Self::open`] would find. Never writes.
+    async fn peek(&self) -> Result<TargetState> {
+        Ok(self.open().await?.state().clone())
+    }
 }
 
 /// One load's dealings with a target.
 #[async_trait]
 pub trait Session: Send + Sync {
-    fn state(&self) -> &TableState;
+    fn state(&self) -> &TargetState;
 
     /// Takes a number that no other load of this target has. Comes before any writing.
     async fn claim_load_id(&mut self) -> Result<u64>;
 
-    /// Where to write rows of these columns. No reader sees them before [`Self::commit`].
-    fn sink(&self, columns: &[Column], options: WriteOptions) -> Result<Arc<dyn Sink>>;
+    /// Where to write rows of these columns for one of [`TargetState::tables`]. No reader sees
+    /// them before [`Self::commit`].
+    fn sink(&self, table: usize, columns: &[Column], options: WriteOptions) -> Result<Arc<dyn Sink>>;
 
     /// Lands rows, schema, ledger and rejects together or not at all, provided that the table is
     /// still as [`Self::state`] describes it.
@@ -65,7 +68,16 @@ pub trait Session: Send + Sync {
     async fn close(self: Box<Self>);
 }
 
-/// A table at one moment.
+/// A target at one moment.
+#[derive(Clone, Debug, Default)]
+pub struct TargetState {
+    /// The target keeps no ledger, and each load replaces it.
+    pub replaced_whole: bool,
+    pub ledger: Ledger,
+    /// One, or one for each table that the target was made with.
+    pub tables: Vec<TableState>,
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct TableState {
     /// The columns, audit columns included. `None` if there is no table yet, or if every load
@@ -73,10 +85,7 @@ pub struct TableState {
     pub columns: Option<Vec<Column>>,
     /// Another program created the table.
     pub foreign: bool,
-    /// The target keeps no ledger, and each load replaces it.
-    pub replaced_whole: bool,
     pub has_rows: bool,
-    pub ledger: Ledger,
     /// The Parquet files of a table that the engine must rewrite to widen or restate.
     pub files: Option<TableFiles>,
 }
@@ -158,11 +167,17 @@ pub struct RejectFile {
 /// Everything that one load changes.
 #[derive(Clone, Debug)]
 pub struct Commit {
+    /// One for each of [`TargetState::tables`].
+    pub tables: Vec<TableChange>,
+    pub attempt: Attempt,
+}
+
+#[derive(Clone, Debug)]
+pub struct TableChange {
     /// The table's columns afterwards. The new files may lack some of them.
     pub columns: Vec<Column>,
     pub written: Written,
     pub removed: Removal,
-    pub attempt: Attempt,
 }
 
 /// The stored rows that a commit takes out.

@@ -9,5 +9,15 @@ mod plain;
 mod rejects;
 mod write;
 
+use driftline_core::{KeptReject, Result};
+use driftline_store::Location;
+use futures::stream::BoxStream;
+
 pub use delta::{DeltaTarget, is_table};
 pub use plain::ParquetTarget;
+
+/// The rejects of any kind of target that are neither superseded nor retired, oldest load first.
+pub async fn rejects(location: &Location) -> Result<BoxStream<'static, Result<KeptReject>>> {
+    let is_plain = location.path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("parquet"));
+    if is_plain { plain::rejects(location).await } else { delta::rejects(location).await }
+}

@@ -9,7 +9,8 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use driftline_core::ledger::{Attempt, Fingerprint};
 use driftline_core::target::{
-    Commit, CommitOutcome, Compression, DataFile, RejectFile, Session, Sink, TableState, Target, WriteOptions,
+    Commit, CommitOutcome, Compression, DataFile, RejectFile, Session, Sink, TableState, Target, TargetState,
+    WriteOptions,
 };
 use driftline_core::{Column, Error, Result, arrow_schema};
 use driftline_parquet::{FileWriter, row_group_range};
@@ -55,25 +56,26 @@ impl Target for ParquetTarget {
                     .with_hint("choose another name"));
             }
         };
-        let state = TableState { replaced_whole: true, has_rows, ..TableState::default() };
+        let tables = vec![TableState { has_rows, ..TableState::default() }];
+        let state = TargetState { replaced_whole: true, tables, ..TargetState::default() };
         Ok(Box::new(ParquetSession { drafts: Drafts::new(file.parent(), &file), file, state }))
     }
+}
 
-    async fn rejects(&self) -> Result<Rejects> {
-        let beside = self.file.with_suffix(REJECTS_SUFFIX);
-        if objects::size(&beside).await?.is_some() {
-            Ok(rejects::read(beside))
-        } else if objects::size(&self.file).await?.is_some() {
-            Ok(stream::empty().boxed())
-        } else {
-            Err(Error::wrong_call("no such file").in_file(&self.file.shown).with_hint("give the target of a load"))
-        }
+pub(crate) async fn rejects(file: &Location) -> Result<Rejects> {
+    let beside = file.with_suffix(REJECTS_SUFFIX);
+    if objects::size(&beside).await?.is_some() {
+        Ok(rejects::read(beside))
+    } else if objects::size(file).await?.is_some() {
+        Ok(stream::empty().boxed())
+    } else {
+        Err(Error::wrong_call("no such file").in_file(&file.shown).with_hint("give the target of a load"))
     }
 }
 
 struct ParquetSession {
     file: Location,
-    state: TableState,
+    state: TargetState,
     drafts: Arc<Drafts>,
 }
 
@@ -121,7 +123,7 @@ impl ParquetSession {
 
 #[async_trait]
 impl Session for ParquetSession {
-    fn state(&self) -> &TableState {
+    fn state(&self) -> &TargetState {
         &self.state
     }
 
@@ -129,7 +131,7 @@ impl Session for ParquetSession {
         Ok(1)
     }
 
-    fn sink(&self, columns: &[Column], options: WriteOptions) -> Result<Arc<dyn Sink>> {
+    fn sink(&self, _: usize, columns: &[Column], options: WriteOptions) -> Result<Arc<dyn Sink>> {
         let schema = arrow_schema(columns);
         Ok(Arc::new(FileSink {
             drafts: self.drafts.clone(),
@@ -143,20 +145,23 @@ impl Session for ParquetSession {
     }
 
     async fn commit(&mut self, commit: &Commit) -> Result<CommitOutcome> {
-        let schema = arrow_schema(&commit.columns);
+        let [change] = commit.tables.as_slice() else {
+            return Err(Error::failed("a Parquet file holds exactly one table").in_file(&self.file.shown));
+        };
+        let schema = arrow_schema(&change.columns);
         let shape = |schema: &SchemaRef| -> Vec<_> {
             schema.fields().iter().map(|field| (field.name().clone(), field.data_type().clone())).collect()
         };
-        let names = commit.written.data.iter().map(|part| part.name.as_str()).collect();
+        let names = change.written.data.iter().map(|part| part.name.as_str()).collect();
         if self.drafts.schemas_of(&names).await.iter().any(|written| shape(written) != shape(&schema)) {
             return Err(Error::failed("the rows were written with other columns than the file is to have")
                 .in_file(&self.file.shown));
         }
-        let rows = match commit.written.data.as_slice() {
+        let rows = match change.written.data.as_slice() {
             [only] => only.name.clone(),
             parts => self.join(parts, schema).await.map_err(|error| error.in_file(&self.file.shown))?,
         };
-        let rejects = self.gather(&commit.written.rejects).await?;
+        let rejects = self.gather(&change.written.rejects).await?;
         self.put_in_place(&rows, &self.file).await?;
         let beside = self.file.with_suffix(REJECTS_SUFFIX);
         match rejects {

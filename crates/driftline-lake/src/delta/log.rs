@@ -12,7 +12,7 @@ use deltalake_core::kernel::{
 use deltalake_core::logstore::{StorageConfig, default_logstore};
 use deltalake_core::protocol::{DeltaOperation, SaveMode};
 use deltalake_core::{DeltaTable, DeltaTableError, checkpoints};
-use driftline_core::target::{Commit, LiveFile, Removal, TableFiles, TableState};
+use driftline_core::target::{LiveFile, Removal, TableChange, TableFiles, TableState};
 use driftline_core::{Error, Result};
 use driftline_store::{DELTA_LOG, Location, storage_error};
 use object_store::path::Path;
@@ -79,7 +79,6 @@ impl Snapshot {
         })
     }
 
-    /// All but the ledger.
     pub(super) fn state(&self, folder: &Location) -> Result<TableState> {
         let stored_schema = schema::to_arrow(&self.schema)?;
         let partition_columns = self.metadata.partition_columns().to_vec();
@@ -102,7 +101,6 @@ impl Snapshot {
             foreign: !self.metadata.configuration().contains_key(CREATED_BY_US),
             has_rows: self.files.iter().any(|(_, file)| file.num_records() != Some(0)),
             files: Some(TableFiles { store: folder.store.clone(), stored_schema, partition_columns, live }),
-            ..TableState::default()
         })
     }
 
@@ -128,7 +126,13 @@ impl Snapshot {
 }
 
 /// The log entry that takes the table from `before` to `schema`, and names a commit record.
-pub(super) fn encode(before: Option<&Snapshot>, schema: &StructType, commit: &Commit, record: u64) -> Result<Bytes> {
+pub(super) fn encode(
+    before: Option<&Snapshot>,
+    schema: &StructType,
+    change: &TableChange,
+    load_id: u64,
+    record: u64,
+) -> Result<Bytes> {
     let mut actions = Vec::new();
     let features = before.map_or(&Features::PLAIN, |table| &table.features).for_schema(schema);
     if before.is_none_or(|table| table.features != features) {
@@ -142,13 +146,13 @@ pub(super) fn encode(before: Option<&Snapshot>, schema: &StructType, commit: &Co
     actions.extend(metadata.transpose().map_err(Error::failed)?.map(Action::Metadata));
     if let Some(table) = before {
         table.check_writable()?;
-        actions.extend(table.removals(&commit.removed)?);
+        actions.extend(table.removals(&change.removed)?);
     }
     // Files are read back by this time, so the steps keep those of one load in the order of their rows.
-    let first_time = Utc::now().timestamp_millis() - commit.written.data.len() as i64;
+    let first_time = Utc::now().timestamp_millis() - change.written.data.len() as i64;
     let latest = before.and_then(|table| table.files.iter().map(|(_, file)| file.modification_time()).max());
     let times = first_time.max(latest.map_or(0, |time| time.saturating_add(1)))..;
-    actions.extend(commit.written.data.iter().zip(times).map(|(file, modification_time)| {
+    actions.extend(change.written.data.iter().zip(times).map(|(file, modification_time)| {
         Action::Add(Add {
             path: file.name.clone(),
             size: file.bytes.cast_signed(),
@@ -158,9 +162,9 @@ pub(super) fn encode(before: Option<&Snapshot>, schema: &StructType, commit: &Co
             ..Add::default()
         })
     }));
-    let mode = if commit.removed == Removal::Everything { SaveMode::Overwrite } else { SaveMode::Append };
+    let mode = if change.removed == Removal::Everything { SaveMode::Overwrite } else { SaveMode::Append };
     let operation = DeltaOperation::Write { mode, partition_by: None, predicate: None };
-    let about = HashMap::from([("driftline.loadId".into(), commit.attempt.load_id.into())]);
+    let about = HashMap::from([("driftline.loadId".into(), load_id.into())]);
     // With no time of its own, a `txn` action never expires.
     let transaction = Transaction::new(APPLICATION, record.cast_signed());
     CommitData::new(actions, operation, about, vec![transaction]).get_bytes().map_err(Error::failed)

@@ -35,20 +35,20 @@ impl Target for DeltaTarget {
     async fn open(&self) -> Result<Box<dyn Session>> {
         Ok(Box::new(DeltaSession::open(self.folder.clone()).await?))
     }
+}
 
-    async fn rejects(&self) -> Result<Rejects> {
-        let journal = Journal::new(&self.folder);
-        // Refusals come first, so that the table is read as no older than any of them saw it.
-        let refusals = journal.refusals().await?;
-        let snapshot = Snapshot::load(&self.folder).await?;
-        if snapshot.is_none() && !objects::children(&self.folder).await?.iter().any(|name| name == LEDGER_FOLDER) {
-            return Err(Error::wrong_call("there is no lake table here")
-                .in_file(&self.folder.shown)
-                .with_hint("give the target of a load"));
-        }
-        let commits = journal.commits(snapshot.and_then(|snapshot| snapshot.record)).await?;
-        Ok(rejects::read_counted(self.folder.clone(), standing::rejects(commits, refusals)))
+pub(crate) async fn rejects(folder: &Location) -> Result<Rejects> {
+    let journal = Journal::new(folder);
+    // Refusals come first, so that the table is read as no older than any of them saw it.
+    let refusals = journal.refusals().await?;
+    let snapshot = Snapshot::load(folder).await?;
+    if snapshot.is_none() && !objects::children(folder).await?.iter().any(|name| name == LEDGER_FOLDER) {
+        return Err(Error::wrong_call("there is no lake table here")
+            .in_file(&folder.shown)
+            .with_hint("give the target of a load"));
     }
+    let commits = journal.commits(snapshot.and_then(|snapshot| snapshot.record)).await?;
+    Ok(rejects::read_counted(folder.clone(), standing::rejects(commits, refusals)))
 }
 
 /// Whether this is a folder with a Delta log.

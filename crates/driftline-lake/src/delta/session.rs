@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use deltalake_core::kernel::StructType;
 use driftline_core::ledger::{Attempt, Fingerprint};
-use driftline_core::target::{Commit, CommitOutcome, RejectFile, Session, Sink, TableState, WriteOptions};
+use driftline_core::target::{Commit, CommitOutcome, RejectFile, Session, Sink, TargetState, WriteOptions};
 use driftline_core::{Column, Error, Result, arrow_schema};
 use driftline_store::{DELTA_LOG, LEDGER_FOLDER, Location, is_litter};
 
@@ -27,7 +27,7 @@ const DATA_PREFIX: &str = "load-";
 struct View {
     snapshot: Option<Snapshot>,
     head: Head,
-    state: TableState,
+    state: TargetState,
 }
 
 impl View {
@@ -35,7 +35,7 @@ impl View {
         let snapshot = Snapshot::load(folder).await?;
         let state = snapshot.as_ref().map(|snapshot| snapshot.state(folder)).transpose()?.unwrap_or_default();
         let (ledger, head) = journal.ledger(snapshot.as_ref().and_then(|snapshot| snapshot.record)).await?;
-        Ok(Self { snapshot, head, state: TableState { ledger, ..state } })
+        Ok(Self { snapshot, head, state: TargetState { replaced_whole: false, ledger, tables: vec![state] } })
     }
 }
 
@@ -103,11 +103,11 @@ impl DeltaSession {
     }
 
     async fn log_entry(&self, commit: &Commit, record: u64) -> Result<Bytes> {
-        let schema = self.delta_schema(&commit.columns)?;
+        let schema = self.delta_schema(&commit.tables[0].columns)?;
         let stored = schema::to_arrow(&schema)?;
-        let names = commit.written.data.iter().map(|file| file.name.as_str()).collect();
+        let names = commit.tables[0].written.data.iter().map(|file| file.name.as_str()).collect();
         self.drafts.schemas_of(&names).await.iter().try_for_each(|file| schema::check_file(file, &stored))?;
-        log::encode(self.view.snapshot.as_ref(), &schema, commit, record)
+        log::encode(self.view.snapshot.as_ref(), &schema, &commit.tables[0], commit.attempt.load_id, record)
     }
 
     /// Put-if-absent alone would miss later commits if the next one had since been cleaned away.
@@ -152,14 +152,14 @@ impl DeltaSession {
         self.claim = Some(claim);
 
         let entry = self.log_entry(commit, record_id).await?;
-        let mut record = self.view.head.next(&commit.attempt, &commit.written.rejects);
+        let mut record = self.view.head.next(&commit.attempt, &commit.tables[0].written.rejects);
         let record_name = Journal::commit_name(record_id);
         self.drafts.add(&record_name, None).await?;
         self.journal.write_commit(record_id, &mut record, &self.view.head, &self.view.state.ledger).await?;
 
         // From here on the commit may land even if this future is dropped, so its files are kept first.
         let kept_before = self.kept.clone();
-        self.kept.extend(commit.written.data.iter().map(|file| file.name.clone()).chain([record_name]));
+        self.kept.extend(commit.tables[0].written.data.iter().map(|file| file.name.clone()).chain([record_name]));
         self.spend(claim, &record.rejects);
         let version = self.view.snapshot.as_ref().map_or(0, |snapshot| snapshot.version + 1);
         let landing = self.put_entry(version, entry).await;
@@ -191,7 +191,7 @@ impl DeltaSession {
 
 #[async_trait]
 impl Session for DeltaSession {
-    fn state(&self) -> &TableState {
+    fn state(&self) -> &TargetState {
         &self.view.state
     }
 
@@ -204,7 +204,7 @@ impl Session for DeltaSession {
         Ok(load_id)
     }
 
-    fn sink(&self, columns: &[Column], options: WriteOptions) -> Result<Arc<dyn Sink>> {
+    fn sink(&self, _: usize, columns: &[Column], options: WriteOptions) -> Result<Arc<dyn Sink>> {
         Ok(Arc::new(self.file_sink(columns, options).map_err(|error| error.in_file(&self.folder.shown))?))
     }
 

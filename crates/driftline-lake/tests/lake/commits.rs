@@ -87,7 +87,7 @@ async fn racing_loaders_each_land_once() {
     load_ids.sort_unstable();
     numbers.sort_unstable();
     assert_eq!((load_ids, numbers), ((1..7).collect(), (0..6).collect()));
-    assert_eq!(place.state().await.ledger.entries().count(), 6);
+    assert_eq!(place.ledger().await.entries().count(), 6);
 }
 
 #[tokio::test]
@@ -96,7 +96,7 @@ async fn named_files_are_removed_once() {
     place.begin().await.file("a.csv", &[1], &[]).await.file("b.csv", &[2], &[]).await.land().await;
     let removed = Removal::Files(vec![place.state().await.files.unwrap().live.remove(0).path]);
     let (mut first, mut second) = (place.begin().await, place.begin().await);
-    (first.commit.removed, second.commit.removed) = (removed.clone(), removed);
+    (first.commit.tables[0].removed, second.commit.tables[0].removed) = (removed.clone(), removed);
     first.land().await;
     assert_eq!(place.numbers().await, [2]);
     assert_eq!(second.commit().await.unwrap(), CommitOutcome::Conflict);
@@ -110,7 +110,7 @@ async fn a_killed_first_load_leaves_an_empty_target_and_a_gap() {
     place.put(".DS_Store", "").await;
     assert!(!is_table(&place.location).await.unwrap());
     place.load("a.csv", &[1], &[]).await;
-    assert_eq!(place.state().await.ledger.at_path("/drops/a.csv")[0].load_id, 2);
+    assert_eq!(place.ledger().await.at_path("/drops/a.csv")[0].load_id, 2);
     assert!(is_table(&place.location).await.unwrap() && place.rejects().await.is_empty());
 }
 

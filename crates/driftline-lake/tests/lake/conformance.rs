@@ -42,8 +42,10 @@ for_every_target!(
 
 async fn a_new_target_is_empty_and_opening_writes_nothing(place: Place) {
     let state = place.state().await;
-    assert!(state.columns.is_none() && !state.has_rows && !state.foreign && state.ledger.entries().count() == 0);
-    assert_eq!(place.target.rejects().await.err().unwrap().kind(), ErrorKind::WrongCall);
+    assert!(
+        state.columns.is_none() && !state.has_rows && !state.foreign && place.ledger().await.entries().count() == 0
+    );
+    assert_eq!(driftline_lake::rejects(&place.location).await.err().unwrap().kind(), ErrorKind::WrongCall);
     assert_eq!(place.files("").await, []);
 }
 
@@ -53,7 +55,7 @@ async fn rows_appear_at_the_commit_and_in_order(place: Place) {
     for numbers in [&[5, 4][..], &[], &[3], &[2], &[1]] {
         load.write(vec![integers(numbers)], &[]).await.unwrap();
     }
-    assert_eq!(load.commit.written.data.len(), 4);
+    assert_eq!(load.commit.tables[0].written.data.len(), 4);
     assert!(place.numbers().await.is_empty());
     load.land().await;
     assert_eq!(place.numbers().await, [5, 4, 3, 2, 1]);
@@ -68,15 +70,15 @@ async fn a_commit_may_have_no_rows(place: Place) {
 async fn everything_can_be_replaced(place: Place) {
     place.load("a.csv", &[1], &[]).await;
     let mut load = place.begin().await.file("b.csv", &[2], &[]).await;
-    load.commit.removed = Removal::Everything;
+    load.commit.tables[0].removed = Removal::Everything;
     load.land().await;
     assert_eq!(place.numbers().await, [2]);
 }
 
 async fn text_may_come_as_a_dictionary_and_metadata_is_kept(place: Place) {
     let mut load = place.begin().await.columns(&[("Amount (£), net", "string(8)")]);
-    load.commit.columns[0].comment = Some("123".into());
-    let column = load.commit.columns[0].clone();
+    load.commit.tables[0].columns[0].comment = Some("123".into());
+    let column = load.commit.tables[0].columns[0].clone();
     load.write(vec![Arc::new(DictionaryArray::<Int32Type>::from_iter(["x", "x"]))], &[]).await.unwrap();
     load.land().await;
     let batch = place.batches().await.remove(0);
@@ -90,14 +92,14 @@ async fn rejects_come_back_whole(place: Place) {
     let load = place.begin().await.file("a.csv", &[1], &rows).await;
     let expected = load.rejects("a.csv", &rows);
     load.land().await;
-    assert!(place.target.rejects().await.unwrap().try_collect::<Vec<_>>().await.unwrap() == expected);
+    assert!(driftline_lake::rejects(&place.location).await.unwrap().try_collect::<Vec<_>>().await.unwrap() == expected);
 }
 
 async fn only_counted_rejects_are_kept(place: Place) {
     let mut load = place.begin().await;
     let rejects = [load.rejects("a.csv", &[2]), load.rejects("b.csv", &[3, 4])].concat();
     load.write(vec![integers(&[1])], &rejects).await.unwrap();
-    assert_eq!(load.commit.written.rejects[0].counts.remove("b.csv"), Some(2));
+    assert_eq!(load.commit.tables[0].written.rejects[0].counts.remove("b.csv"), Some(2));
     load.land().await;
     assert_eq!(place.rejects().await, ["a.csv:2"]);
 }
@@ -120,7 +122,7 @@ async fn closing_removes_what_was_not_committed(place: Place) {
 
 async fn closing_ends_writers_that_were_left_midway(place: Place) {
     let load = place.begin().await;
-    let sink = load.session.sink(&load.commit.columns, OPTIONS).unwrap();
+    let sink = load.session.sink(0, &load.commit.tables[0].columns, OPTIONS).unwrap();
     let (mut dropped, mut running) = (sink.writer(), sink.writer());
     let batch = RecordBatch::try_from_iter([("n", integers(&[1]))]).unwrap();
     for writer in [&mut dropped, &mut running] {

@@ -39,7 +39,7 @@ async fn table(changes: Value) -> Place {
 
 async fn begin_with_its_columns(place: &Place) -> Load {
     let mut load = place.begin().await;
-    load.commit.columns = load.session.state().columns.clone().unwrap();
+    load.commit.tables[0].columns = load.session.state().tables[0].columns.clone().unwrap();
     load
 }
 
@@ -90,7 +90,11 @@ async fn what_we_cannot_honour_in_writing_is_refused_by_name() {
         (json!({"protocol": features}), "`inCommitTimestamp`"),
     ] {
         let load = begin_with_its_columns(&table(changes).await).await;
-        assert_refused(&load.session.sink(&load.commit.columns, OPTIONS).unwrap_err(), ErrorKind::WrongCall, words);
+        assert_refused(
+            &load.session.sink(0, &load.commit.tables[0].columns, OPTIONS).unwrap_err(),
+            ErrorKind::WrongCall,
+            words,
+        );
     }
 }
 
@@ -98,7 +102,7 @@ async fn what_we_cannot_honour_in_writing_is_refused_by_name() {
 async fn an_append_only_table_loses_no_file() {
     let place = table(json!({"configuration": {"delta.appendOnly": "true"}})).await;
     let mut load = begin_with_its_columns(&place).await;
-    load.commit.removed = Removal::Everything;
+    load.commit.tables[0].removed = Removal::Everything;
     assert_refused(&load.commit().await.unwrap_err(), ErrorKind::WrongCall, "append-only");
 }
 

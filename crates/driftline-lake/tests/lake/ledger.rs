@@ -16,7 +16,7 @@ async fn a_long_history_opens_from_a_fold_and_a_checkpoint() {
     let store = &place.location.store;
     let aside = "aside".into();
     store.rename(&folds[0], &aside).await.unwrap();
-    assert_eq!(place.state().await.ledger.entries().count(), 66, "the chain tells what the fold did");
+    assert_eq!(place.ledger().await.entries().count(), 66, "the chain tells what the fold did");
     store.rename(&aside, &folds[0]).await.unwrap();
 
     let log = place.files("_delta_log/0").await.into_iter().filter(|path| path.extension() == Some("json"));
@@ -24,7 +24,7 @@ async fn a_long_history_opens_from_a_fold_and_a_checkpoint() {
         store.delete(&path).await.unwrap();
     }
     place.load("66.csv", &[66], &[]).await;
-    assert_eq!(place.state().await.ledger.entries().count(), 67);
+    assert_eq!(place.ledger().await.entries().count(), 67);
     assert_eq!(place.numbers().await, (0..67).collect::<Vec<_>>());
 }
 
@@ -35,7 +35,7 @@ async fn a_fresh_ledger_forgets_files_and_keeps_rejects() {
     let mut load = place.begin().await.file("b.csv", &[1], &[3]).await;
     load.commit.attempt.fresh_ledger = true;
     load.land().await;
-    let ledger = place.state().await.ledger;
+    let ledger = place.ledger().await;
     assert_eq!(ledger.entries().map(|entry| &entry.file).collect::<Vec<_>>(), [&fingerprint("b.csv")]);
     assert_eq!(place.rejects().await, ["a.csv:2", "b.csv:3"]);
 }
@@ -50,7 +50,7 @@ async fn restating_retires_rejects_and_appending_does_not() {
     load.commit.attempt.restated = vec![fingerprint("a.csv").path];
     load.land().await;
     assert_eq!(place.rejects().await, ["b.csv:2", "a.csv:4"]);
-    assert_eq!(place.state().await.ledger.at_path("/drops/a.csv").len(), 1);
+    assert_eq!(place.ledger().await.at_path("/drops/a.csv").len(), 1);
 }
 
 #[tokio::test]
@@ -85,7 +85,7 @@ async fn sightings_add_up_and_take_no_load_number() {
         session.note_sightings(&[fingerprint(name)]).await.unwrap();
         session.close().await;
     }
-    assert_eq!(place.state().await.ledger.known_hash("/drops/a.csv", 1, "v1"), Some("hash of a.csv"));
+    assert_eq!(place.ledger().await.known_hash("/drops/a.csv", 1, "v1"), Some("hash of a.csv"));
     assert_eq!(place.begin().await.commit.attempt.load_id, 1);
 }
 

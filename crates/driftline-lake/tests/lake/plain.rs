@@ -14,7 +14,7 @@ async fn only_the_file_and_its_rejects_remain() {
     let files = place.files("").await;
     let names: Vec<_> = files.iter().filter_map(|path| path.filename()).collect();
     assert_eq!(names, ["out #1.parquet", "out #1.parquet.rejects.jsonl"]);
-    let state = place.state().await;
+    let state = place.target.peek().await.unwrap();
     assert!(state.replaced_whole && state.ledger.entries().count() == 0);
 }
 

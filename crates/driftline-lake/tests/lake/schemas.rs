@@ -56,7 +56,7 @@ async fn load_ids_are_known_however_wide_the_table() {
 async fn times_are_stored_as_text() {
     let place = Place::delta_in_memory();
     let mut load = place.begin().await.columns(&[("at", "time"), ("all", "list<time>")]);
-    let columns = load.commit.columns.clone();
+    let columns = load.commit.tables[0].columns.clone();
     let list = ListArray::from_iter_primitive::<Time64MicrosecondType, _, _>([Some([Some(1)])]);
     load.write(vec![parsed("time", &[Some("23:59:01.5")]), Arc::new(list)], &[]).await.unwrap();
     load.land().await;
@@ -86,7 +86,7 @@ async fn a_column_may_change_its_type_when_its_files_are_replaced() {
     load.write(vec![parsed("string", &[Some("x")])], &[]).await.unwrap();
     load.land().await;
     let mut load = place.begin().await.file("a.csv", &[1], &[]).await;
-    load.commit.removed = Removal::Everything;
+    load.commit.tables[0].removed = Removal::Everything;
     load.land().await;
     assert_eq!((place.numbers().await, &place.state().await.columns.unwrap()[0].ty), (vec![1], &Type::Int64));
 }
@@ -101,12 +101,12 @@ async fn what_readers_would_refuse_is_refused_by_name() {
         (&[("deep", &*nested(41))], "column `deep` nests more than the 40 levels"),
     ] {
         let mut load = place.begin().await.columns(columns);
-        let error = load.session.sink(&load.commit.columns, OPTIONS).unwrap_err();
+        let error = load.session.sink(0, &load.commit.tables[0].columns, OPTIONS).unwrap_err();
         assert!(error.to_string().contains(words), "{error}");
         assert_eq!(load.commit().await.unwrap_err(), error);
     }
     let mut load = place.begin().await.columns(&[("deep", &nested(40))]);
-    load.write(vec![new_null_array(&load.commit.columns[0].ty.to_arrow(), 1)], &[]).await.unwrap();
+    load.write(vec![new_null_array(&load.commit.tables[0].columns[0].ty.to_arrow(), 1)], &[]).await.unwrap();
     load.land().await;
     assert_eq!(place.batches().await[0].num_rows(), 1);
 }

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, AsArray, Int64Array, RecordBatch};
 use arrow::datatypes::Int64Type;
 use chrono::DateTime;
-use driftline_core::ledger::{Attempt, Fingerprint, LedgerEntry, RefusedFile};
+use driftline_core::ledger::{Attempt, Fingerprint, Ledger, LedgerEntry, RefusedFile};
 use driftline_core::target::{
-    Commit, CommitOutcome, Compression, Removal, Session, TableState, Target, WriteOptions, Written,
+    Commit, CommitOutcome, Compression, Removal, Session, TableChange, TableState, Target, WriteOptions, Written,
 };
 use driftline_core::{Column, KeptReject, Report, Result, Type};
 use driftline_lake::{DeltaTarget, ParquetTarget};
@@ -66,10 +66,8 @@ impl Place {
             refused: Vec::new(),
         };
         let columns = vec![Column::new("n", Type::Int64)];
-        Load {
-            session,
-            commit: Commit { columns, written: Written::default(), removed: Removal::Files(Vec::new()), attempt },
-        }
+        let change = TableChange { columns, written: Written::default(), removed: Removal::Files(Vec::new()) };
+        Load { commit: Commit { tables: vec![change; session.state().tables.len()], attempt }, session }
     }
 
     pub(crate) async fn load(&self, file: &str, numbers: &[i64], rejected_rows: &[u64]) {
@@ -77,7 +75,11 @@ impl Place {
     }
 
     pub(crate) async fn state(&self) -> TableState {
-        self.target.open().await.unwrap().state().clone()
+        self.target.peek().await.unwrap().tables.remove(0)
+    }
+
+    pub(crate) async fn ledger(&self) -> Ledger {
+        self.target.peek().await.unwrap().ledger
     }
 
     pub(crate) async fn batches(&self) -> Vec<RecordBatch> {
@@ -101,7 +103,7 @@ impl Place {
 
     /// Each as `file:row`.
     pub(crate) async fn rejects(&self) -> Vec<String> {
-        let rejects = self.target.rejects().await.unwrap();
+        let rejects = driftline_lake::rejects(&self.location).await.unwrap();
         rejects.map_ok(|reject| format!("{}:{}", reject.source_file, reject.row_number)).try_collect().await.unwrap()
     }
 
@@ -132,18 +134,19 @@ pub(crate) struct Load {
 
 impl Load {
     pub(crate) fn columns(mut self, columns: &[(&str, &str)]) -> Self {
-        self.commit.columns = columns.iter().map(|(name, ty)| Column::new(*name, ty.parse().unwrap())).collect();
+        self.commit.tables[0].columns =
+            columns.iter().map(|(name, ty)| Column::new(*name, ty.parse().unwrap())).collect();
         self
     }
 
     pub(crate) async fn write(&mut self, arrays: Vec<ArrayRef>, rejects: &[KeptReject]) -> Result<()> {
-        let mut writer = self.session.sink(&self.commit.columns, OPTIONS)?.writer();
-        let names = self.commit.columns.iter().map(|column| &column.name);
+        let mut writer = self.session.sink(0, &self.commit.tables[0].columns, OPTIONS)?.writer();
+        let names = self.commit.tables[0].columns.iter().map(|column| &column.name);
         writer.write(&RecordBatch::try_from_iter(names.zip(arrays))?).await?;
         writer.reject(rejects).await?;
         let written = writer.finish().await?;
-        self.commit.written.data.extend(written.data);
-        self.commit.written.rejects.extend(written.rejects);
+        self.commit.tables[0].written.data.extend(written.data);
+        self.commit.tables[0].written.rejects.extend(written.rejects);
         Ok(())
     }
 
@@ -189,7 +192,7 @@ impl Load {
     }
 
     pub(crate) async fn refuse(mut self) {
-        self.session.refuse(&self.commit.attempt, &self.commit.written.rejects).await.unwrap();
+        self.session.refuse(&self.commit.attempt, &self.commit.tables[0].written.rejects).await.unwrap();
         self.session.close().await;
     }
 }
