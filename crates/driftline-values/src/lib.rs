@@ -7,6 +7,7 @@
 //! This crate is internal: the supported API is the `driftline` crate.
 
 mod cells;
+mod convert;
 mod decode;
 mod moment;
 mod number;
@@ -16,6 +17,7 @@ mod quick;
 mod words;
 
 pub use cells::{Cells, OwnedCells, Span, excerpt};
+pub use convert::{convert, json_texts};
 pub use decode::{Decoder, Misfit};
 pub use observe::{Observer, Shape, shape};
 pub use pattern::Pattern;

@@ -1,0 +1,85 @@
+//! Lists and structs, whose misfits are those of their parts.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, ListArray, StructArray, new_null_array};
+use arrow::buffer::OffsetBuffer;
+use arrow::datatypes::{Field, Fields};
+use driftline_core::names::normalize;
+use driftline_core::{Result, Type};
+
+use super::convert;
+use crate::Misfit;
+
+pub(super) fn map_as_list(array: &ArrayRef) -> Result<ArrayRef> {
+    let map = array.as_map();
+    let entries: ArrayRef = Arc::new(map.entries().clone());
+    list_of(map.offsets().clone(), entries, map)
+}
+
+pub(super) fn list(array: &ArrayRef, item: &Type, misfits: &mut Vec<Misfit>) -> Result<ArrayRef> {
+    let (offsets, items) = own_items(array);
+    let mut found = Vec::new();
+    let items = convert(&items, item, &mut found)?;
+    misfits.extend(of_lists(found, &offsets, array));
+    list_of(offsets, items, array)
+}
+
+/// The offsets and items of a list array, without the items of the array that it is a slice of.
+pub(super) fn own_items(array: &ArrayRef) -> (OffsetBuffer<i32>, ArrayRef) {
+    let lists = array.as_list::<i32>();
+    let (first, last) = (lists.value_offsets()[0] as usize, lists.value_offsets()[lists.len()] as usize);
+    (OffsetBuffer::from_lengths(lists.offsets().lengths()), lists.values().slice(first, last - first))
+}
+
+/// The misfits of items as misfits of the lists that hold them.
+pub(super) fn of_lists(found: Vec<Misfit>, offsets: &[i32], lists: &ArrayRef) -> impl Iterator<Item = Misfit> {
+    let list_of_item = |item: usize| offsets.partition_point(|start| *start as usize <= item) - 1;
+    (found.into_iter())
+        .map(move |misfit| Misfit { row: list_of_item(misfit.row), ..misfit })
+        .filter(|misfit| lists.is_valid(misfit.row))
+}
+
+/// The misfits of a field as misfits of the structs that hold it.
+pub(super) fn of_structs(found: Vec<Misfit>, field: &str, structs: &ArrayRef) -> impl Iterator<Item = Misfit> {
+    (found.into_iter())
+        .filter(|misfit| structs.is_valid(misfit.row))
+        .map(move |misfit| Misfit { reason: format!("in `{field}`, {}", misfit.reason), ..misfit })
+}
+
+fn list_of(offsets: OffsetBuffer<i32>, items: ArrayRef, original: &dyn Array) -> Result<ArrayRef> {
+    let field = Arc::new(Field::new("element", items.data_type().clone(), true));
+    Ok(Arc::new(ListArray::try_new(field, offsets, items, original.nulls().cloned())?))
+}
+
+pub(super) fn structure(array: &ArrayRef, fields: &[(String, Type)], misfits: &mut Vec<Misfit>) -> Result<ArrayRef> {
+    let structs = array.as_struct();
+    let mut unclaimed: Vec<_> = structs.column_names().into_iter().zip(structs.columns()).collect();
+    let mut claim = |is_match: &dyn Fn(&str) -> bool| {
+        unclaimed.iter().position(|(name, _)| is_match(name)).map(|position| unclaimed.remove(position).1)
+    };
+    let exact: Vec<_> = fields.iter().map(|(name, _)| claim(&|theirs| theirs == name)).collect();
+    let mut columns = Vec::with_capacity(fields.len());
+    for ((name, ty), exact) in fields.iter().zip(exact) {
+        let mut found = Vec::new();
+        columns.push(match exact.or_else(|| claim(&|theirs| normalize(theirs) == *name)) {
+            Some(column) => convert(column, ty, &mut found)?,
+            None => new_null_array(&ty.to_arrow(), array.len()),
+        });
+        misfits.extend(of_structs(found, name, array));
+    }
+    for (name, column) in unclaimed {
+        let nulls = column.logical_nulls();
+        let is_filled = |row: &usize| array.is_valid(*row) && nulls.as_ref().is_none_or(|nulls| nulls.is_valid(*row));
+        misfits.extend((0..array.len()).filter(is_filled).map(|row| Misfit::unknown_field(row, name)));
+    }
+    let fields: Fields = fields.iter().map(|(name, ty)| Field::new(name, ty.to_arrow(), true)).collect();
+    Ok(Arc::new(StructArray::try_new_with_length(fields, columns, array.nulls().cloned(), array.len())?))
+}
+
+impl Misfit {
+    /// A struct has a value in a field that its type lacks.
+    pub fn unknown_field(row: usize, field: &str) -> Self {
+        Self { row, reason: format!("the column's type has no field `{field}`") }
+    }
+}
