@@ -327,7 +327,7 @@ impl Column<'_> {
     #[inline]
     fn null(&mut self, row: usize) {
         if self.decoder.reading.required {
-            self.misfits.push(Misfit { row, reason: "the value is null, and the column is not nullable".into() });
+            self.misfits.push(Misfit::null(row));
         }
         self.clear(row);
     }

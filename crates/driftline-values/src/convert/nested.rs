@@ -34,17 +34,12 @@ pub(super) fn own_items(array: &ArrayRef) -> (OffsetBuffer<i32>, ArrayRef) {
 
 /// The misfits of items as misfits of the lists that hold them.
 pub(super) fn of_lists(found: Vec<Misfit>, offsets: &[i32], lists: &ArrayRef) -> impl Iterator<Item = Misfit> {
-    let list_of_item = |item: usize| offsets.partition_point(|start| *start as usize <= item) - 1;
-    (found.into_iter())
-        .map(move |misfit| Misfit { row: list_of_item(misfit.row), ..misfit })
-        .filter(|misfit| lists.is_valid(misfit.row))
+    found.into_iter().map(|misfit| misfit.of_list(offsets)).filter(|misfit| lists.is_valid(misfit.row))
 }
 
 /// The misfits of a field as misfits of the structs that hold it.
 pub(super) fn of_structs(found: Vec<Misfit>, field: &str, structs: &ArrayRef) -> impl Iterator<Item = Misfit> {
-    (found.into_iter())
-        .filter(|misfit| structs.is_valid(misfit.row))
-        .map(move |misfit| Misfit { reason: format!("in `{field}`, {}", misfit.reason), ..misfit })
+    found.into_iter().filter(|misfit| structs.is_valid(misfit.row)).map(|misfit| misfit.in_field(field))
 }
 
 fn list_of(offsets: OffsetBuffer<i32>, items: ArrayRef, original: &dyn Array) -> Result<ArrayRef> {
@@ -78,6 +73,23 @@ pub(super) fn structure(array: &ArrayRef, fields: &[(String, Type)], misfits: &m
 }
 
 impl Misfit {
+    /// An item's misfit as that of its list.
+    #[must_use]
+    pub fn of_list(self, offsets: &[i32]) -> Self {
+        Self { row: offsets.partition_point(|start| *start as usize <= self.row) - 1, ..self }
+    }
+
+    /// A field's misfit as that of its struct.
+    #[must_use]
+    pub fn in_field(self, field: &str) -> Self {
+        Self { reason: format!("in `{field}`, {}", self.reason), ..self }
+    }
+
+    /// A column that is not nullable has a null.
+    pub fn null(row: usize) -> Self {
+        Self { row, reason: "the value is null, and the column is not nullable".into() }
+    }
+
     /// A struct has a value in a field that its type lacks.
     pub fn unknown_field(row: usize, field: &str) -> Self {
         Self { row, reason: format!("the column's type has no field `{field}`") }

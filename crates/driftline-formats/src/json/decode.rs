@@ -1,0 +1,88 @@
+//! Turns one split into arrays and rejects, a block at a time.
+
+use std::sync::Arc;
+
+use arrow::array::Int64Array;
+use bytes::Bytes;
+use driftline_core::source::{Decoded, ReadRequest, Split};
+use driftline_core::{Error, Reject, Result};
+use driftline_values::Span;
+
+use super::File;
+use super::arrays::{Builder, Gathered, Part};
+use super::keys::Keys;
+use super::records::Records;
+use super::tree::ROOT;
+use crate::sift::{columns_to_decode, sift};
+
+pub(super) struct SplitDecoder {
+    file: Arc<File>,
+    keys: Arc<Keys>,
+    text: Bytes,
+    request: ReadRequest,
+    records: Records,
+}
+
+impl SplitDecoder {
+    pub(super) fn new(file: Arc<File>, keys: Arc<Keys>, text: Bytes, split: &Split, request: ReadRequest) -> Self {
+        let records = Records::new(file.layout.framing, split.first_line);
+        Self { file, keys, text, request, records }
+    }
+
+    fn decode_block(&mut self) -> Result<Decoded> {
+        let (text, tuning) = (&self.text[..], self.file.context.tuning);
+        self.records.fill(text, tuning.block_bytes)?;
+        let Records { tree, lines, raw, bad, .. } = &self.records;
+        let nodes = self.nodes_by_column()?;
+        let mut builder = Builder::new(tree, text, &self.file.null_values, tuning.scanner.value_path());
+        let (mut arrays, mut misfits, mut found) = (Vec::new(), Vec::new(), Vec::new());
+        for (index, reading, wanted) in columns_to_decode(&self.request) {
+            let (Some(member), Some(nodes)) = (self.keys.members.get(index), nodes.get(index)) else {
+                return Err(changed());
+            };
+            let part = |&node: &usize| Part { node, rows: tree.nodes[node].values.iter().map(|v| v.owner).collect() };
+            let column =
+                Gathered { rows: lines.len(), parts: nodes.iter().map(part).collect(), keys: Some(&member.keys) };
+            let array = builder.build(&column, reading, &mut found)?;
+            arrays.extend(wanted.then_some(array));
+            misfits.extend(found.drain(..).map(|misfit| (reading.name.as_str(), misfit)));
+        }
+
+        let written = |span: Span| String::from_utf8_lossy(span.of(text)).into_owned();
+        let lines = Int64Array::from_iter_values(lines.iter().map(|line| line.cast_signed()));
+        let mut decoded = sift(arrays, lines, misfits, |row| written(raw[row]))?;
+        decoded.rejects.extend(bad.iter().map(|bad| Reject {
+            row_number: bad.line,
+            raw_line: written(bad.raw),
+            column_name: None,
+            reason: bad.reason.clone(),
+        }));
+        decoded.rejects.sort_by_key(|reject| reject.row_number);
+        Ok(decoded)
+    }
+
+    fn nodes_by_column(&self) -> Result<Vec<Vec<usize>>> {
+        let (nodes, mut columns) = (&self.records.tree.nodes, vec![Vec::new(); self.keys.members.len()]);
+        for &node in &nodes[ROOT].fields {
+            columns[*self.keys.positions.get(&nodes[node].key).ok_or_else(changed)?].push(node);
+        }
+        Ok(columns)
+    }
+}
+
+fn changed() -> Error {
+    Error::data("the file's keys changed while it was being read").with_hint("run again once it is fully written")
+}
+
+impl Iterator for SplitDecoder {
+    type Item = Result<Decoded>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        (self.records.position < self.text.len()).then(|| {
+            self.decode_block().map_err(|error| {
+                self.records.position = self.text.len();
+                error.in_file(&self.file.name)
+            })
+        })
+    }
+}

@@ -1,0 +1,100 @@
+//! Settles which keys are one column or field, once the whole file has been seen.
+
+use std::collections::{HashMap, HashSet};
+
+use driftline_core::evidence::{Evidence, Nested};
+use driftline_core::names::{Spelling, first_free, match_columns, normalize};
+
+use super::survey::Summary;
+
+/// The members of the objects at one path.
+#[derive(Debug, Default)]
+pub(super) struct Keys {
+    /// For each key as written, its position in `members`.
+    pub positions: HashMap<String, usize>,
+    pub members: Vec<Member>,
+    pub item: Option<Box<Keys>>,
+}
+
+#[derive(Debug)]
+pub(super) struct Member {
+    /// The first spelling of its key.
+    pub key: String,
+    /// Its name as a field of a struct.
+    pub name: String,
+    pub keys: Keys,
+}
+
+/// The evidence of a path, and its keys. The evidence has its fields in the order of the members.
+pub(super) fn settle(summary: Summary) -> (Evidence, Keys) {
+    let Summary { mut evidence, lists, objects, item, fields, .. } = summary;
+    let (mut nested, mut keys) = (Nested { lists, objects, ..Nested::default() }, Keys::default());
+    if let Some(item) = item {
+        let (item_evidence, item_keys) = settle(*item);
+        (nested.item, keys.item) = (item_evidence, Some(Box::new(item_keys)));
+    }
+    let united = unite(fields, &mut keys.positions);
+    let names = name_fields(&united.iter().map(|(key, _)| key.as_str()).collect::<Vec<_>>());
+    for ((key, summary), name) in united.into_iter().zip(names) {
+        let (mut field, field_keys) = settle(summary);
+        // An absent key is a null.
+        field.nulls = objects - field.values - field.markers;
+        nested.fields.push((name.clone(), field));
+        keys.members.push(Member { key, name, keys: field_keys });
+    }
+    evidence.nested = (lists + objects > 0).then(|| Box::new(nested));
+    (evidence, keys)
+}
+
+/// Merges the spellings of one name, unless any two of them share an object.
+fn unite(fields: Vec<(String, Summary)>, positions: &mut HashMap<String, usize>) -> Vec<(String, Summary)> {
+    let contested: HashSet<String> =
+        fields.iter().filter(|(_, field)| field.has_rival).map(|(key, _)| field_name(key)).collect();
+    let mut united: Vec<(String, Summary)> = Vec::new();
+    let mut by_name: HashMap<String, Vec<usize>> = HashMap::new();
+    for (key, summary) in fields {
+        let name = field_name(&key);
+        let is_contested = contested.contains(&name);
+        let namesakes = by_name.entry(name).or_default();
+        let is_same = |known: &&usize| is_one_column(&united[**known].0, &key);
+        if let Some(&known) = if is_contested { None } else { namesakes.iter().find(is_same) } {
+            positions.insert(key, known);
+            united[known].1.merge(summary, 0);
+        } else {
+            namesakes.push(united.len());
+            positions.insert(key.clone(), united.len());
+            united.push((key, summary));
+        }
+    }
+    united
+}
+
+/// Keys of one name are still two columns if their unit signs differ.
+fn is_one_column(known: &str, other: &str) -> bool {
+    let spell = |key| [Spelling { header: key, name: key, aliases: &[] }];
+    match_columns(&spell(known), &spell(other))[0].is_some()
+}
+
+/// A key in its normalized form, or as written if that leaves nothing.
+pub(super) fn field_name(key: &str) -> String {
+    match normalize(key) {
+        _ if key.is_empty() => "_".into(),
+        name if name.is_empty() => key.into(),
+        name => name,
+    }
+}
+
+/// Suffixes go by spelling and not by order, so that two files give a key the same name.
+fn name_fields(keys: &[&str]) -> Vec<String> {
+    let mut names: Vec<String> = keys.iter().map(|key| field_name(key)).collect();
+    let (mut taken, mut given): (HashSet<String>, _) = (names.iter().cloned().collect(), HashSet::new());
+    let mut order: Vec<usize> = (0..keys.len()).collect();
+    order.sort_by_key(|&index| (keys[index] != names[index], keys[index]));
+    for index in order {
+        if !given.insert(names[index].clone()) {
+            names[index] = first_free(&names[index], |name| taken.contains(name));
+            taken.insert(names[index].clone());
+        }
+    }
+    names
+}

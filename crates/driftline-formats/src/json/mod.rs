@@ -1,0 +1,113 @@
+//! JSON Lines and JSON documents.
+//!
+//! `layout` tells the two apart. Lines are cut into splits wherever one ends, and a document by
+//! `document`. Either way `records` feeds a block of records to `parse`, which files each value
+//! under its path in a `tree`. From there `survey` gathers evidence, `keys` settles the columns,
+//! and `arrays` builds them.
+
+mod arrays;
+mod decode;
+mod document;
+mod keys;
+mod layout;
+mod parse;
+mod profile;
+mod records;
+mod scalars;
+mod survey;
+#[cfg(test)]
+mod tests;
+mod texts;
+mod tree;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use driftline_core::source::{Decoded, MAX_COLUMNS, Profile, ReadRequest, Source, Split};
+use driftline_core::{Error, ReadOptions, Result};
+use futures::stream::{self, BoxStream, StreamExt};
+use tokio::sync::OnceCell;
+
+pub use self::arrays::decode_json_cells;
+use self::keys::Keys;
+use self::layout::Layout;
+use crate::{Blob, Context};
+
+const MAX_LEVELS: usize = 100;
+const MAX_RECORD_BYTES: usize = 32 << 20;
+
+#[derive(Debug)]
+struct JsonSource {
+    file: Arc<File>,
+    /// A plan goes by position, and only the whole file says which key has which.
+    profiled: OnceCell<(Profile, Arc<Keys>)>,
+}
+
+#[derive(Debug)]
+struct File {
+    name: String,
+    blob: Arc<dyn Blob>,
+    layout: Layout,
+    null_values: Vec<String>,
+    context: Context,
+}
+
+pub(crate) async fn open(
+    name: &str,
+    blob: Arc<dyn Blob>,
+    options: &ReadOptions,
+    context: &Context,
+) -> Result<Arc<dyn Source>> {
+    let layout = Layout::find(name, blob.as_ref(), options).await.map_err(|error| error.in_file(name))?;
+    let null_values = options.null_values.clone().unwrap_or_default();
+    let file = Arc::new(File { name: name.into(), blob, layout, null_values, context: context.clone() });
+    Ok(Arc::new(JsonSource { file, profiled: OnceCell::new() }))
+}
+
+impl JsonSource {
+    async fn profiled(&self) -> Result<&(Profile, Arc<Keys>)> {
+        let profiled = self.profiled.get_or_try_init(|| profile::profile(&self.file)).await;
+        profiled.map_err(|error| error.in_file(self.name()))
+    }
+}
+
+#[async_trait]
+impl Source for JsonSource {
+    fn name(&self) -> &str {
+        &self.file.name
+    }
+
+    fn discover(&self) -> Option<Profile> {
+        None
+    }
+
+    async fn profile(&self) -> Result<Profile> {
+        Ok(self.profiled().await?.0.clone())
+    }
+
+    async fn read(&self, split: &Split, request: ReadRequest) -> Result<BoxStream<'static, Result<Decoded>>> {
+        let keys = Arc::clone(&self.profiled().await?.1);
+        let text = self.file.blob.read(split.start..split.end).await?;
+        Ok(stream::iter(decode::SplitDecoder::new(Arc::clone(&self.file), keys, text, split, request)).boxed())
+    }
+}
+
+fn too_deep() -> Error {
+    Error::data(format!("values are nested deeper than the limit of {MAX_LEVELS} levels"))
+        .with_hint("flatten the records, or write their deepest parts as strings")
+}
+
+fn too_many_keys() -> Error {
+    Error::data(format!("counting nested keys, there are more than the limit of {MAX_COLUMNS} columns"))
+        .with_hint("where keys are data, such as ids or dates, write a list of objects instead")
+}
+
+fn too_long() -> Error {
+    Error::data(format!("a record is longer than the limit of {} MiB", MAX_RECORD_BYTES >> 20))
+        .with_hint("write the rows as one array of objects, or as one object to a line")
+}
+
+fn malformed(why: &str) -> Error {
+    Error::data(format!("the JSON is malformed: {why}"))
+        .with_hint("have the file sent again, or give --read-as jsonl if each line is meant to be a record")
+}

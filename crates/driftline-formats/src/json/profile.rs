@@ -1,0 +1,169 @@
+//! Reads every value of a file, a split to a task.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use driftline_core::source::{MAX_COLUMNS, Naming, Offer, Profile, Setting, SourceColumn, Split};
+use driftline_core::{Error, Result};
+use futures::TryStreamExt;
+
+use super::keys::{Keys, settle};
+use super::layout::Framing;
+use super::records::{Records, count_lines};
+use super::survey::{Summary, Survey};
+use super::{File, MAX_RECORD_BYTES, document, too_many_keys};
+use crate::encoding;
+use crate::hash::{LEAF_BYTES, Leaves};
+
+/// How far past its end a chunk is fetched at first, to finish its last line.
+const OVERLAP_BYTES: u64 = 32 << 10;
+
+/// Some consecutive records. Lines are counted from 0, also those of a fault.
+#[derive(Debug, Default)]
+struct Chunk {
+    split: Split,
+    lines: u64,
+    summary: Summary,
+}
+
+#[derive(Debug, Default)]
+struct Whole {
+    profile: Profile,
+    summary: Summary,
+}
+
+pub(super) async fn profile(file: &Arc<File>) -> Result<(Profile, Arc<Keys>)> {
+    let (Whole { mut profile, summary }, format) = match file.layout.framing {
+        Framing::Lines => (fold_lines(file).await?, "jsonl"),
+        Framing::Document => (fold_document(file).await?, "json"),
+    };
+    let (records, keys) = settle(summary);
+    let evidence = records.nested.into_iter().flat_map(|nested| nested.fields).map(|(_, evidence)| evidence);
+    profile.columns = (keys.members.iter().zip(evidence))
+        .map(|(member, evidence)| SourceColumn { header: member.key.clone(), offer: Offer::Text(Box::new(evidence)) })
+        .collect();
+    profile.naming = Naming::Keys;
+    profile.settings.push(Setting::new("read_as", format, file.layout.declared));
+    Ok((profile, Arc::new(keys)))
+}
+
+impl Whole {
+    /// Gives the chunk's count of lines.
+    fn push(&mut self, chunk: Result<Chunk>, first_line: u64) -> Result<u64> {
+        let chunk = chunk.map_err(|error| match error.line() {
+            Some(line) => error.at_line(first_line + line),
+            None => error,
+        })?;
+        if chunk.split.rows > 0 {
+            self.profile.splits.push(Split { first_line, ..chunk.split });
+        }
+        self.summary.merge(chunk.summary, first_line);
+        if self.summary.count_keys() > MAX_COLUMNS { Err(too_many_keys()) } else { Ok(chunk.lines) }
+    }
+}
+
+async fn fold_lines(file: &Arc<File>) -> Result<Whole> {
+    let (size, chunk_bytes) = (file.blob.size(), file.context.tuning.chunk_bytes);
+    let jobs = (0..size.div_ceil(chunk_bytes) as usize).map(|index| {
+        let (file, start) = (Arc::clone(file), index as u64 * chunk_bytes);
+        async move { survey_lines(&file, start..size.min(start + chunk_bytes)).await }
+    });
+    let (mut chunks, mut whole) = (file.context.in_parallel(jobs), Whole::default());
+    let (mut leaves, mut line) = (Leaves::default(), 1);
+    while let Some(read) = chunks.try_next().await? {
+        let (chunk, hashed) = read?;
+        leaves.append(hashed);
+        line += whole.push(chunk, line)?;
+    }
+    whole.profile.hash = chunk_bytes.is_multiple_of(LEAF_BYTES).then(|| leaves.finish());
+    if !whole.profile.splits.is_empty() {
+        whole.profile.final_line_end = Some(file.blob.read(size - 1..size).await?.ends_with(b"\n"));
+    }
+    Ok(whole)
+}
+
+/// Surveys the lines that start in `range`, and hashes the range.
+async fn survey_lines(file: &File, range: Range<u64>) -> Result<(Result<Chunk>, Leaves)> {
+    // The byte before the range says whether a line starts right at it.
+    let base = range.start.saturating_sub(1);
+    let within = |offset: u64| (offset - base) as usize;
+    let (until, mut overlap) = (within(range.end), OVERLAP_BYTES);
+    let mut text = file.blob.read(base..range.end + overlap).await?;
+    let leaves = Leaves::of(&text[within(range.start)..until]);
+    file.context.count_profiled(range.end - range.start);
+    let first = match file.layout.start {
+        start if start >= range.start => within(start),
+        _ => memchr::memchr(b'\n', &text[..until]).map_or(until, |end| end + 1),
+    };
+    if first >= until {
+        return Ok((Ok(Chunk::default()), leaves));
+    }
+    let end = loop {
+        match memchr::memchr(b'\n', &text[until - 1..]) {
+            Some(length) => break until + length,
+            None if range.end + overlap >= file.blob.size() || overlap > MAX_RECORD_BYTES as u64 => break text.len(),
+            None => overlap = (overlap * 8).min(MAX_RECORD_BYTES as u64 + 1),
+        }
+        text = file.blob.read(base..range.end + overlap).await?;
+    };
+    Ok((survey(file, &text[first..end], base + first as u64), leaves))
+}
+
+async fn fold_document(file: &Arc<File>) -> Result<Whole> {
+    let cut = document::cut(file).await?;
+    let jobs = cut.runs.clone().into_iter().map(|(range, first_line)| {
+        let file = Arc::clone(file);
+        async move {
+            let text = file.blob.read(range.clone()).await?;
+            file.context.count_profiled(text.len() as u64);
+            Ok::<_, Error>((survey(&file, &text, range.start), first_line))
+        }
+    });
+    let (mut chunks, mut whole) = (file.context.in_parallel(jobs), Whole::default());
+    while let Some(read) = chunks.try_next().await? {
+        let (chunk, first_line) = read?;
+        whole.push(chunk, first_line)?;
+    }
+    if let Some(fault) = cut.fault {
+        return Err(fault);
+    }
+    whole.profile.hash = cut.hash;
+    let unwrapped = |key| format!("the rows are those of the array under the document's only key, {key}");
+    whole.profile.warnings.extend(cut.wrapper.map(unwrapped));
+    Ok(whole)
+}
+
+/// `text` is whole records, and starts at the offset `start`.
+fn survey(file: &File, text: &[u8], start: u64) -> Result<Chunk> {
+    let bytes = text.len() as u64;
+    let mut split = Split { start, end: start + bytes, bytes, ..Split::default() };
+    let (mut records, mut survey) = (Records::new(file.layout.framing, 0), Survey::new(file, text));
+    while records.position < text.len() {
+        let (block_start, first_line) = (records.position, records.line);
+        let filled = records.fill(text, file.context.tuning.block_bytes);
+        // Text in another encoding is seldom JSON either, and the encoding is then the cause.
+        let end = if filled.is_ok() { records.position.min(text.len()) } else { text.len() };
+        let undecodable = check_encoding(&text[block_start..end], first_line).err();
+        let faults = undecodable.into_iter().chain(filled.err());
+        if let Some(fault) = faults.min_by_key(Error::line) {
+            return Err(fault);
+        }
+        survey.observe(&records.tree, &records.lines);
+        split.rows += (records.lines.len() + records.bad.len()) as u64;
+        split.irregular |= !records.bad.is_empty();
+    }
+    Ok(Chunk { split, lines: records.line, summary: survey.finish(&records.tree) })
+}
+
+fn check_encoding(text: &[u8], first_line: u64) -> Result<()> {
+    match simdutf8::compat::from_utf8(text) {
+        // A record past the limit may have been cut inside a character.
+        Err(error) if error.error_len().is_some() || text.len() <= MAX_RECORD_BYTES => {
+            let (valid, rest) = text.split_at(error.valid_up_to());
+            Err(Error::data(format!("the byte 0x{:02X} is not valid UTF-8", rest[0]))
+                .at_line(first_line + count_lines(valid))
+                .with_hint(encoding::HINT))
+        }
+        _ => Ok(()),
+    }
+}
