@@ -7,6 +7,7 @@ mod column;
 mod error;
 pub mod evidence;
 pub mod ledger;
+pub mod litter;
 pub mod names;
 mod read_options;
 mod reject;

@@ -1,6 +1,5 @@
 //! From a source to its files.
 
-mod litter;
 mod pattern;
 mod walk;
 
@@ -13,7 +12,6 @@ use driftline_core::{Error, Result};
 use object_store::path::Path;
 use object_store::{GetOptions, ObjectStore};
 
-pub use self::litter::is_litter;
 use crate::{Location, storage_error};
 
 /// What a listing leaves out, besides litter.

@@ -7,12 +7,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use driftline_core::litter::is_litter;
 use driftline_core::{Error, Result};
 use globset::GlobSet;
 use object_store::ObjectStore;
 
 use super::pattern::{Pattern, exclusions};
-use super::{Filter, Listing, SourceFile, is_litter};
+use super::{Filter, Listing, SourceFile};
 use crate::error::io_error;
 use crate::local::{e_tag, paths};
 use crate::location::{join_shown, local_path, unusable_name};

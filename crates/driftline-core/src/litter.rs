@@ -1,6 +1,9 @@
 //! Names that are never data.
 
-use crate::{DELTA_LOG, LEDGER_FOLDER};
+/// The folder of a table's Delta log.
+pub const DELTA_LOG: &str = "_delta_log";
+/// The folder of a table's ledger and rejects.
+pub const LEDGER_FOLDER: &str = "_driftline";
 
 const SYSTEM_NAMES: [&str; 15] = [
     "Thumbs.db",
