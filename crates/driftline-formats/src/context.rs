@@ -6,6 +6,13 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use driftline_core::{Error, Result};
 use futures::stream::{self, BoxStream, StreamExt};
 
+use crate::Blob;
+use crate::spool::Spool;
+
+/// A file up to this size is fetched once and kept, until the files kept add up to `KEPT_BYTES`.
+const SMALL_FILE_BYTES: u64 = 256 << 10;
+const KEPT_BYTES: u64 = 64 << 20;
+
 /// The settings and counters of one operation.
 #[derive(Clone, Debug)]
 pub struct Context {
@@ -17,6 +24,8 @@ pub struct Context {
     pub float32: bool,
     /// Counts the bytes that have been profiled, for a progress bar.
     pub profiled_bytes: Arc<AtomicU64>,
+    pub(crate) spool: Arc<Spool>,
+    kept_bytes: Arc<AtomicU64>,
 }
 
 /// Sizes and code paths. No result depends on them.
@@ -59,7 +68,22 @@ impl Scanner {
 
 impl Context {
     pub fn new(threads: usize) -> Self {
-        Self { threads, tuning: Tuning::default(), forgiving: false, float32: false, profiled_bytes: Arc::default() }
+        Self {
+            threads,
+            tuning: Tuning::default(),
+            forgiving: false,
+            float32: false,
+            profiled_bytes: Arc::default(),
+            spool: Arc::default(),
+            kept_bytes: Arc::default(),
+        }
+    }
+
+    /// Saves fetching a small file for its head, again for its profile, and again for its rows.
+    pub(crate) async fn keep_if_small(&self, blob: Arc<dyn Blob>) -> Result<Arc<dyn Blob>> {
+        let size = blob.size();
+        let is_kept = size <= SMALL_FILE_BYTES && self.kept_bytes.fetch_add(size, Ordering::Relaxed) < KEPT_BYTES;
+        Ok(if is_kept { Arc::new(blob.read(0..size).await?) } else { blob })
     }
 
     pub(crate) fn count_profiled(&self, bytes: u64) {

@@ -3,12 +3,25 @@
 //!
 //! This crate is internal: the supported API is the `driftline` crate.
 
+mod annotated;
 mod blob;
+mod blocking;
+mod columnar;
+mod container;
 mod context;
 mod delimited;
+mod encoding;
+mod format;
 mod hash;
+mod json;
 mod open;
+mod sift;
+mod spool;
+mod text;
+mod workbook;
 
 pub use blob::Blob;
 pub use context::{Context, Scanner, Tuning};
+pub use json::decode_json_cells;
 pub use open::{OpenedFile, content_hash, open};
+pub use spool::spool;

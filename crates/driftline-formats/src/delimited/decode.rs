@@ -2,16 +2,20 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, BooleanArray, Int64Array};
-use arrow::compute::FilterBuilder;
+use arrow::array::{ArrayRef, Int64Array};
 use bytes::Bytes;
 use driftline_core::source::{Decoded, ReadRequest, Reading, Split};
 use driftline_core::{Reject, Result};
 use driftline_values::{Decoder, Misfit};
+use serde_json::{Map, Value};
 
 use super::Table;
 use super::rows::{Kind, Rows};
 use super::tokenizer::{Record, too_long};
+use crate::sift::sift;
+
+/// A misfit, after the position of its column among those that are decoded.
+type ColumnMisfit = (usize, Misfit);
 
 pub(super) struct SplitDecoder {
     table: Arc<Table>,
@@ -37,16 +41,20 @@ struct ColumnDecoder {
 impl SplitDecoder {
     pub(super) fn new(table: Arc<Table>, text: Bytes, split: &Split, request: ReadRequest) -> Result<Self> {
         let path = table.context.tuning.scanner.value_path();
+        let decoder_for = |reading: &Reading| {
+            let decoder = Decoder::new(reading, path)?;
+            Ok(if table.layout.dialect.is_sheet() { decoder.with_native_dates() } else { decoder })
+        };
         let mut columns = Vec::new();
         for (index, reading) in request.plan.columns.iter().enumerate() {
             let Some(reading) = reading else { continue };
             let wanted = request.wanted.binary_search(&index).is_ok();
             if wanted || reading.may_reject || split.irregular {
-                let for_short_rows = |ty| Decoder::new(&Reading { ty, ..reading.clone() }, path);
+                let for_short_rows = |ty| -> Result<_> { decoder_for(&Reading { ty, ..reading.clone() }) };
                 columns.push(ColumnDecoder {
                     index,
                     name: reading.name.clone(),
-                    decoder: Decoder::new(reading, path)?,
+                    decoder: decoder_for(reading)?,
                     short_row_decoder: reading.short_row_type.clone().map(for_short_rows).transpose()?,
                     wanted,
                     may_reject: reading.may_reject,
@@ -66,28 +74,22 @@ impl SplitDecoder {
         tokenizer.fill(&mut self.rows.block, tokenizer.position + tuning.block_bytes).map_err(|_| too_long())?;
         (self.position, self.line) = (tokenizer.position, tokenizer.line);
 
-        let (records, short, mut rejects) = self.sort_records();
+        let (records, short, rejects) = self.sort_records();
         let (arrays, misfits) = self.decode_columns(&records, &short)?;
         let lines = Int64Array::from_iter_values(records.iter().map(|record| self.line_of(record).cast_signed()));
-        if misfits.is_empty() {
-            return Ok(Decoded { columns: arrays, lines, rejects, padded: short.len() as u64 });
-        }
-
-        let (mut kept, mut padded) = (vec![true; records.len()], short.len() as u64);
-        for (column, Misfit { row, mut reason }) in misfits {
-            if std::mem::replace(&mut kept[row], false) {
-                if short.binary_search(&row).is_ok() {
-                    reason = format!("{}, and {reason}", self.count_of(&records[row]));
-                    padded -= 1;
-                }
-                rejects.push(self.reject(&records[row], Some(&self.columns[column].name), reason));
+        let explain = |(column, mut misfit): ColumnMisfit| {
+            if short.binary_search(&misfit.row).is_ok() {
+                misfit.reason = format!("{}, and {}", self.count_of(&records[misfit.row]), misfit.reason);
             }
-        }
-        rejects.sort_by_key(|reject| reject.row_number);
-        let lines = lines.values().iter().zip(&kept).filter(|(_, kept)| **kept).map(|(line, _)| *line).collect();
-        let filter = FilterBuilder::new(&BooleanArray::from(kept)).optimize().build();
-        let columns = arrays.iter().map(|array| filter.filter(array)).collect::<Result<_, _>>()?;
-        Ok(Decoded { columns, lines, rejects, padded })
+            (self.columns[column].name.as_str(), misfit)
+        };
+        let misfits = misfits.into_iter().map(explain).collect();
+        let mut decoded = sift(arrays, lines, misfits, |row| self.raw_line(&records[row]))?;
+        let is_kept = |line: u64| decoded.rejects.binary_search_by_key(&line, |reject| reject.row_number).is_err();
+        decoded.padded = short.iter().filter(|row| is_kept(self.line_of(&records[**row]))).count() as u64;
+        decoded.rejects.extend(rejects);
+        decoded.rejects.sort_by_key(|reject| reject.row_number);
+        Ok(decoded)
     }
 
     /// The records to decode, the positions of the short ones among them, and the rest as rejects.
@@ -96,7 +98,7 @@ impl SplitDecoder {
         let (mut records, mut short, mut rejects) = (Vec::with_capacity(all.len()), Vec::new(), Vec::new());
         for record in all {
             let is_cut_off = || record.raw.end as usize == self.text.len();
-            let mut reject = |reason| rejects.push(self.reject(record, None, reason));
+            let mut reject = |reason| rejects.push(self.reject(record, reason));
             match self.rows.kind(&self.table.layout, &self.text, record) {
                 Kind::Full => records.push(*record),
                 Kind::Short if is_cut_off() => reject(format!("{}, and the file ends in it", self.count_of(record))),
@@ -112,8 +114,8 @@ impl SplitDecoder {
         (records, short, rejects)
     }
 
-    /// The wanted arrays, and each misfit with its position in `self.columns`, leftmost column first.
-    fn decode_columns(&mut self, records: &[Record], short: &[usize]) -> Result<(Vec<ArrayRef>, Vec<(usize, Misfit)>)> {
+    /// The wanted arrays, and the misfits, leftmost column first.
+    fn decode_columns(&mut self, records: &[Record], short: &[usize]) -> Result<(Vec<ArrayRef>, Vec<ColumnMisfit>)> {
         let (layout, text) = (&self.table.layout, &self.text[..]);
         let short_records: Vec<Record> = short.iter().map(|row| records[*row]).collect();
         let (mut arrays, mut misfits, mut found) =
@@ -141,9 +143,32 @@ impl SplitDecoder {
         format!("the row has {} value(s) for {} column(s)", record.fields, self.table.layout.headers.len())
     }
 
-    fn reject(&self, record: &Record, column: Option<&str>, reason: String) -> Reject {
-        let raw_line = String::from_utf8_lossy(record.raw.of(&self.text)).into_owned();
-        Reject { row_number: self.line_of(record), raw_line, column_name: column.map(String::from), reason }
+    fn reject(&self, record: &Record, reason: String) -> Reject {
+        Reject { row_number: self.line_of(record), raw_line: self.raw_line(record), column_name: None, reason }
+    }
+
+    fn raw_line(&self, record: &Record) -> String {
+        match self.table.layout.dialect.is_sheet() {
+            true => self.as_json(record),
+            false => String::from_utf8_lossy(record.raw.of(&self.text)).into_owned(),
+        }
+    }
+
+    /// A sheet's row as an object. A cell with no header of its own goes by its position.
+    fn as_json(&self, record: &Record) -> String {
+        let (headers, mut object) = (&self.table.layout.headers, Map::new());
+        for column in 0..headers.len().max(record.fields as usize) {
+            let cell = String::from_utf8_lossy(self.rows.block.field(record, column).of(&self.text));
+            let header = headers.get(column).filter(|header| !header.is_empty());
+            if header.is_some() || !cell.is_empty() {
+                let mut key = header.cloned().unwrap_or_else(|| format!("column_{}", column + 1));
+                while object.contains_key(&key) {
+                    key = format!("{key}_{}", column + 1);
+                }
+                object.insert(key, if cell.is_empty() { Value::Null } else { cell.into() });
+            }
+        }
+        Value::Object(object).to_string()
     }
 }
 

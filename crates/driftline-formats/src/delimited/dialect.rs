@@ -2,7 +2,11 @@
 
 use std::borrow::Cow;
 
-use driftline_values::Span;
+use driftline_core::Error;
+use driftline_values::{Span, excerpt};
+
+use crate::encoding;
+use crate::text::{CELL_END, ROW_END};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Dialect {
@@ -22,6 +26,35 @@ impl Default for Dialect {
 }
 
 impl Dialect {
+    pub(super) fn of_sheet(trim: bool) -> Self {
+        Self { delimiter: vec![CELL_END], quote: None, escape: None, newline: ROW_END, trim }
+    }
+
+    pub(super) fn is_sheet(&self) -> bool {
+        self.newline == ROW_END
+    }
+
+    /// The start of a record, to quote in a message.
+    pub(super) fn excerpt(&self, raw: &[u8], most_chars: usize) -> String {
+        if !self.is_sheet() {
+            return excerpt(raw, most_chars);
+        }
+        let cells: Vec<&[u8]> = raw.split(|byte| *byte == CELL_END).filter(|cell| !cell.is_empty()).collect();
+        excerpt(&cells.join(&b", "[..]), most_chars)
+    }
+
+    /// Fails with the number of line ends before the first byte that is not UTF-8.
+    pub(super) fn check_encoding(&self, text: &[u8]) -> Result<(), (u64, Error)> {
+        if self.is_sheet() {
+            return Ok(());
+        }
+        simdutf8::compat::from_utf8(text).map(drop).map_err(|error| {
+            let (valid, rest) = text.split_at(error.valid_up_to());
+            let error = Error::data(format!("the byte 0x{:02X} is not valid UTF-8", rest[0]));
+            (memchr::memchr_iter(self.newline, valid).count() as u64, error.with_hint(encoding::HINT))
+        })
+    }
+
     /// A field whose first and last bytes are above this has no spaces or quotes to lose.
     #[inline]
     pub(super) fn highest_wrapper(&self) -> u8 {

@@ -21,12 +21,15 @@ use futures::stream::{self, BoxStream, StreamExt};
 
 use self::dialect::Dialect;
 pub(crate) use self::tokenizer::has_avx2;
+use crate::text::{Grid, Text};
 use crate::{Blob, Context};
 
 /// Where a file's table is, and how it is written.
 #[derive(Clone, Debug, Default)]
 struct Layout {
     dialect: Dialect,
+    /// The text is a sheet's.
+    grid: Option<Arc<Grid>>,
     /// One for each field of a row. They are all empty if the file has no header.
     headers: Vec<String>,
     /// The last row of the header as written, to know it again where files were joined.
@@ -46,7 +49,7 @@ struct Layout {
     warnings: Vec<String>,
 }
 
-/// One delimited file.
+/// One delimited file, or one sheet.
 #[derive(Clone, Debug)]
 pub(crate) struct DelimitedSource(Arc<Table>);
 
@@ -59,14 +62,9 @@ struct Table {
 }
 
 impl DelimitedSource {
-    pub(crate) async fn open(
-        name: &str,
-        blob: Arc<dyn Blob>,
-        options: &ReadOptions,
-        context: &Context,
-    ) -> Result<Self> {
-        let layout = sniff::sniff(blob.as_ref(), options, context).await?;
-        Ok(Self(Arc::new(Table { name: name.into(), blob, layout, context: context.clone() })))
+    pub(crate) async fn open(name: &str, text: Text, options: &ReadOptions, context: &Context) -> Result<Self> {
+        let layout = sniff::sniff(&text, options, context).await?;
+        Ok(Self(Arc::new(Table { name: name.into(), blob: text.content.blob, layout, context: context.clone() })))
     }
 }
 

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use driftline_core::evidence::Evidence;
 use driftline_core::source::{Offer, Profile, Split};
 use driftline_core::{Error, Result};
-use driftline_values::{Observer, excerpt};
+use driftline_values::Observer;
 use futures::TryStreamExt;
 
 use super::rows::{Kind, Rows};
@@ -69,7 +69,8 @@ pub(super) async fn profile(table: &Arc<Table>) -> Result<Profile> {
     let (mut whole, hash) = fold(table, table.blob.size()).await?;
     let mut profile = table.outline();
     profile.hash = hash;
-    profile.final_line_end = Some(whole.sum.ends_with_line_end).filter(|_| whole.sum.rows > 0);
+    profile.final_line_end =
+        Some(whole.sum.ends_with_line_end).filter(|_| whole.sum.rows > 0 && table.layout.grid.is_none());
     if let Some(header) = &whole.sum.other_header {
         let cause = format!("another table starts here, with the header `{header}`");
         if !table.context.forgiving {
@@ -95,7 +96,9 @@ pub(super) async fn profile(table: &Arc<Table>) -> Result<Profile> {
         }
     }
     let mut short = sum.short.into_iter();
-    for (column, full) in profile.columns.iter_mut().zip(sum.full) {
+    let mut fractions = table.layout.grid.iter().flat_map(|grid| &grid.fractions);
+    for (column, mut full) in profile.columns.iter_mut().zip(sum.full) {
+        full.native_fractions = fractions.next() == Some(&true);
         // Short rows must fit the types of the full rows, and have a say only where those give none.
         let short = short.next().filter(|_| full.is_blank());
         column.offer = Offer::Text(Box::new(short.unwrap_or(full)));
@@ -242,7 +245,7 @@ fn survey(table: &Table, text: &[u8], base: u64, is_whole: bool, starts: Range<u
                 Kind::Comment => chunk.comments.add(1, line),
                 Kind::SameHeader => chunk.repeated_headers.add(1, line),
                 Kind::OtherHeader => {
-                    chunk.other_header = Some(excerpt(record.raw.of(text), 80));
+                    chunk.other_header = Some(layout.dialect.excerpt(record.raw.of(text), 80));
                     (tokenizer.position, tokenizer.line) = (record.raw.start as usize, record.line);
                     break;
                 }
@@ -257,11 +260,11 @@ fn survey(table: &Table, text: &[u8], base: u64, is_whole: bool, starts: Range<u
             chunk.last_row = Some(LastRow {
                 start: base + u64::from(record.raw.start),
                 line: record.line.into(),
-                raw: excerpt(record.raw.of(text), 80),
+                raw: layout.dialect.excerpt(record.raw.of(text), 80),
                 values: sound.map(|field| layout.dialect.value(text, field).into_owned()).collect(),
             });
         }
-        if let Err((line, error)) = check_encoding(&text[block_start..tokenizer.position], layout.dialect.newline) {
+        if let Err((line, error)) = layout.dialect.check_encoding(&text[block_start..tokenizer.position]) {
             chunk.fault = Some((u64::from(first_line) + line, error));
         }
         if !short.is_empty() && short_observers.is_empty() {
@@ -283,14 +286,4 @@ fn survey(table: &Table, text: &[u8], base: u64, is_whole: bool, starts: Range<u
     chunk.full = full_observers.into_iter().map(Observer::finish).collect();
     chunk.short = short_observers.into_iter().map(Observer::finish).collect();
     Some(chunk)
-}
-
-/// Fails with the number of line ends before the first byte that is not UTF-8.
-pub(super) fn check_encoding(text: &[u8], newline: u8) -> Result<(), (u64, Error)> {
-    simdutf8::compat::from_utf8(text).map(drop).map_err(|error| {
-        let (valid, rest) = text.split_at(error.valid_up_to());
-        let error = Error::data(format!("the byte 0x{:02X} is not valid UTF-8", rest[0]))
-            .with_hint("name the file's encoding with --encoding, such as --encoding windows-1252");
-        (memchr::memchr_iter(newline, valid).count() as u64, error)
-    })
 }

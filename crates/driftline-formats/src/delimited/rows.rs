@@ -81,7 +81,7 @@ impl Rows {
             ([b'#', ..], full) => layout.has_comments && !full,
             _ => false,
         };
-        if is_comment {
+        if is_comment && !layout.dialect.is_sheet() {
             return Kind::Comment;
         }
         if by_count == Kind::BrokenQuote {

@@ -100,8 +100,9 @@ fn is_data(row: &Row, below: &[Row]) -> bool {
     let counts_from =
         |start: u32| typed.iter().zip(start..).all(|(column, n)| as_integer(&row.values[*column]) == Some(n));
     let numbers_its_columns = typed.len() >= 3 && (counts_from(0) || (counts_from(1) && typed.len() < row.width));
-    let matches_below =
-        typed.iter().all(|column| below.is_empty() || column_type(below, *column) == Some(row.shape(*column)));
+    let matches = |column: &usize| below.is_empty() || column_type(below, *column) == Some(row.shape(*column));
+    let has_text = row.shapes.contains(&Shape::Text);
+    let matches_below = if has_text { typed.iter().all(matches) } else { typed.iter().any(matches) };
     !typed.is_empty()
         && matches_below
         && !numbers_its_columns
@@ -139,25 +140,50 @@ fn heads_table(rows: &[Row], at: usize) -> bool {
         return false;
     }
     let fitting = below.iter().filter(|next| (row.filled()..=row.width + 1).contains(&next.width)).count();
-    if fitting * 2 < below.len() {
+    let starts_second_table = above[..at - 1].iter().any(|earlier| shares_most_names(earlier, row));
+    if fitting * 2 < below.len() || starts_second_table {
         return false;
     }
     let contrast = has_contrast(row, below);
-    let is_phrase = |title: &Row| title.values[0].contains(&b' ') || title.values[0].ends_with(b":");
     if row.filled() == fullest_above {
-        return contrast
-            && row.after_blank
-            && above.iter().all(|title| is_phrase(title) && (fullest_above == 1 || title.values[0].ends_with(b":")));
+        let is_title = |title: &Row| if fullest_above == 1 { is_phrase(title) } else { is_label(title) };
+        contrast && row.after_blank && above.iter().all(is_title)
+    } else if fullest_above == 1 {
+        row.after_blank || follows_lone_cells(above, row, contrast)
+    } else {
+        let above_is_table = above.len() >= 3 && has_contrast(&above[0], &above[1..]);
+        // A statement with no entries has no values for its header to stand out against.
+        let ends_labels = below.is_empty() && above.iter().filter(|title| is_label(title)).count() * 2 > at;
+        ends_labels
+            || (row.after_blank && (at <= MAX_PREAMBLE_ROWS || !above_is_table))
+            || (contrast && !above_is_table)
     }
-    if fullest_above == 1 {
-        let starts_at_left = above.iter().all(|title| !title.values[0].is_empty());
-        let is_unquoted_prose =
-            row.width == 2 && row.raw.len() > row.values[0].len() + row.values[1].len() + 1 && above[0].width == 1;
-        let is_plainly_title = row.filled() >= 3 || (above.iter().all(is_phrase) && !is_unquoted_prose);
-        return contrast || row.after_blank || (starts_at_left && is_plainly_title);
+}
+
+fn is_label(row: &Row) -> bool {
+    row.values[0].ends_with(b":")
+}
+
+fn is_phrase(row: &Row) -> bool {
+    row.values[0].contains(&b' ') || is_label(row)
+}
+
+fn shares_most_names(earlier: &Row, row: &Row) -> bool {
+    let is_shared = |(ours, theirs): &(&Vec<u8>, &Vec<u8>)| !ours.is_empty() && ours.eq_ignore_ascii_case(theirs);
+    let shared = earlier.values.iter().zip(&row.values).filter(is_shared).count();
+    shared >= 2 && shared * 3 > earlier.filled() * 2
+}
+
+/// Whether `row` is a header, given that the rows right above it have one value each.
+fn follows_lone_cells(above: &[Row], row: &Row, contrast: bool) -> bool {
+    if above.iter().any(|title| title.values[0].is_empty()) {
+        // `,qty` is the header of a table whose first column has no name.
+        return contrast && row.width > 2;
     }
-    let above_is_table = above.len() >= 3 && has_contrast(&above[0], &above[1..]);
-    (row.after_blank && (at <= MAX_PREAMBLE_ROWS || !above_is_table)) || (contrast && !above_is_table)
+    // In a file of one column, `Tanner, Bo` is a value with a comma in it.
+    let is_unquoted_prose =
+        row.width == 2 && row.raw.len() > row.values[0].len() + row.values[1].len() + 1 && above[0].width == 1;
+    contrast || row.filled() >= 3 || (above.iter().all(is_phrase) && !is_unquoted_prose)
 }
 
 /// Whether `upper` names groups of the columns in `lower`, as in `Sales,,Costs,` over `Q1,Q2,Q1,Q2`.
@@ -183,13 +209,16 @@ fn continues(header: &Row, rest: &[Row]) -> bool {
     let typed = (0..row.width).filter(|column| column_type(below, *column).is_some()).count();
     let labelled = contrasts(row, below).count();
     let is_unit = |value: &Vec<u8>| matches!(value[..], [] | [b'(', .., b')'] | [b'[', .., b']']);
-    let mut names: Vec<&Vec<u8>> = header.values.iter().collect();
-    names.sort();
-    let has_gaps = names.windows(2).any(|pair| pair[0] == pair[1])
-        || header.values.iter().skip(1).rev().skip(1).any(Vec::is_empty);
     let mut labels: Vec<_> = contrasts(row, below).map(|column| &row.values[column]).collect();
     labels.dedup();
-    let is_second_row_of_names =
-        labelled == typed && (has_gaps || row.values == header.values || (labels.len() >= 3 && below.len() >= 3));
+    let is_second_row_of_names = labelled == typed
+        && (leaves_columns_unnamed(header) || row.values == header.values || (labels.len() >= 3 && below.len() >= 3));
     labelled > 0 && (row.values.iter().all(is_unit) || is_second_row_of_names)
+}
+
+/// Whether a name is blank or repeated, as it is over a group of columns. Margins do not count.
+fn leaves_columns_unnamed(header: &Row) -> bool {
+    let mut names: Vec<&Vec<u8>> = header.without_empty_end().iter().skip_while(|name| name.is_empty()).collect();
+    names.sort();
+    names.iter().any(|name| name.is_empty()) || names.windows(2).any(|pair| pair[0] == pair[1])
 }

@@ -4,27 +4,28 @@ mod header;
 mod sample;
 mod separators;
 
+use std::sync::Arc;
+
 use driftline_core::source::{MAX_COLUMNS, Naming, Setting};
 use driftline_core::{Error, ReadOptions, Result};
-use driftline_values::excerpt;
 
 use self::header::Header;
 use self::sample::{Head, Row, Sample};
 use super::Layout;
-use super::profile::check_encoding;
 use super::rows::BYTE_ORDER_MARK;
 use super::tokenizer::{MAX_RECORD_BYTES, too_long};
-use crate::{Blob, Context};
+use crate::Context;
+use crate::text::{Grid, HEAD_BYTES, Origin, Text};
 
-const HEAD_BYTES: u64 = 16 << 10;
-
-pub(super) async fn sniff(blob: &dyn Blob, options: &ReadOptions, context: &Context) -> Result<Layout> {
-    let mut size = HEAD_BYTES;
+pub(super) async fn sniff(text: &Text, options: &ReadOptions, context: &Context) -> Result<Layout> {
+    let Text { content, origin } = text;
+    if let Origin::File { .. } = origin {
+        refuse_binary(&content.head)?;
+    }
+    let (mut size, mut text) = (HEAD_BYTES, content.head.clone());
     loop {
-        let text = blob.read(0..size).await?;
-        refuse_binary(&text[..text.len().min(HEAD_BYTES as usize)])?;
         let start = if text.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 };
-        let mut head = Head { text: &text, is_whole: size >= blob.size(), start, line: 0 };
+        let mut head = Head { text: &text, origin, is_whole: size >= content.blob.size(), start, line: 0 };
         let (sample, header) = separators::choose(&mut head, options)?;
         // A few very long records are sample enough.
         let is_enough = sample.is_complete || (size >= 1 << 20 && sample.rows.len() >= 2);
@@ -35,6 +36,7 @@ pub(super) async fn sniff(blob: &dyn Blob, options: &ReadOptions, context: &Cont
             return Err(too_long().at_line(sample.next_line + 1));
         }
         size *= 8;
+        text = content.blob.read(0..size).await?;
     }
 }
 
@@ -61,11 +63,11 @@ fn lay_out(head: &Head, sample: Sample, header: &Header, options: &ReadOptions, 
     }
     let (start, line) =
         body.first().map_or((sample.next_start, sample.next_line), |row| (row.raw.start as usize, row.line));
-    check_encoding(&head.text[..start], sample.dialect.newline).map_err(|(line, error)| error.at_line(line + 1))?;
+    sample.dialect.check_encoding(&head.text[..start]).map_err(|(line, error)| error.at_line(line + 1))?;
 
     let mut layout = Layout {
         headers: header::join(header_rows, body),
-        has_comments: above.iter().any(|row| row.raw.of(head.text).starts_with(b"#")),
+        has_comments: above.iter().any(|row| row.is_comment),
         null_values: options.null_values.clone().unwrap_or_default(),
         totals: options.totals,
         start: start as u64,
@@ -75,8 +77,11 @@ fn lay_out(head: &Head, sample: Sample, header: &Header, options: &ReadOptions, 
         ..Layout::default()
     };
     if let Some(first) = above.first() {
-        let quoted: Vec<String> =
-            above.iter().take(5).map(|row| format!("`{}`", excerpt(row.raw.of(head.text), 60))).collect();
+        let quoted: Vec<String> = above
+            .iter()
+            .take(5)
+            .map(|row| format!("`{}`", layout.dialect.excerpt(row.raw.of(head.text), 60)))
+            .collect();
         let more = if above.len() > quoted.len() { ", …" } else { "" };
         layout.warnings.push(format!(
             "set aside {} row(s) above the header, from line {}: {}{more}; --skip gives the number of lines",
@@ -107,22 +112,41 @@ fn lay_out(head: &Head, sample: Sample, header: &Header, options: &ReadOptions, 
                     .push(format!("{lines} were joined as the header; with --header true only the first is"));
             }
             // One text column may well hold its own name as a value.
-            if last.width > 1 || header::has_contrast(last, body) {
-                layout.header_row = last.values.clone();
+            let is_sheet = layout.dialect.is_sheet();
+            let written = if is_sheet { last.without_empty_end() } else { &last.values };
+            if written.len() > 1 || header::has_contrast(last, body) {
+                layout.header_row = written.to_vec();
             }
-            fit_header_to_rows(&mut layout, last, body, forgiving);
+            if !is_sheet {
+                fit_header_to_rows(&mut layout, last, body, forgiving);
+            }
         }
     }
+    if let Origin::Sheet(grid) = head.origin {
+        fit_to_sheet(&mut layout, grid, body);
+    }
     Ok(layout)
+}
+
+/// A sheet's columns end at its last name, or where most of its rows do if that is later.
+fn fit_to_sheet(layout: &mut Layout, grid: &Arc<Grid>, body: &[Row]) {
+    let mut lengths: Vec<usize> = body.iter().map(|row| row.without_empty_end().len()).collect();
+    lengths.sort_unstable();
+    let usual = lengths.get(lengths.len() / 2).copied().unwrap_or(0);
+    let width = last_named(&layout.headers).map_or(grid.fractions.len(), |last| usual.max(last + 1));
+    layout.headers.resize(width, String::new());
+    (layout.needed_fields, layout.grid) = (0, Some(Arc::clone(grid)));
+}
+
+fn last_named(headers: &[String]) -> Option<usize> {
+    headers.iter().rposition(|name| !name.is_empty())
 }
 
 /// Deals with a header whose count of fields is not that of its rows.
 fn fit_header_to_rows(layout: &mut Layout, header: &Row, body: &[Row], forgiving: bool) {
     let (width, line) = (layout.headers.len(), header.line + 1);
     let named = layout.headers.iter().filter(|name| !name.is_empty()).count();
-    let last_named =
-        |headers: &[String]| headers.iter().rposition(|name| !name.is_empty()).map_or(headers.len(), |at| at + 1);
-    layout.needed_fields = last_named(&layout.headers);
+    layout.needed_fields = last_named(&layout.headers).map_or(width, |last| last + 1);
     if header.broken {
         layout.damaged_header = Some(format!("a quote in the header on line {line} is not closed"));
     }
@@ -137,6 +161,9 @@ fn fit_header_to_rows(layout: &mut Layout, header: &Row, body: &[Row], forgiving
         // Every row ends in a separator, so each must: one that does not has lost a field.
         layout.headers.resize(usual, String::new());
         layout.needed_fields = usual;
+        layout.warnings.push(format!(
+            "{mismatch}, the extra ones empty; if the header has lost a separator, values are under the wrong names"
+        ));
     } else if usual > width && agreeing >= 2 && forgiving {
         layout.headers.resize(usual, String::new());
         (layout.needed_fields, layout.damaged_header) = (usual, Some(mismatch));

@@ -6,12 +6,14 @@ use driftline_values::{Shape, Span, shape};
 use crate::Scanner;
 use crate::delimited::Dialect;
 use crate::delimited::tokenizer::{Block, Record, Tokenizer};
+use crate::text::Origin;
 
 const SAMPLE_ROWS: usize = 50;
 
 /// The start of a file.
 pub(super) struct Head<'a> {
     pub text: &'a [u8],
+    pub origin: &'a Origin,
     pub is_whole: bool,
     /// Where the sample starts, after what is skipped outright.
     pub start: usize,
@@ -45,6 +47,11 @@ pub(super) struct Row {
 impl Row {
     pub(super) fn filled(&self) -> usize {
         self.values.iter().filter(|value| !value.is_empty()).count()
+    }
+
+    /// The values up to the last that is not empty.
+    pub(super) fn without_empty_end(&self) -> &[Vec<u8>] {
+        &self.values[..self.values.iter().rposition(|value| !value.is_empty()).map_or(0, |last| last + 1)]
     }
 
     pub(super) fn shape(&self, column: usize) -> Shape {
@@ -88,10 +95,23 @@ impl Sample {
                 rows.extend((!after_blank).then_some(row));
             }
         }
+        if dialect.is_sheet() {
+            pad_to_widest(&mut rows);
+        }
         let (next_start, next_line) = (tokenizer.position, head.line + u64::from(tokenizer.line));
         let is_too_wide = rows.first().is_some_and(|row| row.width > MAX_COLUMNS);
         let is_complete = rows.len() == SAMPLE_ROWS || (is_whole && more) || is_too_wide;
         Self { dialect, rows, is_complete, next_start, next_line }
+    }
+}
+
+/// A sheet's rows are never short, so their widths say nothing of what they are.
+fn pad_to_widest(rows: &mut [Row]) {
+    let width = rows.iter().map(|row| row.width).max().unwrap_or(0);
+    for row in rows {
+        row.width = width;
+        row.values.resize(width, Vec::new());
+        row.shapes.resize(width, Shape::Null);
     }
 }
 
@@ -114,7 +134,7 @@ fn read_row(dialect: &Dialect, text: &[u8], block: &Block, record: &Record) -> R
         width,
         broken,
         after_blank: false,
-        is_comment: raw.starts_with(b"#"),
+        is_comment: raw.starts_with(b"#") && !dialect.is_sheet(),
         values,
         shapes,
     }

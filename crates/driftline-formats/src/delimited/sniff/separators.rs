@@ -7,6 +7,7 @@ use driftline_values::{Shape, shape};
 use super::header::{self, Header};
 use super::sample::{Head, Row, Sample, is_typed, usual_width};
 use crate::delimited::Dialect;
+use crate::text::Origin;
 
 /// In order of preference: the rarer a character is in text, the more its presence means.
 const USUAL: [u8; 4] = [b'\t', b'|', b';', b','];
@@ -15,15 +16,23 @@ const RARE: [u8; 6] = [0x01, 0x1F, b'^', b'~', b':', b' '];
 
 /// Moves `head` past the lines that are skipped outright, and samples it in the best dialect.
 pub(super) fn choose(head: &mut Head, options: &ReadOptions) -> Result<(Sample, Header)> {
+    let (trim, skip) = (options.trim.unwrap_or(true), options.skip.unwrap_or(0));
+    if let Origin::Sheet(_) = head.origin {
+        let dialect = Dialect::of_sheet(trim);
+        skip_lines(head, dialect.newline, skip);
+        let only = Candidate::new(head, dialect, options);
+        return Ok((only.sample, only.header));
+    }
     let declared = options.delimiter.as_deref().map(spelled_delimiter).transpose()?;
     let quote = options.quote.as_deref().map_or(Ok(Some(b'"')), |quote| one_character("quote", quote))?;
     let escape = options.escape.as_deref().map_or(Ok(None), |escape| one_character("escape", escape))?;
     if declared.as_ref().is_some_and(|delimiter| delimiter.iter().any(|byte| [quote, escape].contains(&Some(*byte)))) {
         return Err(Error::wrong_call("the delimiter cannot also be the quote or the escape"));
     }
-    let (newline, trim) = (line_end(&head.text[head.start..]), options.trim.unwrap_or(true));
-    let base = Dialect { quote, escape: escape.filter(|_| escape != quote), newline, trim, ..Dialect::default() };
-    let announced = skip_lines(head, newline, options.skip.unwrap_or(0));
+    let escape = escape.filter(|_| escape != quote);
+    let newline = line_end(&head.text[head.start..], escape);
+    let base = Dialect { quote, escape, newline, trim, ..Dialect::default() };
+    let announced = skip_lines(head, newline, skip);
 
     let attempt = |dialect: Dialect| Candidate::new(head, dialect, options);
     let mut best = match declared.or(announced) {
@@ -45,6 +54,9 @@ pub(super) fn choose(head: &mut Head, options: &ReadOptions) -> Result<(Sample, 
 }
 
 pub(super) fn settings(dialect: &Dialect, options: &ReadOptions) -> Vec<Setting> {
+    if dialect.is_sheet() {
+        return Vec::new();
+    }
     let spelled = |byte: Option<u8>| byte.map_or("none".into(), |byte| char::from(byte).to_string());
     vec![
         Setting::new("delimiter", String::from_utf8_lossy(&dialect.delimiter), options.delimiter.is_some()),
@@ -78,14 +90,24 @@ fn one_character(setting: &str, text: &str) -> Result<Option<u8>> {
 }
 
 /// LF, unless lines end in a CR alone, as on an old Mac.
-fn line_end(text: &[u8]) -> u8 {
-    let mut quoted = false;
-    let first = text.iter().position(|byte| {
-        quoted ^= *byte == b'"';
-        !quoted && matches!(byte, b'\r' | b'\n')
+fn line_end(text: &[u8], escape: Option<u8>) -> u8 {
+    let (mut quoted, mut escaped) = (false, false);
+    let mut ends = (0..text.len()).filter_map(|at| {
+        quoted ^= text[at] == b'"' && !escaped;
+        escaped = !escaped && Some(text[at]) == escape;
+        match text[at..] {
+            _ if quoted => None,
+            [b'\r', b'\r' | b'\n', ..] => None,
+            [end @ (b'\r' | b'\n'), ..] => Some(end),
+            _ => None,
+        }
     });
-    let starts_so = first.is_some_and(|at| text[at] == b'\r');
-    if starts_so && memchr::memmem::find(text, b"\r\n").is_none() { b'\r' } else { b'\n' }
+    if ends.next() != Some(b'\r') {
+        return b'\n';
+    }
+    // Pasting CRLF files side by side leaves a CR within each line.
+    let (returns, line_feeds): (Vec<u8>, Vec<u8>) = ends.partition(|end| *end == b'\r');
+    if line_feeds.len() * 10 <= returns.len() { b'\r' } else { b'\n' }
 }
 
 /// Passes `count` lines, and a line such as `sep=;`, whose delimiter it gives.
@@ -207,6 +229,12 @@ fn guess_delimiter(head: &Head, base: &Dialect, options: &ReadOptions) -> Candid
             (rare, usual) => rare.or(usual),
         }
     });
+    // A `.tsv` file that no separator explains well has one column.
+    if matches!(head.origin, Origin::File { named_for_tabs: true })
+        && best.as_ref().is_none_or(|best| best.explained < 0.9)
+    {
+        return attempt(b"\t");
+    }
     let Some(best) = best else {
         // One column. If it holds numbers such as `4,20`, the comma must not cut them.
         let comma = attempt(b",");

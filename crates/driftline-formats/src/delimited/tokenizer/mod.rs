@@ -16,6 +16,7 @@ use driftline_values::Span;
 
 use super::Dialect;
 use crate::Scanner;
+use crate::text::ROW_END;
 
 /// No record is longer. The cap also bounds the search for a quote that is never closed.
 pub(super) const MAX_RECORD_BYTES: usize = 32 << 20;
@@ -133,7 +134,8 @@ impl Tokenizer<'_> {
 
 #[inline(always)]
 fn without_line_end(text: &[u8], start: usize, mut end: usize) -> Span {
-    while end > start && text[end - 1] == b'\r' {
+    // In a sheet, a CR is part of the cell.
+    while end > start && text[end - 1] == b'\r' && text.get(end) != Some(&ROW_END) {
         end -= 1;
     }
     Span { start: start as u32, end: end as u32 }

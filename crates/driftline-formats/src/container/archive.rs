@@ -1,0 +1,77 @@
+//! The members of a zip.
+
+use std::io::{self, Read, Seek, SeekFrom};
+
+use driftline_core::litter::is_litter;
+use driftline_core::{Error, Result};
+use zip::ZipArchive;
+use zip::result::ZipError;
+
+use super::{MAX_MEMBERS, UNPACK_IT, Unpacker, check_expansion};
+use crate::blocking::{BlobReader, damaged};
+use crate::workbook;
+
+impl Unpacker {
+    /// Adds the members in order of name and gives their hashes, unless the zip is a workbook.
+    pub(super) fn unpack_zip(&mut self, path: &str, reader: BlobReader, depth: usize) -> Result<Option<Vec<String>>> {
+        let mut archive = ZipArchive::new(reader.clone()).map_err(unreadable)?;
+        if workbook::Kind::of_zip(&archive).is_some() {
+            return Ok(None);
+        }
+        if self.members.len() + archive.len() > MAX_MEMBERS {
+            let cause = format!("the archive has more than the limit of {MAX_MEMBERS} members");
+            return Err(Error::data(cause).with_hint(UNPACK_IT));
+        }
+        let listed = count_entries(reader.clone(), archive.central_directory_start());
+        if listed.map_err(|cause| unreadable(cause.into()))? > archive.len() {
+            return Err(Error::data("two members of the archive have the same name")
+                .with_hint("ask for an archive in which each file has its own name"));
+        }
+
+        let (mut members, mut declared_bytes) = (Vec::new(), self.unpacked_bytes);
+        for index in 0..archive.len() {
+            let member = archive.by_index_raw(index).map_err(unreadable)?;
+            let name = member.name().map_err(unreadable)?;
+            let parts: Vec<&str> = name.split(['/', '\\']).filter(|part| !matches!(*part, "" | "." | "..")).collect();
+            if member.is_file() && !parts.iter().any(|part| is_litter(part)) {
+                declared_bytes = declared_bytes.saturating_add(member.size());
+                members.push((format!("{path}/{}", parts.join("/")), index, member.encrypted()));
+            }
+        }
+        check_expansion(self.size, declared_bytes)?;
+        members.sort();
+
+        let mut hashes = Vec::new();
+        for (path, index, is_encrypted) in members {
+            let name = format!("{}{path}", self.name);
+            if is_encrypted {
+                return Err(Error::data("the member is encrypted").in_file(name).with_hint(UNPACK_IT));
+            }
+            let member = archive.by_index(index).map_err(unreadable);
+            let content = member.and_then(|mut member| self.spool("the member", &mut member));
+            let hash = content.and_then(|content| self.add(&path, content, &reader, depth));
+            hashes.push(hash.map_err(|error| error.in_file(name))?);
+        }
+        Ok(Some(hashes))
+    }
+}
+
+fn unreadable(cause: ZipError) -> Error {
+    match cause {
+        ZipError::Io(_) | ZipError::InvalidArchive(_) => damaged("the zip archive or workbook", cause),
+        _ => Error::data(format!("the zip archive cannot be read: {cause}")).with_hint(UNPACK_IT),
+    }
+}
+
+/// Counts the entries of the central directory. The library shows only one of those that share a name.
+fn count_entries(mut reader: BlobReader, directory_start: u64) -> io::Result<usize> {
+    reader.seek(SeekFrom::Start(directory_start))?;
+    let (mut entry, mut count) = ([0; 46], 0);
+    while reader.read_exact(&mut entry).is_ok() && entry.starts_with(b"PK\x01\x02") {
+        let length_at = |at: usize| i64::from(u16::from_le_bytes([entry[at], entry[at + 1]]));
+        let [name, extra, comment] = [28, 30, 32].map(length_at);
+        reader.seek_relative(name + extra + comment)?;
+        count += 1;
+    }
+    Ok(count)
+}

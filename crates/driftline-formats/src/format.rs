@@ -1,0 +1,105 @@
+//! Which format a file is in: by `read_as`, else by its content, else by its name.
+
+use driftline_core::{Error, ReadOptions, Result};
+
+use crate::container::Container;
+use crate::workbook::Kind;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Format {
+    Csv,
+    Tsv,
+    Json,
+    Parquet,
+    Arrow,
+    /// With no kind, the content says which.
+    Workbook(Option<Kind>),
+}
+
+const WORDS: [(&str, Format); 10] = [
+    ("csv", Format::Csv),
+    ("tsv", Format::Tsv),
+    ("json", Format::Json),
+    ("jsonl", Format::Json),
+    ("parquet", Format::Parquet),
+    ("arrow", Format::Arrow),
+    ("xlsx", Format::Workbook(Some(Kind::Xlsx))),
+    ("xls", Format::Workbook(Some(Kind::Xls))),
+    ("xlsb", Format::Workbook(Some(Kind::Xlsb))),
+    ("ods", Format::Workbook(Some(Kind::Ods))),
+];
+const PACKED_EXTENSIONS: [&str; 7] = ["gz", "gzip", "zst", "zstd", "bz2", "xz", "zip"];
+
+/// Starts an xls workbook, and any Office file that is encrypted.
+pub(crate) const COMPOUND_FILE: &[u8] = b"\xD0\xCF\x11\xE0\xA1\xB1\x1A\xE1";
+
+impl Format {
+    pub(crate) fn declared(options: &ReadOptions) -> Result<Option<Self>> {
+        let unknown = |word| {
+            Error::wrong_call(format!("`{word}` is not a format that can be read"))
+                .with_hint(format!("give --read-as one of: {}", WORDS.map(|(word, _)| word).join(", ")))
+        };
+        options.read_as.as_ref().map(|word| Self::called(word).ok_or_else(|| unknown(word))).transpose()
+    }
+
+    fn called(word: &str) -> Option<Self> {
+        WORDS.iter().find(|(known, _)| known.eq_ignore_ascii_case(word)).map(|(_, format)| *format)
+    }
+
+    /// The binary format of a file that is not a container.
+    pub(crate) fn of_binary(name: &str, head: &[u8]) -> Option<Self> {
+        let is_control = |byte: &u8| byte.is_ascii_control() && !byte.is_ascii_whitespace();
+        // `PAR1` could also be the name of a column.
+        if (head.starts_with(b"PAR1") || head.starts_with(b"PARE")) && head.iter().take(64).any(is_control) {
+            Some(Self::Parquet)
+        } else if head.starts_with(b"ARROW1\0") || head.starts_with(b"\xFF\xFF\xFF\xFF") {
+            Some(Self::Arrow)
+        } else if head.starts_with(COMPOUND_FILE) || Container::of(head) == Some(Container::Zip) {
+            Some(Self::Workbook(None))
+        } else {
+            // Many programs export text under a workbook's name.
+            let is_text = !head.is_empty() && (head.starts_with(b"\xFF\xFE") || !head.iter().any(is_control));
+            Self::of_name(name).filter(|format| !format.is_text() && !is_text)
+        }
+    }
+
+    /// The format of UTF-8 text.
+    pub(crate) fn of_text(name: &str, head: &[u8]) -> Result<Self> {
+        let text = head.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(head).trim_ascii_start();
+        let opens = |tag: &str| text.get(..tag.len()).is_some_and(|start| start.eq_ignore_ascii_case(tag.as_bytes()));
+        if ["<!doctype", "<html", "<?xml", "<table>", "<table "].into_iter().any(opens) {
+            return Err(Error::data("this is an HTML or XML page, not a table that can be read")
+                .with_hint("if a spreadsheet opens it, save it as xlsx; if not, leave it out with --exclude"));
+        }
+        let marks: Vec<u8> = text.iter().copied().filter(|byte| !byte.is_ascii_whitespace()).take(3).collect();
+        if matches!(marks[..], [b'{', b'"' | b'}', ..] | [b'[', b'{', b'"' | b'}']) {
+            return Ok(Self::Json);
+        }
+        Ok(Self::of_name(name).filter(|format| format.is_text()).unwrap_or(Self::Csv))
+    }
+
+    fn of_name(name: &str) -> Option<Self> {
+        let extension = extensions(name).find(|extension| !PACKED_EXTENSIONS.contains(&extension.as_str()))?;
+        Self::called(match extension.as_str() {
+            "tab" => "tsv",
+            "ndjson" => "jsonl",
+            "feather" | "arrows" | "ipc" => "arrow",
+            "xlsm" => "xlsx",
+            other => other,
+        })
+    }
+
+    pub(crate) fn is_text(self) -> bool {
+        matches!(self, Self::Csv | Self::Tsv | Self::Json)
+    }
+}
+
+pub(crate) fn is_named_as_packed(name: &str) -> bool {
+    extensions(name).next().is_some_and(|extension| PACKED_EXTENSIONS.contains(&extension.as_str()))
+}
+
+/// In lower case, the last first.
+fn extensions(name: &str) -> impl Iterator<Item = String> {
+    let file = name.rsplit('/').next().unwrap_or(name);
+    file.split_once('.').into_iter().flat_map(|(_, rest)| rest.rsplit('.')).map(str::to_ascii_lowercase)
+}

@@ -1,0 +1,140 @@
+//! Where content that can only be read from its start is kept, so that it can be split like a file.
+//!
+//! All of an operation's content shares one temporary file that has no name, so it costs one
+//! descriptor and goes when the process does. Writers claim a mebibyte of it at a time.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use driftline_core::{Error, Result};
+
+use crate::hash::{LEAF_BYTES, Leaves};
+use crate::{Blob, Context};
+
+const EXTENT_BYTES: usize = LEAF_BYTES as usize;
+
+#[derive(Debug, Default)]
+pub(crate) struct Spool {
+    file: OnceLock<io::Result<File>>,
+    size: AtomicU64,
+}
+
+impl Spool {
+    fn file(&self) -> Result<&File> {
+        self.file.get_or_init(tempfile::tempfile).as_ref().map_err(failure)
+    }
+}
+
+fn failure(cause: impl std::fmt::Display) -> Error {
+    Error::failed(format!("cannot use a temporary file in {}: {cause}", std::env::temp_dir().display()))
+        .with_hint("set TMPDIR to a folder with room for the unpacked data")
+}
+
+/// Copies all that `reader` gives, such as standard input, to where it can be read by range.
+pub async fn spool(mut reader: impl Read + Send + 'static, context: &Context) -> Result<Arc<dyn Blob>> {
+    let mut writer = SpoolWriter::new(&context.spool);
+    let copy = move || {
+        writer.copy(&mut reader, |_| Ok(()))?.map_err(|cause| Error::failed(format!("cannot be read: {cause}")))?;
+        Ok(writer.finish()?.blob)
+    };
+    tokio::task::spawn_blocking(copy).await.map_err(Error::failed)?
+}
+
+pub(crate) struct Spooled {
+    pub blob: Arc<dyn Blob>,
+    pub hash: String,
+}
+
+pub(crate) struct SpoolWriter {
+    written: SpooledBlob,
+    pending: Vec<u8>,
+    leaves: Leaves,
+}
+
+impl SpoolWriter {
+    pub(crate) fn new(spool: &Arc<Spool>) -> Self {
+        let written = SpooledBlob { spool: Arc::clone(spool), extents: Vec::new(), size: 0 };
+        Self { written, pending: Vec::new(), leaves: Leaves::default() }
+    }
+
+    pub(crate) fn write(&mut self, mut bytes: &[u8]) -> Result<()> {
+        while let Some((fitting, rest)) = bytes.split_at_checked(EXTENT_BYTES - self.pending.len()) {
+            self.pending.extend_from_slice(fitting);
+            self.flush()?;
+            bytes = rest;
+        }
+        self.pending.extend_from_slice(bytes);
+        Ok(())
+    }
+
+    /// Writes all that `reader` gives, showing each piece to `inspect` first. The inner error is
+    /// the reader's own, for the caller to explain.
+    pub(crate) fn copy(
+        &mut self,
+        reader: &mut dyn Read,
+        mut inspect: impl FnMut(&[u8]) -> Result<()>,
+    ) -> Result<io::Result<()>> {
+        let mut buffer = vec![0; 64 << 10];
+        loop {
+            match reader.read(&mut buffer) {
+                Ok(0) => return Ok(Ok(())),
+                Ok(length) => {
+                    inspect(&buffer[..length])?;
+                    self.write(&buffer[..length])?;
+                }
+                Err(cause) if cause.kind() == io::ErrorKind::Interrupted => {}
+                Err(cause) => return Ok(Err(cause)),
+            }
+        }
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        let (spool, length) = (&self.written.spool, self.pending.len() as u64);
+        let offset = spool.size.fetch_add(length, Ordering::Relaxed);
+        spool.file()?.write_all_at(&self.pending, offset).map_err(failure)?;
+        self.written.extents.push(offset);
+        self.written.size += length;
+        self.leaves.append(Leaves::of(&self.pending));
+        self.pending.clear();
+        Ok(())
+    }
+
+    pub(crate) fn finish(mut self) -> Result<Spooled> {
+        self.flush()?;
+        Ok(Spooled { blob: Arc::new(self.written), hash: self.leaves.finish() })
+    }
+}
+
+#[derive(Debug)]
+struct SpooledBlob {
+    spool: Arc<Spool>,
+    /// Where each extent is in the spool. All but the last are full.
+    extents: Vec<u64>,
+    size: u64,
+}
+
+#[async_trait]
+impl Blob for SpooledBlob {
+    fn size(&self) -> u64 {
+        self.size
+    }
+
+    // The bytes were written moments ago, so handing this to another thread costs more than it saves.
+    async fn read_exact(&self, range: Range<u64>) -> Result<Bytes> {
+        let (mut bytes, mut done) = (vec![0; (range.end - range.start) as usize], 0);
+        while done < bytes.len() {
+            let position = range.start + done as u64;
+            let (extent, within) = ((position / LEAF_BYTES) as usize, position % LEAF_BYTES);
+            let end = bytes.len().min(done + EXTENT_BYTES - within as usize);
+            self.spool.file()?.read_exact_at(&mut bytes[done..end], self.extents[extent] + within).map_err(failure)?;
+            done = end;
+        }
+        Ok(bytes.into())
+    }
+}
