@@ -13,7 +13,7 @@ use driftline_core::{KeptReject, Result};
 use driftline_store::Location;
 use futures::stream::BoxStream;
 
-pub use delta::{DeltaTarget, is_table};
+pub use delta::{DeltaTarget, SectionsTarget, is_table};
 pub use plain::ParquetTarget;
 
 /// The rejects of any kind of target that are neither superseded nor retired, oldest load first.

@@ -22,7 +22,7 @@ use parquet::file::metadata::{FooterTail, ParquetMetaData, ParquetMetaDataReader
 
 use crate::objects::{self, failed_at};
 use crate::rejects::{self, Rejects};
-use crate::write::{Drafts, FileSink, Names};
+use crate::write::{Drafts, FileLimits, FileSink, Names};
 
 const REJECTS_AT_A_TIME: usize = 1024;
 
@@ -140,7 +140,7 @@ impl Session for ParquetSession {
             options,
             data_names: draft_names(),
             reject_names: draft_names(),
-            file_bytes: u64::MAX,
+            limits: FileLimits { bytes: u64::MAX, ..FileLimits::LAKE },
         }))
     }
 

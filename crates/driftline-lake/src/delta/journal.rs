@@ -1,4 +1,4 @@
-//! What Driftline keeps under `_driftline/`: load numbers, records, folds and sightings.
+//! What Driftline keeps under `_driftline/`: load numbers, records, steps, folds and sightings.
 
 use bytes::Bytes;
 use driftline_core::ledger::{Attempt, Fingerprint, Ledger, LedgerEntry};
@@ -8,6 +8,7 @@ use driftline_store::{LEDGER_FOLDER, Location};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::step::Step;
 use crate::objects::{self, padded};
 
 /// The version of every document here. A change that an older build would misread raises it.
@@ -19,6 +20,7 @@ const CLAIMS: &str = "claims";
 const COMMITS: &str = "commits";
 const FOLDS: &str = "folds";
 const REFUSALS: &str = "refusals";
+const STEPS: &str = "steps";
 const SIGHTINGS: &str = "sightings.json";
 
 #[derive(Serialize, Deserialize)]
@@ -141,6 +143,29 @@ impl Journal {
         }
     }
 
+    /// Only a target with sections has steps.
+    pub(super) async fn last_step(&self) -> Result<Option<Step>> {
+        match objects::numbers_above(&self.folder.child(STEPS), 0).await?.pop() {
+            Some(number) => self.step(number).await.map(Some),
+            None => Ok(None),
+        }
+    }
+
+    pub(super) async fn has_step_after(&self, number: u64) -> Result<bool> {
+        Ok(!objects::numbers_above(&self.folder.child(STEPS), number).await?.is_empty())
+    }
+
+    pub(super) async fn step(&self, number: u64) -> Result<Step> {
+        let file = self.numbered(STEPS, number);
+        let step = read::<Step>(&file).await?.filter(|step| step.number == number);
+        step.ok_or_else(|| damaged(&file, "this step is missing or misnamed"))
+    }
+
+    /// Where a step goes, and what it holds.
+    pub(super) fn propose_step(&self, step: &Step) -> Result<(Location, Bytes)> {
+        Ok((self.numbered(STEPS, step.number), encode(step)?))
+    }
+
     /// The name of a commit record, below the table's folder.
     pub(super) fn commit_name(id: u64) -> String {
         format!("{LEDGER_FOLDER}/{COMMITS}/{}.json", padded(id))
@@ -223,7 +248,7 @@ async fn read<T: DeserializeOwned>(file: &Location) -> Result<Option<T>> {
         .with_hint("upgrade Driftline"))
 }
 
-fn damaged(file: &Location, cause: impl std::fmt::Display) -> Error {
+pub(super) fn damaged(file: &Location, cause: impl std::fmt::Display) -> Error {
     Error::failed(format!("the table's ledger is damaged: {cause}"))
         .in_file(&file.shown)
         .with_hint(format!("restore `{LEDGER_FOLDER}` from a backup; it must be copied and moved with the table"))

@@ -12,7 +12,7 @@ use deltalake_core::kernel::{
 use deltalake_core::logstore::{StorageConfig, default_logstore};
 use deltalake_core::protocol::{DeltaOperation, SaveMode};
 use deltalake_core::{DeltaTable, DeltaTableError, checkpoints};
-use driftline_core::target::{LiveFile, Removal, TableChange, TableFiles, TableState};
+use driftline_core::target::{DataFile, LiveFile, Removal, TableFiles, TableState};
 use driftline_core::{Error, Result};
 use driftline_store::{DELTA_LOG, Location, storage_error};
 use object_store::path::Path;
@@ -26,6 +26,8 @@ use crate::objects::padded;
 
 /// The `txn` action of this application names the table's last commit record.
 const APPLICATION: &str = "driftline";
+/// In a section's table, that of this one names the last step that it has taken.
+const SECTIONS_APPLICATION: &str = "driftline.sections";
 /// The table property that marks a table as ours.
 const CREATED_BY_US: &str = "driftline.created";
 /// The library sees each table at the root of a store, and so never has to put its path in a URL.
@@ -35,11 +37,29 @@ pub(super) fn commit_name(version: u64) -> String {
     format!("{DELTA_LOG}/{}.json", padded(version))
 }
 
+/// What one load does to one table.
+pub(super) struct Change {
+    pub(super) load_id: u64,
+    pub(super) schema: StructType,
+    /// Named from the table's folder.
+    pub(super) added: Vec<DataFile>,
+    pub(super) removed: Removal,
+}
+
+/// What ties a log entry to the journal.
+#[derive(Clone, Copy)]
+pub(super) enum Mark {
+    Record(u64),
+    Step(u64),
+}
+
 /// A table at one version.
 pub(super) struct Snapshot {
     pub(super) version: u64,
     /// The last commit record, unless only other programs have written.
     pub(super) record: Option<u64>,
+    /// The last step taken, if this is a section's table.
+    pub(super) step: Option<u64>,
     pub(super) schema: Arc<StructType>,
     metadata: Metadata,
     features: Features,
@@ -61,7 +81,12 @@ impl Snapshot {
         let state = table.snapshot().map_err(failed)?;
         let features = Features::of(state.protocol())?;
         features.check_readable(state.metadata())?;
-        let record = state.transaction_version(table.log_store().as_ref(), APPLICATION).await.map_err(failed)?;
+        let log = table.log_store();
+        let record = state.transaction_version(log.as_ref(), APPLICATION).await.map_err(failed)?;
+        let step = match record {
+            Some(_) => None,
+            None => state.transaction_version(log.as_ref(), SECTIONS_APPLICATION).await.map_err(failed)?,
+        };
         let files = state.snapshot().try_log_data().map_err(failed)?.into_iter().map(|file| {
             let name = file.path();
             if name.starts_with('/') || name.contains(":/") {
@@ -72,6 +97,7 @@ impl Snapshot {
         Ok(Self {
             version: state.version(),
             record: record.map(i64::unsigned_abs),
+            step: step.map(i64::unsigned_abs),
             schema: state.schema(),
             metadata: state.metadata().clone(),
             features,
@@ -97,11 +123,15 @@ impl Snapshot {
         });
         let live = live.collect();
         Ok(TableState {
-            columns: Some(stored_schema.fields().iter().map(|field| schema::to_column(field)).collect()),
+            columns: Some(schema::to_columns(&stored_schema)),
             foreign: !self.metadata.configuration().contains_key(CREATED_BY_US),
             has_rows: self.files.iter().any(|(_, file)| file.num_records() != Some(0)),
             files: Some(TableFiles { store: folder.store.clone(), stored_schema, partition_columns, live }),
         })
+    }
+
+    pub(super) fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.files.iter().map(|(path, _)| path)
     }
 
     pub(super) fn check_writable(&self) -> Result<()> {
@@ -125,14 +155,9 @@ impl Snapshot {
     }
 }
 
-/// The log entry that takes the table from `before` to `schema`, and names a commit record.
-pub(super) fn encode(
-    before: Option<&Snapshot>,
-    schema: &StructType,
-    change: &TableChange,
-    load_id: u64,
-    record: u64,
-) -> Result<Bytes> {
+/// The log entry that makes this change to the table as it was `before`.
+pub(super) fn encode(before: Option<&Snapshot>, change: &Change, mark: Mark) -> Result<Bytes> {
+    let schema = &change.schema;
     let mut actions = Vec::new();
     let features = before.map_or(&Features::PLAIN, |table| &table.features).for_schema(schema);
     if before.is_none_or(|table| table.features != features) {
@@ -149,10 +174,10 @@ pub(super) fn encode(
         actions.extend(table.removals(&change.removed)?);
     }
     // Files are read back by this time, so the steps keep those of one load in the order of their rows.
-    let first_time = Utc::now().timestamp_millis() - change.written.data.len() as i64;
+    let first_time = Utc::now().timestamp_millis() - change.added.len() as i64;
     let latest = before.and_then(|table| table.files.iter().map(|(_, file)| file.modification_time()).max());
     let times = first_time.max(latest.map_or(0, |time| time.saturating_add(1)))..;
-    actions.extend(change.written.data.iter().zip(times).map(|(file, modification_time)| {
+    actions.extend(change.added.iter().zip(times).map(|(file, modification_time)| {
         Action::Add(Add {
             path: file.name.clone(),
             size: file.bytes.cast_signed(),
@@ -164,9 +189,12 @@ pub(super) fn encode(
     }));
     let mode = if change.removed == Removal::Everything { SaveMode::Overwrite } else { SaveMode::Append };
     let operation = DeltaOperation::Write { mode, partition_by: None, predicate: None };
-    let about = HashMap::from([("driftline.loadId".into(), load_id.into())]);
+    let about = HashMap::from([("driftline.loadId".into(), change.load_id.into())]);
     // With no time of its own, a `txn` action never expires.
-    let transaction = Transaction::new(APPLICATION, record.cast_signed());
+    let transaction = match mark {
+        Mark::Record(record) => Transaction::new(APPLICATION, record.cast_signed()),
+        Mark::Step(step) => Transaction::new(SECTIONS_APPLICATION, step.cast_signed()),
+    };
     CommitData::new(actions, operation, about, vec![transaction]).get_bytes().map_err(Error::failed)
 }
 
@@ -194,7 +222,7 @@ fn log_error(error: DeltaTableError, folder: &Location) -> Error {
     }
 }
 
-fn load_ids(statistics: &str) -> Option<(u64, u64)> {
+pub(super) fn load_ids(statistics: &str) -> Option<(u64, u64)> {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
     struct Bounds {

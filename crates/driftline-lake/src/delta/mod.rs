@@ -1,54 +1,49 @@
-//! A Delta Lake table as a target.
+//! Delta Lake tables as a target: one, or one for each section of a file.
 
 mod features;
 mod journal;
 mod log;
+mod point;
 mod schema;
+mod sections;
 mod session;
+mod single;
 mod standing;
+mod step;
+mod table;
+mod vacancy;
 
-use async_trait::async_trait;
-use driftline_core::target::{Session, Target};
 use driftline_core::{Error, Result};
 use driftline_store::{DELTA_LOG, LEDGER_FOLDER, Location};
 
 use self::journal::Journal;
 use self::log::Snapshot;
-use self::session::DeltaSession;
+pub use self::sections::SectionsTarget;
+pub use self::single::DeltaTarget;
 use crate::objects;
 use crate::rejects::{self, Rejects};
 
-/// A folder that holds, or is to hold, a Delta table with its ledger and rejects.
-#[derive(Clone, Debug)]
-pub struct DeltaTarget {
-    folder: Location,
-}
-
-impl DeltaTarget {
-    pub fn new(folder: Location) -> Self {
-        Self { folder }
-    }
-}
-
-#[async_trait]
-impl Target for DeltaTarget {
-    async fn open(&self) -> Result<Box<dyn Session>> {
-        Ok(Box::new(DeltaSession::open(self.folder.clone()).await?))
-    }
-}
+const DATA_PREFIX: &str = "load-";
 
 pub(crate) async fn rejects(folder: &Location) -> Result<Rejects> {
+    let wrong_call = |cause: &str, hint: &str| Err(Error::wrong_call(cause).in_file(&folder.shown).with_hint(hint));
     let journal = Journal::new(folder);
-    // Refusals come first, so that the table is read as no older than any of them saw it.
+    // Refusals come first, so that the commits are read as no older than any of them saw.
     let refusals = journal.refusals().await?;
-    let snapshot = Snapshot::load(folder).await?;
-    if snapshot.is_none() && !objects::children(folder).await?.iter().any(|name| name == LEDGER_FOLDER) {
-        return Err(Error::wrong_call("there is no lake table here")
-            .in_file(&folder.shown)
-            .with_hint("give the target of a load"));
-    }
-    let commits = journal.commits(snapshot.and_then(|snapshot| snapshot.record)).await?;
-    Ok(rejects::read_counted(folder.clone(), standing::rejects(commits, refusals)))
+    let record = match Snapshot::load(folder).await? {
+        Some(snapshot) if snapshot.step.is_some() => {
+            return wrong_call(
+                "this table is one section of a target, which keeps the rejects of all",
+                "give the folder above it",
+            );
+        }
+        Some(snapshot) => snapshot.record,
+        None if objects::children(folder).await?.iter().any(|name| name == LEDGER_FOLDER) => {
+            journal.last_step().await?.map(|step| step.record)
+        }
+        None => return wrong_call("there is no lake table here", "give the target of a load"),
+    };
+    Ok(rejects::read_counted(folder.clone(), standing::rejects(journal.commits(record).await?, refusals)))
 }
 
 /// Whether this is a folder with a Delta log.

@@ -28,8 +28,12 @@ pub(super) fn to_arrow(schema: &StructType) -> Result<SchemaRef> {
     Ok(Arc::new(Schema::try_from_kernel(schema)?))
 }
 
+pub(super) fn to_columns(stored: &Schema) -> Vec<Column> {
+    stored.fields().iter().map(|field| to_column(field)).collect()
+}
+
 /// Where another program has changed a field and left our metadata on it, the field is right.
-pub(super) fn to_column(field: &Field) -> Column {
+fn to_column(field: &Field) -> Column {
     let mut column = Column::from_field(field);
     let actual = Type::from_arrow(field.data_type());
     if storage_type(&column.ty) != storage_type(&actual) {

@@ -1,4 +1,4 @@
-//! The writers that both targets hand out: rows to Parquet files, and rejects to JSON Lines.
+//! The writers that all targets hand out: rows to Parquet files, and rejects to JSON Lines.
 
 mod drafts;
 mod statistics;
@@ -33,6 +33,18 @@ impl Names {
     }
 }
 
+/// A writer begins another file once it reaches either of these in one.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct FileLimits {
+    pub(crate) bytes: u64,
+    /// Columns times row groups. The footer holds about 800 bytes for each, outside the memory budget.
+    pub(crate) column_chunks: usize,
+}
+
+impl FileLimits {
+    pub(crate) const LAKE: Self = Self { bytes: 256 << 20, column_chunks: 40_000 };
+}
+
 #[derive(Clone, Debug)]
 pub(crate) struct FileSink {
     pub(crate) drafts: Arc<Drafts>,
@@ -43,8 +55,7 @@ pub(crate) struct FileSink {
     pub(crate) options: WriteOptions,
     pub(crate) data_names: Names,
     pub(crate) reject_names: Names,
-    /// A writer begins another file once it has written this many bytes to one.
-    pub(crate) file_bytes: u64,
+    pub(crate) limits: FileLimits,
 }
 
 impl Sink for FileSink {
@@ -57,6 +68,8 @@ impl Sink for FileSink {
 impl FileSink {
     async fn begin_file(&self) -> Result<OpenFile> {
         Ok(OpenFile {
+            columns: self.stored.flattened_fields().iter().filter(|field| !field.data_type().is_nested()).count(),
+            column_chunks: 0,
             encoder: FileWriter::new(self.stored.clone(), self.options)?,
             statistics: Statistics::new(self.stored.clone()),
             upload: self.drafts.begin(self.data_names.fresh(), Some(self.stored.clone())).await?,
@@ -96,6 +109,9 @@ fn store_column(array: &ArrayRef, incoming: &Field, stored: &Field) -> Result<Ar
 }
 
 struct OpenFile {
+    /// As Parquet counts them: the leaves.
+    columns: usize,
+    column_chunks: usize,
     encoder: FileWriter,
     statistics: Statistics,
     upload: Upload,
@@ -120,6 +136,23 @@ struct PartitionWriter {
 }
 
 impl PartitionWriter {
+    /// Takes rows that end at most one row group.
+    async fn write_slice(&mut self, batch: &RecordBatch) -> Result<()> {
+        let file = match &mut self.data {
+            Some(file) => file,
+            none => none.insert(self.sink.begin_file().await?),
+        };
+        let bytes_before = file.encoder.bytes_written();
+        file.encoder.write(batch)?;
+        file.statistics.observe(batch);
+        file.upload.append(file.encoder.take_output()).await?;
+        let (bytes, limits) = (file.encoder.bytes_written(), self.sink.limits);
+        if bytes > bytes_before {
+            file.column_chunks += file.columns;
+        }
+        if bytes >= limits.bytes || file.column_chunks >= limits.column_chunks { self.end_file().await } else { Ok(()) }
+    }
+
     async fn end_file(&mut self) -> Result<()> {
         if let Some(file) = self.data.take() {
             self.finished.push(file.finish().await?);
@@ -135,14 +168,13 @@ impl Writer for PartitionWriter {
             return Ok(());
         }
         let batch = self.sink.to_stored(batch)?;
-        let file = match &mut self.data {
-            Some(file) => file,
-            none => none.insert(self.sink.begin_file().await?),
-        };
-        file.encoder.write(&batch)?;
-        file.statistics.observe(&batch);
-        file.upload.append(file.encoder.take_output()).await?;
-        if file.encoder.bytes_written() >= self.sink.file_bytes { self.end_file().await } else { Ok(()) }
+        // The encoder shows that it ended a row group but not how many, so it gets less than one at a time.
+        let slices = batch.get_array_memory_size().div_ceil((self.sink.options.memory_per_writer / 2).max(1));
+        let rows = batch.num_rows().div_ceil(slices.max(1));
+        for start in (0..batch.num_rows()).step_by(rows) {
+            self.write_slice(&batch.slice(start, rows.min(batch.num_rows() - start))).await?;
+        }
+        Ok(())
     }
 
     async fn reject(&mut self, rejects: &[KeptReject]) -> Result<()> {
@@ -175,14 +207,16 @@ mod tests {
     use driftline_core::target::Compression;
     use driftline_store::Location;
     use object_store::memory::InMemory;
+    use parquet::file::metadata::ParquetMetaDataReader;
 
     use super::*;
 
-    #[tokio::test]
-    async fn a_full_file_is_followed_by_another() {
+    /// Writes 10 MB of two columns in batches of several row groups, and gives each file's size and groups.
+    async fn files_within(limits: FileLimits) -> Vec<(u64, usize)> {
         let folder = Location::new(Arc::new(InMemory::new()), "memory:///".parse().unwrap(), "table".into());
-        let numbers = Int64Array::from_iter_values((0..100_000_i64).map(|n| n.wrapping_mul(0x5851_f42d_4c95_7f2d)));
-        let batch = RecordBatch::try_from_iter([("n", Arc::new(numbers) as ArrayRef)]).unwrap();
+        let numbers = Int64Array::from_iter_values((0..200_000_i64).map(|n| n.wrapping_mul(0x5851_f42d_4c95_7f2d)));
+        let numbers: ArrayRef = Arc::new(numbers);
+        let batch = RecordBatch::try_from_iter([("a", numbers.clone()), ("b", numbers)]).unwrap();
         let names = Names { prefix: String::new(), extension: "parquet" };
         let sink = FileSink {
             drafts: Drafts::new(folder.clone(), &folder),
@@ -191,15 +225,33 @@ mod tests {
             options: WriteOptions { compression: Compression::None, memory_per_writer: 1 << 20 },
             data_names: names.clone(),
             reject_names: names,
-            file_bytes: 6 << 20,
+            limits,
         };
         let mut writer = sink.writer();
-        for _ in 0..20 {
+        for _ in 0..3 {
             writer.write(&batch).await.unwrap();
         }
         let files = writer.finish().await.unwrap().data;
-        assert!(files.len() > 1, "{files:?}");
-        assert_eq!(files.iter().map(|file| file.rows).sum::<u64>(), 2_000_000);
-        assert_eq!(crate::objects::size(&folder.child(&files[0].name)).await.unwrap(), Some(files[0].bytes));
+        assert_eq!(files.iter().map(|file| file.rows).sum::<u64>(), 600_000);
+        let mut shapes = Vec::new();
+        for file in files {
+            let bytes = crate::objects::read(&folder.child(&file.name)).await.unwrap().unwrap();
+            assert_eq!(bytes.len() as u64, file.bytes);
+            shapes.push((file.bytes, ParquetMetaDataReader::new().parse_and_finish(&bytes).unwrap().num_row_groups()));
+        }
+        shapes
+    }
+
+    #[tokio::test]
+    async fn a_full_file_is_followed_by_another() {
+        let files = files_within(FileLimits { bytes: 6 << 20, ..FileLimits::LAKE }).await;
+        assert!(files.len() == 2 && files[0].0 >= 6 << 20, "{files:?}");
+    }
+
+    #[tokio::test]
+    async fn a_full_footer_ends_the_file() {
+        let files = files_within(FileLimits { column_chunks: 6, ..FileLimits::LAKE }).await;
+        // The rows left over from the last slice make one more group.
+        assert!(files.len() > 2 && files.iter().all(|(_, groups)| *groups <= 4), "{files:?}");
     }
 }

@@ -14,6 +14,8 @@ macro_rules! for_every_target {
     ($($case:ident),+ $(,)?) => {
         for_every_target!(@ delta_in_memory: $($case),+);
         for_every_target!(@ delta_on_disk: $($case),+);
+        for_every_target!(@ sections_in_memory: $($case),+);
+        for_every_target!(@ sections_on_disk: $($case),+);
         for_every_target!(@ parquet_on_disk: $($case),+);
     };
     (@ $place:ident: $($case:ident),+) => {

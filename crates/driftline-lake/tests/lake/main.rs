@@ -7,5 +7,8 @@ mod faulty;
 mod foreign;
 mod ledger;
 mod plain;
+mod recovery;
 mod schemas;
+mod sections;
 mod support;
+mod unreliable;

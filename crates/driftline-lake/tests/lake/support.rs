@@ -10,7 +10,7 @@ use driftline_core::target::{
     Commit, CommitOutcome, Compression, Removal, Session, TableChange, TableState, Target, WriteOptions, Written,
 };
 use driftline_core::{Column, KeptReject, Report, Result, Type};
-use driftline_lake::{DeltaTarget, ParquetTarget};
+use driftline_lake::{DeltaTarget, ParquetTarget, SectionsTarget};
 use driftline_store::Location;
 use futures::TryStreamExt;
 use object_store::memory::InMemory;
@@ -21,6 +21,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 pub(crate) const OPTIONS: WriteOptions = WriteOptions { compression: Compression::Snappy, memory_per_writer: 1 << 20 };
+pub(crate) const SECTIONS: [&str; 2] = ["header", "body"];
 
 /// A target, alone in its store or its folder.
 pub(crate) struct Place {
@@ -31,7 +32,10 @@ pub(crate) struct Place {
 
 impl Place {
     pub(crate) fn delta_in(store: Arc<dyn ObjectStore>) -> Self {
-        let location = Location::new(store, "memory:///".parse().unwrap(), "all/table".into());
+        Self::delta_at(Location::new(store, "memory:///".parse().unwrap(), "all/table".into()))
+    }
+
+    fn delta_at(location: Location) -> Self {
         Self { target: Arc::new(DeltaTarget::new(location.clone())), location, disk: None }
     }
 
@@ -41,6 +45,24 @@ impl Place {
 
     pub(crate) fn delta_on_disk() -> Self {
         Self::on_disk("table #1 a%20b", |location| Arc::new(DeltaTarget::new(location)))
+    }
+
+    pub(crate) fn sections_in(store: Arc<dyn ObjectStore>, names: &[&str]) -> Self {
+        let place = Self::delta_in(store);
+        Self { target: sections(place.location.clone(), names), ..place }
+    }
+
+    pub(crate) fn sections_in_memory() -> Self {
+        Self::sections_in(Arc::new(InMemory::new()), &SECTIONS)
+    }
+
+    pub(crate) fn sections_on_disk() -> Self {
+        Self::on_disk("sections #1 a%20b", |location| sections(location, &SECTIONS))
+    }
+
+    /// One section's table, opened as any other.
+    pub(crate) fn section(&self, name: &str) -> Self {
+        Self::delta_at(self.location.child(name))
     }
 
     pub(crate) fn parquet_on_disk() -> Self {
@@ -54,20 +76,7 @@ impl Place {
     }
 
     pub(crate) async fn begin(&self) -> Load {
-        let mut session = self.target.open().await.unwrap();
-        let attempt = Attempt {
-            load_id: session.claim_load_id().await.unwrap(),
-            loaded_at: DateTime::UNIX_EPOCH,
-            job: "job".into(),
-            report: Report::default(),
-            fresh_ledger: false,
-            restated: Vec::new(),
-            loaded: Vec::new(),
-            refused: Vec::new(),
-        };
-        let columns = vec![Column::new("n", Type::Int64)];
-        let change = TableChange { columns, written: Written::default(), removed: Removal::Files(Vec::new()) };
-        Load { commit: Commit { tables: vec![change; session.state().tables.len()], attempt }, session }
+        Load::claim(self.target.open().await.unwrap()).await.unwrap()
     }
 
     pub(crate) async fn load(&self, file: &str, numbers: &[i64], rejected_rows: &[u64]) {
@@ -127,12 +136,32 @@ impl Place {
     }
 }
 
+fn sections(location: Location, names: &[&str]) -> Arc<dyn Target> {
+    Arc::new(SectionsTarget::new(location, names.iter().map(ToString::to_string).collect()))
+}
+
 pub(crate) struct Load {
     pub(crate) session: Box<dyn Session>,
     pub(crate) commit: Commit,
 }
 
 impl Load {
+    pub(crate) async fn claim(mut session: Box<dyn Session>) -> Result<Self> {
+        let attempt = Attempt {
+            load_id: session.claim_load_id().await?,
+            loaded_at: DateTime::UNIX_EPOCH,
+            job: "job".into(),
+            report: Report::default(),
+            fresh_ledger: false,
+            restated: Vec::new(),
+            loaded: Vec::new(),
+            refused: Vec::new(),
+        };
+        let columns = vec![Column::new("n", Type::Int64)];
+        let change = TableChange { columns, written: Written::default(), removed: Removal::Files(Vec::new()) };
+        Ok(Self { commit: Commit { tables: vec![change; session.state().tables.len()], attempt }, session })
+    }
+
     pub(crate) fn columns(mut self, columns: &[(&str, &str)]) -> Self {
         self.commit.tables[0].columns =
             columns.iter().map(|(name, ty)| Column::new(*name, ty.parse().unwrap())).collect();
@@ -140,26 +169,35 @@ impl Load {
     }
 
     pub(crate) async fn write(&mut self, arrays: Vec<ArrayRef>, rejects: &[KeptReject]) -> Result<()> {
-        let mut writer = self.session.sink(0, &self.commit.tables[0].columns, OPTIONS)?.writer();
-        let names = self.commit.tables[0].columns.iter().map(|column| &column.name);
+        self.write_to(0, arrays, rejects).await
+    }
+
+    pub(crate) async fn write_to(&mut self, table: usize, arrays: Vec<ArrayRef>, rejects: &[KeptReject]) -> Result<()> {
+        let change = &mut self.commit.tables[table];
+        let mut writer = self.session.sink(table, &change.columns, OPTIONS)?.writer();
+        let names = change.columns.iter().map(|column| &column.name);
         writer.write(&RecordBatch::try_from_iter(names.zip(arrays))?).await?;
         writer.reject(rejects).await?;
         let written = writer.finish().await?;
-        self.commit.tables[0].written.data.extend(written.data);
-        self.commit.tables[0].written.rejects.extend(written.rejects);
+        change.written.data.extend(written.data);
+        change.written.rejects.extend(written.rejects);
         Ok(())
     }
 
     pub(crate) async fn file(mut self, name: &str, numbers: &[i64], rejected_rows: &[u64]) -> Self {
         self.write(vec![integers(numbers)], &self.rejects(name, rejected_rows)).await.unwrap();
+        self.note_loaded(name, numbers.len() + rejected_rows.len());
+        self
+    }
+
+    pub(crate) fn note_loaded(&mut self, name: &str, rows_read: usize) {
         self.commit.attempt.loaded.push(LedgerEntry {
             file: fingerprint(name),
             load_id: self.commit.attempt.load_id,
             source_files: vec![name.into()],
-            rows_read: (numbers.len() + rejected_rows.len()) as u64,
+            rows_read: rows_read as u64,
             final_line_end: Some(true),
         });
-        self
     }
 
     pub(crate) async fn bad_file(mut self, name: &str, rejected_rows: &[u64]) -> Self {

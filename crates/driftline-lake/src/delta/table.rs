@@ -1,0 +1,98 @@
+//! One Delta table of a target, as last read.
+
+use bytes::Bytes;
+use deltalake_core::kernel::StructType;
+use driftline_core::target::{DataFile, TableChange, TableState};
+use driftline_core::{Column, Error, Result};
+use driftline_store::{DELTA_LOG, Location};
+use object_store::path::Path;
+
+use super::log::{self, Change, Mark, Snapshot};
+use super::{is_table, schema};
+use crate::objects;
+use crate::write::Drafts;
+
+const CHECKPOINT_EVERY: u64 = 20;
+
+pub(super) struct Table {
+    pub(super) folder: Location,
+    /// What comes before the names of its files, as seen from the target's folder.
+    pub(super) prefix: String,
+    pub(super) snapshot: Option<Snapshot>,
+}
+
+impl Table {
+    pub(super) async fn whole(target: &Location) -> Result<Self> {
+        Ok(Self { snapshot: Snapshot::load(target).await?, folder: target.clone(), prefix: String::new() })
+    }
+
+    pub(super) async fn section(target: &Location, name: &str) -> Result<Self> {
+        Ok(Self { prefix: format!("{name}/"), ..Self::whole(&target.child(name)).await? })
+    }
+
+    pub(super) fn state(&self) -> Result<TableState> {
+        self.snapshot.as_ref().map_or(Ok(TableState::default()), |snapshot| snapshot.state(&self.folder))
+    }
+
+    pub(super) fn schema(&self) -> Option<&StructType> {
+        self.snapshot.as_ref().map(|snapshot| &*snapshot.schema)
+    }
+
+    /// The last step of a target with sections that the table has taken.
+    pub(super) fn step(&self) -> Option<u64> {
+        self.snapshot.as_ref()?.step
+    }
+
+    /// The name of a file below the table's folder.
+    pub(super) fn name_of(&self, path: &Path) -> String {
+        path.parts().skip(self.folder.path.parts().count()).collect::<Path>().into()
+    }
+
+    pub(super) fn live_names(&self) -> impl Iterator<Item = String> {
+        self.snapshot.iter().flat_map(Snapshot::paths).map(|path| self.name_of(path))
+    }
+
+    pub(super) fn schema_for(&self, columns: &[Column]) -> Result<StructType> {
+        self.snapshot.as_ref().map_or(Ok(()), Snapshot::check_writable)?;
+        schema::to_delta(columns, self.schema())
+    }
+
+    /// Checks that the written files may join the table.
+    pub(super) async fn change(&self, wanted: &TableChange, load_id: u64, drafts: &Drafts) -> Result<Change> {
+        let schema = self.schema_for(&wanted.columns)?;
+        let stored = schema::to_arrow(&schema)?;
+        let names = wanted.written.data.iter().map(|file| file.name.as_str()).collect();
+        drafts.schemas_of(&names).await.iter().try_for_each(|file| schema::check_file(file, &stored))?;
+        let added = wanted.written.data.iter().map(|file| match file.name.strip_prefix(&self.prefix) {
+            Some(name) => Ok(DataFile { name: name.into(), ..file.clone() }),
+            None => Err(Error::failed(format!("the file {} was written for another table", file.name))),
+        });
+        Ok(Change { load_id, schema, added: added.collect::<Result<_>>()?, removed: wanted.removed.clone() })
+    }
+
+    /// Put-if-absent alone would miss later commits if the next one had since been cleaned away.
+    pub(super) async fn is_behind(&self) -> Result<bool> {
+        match &self.snapshot {
+            Some(seen) => Ok(!objects::numbers_above(&self.folder.child(DELTA_LOG), seen.version).await?.is_empty()),
+            None => is_table(&self.folder).await,
+        }
+    }
+
+    /// The next entry of the log: where it goes, and what it holds.
+    pub(super) fn next_entry(&self, change: &Change, mark: Mark) -> Result<(Location, Bytes)> {
+        let entry = log::encode(self.snapshot.as_ref(), change, mark);
+        let file = self.folder.child(&log::commit_name(self.next_version()));
+        Ok((file, entry.map_err(|error| error.in_file(&self.folder.shown))?))
+    }
+
+    /// For when the next entry has landed. A later checkpoint makes up for a failure.
+    pub(super) async fn checkpoint_if_due(&self) {
+        if self.snapshot.is_some() && self.next_version().is_multiple_of(CHECKPOINT_EVERY) {
+            log::checkpoint(&self.folder).await.ok();
+        }
+    }
+
+    fn next_version(&self) -> u64 {
+        self.snapshot.as_ref().map_or(0, |snapshot| snapshot.version + 1)
+    }
+}

@@ -1,0 +1,42 @@
+//! Whether a folder may be taken for a new target.
+
+use driftline_core::{Error, Result};
+use driftline_store::{Location, is_litter};
+
+use super::DATA_PREFIX;
+use crate::objects;
+
+pub(super) async fn check_for_table(folder: &Location) -> Result<()> {
+    check_not_a_file(folder).await?;
+    strangers(folder).await?.first().map_or(Ok(()), |name| Err(occupied(folder, name)))
+}
+
+/// Allows subfolders of our files too, which a killed load leaves, whatever its sections were.
+pub(super) async fn check_for_sections(folder: &Location) -> Result<()> {
+    check_not_a_file(folder).await?;
+    for name in strangers(folder).await? {
+        let child = folder.child(&name);
+        if objects::size(&child).await?.is_some() || !strangers(&child).await?.is_empty() {
+            return Err(occupied(folder, &name));
+        }
+    }
+    Ok(())
+}
+
+async fn check_not_a_file(folder: &Location) -> Result<()> {
+    let size = objects::size(folder).await?;
+    size.map_or(Ok(()), |_| Err(refusal(folder, "it is a file, and a lake table needs a folder")))
+}
+
+async fn strangers(folder: &Location) -> Result<Vec<String>> {
+    let is_ours = |name: &str| is_litter(name) || name.starts_with(DATA_PREFIX) && name.ends_with(".parquet");
+    Ok(objects::children(folder).await?.into_iter().filter(|name| !is_ours(name)).collect())
+}
+
+fn occupied(folder: &Location, name: &str) -> Error {
+    refusal(folder, &format!("the folder is not a lake table, and holds `{name}`, which Driftline did not write"))
+}
+
+fn refusal(folder: &Location, cause: &str) -> Error {
+    Error::wrong_call(cause).in_file(&folder.shown).with_hint("give a new or empty folder as the target")
+}
