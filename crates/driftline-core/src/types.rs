@@ -135,6 +135,14 @@ impl Type {
         matches!(self, Self::Float32 | Self::Float64)
     }
 
+    pub fn has_float32(&self) -> bool {
+        match self {
+            Self::List(item) => item.has_float32(),
+            Self::Struct(fields) => fields.iter().any(|(_, ty)| ty.has_float32()),
+            _ => *self == Self::Float32,
+        }
+    }
+
     pub fn is_number(&self) -> bool {
         self.is_float() || self.digits().is_some()
     }

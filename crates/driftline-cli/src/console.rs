@@ -1,0 +1,78 @@
+//! Standard output for results, and standard error for everything else.
+
+use std::io::{self, IsTerminal, Write};
+
+use driftline::{Engine, Error, Result};
+
+use crate::progress::Bar;
+use crate::render::printable;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Flow {
+    Open,
+    /// The reader has seen enough, as `head` does. That is no error.
+    Closed,
+}
+
+#[derive(Debug)]
+pub(crate) struct Console {
+    quiet: bool,
+    bar: Option<Bar>,
+}
+
+impl Console {
+    pub(crate) fn new(quiet: bool) -> Self {
+        Self { quiet, bar: (!quiet && io::stderr().is_terminal()).then(Bar::new) }
+    }
+
+    pub(crate) fn is_quiet(&self) -> bool {
+        self.quiet
+    }
+
+    pub(crate) fn show_progress_of(&self, engine: &Engine) {
+        if let Some(bar) = &self.bar {
+            bar.follow(engine.clone());
+        }
+    }
+
+    pub(crate) fn print(&self, text: &[u8]) -> Result<Flow> {
+        let mut output = io::stdout().lock();
+        if let Some(bar) = self.bar.as_ref().filter(|_| !text.is_empty() && output.is_terminal()) {
+            bar.finish();
+        }
+        match output.write_all(text).and_then(|()| output.flush()) {
+            Ok(()) => Ok(Flow::Open),
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(Flow::Closed),
+            Err(error) => Err(Error::failed(error).in_file("standard output")),
+        }
+    }
+
+    pub(crate) fn json(&self, value: &impl serde::Serialize) -> Result<Flow> {
+        self.print((serde_json::to_string(value).map_err(Error::failed)? + "\n").as_bytes())
+    }
+
+    pub(crate) fn warn(&self, warnings: &[String]) {
+        for warning in warnings.iter().filter(|_| !self.quiet) {
+            self.tell(&format!("warning: {}", printable(warning)));
+        }
+    }
+
+    pub(crate) fn error(&self, error: &Error) {
+        let lines: Vec<_> = error.with_remedy().lines().map(|line| printable(line).into_owned()).collect();
+        self.tell(&format!("error: {}", lines.join("\n")));
+    }
+
+    /// If even standard error cannot be written, there is nobody left to tell.
+    fn tell(&self, text: &str) {
+        let write = || drop(writeln!(io::stderr(), "{text}"));
+        self.bar.as_ref().map_or_else(write, |bar| bar.above(write));
+    }
+}
+
+impl Drop for Console {
+    fn drop(&mut self) {
+        if let Some(bar) = &self.bar {
+            bar.finish();
+        }
+    }
+}

@@ -1,0 +1,189 @@
+//! The flags that commands share.
+
+use std::fmt::Display;
+use std::num::NonZeroUsize;
+use std::str::FromStr;
+use std::time::Duration;
+
+use bytesize::ByteSize;
+use clap::Args;
+use driftline::{
+    DateOrder, DecimalMark, DriftKind, NameStyle, OnBadFile, ReadOptions, Settings, ShortRows, SourceOptions, Totals,
+    Verdict,
+};
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Everywhere", next_display_order = 100)]
+pub(crate) struct GlobalFlags {
+    /// Print the result as JSON
+    #[arg(long, global = true)]
+    pub json: bool,
+    /// Print only results and errors
+    #[arg(short, long, global = true)]
+    pub quiet: bool,
+    /// How many threads to use [default: one for each core]
+    #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    threads: Option<u16>,
+    /// The memory for sorting, joining, grouping and writing, such as 512MB
+    #[arg(long, global = true, value_name = "SIZE", value_parser = size)]
+    memory_limit: Option<NonZeroUsize>,
+    /// Read every file afresh, even one that seems unchanged
+    #[arg(long, global = true)]
+    no_cache: bool,
+}
+
+impl GlobalFlags {
+    pub(crate) fn settings(&self) -> Settings {
+        let mut settings = Settings::default();
+        settings.threads = self.threads.map(usize::from);
+        settings.memory_limit = self.memory_limit.map(usize::from);
+        settings.no_cache = self.no_cache;
+        settings
+    }
+}
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Files and drift")]
+pub(crate) struct SourceFlags {
+    /// The contract that the files are held to, in YAML or JSON
+    #[arg(long, value_name = "FILE")]
+    contract: Option<String>,
+    /// Override one verdict, such as added=fail
+    #[arg(long, value_name = "KIND=VERDICT", value_delimiter = ',', value_parser = name_and_value::<DriftKind, Verdict>)]
+    drift: Vec<(DriftKind, Verdict)>,
+    /// Refuse a file with a greater share of rejects [default for a load: 1]
+    #[arg(long, value_name = "PERCENT")]
+    max_reject_percent: Option<f64>,
+    /// Whether a refused file holds back the others
+    #[arg(long, value_name = "fail|skip", default_value_t)]
+    on_bad_file: OnBadFile,
+    /// Leave out the files that match these globs
+    #[arg(long, value_name = "GLOBS")]
+    exclude: Vec<String>,
+    /// Leave files modified more recently than this for the next run, such as 2m
+    #[arg(long, value_name = "AGE", value_parser = humantime::parse_duration)]
+    min_age: Option<Duration>,
+    #[command(flatten)]
+    read: ReadFlags,
+}
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Reading (found from each file unless given)")]
+struct ReadFlags {
+    /// The format: csv, tsv, json, jsonl, parquet, arrow, xlsx, xls, xlsb or ods
+    #[arg(long, value_name = "FORMAT")]
+    read_as: Option<String>,
+    /// What separates values; \t is a tab
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    delimiter: Option<String>,
+    /// What encloses values, or none
+    #[arg(long, value_name = "CHAR")]
+    quote: Option<String>,
+    /// What comes before a quote inside a value, or none
+    #[arg(long, value_name = "CHAR")]
+    escape: Option<String>,
+    /// The encoding of text with no byte order mark, such as windows-1252 [default: UTF-8]
+    #[arg(long, value_name = "NAME")]
+    encoding: Option<String>,
+    /// Whether the first row names the columns
+    #[arg(long, value_name = "true|false", hide_possible_values = true, num_args = 0..=1, default_missing_value = "true")]
+    header: Option<bool>,
+    /// How many lines come before the header
+    #[arg(long, value_name = "LINES")]
+    skip: Option<u64>,
+    /// What to do with a last row that looks like a total
+    #[arg(long, value_name = "skip|keep")]
+    totals: Option<Totals>,
+    /// Values that are null in every column, separated by commas
+    #[arg(long, value_name = "VALUES", value_delimiter = ',', allow_hyphen_values = true)]
+    null_values: Option<Vec<String>>,
+    /// The character before a number's fraction
+    #[arg(long, value_name = ".|,")]
+    decimal_mark: Option<DecimalMark>,
+    /// Whether 04/05/2031 has the day or the month first
+    #[arg(long, value_name = "dmy|mdy")]
+    date_order: Option<DateOrder>,
+    /// What to do with a row that has too few values
+    #[arg(long, value_name = "pad|reject")]
+    short_rows: Option<ShortRows>,
+    /// Whether spaces around unquoted values are dropped [default: true]
+    #[arg(long, value_name = "true|false", hide_possible_values = true, num_args = 0..=1, default_missing_value = "true")]
+    trim: Option<bool>,
+    /// The sheet of a workbook, by name or by number from 1
+    #[arg(long, value_name = "SHEET")]
+    sheet: Option<String>,
+    /// The cells of a sheet, such as A5:F15, or the name of a defined table
+    #[arg(long, value_name = "RANGE")]
+    range: Option<String>,
+    /// How columns are named [default: normalized]
+    #[arg(long, value_name = "normalized|original")]
+    names: Option<NameStyle>,
+    /// Keep every value as written
+    #[arg(long)]
+    all_text: bool,
+}
+
+impl From<SourceFlags> for SourceOptions {
+    fn from(flags: SourceFlags) -> Self {
+        let mut options = Self::default();
+        options.contract = flags.contract;
+        options.drift = flags.drift;
+        options.max_reject_percent = flags.max_reject_percent;
+        options.on_bad_file = flags.on_bad_file;
+        options.exclude = flags.exclude.iter().flat_map(|globs| split_globs(globs)).collect();
+        options.min_age = flags.min_age;
+        options.read = flags.read.into();
+        options
+    }
+}
+
+impl From<ReadFlags> for ReadOptions {
+    fn from(flags: ReadFlags) -> Self {
+        let mut options = Self::default();
+        options.read_as = flags.read_as;
+        options.delimiter = flags.delimiter;
+        options.quote = flags.quote;
+        options.escape = flags.escape;
+        options.encoding = flags.encoding;
+        options.header = flags.header;
+        options.skip = flags.skip;
+        options.totals = flags.totals;
+        options.null_values = flags.null_values;
+        options.decimal_mark = flags.decimal_mark;
+        options.date_order = flags.date_order;
+        options.short_rows = flags.short_rows;
+        options.trim = flags.trim;
+        options.sheet = flags.sheet;
+        options.range = flags.range;
+        options.names = flags.names;
+        options.all_text = flags.all_text.then_some(true);
+        options
+    }
+}
+
+pub(crate) fn name_and_value<Name, Value>(text: &str) -> Result<(Name, Value), String>
+where
+    Name: FromStr<Err: Display>,
+    Value: FromStr<Err: Display>,
+{
+    let (name, value) = text.split_once('=').ok_or("it needs an `=` between its two parts")?;
+    Ok((
+        name.trim().parse().map_err(|error: Name::Err| error.to_string())?,
+        value.parse().map_err(|error: Value::Err| error.to_string())?,
+    ))
+}
+
+fn size(text: &str) -> Result<NonZeroUsize, String> {
+    let bytes = text.parse::<ByteSize>().map_err(|_| "it is not a size such as 512MB or 2GiB")?.as_u64();
+    usize::try_from(bytes).ok().and_then(NonZeroUsize::new).ok_or_else(|| "it must be more than nothing".into())
+}
+
+/// Splits at commas, except those in a glob's own `{a,b}`.
+fn split_globs(globs: &str) -> Vec<String> {
+    let mut depth = 0;
+    let parts = globs.split(|c| {
+        depth += i32::from(c == '{') - i32::from(c == '}');
+        c == ',' && depth == 0
+    });
+    parts.map(|glob| glob.trim().to_owned()).filter(|glob| !glob.is_empty()).collect()
+}

@@ -1,0 +1,84 @@
+//! The `driftline` program: arguments and rendering. The work is done by the `driftline` crate.
+
+mod args;
+mod commands;
+mod console;
+mod flags;
+mod progress;
+mod render;
+
+use std::process::ExitCode;
+use std::time::Duration;
+
+use clap::Parser;
+use driftline::{Engine, Error, ErrorKind, Outcome};
+
+use crate::args::Cli;
+use crate::console::Console;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> ExitCode {
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) => return wrong_usage(&error),
+    };
+    report_only_uncaught_panics();
+    let console = Console::new(cli.global.quiet);
+    match run(cli, &console) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            console.error(&error);
+            error.kind().exit_code().into()
+        }
+    }
+}
+
+fn run(cli: Cli, console: &Console) -> driftline::Result<()> {
+    let settings = cli.global.settings();
+    let mut runtime = tokio::runtime::Builder::new_multi_thread();
+    if let Some(threads) = settings.threads {
+        runtime.worker_threads(threads);
+    }
+    let runtime = runtime.enable_all().build().map_err(Error::failed)?;
+    let engine = Engine::new(settings);
+    runtime.spawn(cancel_on_interrupt(engine.clone()));
+    console.show_progress_of(&engine);
+    let result = runtime.block_on(commands::run(cli, &engine, console));
+    // Stopped tasks get a moment to remove their files; a read of standard input may never end.
+    runtime.shutdown_timeout(Duration::from_secs(2));
+    result
+}
+
+/// The first Ctrl-C lets a load clean up. A second does not wait for that.
+async fn cancel_on_interrupt(engine: Engine) {
+    if tokio::signal::ctrl_c().await.is_ok() {
+        engine.cancel();
+        if tokio::signal::ctrl_c().await.is_ok() {
+            std::process::exit(ErrorKind::Cancelled.exit_code().into());
+        }
+    }
+}
+
+/// Readers of other people's formats may panic on a corrupt file. On a worker thread that comes back
+/// as an error, which names the file.
+fn report_only_uncaught_panics() {
+    let report = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        if std::thread::current().name() == Some("main") {
+            report(panic);
+        }
+    }));
+}
+
+/// `load --json` and `check --json` print their object even when the call cannot be parsed.
+fn wrong_usage(error: &clap::Error) -> ExitCode {
+    let has = |word: &str| std::env::args_os().any(|argument| argument == word);
+    if error.use_stderr() && has("--json") && (has("load") || has("check")) {
+        let outcome = Outcome::from(Error::wrong_call(error.render().to_string().trim().trim_start_matches("error: ")));
+        let _ = Console::new(true).json(&outcome.report);
+    }
+    let _ = error.print();
+    if error.use_stderr() { ErrorKind::WrongCall.exit_code().into() } else { ExitCode::SUCCESS }
+}

@@ -1,0 +1,24 @@
+//! Results as text for people.
+
+mod grid;
+mod report;
+mod schema;
+
+use std::borrow::Cow;
+
+pub(crate) use self::grid::{Grid, Style};
+pub(crate) use self::report::report;
+pub(crate) use self::schema::schema;
+
+/// Text from a file, with its control characters spelled out so that they cannot drive the terminal.
+pub(crate) fn printable(text: &str) -> Cow<'_, str> {
+    if !text.contains(char::is_control) {
+        return text.into();
+    }
+    text.chars().map(|c| if c.is_control() { c.escape_default().to_string() } else { c.into() }).collect()
+}
+
+/// `1 file`, or `2,000 files`.
+fn counted(count: u64, noun: &str) -> String {
+    format!("{} {noun}{}", indicatif::HumanCount(count), if count == 1 { "" } else { "s" })
+}

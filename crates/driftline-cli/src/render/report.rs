@@ -1,0 +1,55 @@
+//! The short summary of a load or a check.
+
+use bytesize::ByteSize;
+use driftline::{Drift, Report, Status, Verdict};
+
+use super::{counted, printable};
+
+/// Past this many, drift is only counted. `--json` has it all.
+const MOST_DRIFT: usize = 20;
+
+/// What was refused is left to the error that follows.
+pub(crate) fn report(report: &Report) -> String {
+    let (files, rows) = (report.files, report.rows);
+    if report.error.is_some() && files.loaded == 0 {
+        return String::new();
+    }
+    let mut summary = match (report.status, report.load_id) {
+        (Status::Unchanged, _) => "Nothing new".to_owned(),
+        (_, Some(load)) => {
+            format!("Load {load}: {} from {}", counted(rows.loaded, "row"), counted(files.loaded, "file"))
+        }
+        _ if rows.read > 0 => format!("Passed: {} in {}", counted(rows.loaded, "row"), counted(files.loaded, "file")),
+        _ => format!("Passed: {}", counted(files.loaded, "file")),
+    };
+    if report.bytes > 0 {
+        summary += &format!(" ({}, {:.2} s)", ByteSize(report.bytes).display().si(), report.seconds.total);
+    }
+    if rows.rejected > 0 {
+        summary += &format!(", {} rejected", counted(rows.rejected, "row"));
+    }
+    if files.skipped > 0 {
+        summary += &format!(", {} skipped", counted(files.skipped, "file"));
+    }
+    summary + "\n" + &drift_lines(&report.drift)
+}
+
+pub(super) fn drift_lines(drift: &[Drift]) -> String {
+    let taken: Vec<&Drift> = drift.iter().filter(|drift| drift.verdict != Verdict::Fail).collect();
+    let line = |drift: &&Drift| {
+        let change = drift
+            .from
+            .as_ref()
+            .zip(drift.to.as_ref())
+            .map_or(String::new(), |(from, to)| format!(" from {from} to {to}"));
+        let verdict = match drift.verdict {
+            Verdict::Ignore => "ignored",
+            Verdict::Reject => "rows rejected",
+            _ => "absorbed",
+        };
+        format!("  {}\n", printable(&format!("{verdict}: {} {}{change} in {}", drift.column, drift.kind, drift.file)))
+    };
+    let more =
+        (taken.len() > MOST_DRIFT).then(|| format!("  and {} more; --json lists them all\n", taken.len() - MOST_DRIFT));
+    taken.iter().take(MOST_DRIFT).map(line).chain(more).collect()
+}

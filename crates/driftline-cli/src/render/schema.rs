@@ -1,0 +1,56 @@
+//! A source's columns, and how its files are read.
+
+use driftline::{Column, Layout, Schema};
+
+use super::report::drift_lines;
+use super::{Grid, Style, counted, printable};
+
+const MOST_LAYOUTS: usize = 20;
+
+pub(crate) fn schema(schema: &Schema) -> String {
+    let mut grid = Grid::new(["name", "type", "header", "notes"].map(|heading| (heading, false)), Style::Table);
+    for column in &schema.columns {
+        grid.push([&column.name, &column.ty.to_string(), &column.original_name, &notes(column)]);
+    }
+    let rows = schema.rows.map_or(String::new(), |rows| format!(", {}", counted(rows, "row")));
+    let mut text = format!(
+        "{}\n{}, {}{rows}\n",
+        grid.take_text(),
+        counted(schema.columns.len() as u64, "column"),
+        counted(schema.files, "file")
+    );
+    text.extend(schema.layouts.iter().take(MOST_LAYOUTS).map(layout));
+    if schema.layouts.len() > MOST_LAYOUTS {
+        text += &format!(
+            "  and {}; --json lists them all\n",
+            counted((schema.layouts.len() - MOST_LAYOUTS) as u64, "more layout")
+        );
+    }
+    text + &drift_lines(&schema.drift)
+}
+
+fn notes(column: &Column) -> String {
+    let notes = [
+        column.key.then(|| "key".into()),
+        (!column.nullable).then(|| "not null".into()),
+        column.pattern.as_ref().map(|pattern| format!("pattern {pattern}")),
+        column.default.as_ref().map(|default| format!("default {default}")),
+        column.comment.clone(),
+    ];
+    notes.into_iter().flatten().collect::<Vec<_>>().join(", ")
+}
+
+fn layout(layout: &Layout) -> String {
+    let others = if layout.files > 1 { format!(" and {} more", layout.files - 1) } else { String::new() };
+    let mut text =
+        format!("  {}{others}: {}\n", printable(&layout.first_file), counted(layout.headers.len() as u64, "column"));
+    for (label, declared) in [("declared", true), ("guessed", false)] {
+        let settings = layout.settings.iter().filter(|setting| setting.declared == declared);
+        let settings: Vec<String> =
+            settings.map(|setting| format!("{} `{}`", setting.name, printable(&setting.value))).collect();
+        if !settings.is_empty() {
+            text += &format!("    {label}: {}\n", settings.join(", "));
+        }
+    }
+    text
+}

@@ -1,0 +1,84 @@
+//! The entry point, and the threads and memory that its operations share out.
+
+use std::sync::Arc;
+
+use datafusion::execution::memory_pool::FairSpillPool;
+use datafusion::execution::runtime_env::RuntimeEnvBuilder;
+use datafusion::prelude::{SessionConfig, SessionContext};
+use driftline_core::Result;
+use driftline_core::target::{Compression, WriteOptions};
+
+use crate::monitor::Monitor;
+use crate::plan::from_datafusion;
+use crate::{Progress, Settings};
+
+/// Past this, larger row groups gain little.
+const MOST_PER_WRITER: usize = 64 << 20;
+const LEAST_PER_WRITER: usize = 2 << 20;
+/// What a partition of a load holds besides its writer: a split, its index and a batch.
+const PER_READER: usize = 6 << 20;
+
+/// Runs Driftline's operations. Clones share their progress and their cancellation.
+#[derive(Clone, Debug, Default)]
+pub struct Engine {
+    pub(crate) settings: Settings,
+    pub(crate) monitor: Arc<Monitor>,
+}
+
+impl Engine {
+    /// An engine holds no resources, and is cheap to make.
+    pub fn new(settings: Settings) -> Self {
+        Self { settings, monitor: Arc::default() }
+    }
+
+    /// How far the running operation has got, once it reads data.
+    pub fn progress(&self) -> Option<Progress> {
+        self.monitor.progress()
+    }
+
+    /// Stops this engine's operations, now and later, with [`crate::ErrorKind::Cancelled`]. A load
+    /// removes what it wrote, unless it has begun to commit, in which case it finishes.
+    pub fn cancel(&self) {
+        self.monitor.cancel();
+    }
+
+    /// The vector instructions that delimited text is read with on this processor.
+    #[doc(hidden)]
+    pub fn scanner() -> &'static str {
+        driftline_formats::Scanner::best_name()
+    }
+
+    /// As many as were asked for, or fewer if the memory limit has no room for them.
+    pub(crate) fn threads(&self) -> usize {
+        let wanted =
+            self.settings.threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
+        let room = self.settings.memory_limit.map_or(usize::MAX, |limit| limit / (PER_READER + LEAST_PER_WRITER));
+        wanted.min(room).max(1)
+    }
+
+    pub(crate) fn write_options(&self, compression: Compression) -> WriteOptions {
+        // A finished row group waits for its upload while the next one fills.
+        let share = self
+            .settings
+            .memory_limit
+            .map_or(usize::MAX, |limit| (limit / self.threads()).saturating_sub(PER_READER) / 2);
+        WriteOptions { compression, memory_per_writer: share.clamp(LEAST_PER_WRITER, MOST_PER_WRITER) }
+    }
+
+    pub(crate) fn session(&self) -> Result<SessionContext> {
+        // Dealing batches round would lose the order of rows, and scans are parallel already.
+        let mut config =
+            SessionConfig::new().with_target_partitions(self.threads()).with_round_robin_repartition(false);
+        let options = config.options_mut();
+        options.sql_parser.parse_float_as_decimal = true;
+        options.sql_parser.map_string_types_to_utf8view = false;
+        let mut runtime = RuntimeEnvBuilder::new();
+        if let Some(limit) = self.settings.memory_limit {
+            let execution = &mut options.execution;
+            execution.sort_spill_reservation_bytes =
+                execution.sort_spill_reservation_bytes.min(limit / (4 * self.threads()));
+            runtime = runtime.with_memory_pool(Arc::new(FairSpillPool::new(limit)));
+        }
+        Ok(SessionContext::new_with_config_rt(config, runtime.build_arc().map_err(from_datafusion)?))
+    }
+}

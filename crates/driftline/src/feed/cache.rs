@@ -1,0 +1,59 @@
+//! Profiles, kept by file version in the user's cache folder. A cache that cannot be read or
+//! written is only a slower run.
+
+use driftline_core::ReadOptions;
+use driftline_core::source::Profile;
+use driftline_formats::Context;
+use driftline_store::Location;
+use object_store::ObjectStoreExt;
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_128;
+
+use super::File;
+
+/// Raise it when the same file and options come to give another profile.
+const FORMAT: u32 = 1;
+/// A smaller file is profiled sooner than its entry is written.
+const LEAST_BYTES: u64 = 1 << 20;
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Entry {
+    /// All that the profiles depend on.
+    key: String,
+    pub hash: String,
+    pub profiles: Vec<Profile>,
+}
+
+/// Where one file's entry is. A new version of the file takes the place of the old.
+pub(super) struct Slot {
+    location: Location,
+    key: String,
+}
+
+impl Slot {
+    pub(super) fn of(file: &File, options: &ReadOptions, context: &Context) -> Option<Self> {
+        if file.blob.size() < LEAST_BYTES || !file.canonical.contains(['/', '\\']) {
+            return None;
+        }
+        let name = format!("{:032x}-{}.json", xxh3_128(file.canonical.as_bytes()), u8::from(context.forgiving));
+        let location =
+            Location::parse(dirs::cache_dir()?.join("driftline").join("profiles").join(name).to_str()?).ok()?;
+        let build = (FORMAT, env!("CARGO_PKG_VERSION"));
+        let key =
+            serde_json::to_string(&(build, &file.canonical, &file.version, file.blob.size(), options, context.float32))
+                .ok()?;
+        Some(Self { location, key })
+    }
+
+    pub(super) async fn get(&self) -> Option<Entry> {
+        let bytes = self.location.store.get(&self.location.path).await.ok()?.bytes().await.ok()?;
+        serde_json::from_slice(&bytes).ok().filter(|entry: &Entry| entry.key == self.key)
+    }
+
+    /// Profiles that cannot be serialized are those of formats that declare their types.
+    pub(super) async fn put(self, hash: &str, profiles: &[Profile]) {
+        if let Ok(json) = serde_json::to_vec(&Entry { key: self.key, hash: hash.into(), profiles: profiles.to_vec() }) {
+            let _ = self.location.store.put(&self.location.path, json.into()).await;
+        }
+    }
+}

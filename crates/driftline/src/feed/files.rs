@@ -1,0 +1,114 @@
+//! The files that a source names.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use driftline_core::ledger::Fingerprint;
+use driftline_core::{Error, Result};
+use driftline_formats::{Blob, Context};
+use driftline_store::{Filter, Location, SourceFile, storage_error};
+use object_store::ObjectStoreExt;
+
+use super::Feed;
+use crate::plan::stored;
+
+/// One version of one file.
+#[derive(Clone, Debug)]
+pub(crate) struct File {
+    pub shown: String,
+    pub canonical: String,
+    pub version: String,
+    pub blob: Arc<dyn Blob>,
+}
+
+impl File {
+    pub(crate) fn fingerprint(&self, hash: &str) -> Fingerprint {
+        Fingerprint {
+            path: self.canonical.clone(),
+            size: self.blob.size(),
+            version: self.version.clone(),
+            hash: hash.into(),
+        }
+    }
+}
+
+impl From<SourceFile> for File {
+    fn from(mut file: SourceFile) -> Self {
+        let (shown, canonical, version) =
+            (file.shown.clone(), std::mem::take(&mut file.canonical), file.version.clone());
+        Self { shown, canonical, version, blob: Arc::new(Listed(file)) }
+    }
+}
+
+#[derive(Debug)]
+struct Listed(SourceFile);
+
+#[async_trait]
+impl Blob for Listed {
+    fn size(&self) -> u64 {
+        self.0.size
+    }
+
+    async fn read_exact(&self, range: Range<u64>) -> Result<Bytes> {
+        self.0.read(range).await
+    }
+}
+
+impl Feed {
+    /// In path order, leaving out anything of the target's.
+    pub(crate) async fn list(
+        &self,
+        source: &str,
+        target: Option<Location>,
+        warnings: &mut Vec<String>,
+    ) -> Result<Vec<File>> {
+        if source == "-" {
+            return Ok(vec![standard_input(&Context::new(self.engine.threads())).await?]);
+        }
+        if let Some(table) = stored::open_table(source).await? {
+            return live_files(source, table).await;
+        }
+        let filter = Filter { exclude: self.options.exclude.clone(), min_age: self.options.min_age, without: target };
+        let listing = driftline_store::list(source, &filter).await?;
+        warnings.extend(listing.warnings);
+        if listing.too_young > 0 {
+            warnings.push(format!(
+                "{} file(s) are younger than --min-age, and are left for the next run",
+                listing.too_young
+            ));
+        }
+        Ok(listing.files.into_iter().map(File::from).collect())
+    }
+}
+
+/// It has no path, so the ledger knows it by its content alone.
+async fn standard_input(context: &Context) -> Result<File> {
+    const NAME: &str = "standard input";
+    let blob = driftline_formats::spool(std::io::stdin(), context).await.map_err(|error| error.in_file(NAME))?;
+    let hash =
+        driftline_formats::content_hash(Arc::clone(&blob), context).await.map_err(|error| error.in_file(NAME))?;
+    Ok(File { shown: NAME.into(), canonical: format!("stdin:{hash}"), version: hash, blob })
+}
+
+/// A lake table is a source of Parquet files like any other, but only its log says which.
+async fn live_files(source: &str, table: stored::StoredTable) -> Result<Vec<File>> {
+    if !table.files.partition_columns.is_empty() {
+        let hint = "save it first with: driftline sql \"select * from 'TABLE'\" -o FILE.parquet";
+        return Err(Error::wrong_call("a partitioned lake table can be queried, but not loaded from")
+            .in_file(source)
+            .with_hint(hint));
+    }
+    let mut files = Vec::new();
+    for live in table.files.live {
+        let shown = format!("{}/{}", source.trim_end_matches('/'), live.path.filename().unwrap_or_default());
+        let store = Arc::clone(&table.files.store);
+        let version =
+            store.head(&live.path).await.map_err(|error| storage_error(error, &shown))?.e_tag.unwrap_or_default();
+        let canonical = format!("/{}", live.path);
+        files.push(SourceFile { store, path: live.path, shown, canonical, size: live.bytes, version }.into());
+    }
+    files.sort_by(|a: &File, b| a.shown.cmp(&b.shown));
+    Ok(files)
+}

@@ -1,0 +1,261 @@
+//! The files of one operation, as they are opened, profiled, judged and weeded.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use arrow::array::ArrayRef;
+use driftline_contract::{Input, Purpose, Rules, judge};
+use driftline_core::{Column, Drift, Error, ErrorKind, Result, Type, Verdict};
+use driftline_formats::Context;
+use futures::TryStreamExt;
+
+use super::{Feed, File, Surveyed, refusals};
+use crate::plan::{Receipt, ScanSource};
+use crate::{OnBadFile, Phase};
+
+/// What a target's table already is.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Stored {
+    /// Without the audit columns.
+    pub columns: Vec<Column>,
+    pub foreign: bool,
+    pub ruled_out: Vec<(String, Type)>,
+}
+
+/// One table's columns, and how to read each of its sources into them.
+#[derive(Clone, Debug)]
+pub(crate) struct Conformed {
+    pub columns: Vec<Column>,
+    pub defaults: Vec<Option<ArrayRef>>,
+    pub sources: Arc<[ScanSource]>,
+}
+
+pub(crate) struct Intake<'a> {
+    feed: &'a Feed,
+    purpose: Purpose,
+    pub context: Context,
+    /// What refusals call the data, where there is no contract.
+    pub dataset: Option<String>,
+    pub skips_bad_files: bool,
+    /// Those that have not been refused or skipped.
+    pub files: Vec<Surveyed>,
+    /// How many files have been refused.
+    pub refused: u64,
+    faults: Vec<(String, Error)>,
+    /// The drift for which files have been refused.
+    failed_drift: Vec<Drift>,
+    drift: Vec<Drift>,
+    file_warnings: Vec<(String, String)>,
+    column_warnings: Vec<String>,
+}
+
+impl<'a> Intake<'a> {
+    pub(crate) fn new(feed: &'a Feed, purpose: Purpose, stored: &[Stored]) -> Self {
+        let agreed = feed.tables().into_iter().flatten().flat_map(|contract| contract.types());
+        let mut context = Context::new(feed.engine.threads());
+        context.forgiving = purpose == Purpose::Query;
+        context.float32 = agreed
+            .chain(stored.iter().flat_map(|table| &table.columns).map(|column| &column.ty))
+            .any(Type::has_float32);
+        context.profiled_bytes = Arc::clone(&feed.engine.monitor.done);
+        Self {
+            feed,
+            purpose,
+            context,
+            dataset: feed.contract.as_ref().map(|contract| contract.dataset.clone()),
+            skips_bad_files: feed.options.on_bad_file == OnBadFile::Skip,
+            files: Vec::new(),
+            refused: 0,
+            faults: Vec::new(),
+            failed_drift: Vec::new(),
+            drift: Vec::new(),
+            file_warnings: Vec::new(),
+            column_warnings: Vec::new(),
+        }
+    }
+
+    /// Notes a fault of one file's own. Any other error is handed back.
+    pub(crate) fn refuse(&mut self, file: &str, error: Error) -> Result<()> {
+        if !matches!(error.kind(), ErrorKind::Drift | ErrorKind::Data) {
+            return Err(error);
+        }
+        self.refused += 1;
+        self.faults.push((file.into(), error));
+        Ok(())
+    }
+
+    pub(crate) fn warn(&mut self, file: &str, warning: String) {
+        self.file_warnings.push((file.into(), warning));
+    }
+
+    /// Why files were refused, if any was.
+    pub(crate) fn refusal(&self) -> Option<Error> {
+        refusals::combine(&self.faults, self.dataset.as_deref(), self.feed.contract.as_deref())
+    }
+
+    /// Fails if a refused file holds back the others.
+    pub(crate) fn go_on(&self) -> Result<()> {
+        self.refusal().filter(|_| !self.skips_bad_files).map_or(Ok(()), Err)
+    }
+
+    pub(crate) fn drift(&self) -> Vec<Drift> {
+        self.failed_drift.iter().chain(&self.drift).cloned().collect()
+    }
+
+    pub(crate) fn warnings(&self) -> Vec<String> {
+        let parts = self.files.iter().flat_map(|file| &file.parts);
+        let found =
+            parts.flat_map(|part| part.profile.warnings.iter().map(|warning| (part.source.name(), warning.as_str())));
+        let noted = self.file_warnings.iter().map(|(file, warning)| (file.as_str(), warning.as_str()));
+        let agreed = self.feed.contract.iter().flat_map(|contract| contract.warnings.clone());
+        agreed.chain(refusals::summarize(found.chain(noted))).chain(self.column_warnings.clone()).collect()
+    }
+
+    /// Reads the headers of all files, and under a contract judges them before any row is read.
+    pub(crate) async fn open(&mut self, files: Vec<File>, stored: &[Stored]) -> Result<()> {
+        self.feed.engine.monitor.begin(Phase::Profiling, files.iter().map(|file| file.blob.size()).sum());
+        let (feed, context) = (self.feed, self.context.clone());
+        let jobs = files.into_iter().map(|file| {
+            let (options, context) = (feed.read_options(&file.shown), context.clone());
+            async move { (file.shown.clone(), Surveyed::open(file, options, &context).await) }
+        });
+        self.gather(jobs).await?;
+        if self.feed.contract.is_some() {
+            self.judge(stored)?;
+        }
+        Ok(())
+    }
+
+    /// Reads every value. With `headers_suffice`, only those of files that have no header to read.
+    pub(crate) async fn profile(&mut self, headers_suffice: bool) -> Result<()> {
+        let (context, use_cache) = (self.context.clone(), !self.feed.engine.settings.no_cache);
+        let needs_hash = self.purpose == Purpose::Load && !headers_suffice;
+        let jobs = std::mem::take(&mut self.files).into_iter().map(|mut file| {
+            let context = context.clone();
+            async move {
+                let profiled = if headers_suffice && file.has_headers() {
+                    Ok(())
+                } else {
+                    file.profile(&context, use_cache, needs_hash).await
+                };
+                (file.file.shown.clone(), profiled.map(|()| file))
+            }
+        });
+        self.gather(jobs).await
+    }
+
+    async fn gather<Job>(&mut self, jobs: impl ExactSizeIterator<Item = Job> + Send) -> Result<()>
+    where
+        Job: Future<Output = (String, Result<Surveyed>)> + Send + 'static,
+    {
+        let mut results = self.context.in_parallel(jobs);
+        while let Some((name, result)) = results.try_next().await? {
+            match result {
+                Ok(file) => self.files.push(file),
+                Err(error) => self.refuse(&name, error)?,
+            }
+        }
+        Ok(())
+    }
+
+    /// Settles the columns of each table. Refused files are taken out, and have no say in them.
+    pub(crate) fn judge(&mut self, stored: &[Stored]) -> Result<Vec<Conformed>> {
+        loop {
+            let (mut tables, mut bad) = (Vec::new(), HashSet::new());
+            (self.drift, self.column_warnings) = (Vec::new(), Vec::new());
+            for (table, contract) in self.feed.tables().into_iter().enumerate() {
+                let parts = self
+                    .files
+                    .iter()
+                    .enumerate()
+                    .flat_map(|(at, file)| file.parts.iter().map(move |part| (at, file, part)));
+                let parts: Vec<_> = parts.filter(|(.., part)| part.table == table).collect();
+                let inputs: Vec<Input> = parts
+                    .iter()
+                    .map(|(_, file, part)| Input {
+                        name: part.source.name(),
+                        profile: &part.profile,
+                        options: &file.options,
+                    })
+                    .collect();
+                let stored = stored.get(table).cloned().unwrap_or_default();
+                let rules = Rules {
+                    purpose: self.purpose,
+                    contract,
+                    verdicts: &self.feed.options.drift,
+                    target: &stored.columns,
+                    foreign: stored.foreign,
+                    ruled_out: &stored.ruled_out,
+                    today: chrono::Local::now().date_naive(),
+                };
+                let judgement = judge(&inputs, &rules);
+                for refusal in judgement.refusals {
+                    bad.insert(parts[refusal.input].0);
+                    self.faults.push((inputs[refusal.input].name.into(), refusal.error));
+                }
+                self.drift.extend(judgement.drift);
+                self.column_warnings.extend(judgement.warnings);
+                let sources = parts
+                    .iter()
+                    .zip(judgement.files)
+                    .map(|((.., part), plan)| ScanSource::new(&part.source, &part.profile, plan));
+                tables.push(Conformed {
+                    columns: judgement.columns,
+                    defaults: judgement.defaults,
+                    sources: sources.collect(),
+                });
+            }
+            self.take_out(&bad);
+            self.go_on()?;
+            if bad.is_empty() {
+                return Ok(tables);
+            }
+            self.failed_drift.extend(self.drift.drain(..).filter(|drift| drift.verdict == Verdict::Fail));
+        }
+    }
+
+    fn take_out(&mut self, bad: &HashSet<usize>) -> Vec<Surveyed> {
+        self.refused += bad.len() as u64;
+        let mut positions = 0..;
+        self.files.extract_if(.., |_| positions.next().is_some_and(|at| bad.contains(&at))).collect()
+    }
+
+    /// Takes out the files with too many rejects, and gives them back.
+    pub(crate) fn weigh_rejects(&mut self, receipt: &Receipt, max_percent: f64, hint: &str) -> Vec<Surveyed> {
+        let mut bad = HashSet::new();
+        for (at, file) in self.files.iter().enumerate() {
+            for name in file.source_files() {
+                let Some(found) = receipt.rejects.get(&name) else { continue };
+                let rows: u64 =
+                    file.parts.iter().filter(|part| part.source.name() == name).map(|part| part.profile.rows()).sum();
+                if found.count as f64 * 100.0 > max_percent * rows as f64 {
+                    let cause = format!(
+                        "{} of its {rows} row(s) are rejects, more than {max_percent}%; {}",
+                        found.count,
+                        found.first()
+                    );
+                    self.faults.push((name, Error::data(cause).with_hint(hint)));
+                    bad.insert(at);
+                }
+            }
+        }
+        self.take_out(&bad)
+    }
+
+    /// Warns of the short rows that reading these tables padded.
+    pub(crate) fn warn_of_padding(&mut self, tables: &[Conformed]) {
+        let sources = tables.iter().flat_map(|table| table.sources.iter());
+        let padded: HashMap<&str, u64> =
+            sources.map(|source| (source.name(), source.padded.load(Ordering::Relaxed))).collect();
+        for part in self.files.iter().flat_map(|file| &file.parts) {
+            let name = part.source.name();
+            if let (Some(count @ 1..), Some(line)) = (padded.get(name), part.profile.first_short_row) {
+                let warning = format!(
+                    "{count} short row(s), from line {line} on, were padded with nulls; --short-rows reject keeps them as rejects"
+                );
+                self.file_warnings.push((name.into(), warning));
+            }
+        }
+    }
+}

@@ -1,0 +1,72 @@
+//! The way in that every operation shares: list the files, profile them, and judge them.
+
+mod cache;
+mod files;
+mod intake;
+mod refusals;
+mod survey;
+
+use std::sync::Arc;
+
+use driftline_contract::{Contract, check_verdict};
+use driftline_core::{Error, ReadOptions, Result};
+use driftline_store::{Location, storage_error};
+use object_store::ObjectStoreExt;
+
+pub(crate) use self::files::File;
+pub(crate) use self::intake::{Conformed, Intake, Stored};
+pub(crate) use self::survey::Surveyed;
+use crate::{Engine, SourceOptions};
+
+/// A source's options, with its contract read.
+#[derive(Clone, Debug)]
+pub(crate) struct Feed {
+    pub engine: Engine,
+    pub options: SourceOptions,
+    pub contract: Option<Arc<Contract>>,
+}
+
+impl Feed {
+    pub(crate) async fn new(engine: &Engine, options: &SourceOptions) -> Result<Self> {
+        options.drift.iter().try_for_each(|(kind, verdict)| check_verdict(*kind, *verdict))?;
+        if options.max_reject_percent.is_some_and(|percent| !(0.0..=100.0).contains(&percent)) {
+            return Err(Error::wrong_call("--max-reject-percent must be from 0 to 100"));
+        }
+        let contract = match &options.contract {
+            Some(path) => Some(Arc::new(Contract::parse(&read_text(path, "contract").await?, path)?)),
+            None => None,
+        };
+        Ok(Self { engine: engine.clone(), options: options.clone(), contract })
+    }
+
+    /// The contract of each table that a file fills.
+    pub(crate) fn tables(&self) -> Vec<Option<&Contract>> {
+        vec![self.contract.as_deref()]
+    }
+
+    fn read_options(&self, file: &str) -> ReadOptions {
+        let agreed = self.contract.as_ref().and_then(|contract| contract.read_options(file));
+        agreed.map_or_else(|| self.options.read.clone(), |agreed| self.options.read.or(agreed))
+    }
+
+    /// The threshold that a flag or a contract sets.
+    pub(crate) fn max_reject_percent(&self) -> Option<f64> {
+        self.options.max_reject_percent.or(self.contract.as_ref()?.max_reject_percent)
+    }
+}
+
+/// A small text file that the call names, such as a contract.
+pub(crate) async fn read_text(path: &str, what: &str) -> Result<String> {
+    let location = Location::parse(path)?;
+    let bytes =
+        async { location.store.get(&location.path).await?.bytes().await }.await.map_err(|error| match error {
+            object_store::Error::NotFound { .. } => {
+                Error::wrong_call(format!("there is no such {what}")).in_file(path).with_hint("check the path")
+            }
+            other => storage_error(other, path),
+        })?;
+    let text = std::str::from_utf8(&bytes).map_err(|error| {
+        Error::wrong_call(format!("the {what} is not UTF-8: {error}")).in_file(path).with_hint("save it as UTF-8")
+    })?;
+    Ok(text.trim_start_matches('\u{feff}').into())
+}

@@ -1,0 +1,97 @@
+//! Opens and profiles one file.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use driftline_core::source::{Profile, Source};
+use driftline_core::{ReadOptions, Result};
+use driftline_formats::Context;
+
+use super::File;
+use super::cache::Slot;
+
+/// A file that has been opened.
+#[derive(Debug)]
+pub(crate) struct Surveyed {
+    pub file: File,
+    pub options: ReadOptions,
+    /// Known once it has been profiled, if it was wanted.
+    pub hash: Option<String>,
+    pub parts: Vec<Part>,
+    is_profiled: bool,
+}
+
+/// One table's worth of a file's rows.
+#[derive(Debug)]
+pub(crate) struct Part {
+    pub source: Arc<dyn Source>,
+    /// Only its header, until the file has been profiled.
+    pub profile: Profile,
+    /// Its position among the feed's tables.
+    pub table: usize,
+}
+
+impl Surveyed {
+    pub(super) async fn open(file: File, options: ReadOptions, context: &Context) -> Result<Self> {
+        let opened = driftline_formats::open(&file.shown, Arc::clone(&file.blob), &options, context).await?;
+        let part = |source: Arc<dyn Source>| Part { profile: source.discover().unwrap_or_default(), source, table: 0 };
+        Ok(Self {
+            file,
+            options,
+            hash: opened.hash,
+            parts: opened.sources.into_iter().map(part).collect(),
+            is_profiled: false,
+        })
+    }
+
+    /// Whether its columns are known without reading its rows.
+    pub(super) fn has_headers(&self) -> bool {
+        self.parts.iter().all(|part| part.source.discover().is_some())
+    }
+
+    pub(super) async fn profile(&mut self, context: &Context, use_cache: bool, needs_hash: bool) -> Result<()> {
+        if std::mem::replace(&mut self.is_profiled, true) {
+            return Ok(());
+        }
+        let slot = Slot::of(&self.file, &self.options, context).filter(|_| use_cache);
+        let cached = match &slot {
+            Some(slot) => slot.get().await.filter(|entry| entry.profiles.len() == self.parts.len()),
+            None => None,
+        };
+        let profiles = if let Some(entry) = cached {
+            context.profiled_bytes.fetch_add(self.file.blob.size(), Ordering::Relaxed);
+            self.hash = Some(entry.hash);
+            entry.profiles
+        } else {
+            let mut profiles = Vec::new();
+            for part in &self.parts {
+                profiles.push(part.source.profile().await?);
+            }
+            self.hash = self.hash.take().or_else(|| profiles.first()?.hash.clone());
+            if let (Some(slot), Some(hash)) = (slot, &self.hash) {
+                slot.put(hash, &profiles).await;
+            }
+            profiles
+        };
+        self.parts.iter_mut().zip(profiles).for_each(|(part, profile)| part.profile = profile);
+        if needs_hash && self.hash.is_none() {
+            self.hash = Some(driftline_formats::content_hash(Arc::clone(&self.file.blob), context).await?);
+        }
+        Ok(())
+    }
+
+    pub(crate) fn rows(&self) -> u64 {
+        self.parts.iter().map(|part| part.profile.rows()).sum()
+    }
+
+    /// What its rows and rejects carry in `_source_file`.
+    pub(crate) fn source_files(&self) -> Vec<String> {
+        let mut names: Vec<String> = self.parts.iter().map(|part| part.source.name().into()).collect();
+        names.dedup();
+        names
+    }
+
+    pub(crate) fn final_line_end(&self) -> Option<bool> {
+        self.parts.iter().rev().find_map(|part| part.profile.final_line_end)
+    }
+}

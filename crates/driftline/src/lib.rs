@@ -1,0 +1,48 @@
+//! Load and query data whose schema is known only at run time and keeps changing.
+//!
+//! An [`Engine`] has one method for each operation of the `driftline` program:
+//!
+//! ```no_run
+//! use driftline::{Engine, LoadOptions, Settings, SourceOptions};
+//!
+//! # async fn example() -> driftline::Result<()> {
+//! let engine = Engine::new(Settings::default());
+//! let mut options = SourceOptions::default();
+//! options.contract = Some("customers.yaml".into());
+//!
+//! let report = engine.load("drops", "lake/customers", &options, &LoadOptions::default()).await.into_result()?;
+//! assert_eq!(report.rows.read, report.rows.loaded + report.rows.rejected);
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! [`Engine::open`] gives a [`Table`], which streams conformed batches, or joins your own
+//! DataFusion session; `examples/query_drops.rs` does both. Work runs on the caller's Tokio
+//! runtime, which needs several threads to use several cores.
+#![warn(missing_docs)]
+
+mod engine;
+mod feed;
+mod load;
+mod monitor;
+mod options;
+mod plan;
+mod rejects;
+mod rows;
+mod sql;
+mod table;
+
+pub use arrow;
+pub use datafusion;
+pub use driftline_core::source::Setting;
+pub use driftline_core::target::Compression;
+pub use driftline_core::{
+    Column, DateOrder, DecimalMark, Drift, DriftKind, Error, ErrorKind, FileCounts, NameStyle, ReadOptions, Report,
+    Result, RowCounts, Seconds, ShortRows, Status, Totals, Type, Verdict,
+};
+pub use engine::Engine;
+pub use load::Outcome;
+pub use monitor::{Phase, Progress};
+pub use options::{Duplicates, LoadOptions, Mode, OnBadFile, Restated, Settings, SourceOptions};
+pub use rows::{Rows, TextFormat};
+pub use table::{Layout, Schema, Table};

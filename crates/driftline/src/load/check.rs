@@ -1,0 +1,54 @@
+//! The verdicts of a load, with no target.
+
+use std::time::Instant;
+
+use driftline_contract::Purpose;
+use driftline_core::{Report, Result, Status};
+
+use super::{DEFAULT_MAX_REJECT_PERCENT, Outcome, open_feed};
+use crate::feed::{Feed, Intake};
+use crate::plan::{Receipt, find_rejects};
+use crate::{Engine, SourceOptions};
+
+impl Engine {
+    /// Judges a source's headers against its contract. With `rows`, it reads every value too, and
+    /// so also finds widening and rejects.
+    pub async fn check(&self, source: &str, options: &SourceOptions, rows: bool) -> Outcome {
+        let (started, mut report) = (Instant::now(), Report::default());
+        let result = async {
+            let feed = open_feed(self, options, &mut report).await?;
+            let mut intake = Intake::new(&feed, Purpose::Load, &[]);
+            let result = self.monitor.unless_cancelled(check(&feed, &mut intake, source, rows, &mut report)).await;
+            report.drift = intake.drift();
+            report.warnings.extend(intake.warnings());
+            report.files.skipped = if intake.skips_bad_files { intake.refused } else { 0 };
+            result.and(intake.refusal().map_or(Ok(()), Err))
+        }
+        .await;
+        Outcome::new(report, started, result)
+    }
+}
+
+async fn check(feed: &Feed, intake: &mut Intake<'_>, source: &str, rows: bool, report: &mut Report) -> Result<()> {
+    intake.open(feed.list(source, None, &mut report.warnings).await?, &[]).await?;
+    intake.profile(!rows).await?;
+    let mut tables = intake.judge(&[])?;
+    while rows {
+        let mut receipt = Receipt::default();
+        for table in &tables {
+            receipt.append(find_rejects(&feed.engine, table).await?);
+        }
+        report.rows.rejected = receipt.rejected();
+        let threshold = feed.max_reject_percent().unwrap_or(DEFAULT_MAX_REJECT_PERCENT);
+        if intake.weigh_rejects(&receipt, threshold, "mend the file, or raise --max-reject-percent").is_empty() {
+            intake.warn_of_padding(&tables);
+            report.rows.loaded = intake.files.iter().map(|file| file.rows()).sum::<u64>() - report.rows.rejected;
+            report.bytes = intake.files.iter().map(|file| file.file.blob.size()).sum();
+            break;
+        }
+        intake.go_on()?;
+        tables = intake.judge(&[])?;
+    }
+    (report.status, report.files.loaded) = (Status::Passed, intake.files.len() as u64);
+    Ok(())
+}

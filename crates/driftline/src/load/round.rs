@@ -1,0 +1,304 @@
+//! One try at a load, against the target as it is now.
+
+use bytesize::ByteSize;
+use driftline_contract::Purpose;
+use driftline_core::ledger::{Attempt, Ledger, LedgerEntry, RefusedFile};
+use driftline_core::target::{Commit, RejectFile, Removal, TableChange, TableState, Written};
+use driftline_core::{Error, Report, Result, Status, audit};
+
+use super::rewrite::{Rewrite, unsafe_widenings};
+use super::select::{Selection, warn_of_unended_files};
+use super::stage::{Staged, has_column, with_audit_columns};
+use super::{DEFAULT_MAX_REJECT_PERCENT, Loader, conclude};
+use crate::feed::{Conformed, File, Intake, Stored, Surveyed};
+use crate::plan::Receipt;
+use crate::plan::stored::StoredTable;
+use crate::{Duplicates, Mode};
+
+pub(super) enum Prepared {
+    Nothing,
+    Change(Vec<TableChange>),
+}
+
+pub(super) struct Round<'a> {
+    intake: Intake<'a>,
+    stored: Vec<Stored>,
+    selection: Selection,
+    report: Report,
+    /// The files that were read and then refused, and their rejects.
+    refused: Vec<RefusedFile>,
+    refused_rejects: Vec<RejectFile>,
+}
+
+impl<'a> Round<'a> {
+    pub(super) fn new(loader: &Loader<'a>, report: Report) -> Self {
+        let stored = |table: &TableState| {
+            let kept = table
+                .columns
+                .iter()
+                .flatten()
+                .filter(|column| !audit::is_audit(&column.name) && loader.options.mode != Mode::Recreate);
+            Stored {
+                columns: kept.cloned().collect(),
+                foreign: table.foreign && loader.options.mode != Mode::Recreate,
+                ruled_out: Vec::new(),
+            }
+        };
+        let stored: Vec<Stored> = loader.session.state().tables.iter().map(stored).collect();
+        let mut intake = Intake::new(loader.feed, Purpose::Load, &stored);
+        intake.dataset = report.dataset.clone();
+        intake.skips_bad_files &= loader.options.mode == Mode::Append;
+        Self {
+            intake,
+            stored,
+            selection: Selection::default(),
+            report,
+            refused: Vec::new(),
+            refused_rejects: Vec::new(),
+        }
+    }
+
+    /// Does everything but commit.
+    pub(super) async fn prepare(&mut self, loader: &mut Loader<'_>, files: &[File]) -> Result<Prepared> {
+        self.take_in(loader, files).await?;
+        let staged = loop {
+            let tables = self.judge(loader).await?;
+            let has_table = loader.session.state().tables.iter().any(|table| table.columns.is_some() || table.has_rows);
+            let is_empty = self.intake.files.is_empty() || tables.iter().all(|table| table.columns.is_empty());
+            if is_empty && !(loader.replaces() && has_table && self.intake.refused == 0) {
+                if loader.options.require_new && self.intake.refused == 0 {
+                    return Err(Error::data("there is no new file, and --require-new was given")
+                        .with_hint("ask the sender whether the feed has stopped"));
+                }
+                return Ok(Prepared::Nothing);
+            }
+            let staged = loader.stage(tables).await?;
+            if self.weigh_rejects(loader, &staged)? {
+                break staged;
+            }
+        };
+        self.intake.warn_of_padding(&staged.tables);
+        let rows: u64 = self.intake.files.iter().map(Surveyed::rows).sum();
+        let rejected: u64 = staged.receipts.iter().map(Receipt::rejected).sum();
+        if !loader.options.dry_run && staged.receipts.iter().map(|receipt| receipt.rows).sum::<u64>() + rejected != rows
+        {
+            return Err(Error::failed(format!("{rows} row(s) were counted, but not as many were read"))
+                .with_hint("run the load again with --no-cache"));
+        }
+        let is_filled = loader.session.state().tables.iter().any(|table| table.has_rows);
+        if loader.replaces() && is_filled && rows == rejected && !loader.options.allow_empty {
+            return Err(Error::data("the source has no rows, and would empty this table")
+                .in_file(loader.target)
+                .with_hint("if that is meant, give --allow-empty"));
+        }
+
+        let changes = self.changes(loader, &staged).await?;
+        loader.staged = Some(staged);
+        let report = &mut self.report;
+        (report.rows.loaded, report.rows.rejected, report.files.loaded) =
+            (rows - rejected, rejected, self.intake.files.len() as u64);
+        report.status = if loader.options.dry_run { Status::Passed } else { Status::Loaded };
+        Ok(if loader.options.dry_run { Prepared::Nothing } else { Prepared::Change(changes) })
+    }
+
+    /// Finds the new files, and profiles them.
+    async fn take_in(&mut self, loader: &Loader<'_>, files: &[File]) -> Result<()> {
+        let (state, afresh) = (loader.session.state(), Ledger::default());
+        let ledger = if loader.replaces() { &afresh } else { &state.ledger };
+        let new = self
+            .selection
+            .sift(files, ledger, loader.options, loader.feed.engine.settings.no_cache, &mut self.intake)
+            .await?;
+        self.intake.go_on()?;
+        if !self.selection.restated.is_empty()
+            && !state
+                .tables
+                .iter()
+                .all(|table| has_column(table, audit::SOURCE_FILE) && has_column(table, audit::LOAD_ID))
+        {
+            let cause = "--restated replace needs the audit columns to find a file's rows, and this table has none";
+            return Err(Error::wrong_call(cause)
+                .in_file(loader.target)
+                .with_hint("use --mode replace, or --restated append"));
+        }
+        self.intake.open(new, &self.stored).await?;
+        self.intake.profile(false).await?;
+        if loader.options.duplicates == Duplicates::Skip && !self.intake.files.is_empty() {
+            self.selection.drop_duplicates(ledger, &mut self.intake);
+        }
+        warn_of_unended_files(&state.ledger, &mut self.intake);
+        self.report.bytes = self.intake.files.iter().map(|file| file.file.blob.size()).sum();
+        Ok(())
+    }
+
+    /// Judges until every stored value is known to survive its column's new type.
+    async fn judge(&mut self, loader: &Loader<'_>) -> Result<Vec<Conformed>> {
+        loop {
+            let (tables, mut is_settled) = (self.intake.judge(&self.stored)?, true);
+            for ((state, table), stored) in loader.session.state().tables.iter().zip(&tables).zip(&mut self.stored) {
+                if let Some(kept) =
+                    StoredTable::of(state).filter(|_| !loader.replaces() && !self.intake.files.is_empty())
+                {
+                    let mut found = unsafe_widenings(&loader.feed.engine, &kept, &table.columns).await?;
+                    if let Some((column, ty)) = found.iter().find(|found| stored.ruled_out.contains(found)) {
+                        let cause = format!("the column `{column}` has stored values that {ty} cannot hold");
+                        return Err(Error::drift(cause)
+                            .in_file(loader.target)
+                            .with_hint("--mode recreate starts the table afresh"));
+                    }
+                    is_settled &= found.is_empty();
+                    stored.ruled_out.append(&mut found);
+                }
+            }
+            if is_settled {
+                return Ok(tables);
+            }
+        }
+    }
+
+    /// Says whether every file passed. If not, the rest must be judged and written again without it.
+    fn weigh_rejects(&mut self, loader: &Loader, staged: &Staged) -> Result<bool> {
+        let mut all = Receipt::default();
+        staged.receipts.iter().for_each(|receipt| all.append(receipt.clone()));
+        let threshold = loader.feed.max_reject_percent().unwrap_or(DEFAULT_MAX_REJECT_PERCENT);
+        let listing = if loader.options.dry_run {
+            String::new()
+        } else {
+            format!("`driftline rejects {}` lists them; ", loader.target)
+        };
+        let bad =
+            self.intake.weigh_rejects(&all, threshold, &format!("{listing}--max-reject-percent sets the threshold"));
+        if bad.is_empty() {
+            return Ok(true);
+        }
+        let held_back = self.intake.files.iter().filter(|_| !self.intake.skips_bad_files);
+        let refused = bad
+            .iter()
+            .chain(held_back)
+            .map(|file| RefusedFile { path: file.file.canonical.clone(), source_files: file.source_files() });
+        let refused: Vec<RefusedFile> = refused.collect();
+        for mut rejects in all.written.rejects {
+            rejects.counts.retain(|name, _| refused.iter().any(|file| file.source_files.contains(name)));
+            self.refused_rejects.extend((!rejects.counts.is_empty()).then_some(rejects));
+        }
+        let is_refused = |name: &String| refused.iter().any(|file| file.source_files.contains(name));
+        self.report.rows.rejected +=
+            all.rejects.iter().filter(|(name, _)| is_refused(name)).map(|(_, found)| found.count).sum::<u64>();
+        self.refused.extend(refused);
+        self.intake.go_on().map(|()| false)
+    }
+
+    /// The entries whose rows this load takes out.
+    fn retired<'l>(&self, ledger: &'l Ledger) -> Vec<&'l LedgerEntry> {
+        let paths = self
+            .intake
+            .files
+            .iter()
+            .map(|file| &file.file.canonical)
+            .filter(|path| self.selection.restated.contains(*path));
+        paths.flat_map(|path| ledger.at_path(path)).collect()
+    }
+
+    /// What the commit does to each table, with the stored rows that must change written again.
+    async fn changes(&mut self, loader: &Loader<'_>, staged: &Staged) -> Result<Vec<TableChange>> {
+        let (state, engine) = (loader.session.state(), &loader.feed.engine);
+        let (retired, mut changes) = (self.retired(&state.ledger), Vec::new());
+        for (index, table) in state.tables.iter().enumerate() {
+            let columns = with_audit_columns(&staged.tables[index], &staged.audit_columns[index]);
+            let removed = if loader.replaces() { Removal::Everything } else { Removal::Files(Vec::new()) };
+            let mut change = TableChange { columns, written: staged.receipts[index].written.clone(), removed };
+            let kept = StoredTable::of(table).filter(|_| !loader.replaces());
+            if let Some(rewrite) = kept.and_then(|kept| Rewrite::plan(kept, &change.columns, &retired)) {
+                let files = &rewrite.table.files.live;
+                if rewrite.widens {
+                    let size = ByteSize(files.iter().map(|file| file.bytes).sum()).display().si();
+                    self.report.warnings.push(format!(
+                        "a column's type has changed, which rewrites the table's {} file(s), of {size}",
+                        files.len()
+                    ));
+                }
+                if !loader.options.dry_run {
+                    let sink = loader.session.sink(
+                        index,
+                        &rewrite.columns,
+                        engine.write_options(loader.options.compression),
+                    )?;
+                    change.written.data.splice(..0, rewrite.run(engine, sink).await?.written.data);
+                    change.removed = Removal::Files(files.iter().map(|file| file.path.clone()).collect());
+                }
+            }
+            changes.push(change);
+        }
+        Ok(changes)
+    }
+
+    /// Why files were passed over.
+    pub(super) fn refusal(&self) -> Option<Error> {
+        self.intake.refusal()
+    }
+
+    pub(super) fn report(&self, loader: &Loader, error: Option<&Error>) -> Report {
+        let mut report = self.report.clone();
+        report.load_id = Some(loader.stamp.load_id).filter(|_| report.status == Status::Loaded);
+        report.files.skipped =
+            self.selection.skipped + if self.intake.skips_bad_files { self.intake.refused } else { 0 };
+        report.drift = self.intake.drift();
+        report.warnings.splice(..0, self.intake.warnings());
+        conclude(&mut report, loader.started, error);
+        report
+    }
+
+    fn attempt(&self, loader: &Loader, report: Report) -> Attempt {
+        let stamp = loader.stamp.clone();
+        let refused = self.refused.clone();
+        Attempt {
+            load_id: stamp.load_id,
+            loaded_at: stamp.loaded_at,
+            job: stamp.job,
+            report,
+            fresh_ledger: false,
+            restated: Vec::new(),
+            loaded: Vec::new(),
+            refused,
+        }
+    }
+
+    pub(super) fn commit(&self, loader: &Loader, mut tables: Vec<TableChange>, report: Report) -> Commit {
+        let entry = |file: &Surveyed| LedgerEntry {
+            file: file.file.fingerprint(file.hash.as_deref().unwrap_or_default()),
+            load_id: loader.stamp.load_id,
+            source_files: file.source_files(),
+            rows_read: file.rows(),
+            final_line_end: file.final_line_end(),
+        };
+        let mut restated: Vec<String> =
+            self.retired(&loader.session.state().ledger).iter().map(|entry| entry.file.path.clone()).collect();
+        restated.dedup();
+        if let Some(Written { rejects, .. }) = tables.first_mut().map(|table| &mut table.written) {
+            rejects.extend(self.refused_rejects.iter().cloned());
+        }
+        let loaded = self.intake.files.iter().map(entry).collect();
+        Commit {
+            tables,
+            attempt: Attempt { fresh_ledger: loader.replaces(), restated, loaded, ..self.attempt(loader, report) },
+        }
+    }
+
+    /// A refusal that concerns no file, such as that nothing is new, leaves no record.
+    pub(super) async fn record_refusal(&self, loader: &mut Loader<'_>, report: &mut Report) -> Result<()> {
+        if self.intake.refused == 0 {
+            return Ok(());
+        }
+        loader.claim_load_id().await?;
+        report.load_id = Some(loader.stamp.load_id);
+        let attempt = self.attempt(loader, report.clone());
+        loader.session.refuse(&attempt, &self.refused_rejects).await
+    }
+
+    /// Losing these only means reading the files again.
+    pub(super) async fn note_sightings(&self, loader: &mut Loader<'_>) {
+        if !self.selection.sightings.is_empty() && !loader.options.dry_run {
+            let _ = loader.session.note_sightings(&self.selection.sightings).await;
+        }
+    }
+}

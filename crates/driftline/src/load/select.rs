@@ -1,0 +1,164 @@
+//! Which files are new to the ledger.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use driftline_core::ledger::{Fingerprint, Ledger, LedgerEntry};
+use driftline_core::{Error, Result};
+use futures::TryStreamExt;
+
+use crate::feed::{File, Intake};
+use crate::{Duplicates, LoadOptions, Restated};
+
+#[derive(Default)]
+pub(super) struct Selection {
+    pub skipped: u64,
+    /// The paths whose earlier rows give way, if their new content loads.
+    pub restated: HashSet<String>,
+    /// Files that were read only to be found known.
+    pub sightings: Vec<Fingerprint>,
+}
+
+/// A file with no rows is nobody's original: many days may be equally empty, and an upload may
+/// first appear with no content.
+fn has_rows(entry: &&LedgerEntry) -> bool {
+    entry.rows_read > 0
+}
+
+fn originals(ledger: &Ledger) -> HashMap<&str, &LedgerEntry> {
+    let mut originals = HashMap::new();
+    for entry in ledger.entries().filter(has_rows) {
+        let known = originals.entry(entry.file.hash.as_str()).or_insert(entry);
+        *known = std::cmp::min_by_key(*known, entry, |entry| (entry.load_id, &entry.file.path));
+    }
+    originals
+}
+
+fn sent_again(original: &str) -> String {
+    format!("skipped, as its content is that of {original}; --duplicates load would load it again")
+}
+
+fn described(entry: &LedgerEntry) -> String {
+    format!("{} in load {}", entry.source_files.first().unwrap_or(&entry.file.path), entry.load_id)
+}
+
+impl Selection {
+    /// The files that may be new. One that could be known is hashed first, and not parsed: it may
+    /// date from another contract, or have needed other flags.
+    pub(super) async fn sift(
+        &mut self,
+        files: &[File],
+        ledger: &Ledger,
+        options: &LoadOptions,
+        no_cache: bool,
+        intake: &mut Intake<'_>,
+    ) -> Result<Vec<File>> {
+        let seen_hash =
+            |file: &File| ledger.known_hash(&file.canonical, file.blob.size(), &file.version).filter(|_| !no_cache);
+        let is_loaded =
+            |file: &File, hash: &str| ledger.at_path(&file.canonical).iter().any(|entry| entry.file.hash == hash);
+        let unsettled: Vec<&File> =
+            files.iter().filter(|file| !seen_hash(file).is_some_and(|hash| is_loaded(file, hash))).collect();
+        self.skipped = (files.len() - unsettled.len()) as u64;
+        if unsettled.is_empty() {
+            return Ok(Vec::new());
+        }
+
+        let (originals, context) = (originals(ledger), intake.context.clone());
+        let sizes: HashSet<u64> = ledger.entries().map(|entry| entry.file.size).collect();
+        let mut jobs = Vec::new();
+        for file in &unsettled {
+            let could_be_known = sizes.contains(&file.blob.size()) || !ledger.at_path(&file.canonical).is_empty();
+            let (seen, blob, context) = (seen_hash(file).map(String::from), Arc::clone(&file.blob), context.clone());
+            jobs.push(async move {
+                if seen.is_some() || !could_be_known {
+                    Ok(seen)
+                } else {
+                    driftline_formats::content_hash(blob, &context).await.map(Some)
+                }
+            });
+        }
+        let hashes: Vec<_> = context.in_parallel(jobs.into_iter()).try_collect().await?;
+
+        let mut new = Vec::new();
+        for (file, hash) in unsettled.into_iter().zip(hashes) {
+            let hash = match hash {
+                Ok(Some(hash)) => hash,
+                Ok(None) => {
+                    new.push(file.clone());
+                    continue;
+                }
+                Err(error) => {
+                    intake.refuse(&file.shown, error.in_file(&file.shown))?;
+                    continue;
+                }
+            };
+            let earlier = ledger.at_path(&file.canonical).iter().rfind(has_rows);
+            let original =
+                originals.get(hash.as_str()).filter(|_| earlier.is_none() && options.duplicates == Duplicates::Skip);
+            if is_loaded(file, &hash) || original.is_some() {
+                self.skipped += 1;
+                self.sightings.extend(seen_hash(file).is_none().then(|| file.fingerprint(&hash)));
+                if let Some(original) = original.filter(|_| !is_loaded(file, &hash)) {
+                    intake.warn(&file.shown, sent_again(&described(original)));
+                }
+            } else if let (Some(earlier), None) = (earlier, options.restated) {
+                let hint =
+                    "--restated replace swaps the file's rows for its new ones, and --restated append keeps both";
+                intake.refuse(
+                    &file.shown,
+                    Error::data(format!("it was loaded in load {}, and has changed since", earlier.load_id))
+                        .with_hint(hint),
+                )?;
+            } else {
+                self.restated.extend(
+                    (earlier.is_some() && options.restated == Some(Restated::Replace)).then(|| file.canonical.clone()),
+                );
+                new.push(file.clone());
+            }
+        }
+        Ok(new)
+    }
+
+    /// Takes out the profiled files whose content turns out to be known, or to come twice in this load.
+    pub(super) fn drop_duplicates(&mut self, ledger: &Ledger, intake: &mut Intake) {
+        let originals = originals(ledger);
+        let mut in_this_load: HashMap<String, String> = HashMap::new();
+        for surveyed in std::mem::take(&mut intake.files) {
+            let (file, hash) = (&surveyed.file, surveyed.hash.as_deref().unwrap_or_default());
+            let original =
+                originals.get(hash).map(|entry| described(entry)).or_else(|| in_this_load.get(hash).cloned());
+            let is_new_path = !ledger.at_path(&file.canonical).iter().any(|entry| has_rows(&entry));
+            match original.filter(|_| is_new_path && surveyed.rows() > 0) {
+                Some(original) => {
+                    self.skipped += 1;
+                    self.sightings.push(file.fingerprint(hash));
+                    intake.warn(&file.shown, sent_again(&original));
+                }
+                None => {
+                    in_this_load.entry(hash.into()).or_insert_with(|| file.shown.clone());
+                    intake.files.push(surveyed);
+                }
+            }
+        }
+    }
+}
+
+/// Warns of each file that lacks a final line end, if all before it had one: it may have been cut off.
+pub(super) fn warn_of_unended_files(ledger: &Ledger, intake: &mut Intake) {
+    let mut always_ended = ledger.entries().filter_map(|entry| entry.final_line_end).reduce(|all, ended| all && ended);
+    let mut unended = Vec::new();
+    for surveyed in &intake.files {
+        match (surveyed.final_line_end(), always_ended) {
+            (Some(false), Some(true)) => unended.push(surveyed.file.shown.clone()),
+            (ended, None) => always_ended = ended,
+            _ => {}
+        }
+    }
+    for file in unended {
+        intake.warn(
+            &file,
+            "it lacks the final line end that this feed has always had, so it may have been cut off".into(),
+        );
+    }
+}

@@ -1,0 +1,122 @@
+//! From scanned rows to a table's rows: defaults, audit columns and the row hash, as expressions.
+
+use std::sync::Arc;
+
+use arrow::datatypes::Schema;
+use chrono::{DateTime, Utc};
+use datafusion::common::ScalarValue;
+use datafusion::physical_expr::expressions::{Column as ColumnRef, case, is_null, lit};
+use datafusion::physical_expr::{PhysicalExpr, ScalarFunctionExpr};
+use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_plan::projection::ProjectionExec;
+use driftline_core::{Result, audit};
+
+use super::convert::convert_exactly;
+use super::row_hash::row_hash;
+use super::scan::{Output, Task, all_tasks, scan};
+use super::write::{Receipt, write};
+use super::{from_datafusion, to_datafusion};
+use crate::feed::Conformed;
+use crate::{Engine, Phase};
+
+type Expression = Arc<dyn PhysicalExpr>;
+type Planned<T> = datafusion::error::Result<T>;
+
+/// What the write node needs after a table's own columns, to keep a reject.
+const FOR_REJECTS: [Output; 3] = [Output::SourceFile { dictionary: true }, Output::SourceRow, Output::Reject];
+
+/// What marks the rows and rejects of one load.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Stamp {
+    pub job: String,
+    pub load_id: u64,
+    pub loaded_at: DateTime<Utc>,
+}
+
+/// Each scanned column under its own name, with its default for its nulls.
+fn filled(table: &Conformed, outputs: &[Output], scanned: &Schema) -> Planned<Vec<(Expression, String)>> {
+    let fill = |(index, output): (usize, &Output)| {
+        let name = scanned.field(index).name();
+        let value: Expression = Arc::new(ColumnRef::new(name, index));
+        let Output::Column(place) = *output else { return Ok((value, name.clone())) };
+        let Some(default) = &table.defaults[place] else { return Ok((value, name.clone())) };
+        let default = ScalarValue::try_from_array(
+            &convert_exactly(default, &table.columns[place].ty).map_err(to_datafusion)?,
+            0,
+        )?;
+        Ok((case(None, vec![(is_null(Arc::clone(&value))?, lit(default))], Some(value))?, name.clone()))
+    };
+    outputs.iter().enumerate().map(fill).collect()
+}
+
+/// The rows of a query, in exactly the schema of their scan.
+pub(super) fn with_defaults(
+    table: &Conformed,
+    outputs: &[Output],
+    scanned: Arc<dyn ExecutionPlan>,
+) -> Planned<Arc<dyn ExecutionPlan>> {
+    if table.defaults.iter().all(Option::is_none) {
+        return Ok(scanned);
+    }
+    let schema = scanned.schema();
+    Ok(Arc::new(ProjectionExec::try_new_with_schema_metadata(filled(table, outputs, &schema)?, scanned, &schema)?))
+}
+
+/// The table's columns, then these audit columns, then what [`write`] needs for rejects.
+pub(crate) fn load_plan(
+    engine: &Engine,
+    table: &Conformed,
+    audit_columns: &[&str],
+    stamp: &Stamp,
+) -> Result<Arc<dyn ExecutionPlan>> {
+    let outputs: Vec<Output> = (0..table.columns.len()).map(Output::Column).chain(FOR_REJECTS).collect();
+    let scanned = scan_for_load(engine, table, outputs.clone(), &all_tasks(table).collect::<Vec<_>>())?;
+    let project = || -> Planned<Arc<dyn ExecutionPlan>> {
+        let schema = scanned.schema();
+        let mut columns = filled(table, &outputs, &schema)?;
+        let for_rejects = columns.split_off(table.columns.len());
+        let (values, names): (Vec<Expression>, Vec<String>) = columns.iter().cloned().unzip();
+        for &name in audit_columns {
+            let value = match name {
+                audit::LOAD_ID => lit(stamp.load_id.cast_signed()),
+                audit::LOADED_AT => {
+                    lit(ScalarValue::TimestampMicrosecond(Some(stamp.loaded_at.timestamp_micros()), Some("UTC".into())))
+                }
+                audit::SOURCE_FILE => Arc::clone(&for_rejects[0].0),
+                audit::SOURCE_ROW => Arc::clone(&for_rejects[1].0),
+                _ => Arc::new(ScalarFunctionExpr::try_new(
+                    row_hash(names.clone()).into(),
+                    values.clone(),
+                    &schema,
+                    Arc::default(),
+                )?),
+            };
+            columns.push((value, name.into()));
+        }
+        columns.extend(
+            for_rejects.into_iter().map(|(value, name)| (value, format!("\u{1}{}", name.trim_start_matches('\u{1}')))),
+        );
+        Ok(Arc::new(ProjectionExec::try_new(columns, scanned)?))
+    };
+    project().map_err(from_datafusion)
+}
+
+/// Counts a table's rejects, reading only the splits that can have any, and building no column.
+pub(crate) async fn find_rejects(engine: &Engine, table: &Conformed) -> Result<Receipt> {
+    let may_reject = |task: &Task| task.split.irregular || table.sources[task.source].plan.may_reject();
+    let tasks: Vec<Task> = all_tasks(table).filter(may_reject).collect();
+    if tasks.is_empty() {
+        return Ok(Receipt::default());
+    }
+    write(scan_for_load(engine, table, FOR_REJECTS.into(), &tasks)?, None, &Stamp::default(), Arc::default()).await
+}
+
+fn scan_for_load(
+    engine: &Engine,
+    table: &Conformed,
+    outputs: Vec<Output>,
+    tasks: &[Task],
+) -> Result<Arc<dyn ExecutionPlan>> {
+    engine.monitor.begin(Phase::Reading, tasks.iter().map(|task| task.split.bytes).sum());
+    scan(table, outputs, tasks, engine.threads(), &engine.monitor.done)
+}

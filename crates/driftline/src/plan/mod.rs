@@ -1,0 +1,98 @@
+//! DataFusion plans. A load is one chain, with no exchange between its partitions:
+//!
+//! ```text
+//! splits (rows of a memory leaf) -> ScanExec -> ProjectionExec (conform) -> WriteExec -> receipts
+//! ```
+
+mod conform;
+mod convert;
+mod provider;
+mod prune;
+mod row_hash;
+mod scan;
+pub(crate) mod stored;
+mod write;
+
+use std::sync::Arc;
+
+use arrow::datatypes::SchemaRef;
+use datafusion::error::DataFusionError;
+use datafusion::physical_expr::EquivalenceProperties;
+use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType};
+use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties, Partitioning, PlanProperties};
+use driftline_core::Error;
+
+pub(crate) use self::conform::{Stamp, find_rejects, load_plan};
+pub(crate) use self::convert::converted;
+pub(crate) use self::provider::FilesProvider;
+pub(crate) use self::scan::ScanSource;
+pub(crate) use self::write::{Receipt, write};
+
+fn to_datafusion(error: Error) -> DataFusionError {
+    DataFusionError::External(Box::new(error))
+}
+
+/// Gives back an error of our own as it was, and sorts DataFusion's by whose move it is.
+pub(crate) fn from_datafusion(error: DataFusionError) -> Error {
+    match error.find_root() {
+        DataFusionError::External(inner) if let Some(ours) = inner.downcast_ref::<Error>() => ours.clone(),
+        DataFusionError::SQL(syntax, _) => Error::wrong_call(syntax),
+        root @ (DataFusionError::Plan(_) | DataFusionError::SchemaError(..) | DataFusionError::NotImplemented(_)) => {
+            Error::wrong_call(root.message())
+        }
+        root @ DataFusionError::ResourcesExhausted(_) => {
+            Error::failed(root.strip_backtrace()).with_hint("raise --memory-limit")
+        }
+        root => Error::failed(root.strip_backtrace()),
+    }
+}
+
+/// For a node that streams, and has a partition for each of its input's.
+fn properties(schema: SchemaRef, input: &Arc<dyn ExecutionPlan>) -> Arc<PlanProperties> {
+    let partitioning = Partitioning::UnknownPartitioning(input.output_partitioning().partition_count());
+    Arc::new(PlanProperties::new(
+        EquivalenceProperties::new(schema),
+        partitioning,
+        EmissionType::Incremental,
+        Boundedness::Bounded,
+    ))
+}
+
+/// The parts of [`ExecutionPlan`] that are the same for our nodes, which have the fields `input` and `properties`.
+macro_rules! single_input_node {
+    ($name:literal) => {
+        fn name(&self) -> &str {
+            $name
+        }
+
+        fn properties(&self) -> &Arc<PlanProperties> {
+            &self.properties
+        }
+
+        fn children(&self) -> Vec<&Arc<dyn ExecutionPlan>> {
+            vec![&self.input]
+        }
+
+        fn benefits_from_input_partitioning(&self) -> Vec<bool> {
+            vec![false]
+        }
+
+        fn apply_expressions(
+            &self,
+            _: &mut dyn FnMut(
+                &Arc<dyn datafusion::physical_expr::PhysicalExpr>,
+            ) -> datafusion::error::Result<datafusion::common::tree_node::TreeNodeRecursion>,
+        ) -> datafusion::error::Result<datafusion::common::tree_node::TreeNodeRecursion> {
+            Ok(datafusion::common::tree_node::TreeNodeRecursion::Continue)
+        }
+
+        fn with_new_children(
+            self: Arc<Self>,
+            children: Vec<Arc<dyn ExecutionPlan>>,
+        ) -> datafusion::error::Result<Arc<dyn ExecutionPlan>> {
+            let input = children.into_iter().next().unwrap_or_else(|| Arc::clone(&self.input));
+            Ok(Arc::new(Self { properties: super::properties(self.schema(), &input), input, ..Self::clone(&self) }))
+        }
+    };
+}
+use single_input_node;

@@ -1,0 +1,73 @@
+//! Judged files as a DataFusion table.
+
+use std::sync::Arc;
+
+use arrow::datatypes::SchemaRef;
+use async_trait::async_trait;
+use datafusion::catalog::{Session, TableProvider};
+use datafusion::datasource::TableType;
+use datafusion::error::Result;
+use datafusion::logical_expr::{Expr, TableProviderFilterPushDown};
+use datafusion::physical_plan::ExecutionPlan;
+use driftline_core::{Column, arrow_schema, audit};
+
+use super::conform::with_defaults;
+use super::prune::tasks_that_may_match;
+use super::scan::{Output, scan};
+use super::to_datafusion;
+use crate::feed::Conformed;
+use crate::{Engine, Phase};
+
+#[derive(Debug)]
+pub(crate) struct FilesProvider {
+    engine: Engine,
+    table: Conformed,
+    outputs: Vec<Output>,
+    schema: SchemaRef,
+}
+
+impl FilesProvider {
+    /// `extra` may name `_source_file` and `_source_row`, to come after the table's own columns.
+    pub(crate) fn new(engine: &Engine, table: Conformed, extra: &[&str]) -> Self {
+        let output = |name: &&str| {
+            if *name == audit::SOURCE_FILE { Output::SourceFile { dictionary: false } } else { Output::SourceRow }
+        };
+        let outputs = (0..table.columns.len()).map(Output::Column).chain(extra.iter().map(output)).collect();
+        let columns: Vec<Column> =
+            table.columns.iter().cloned().chain(extra.iter().map(|name| audit::column(name))).collect();
+        Self { engine: engine.clone(), table, outputs, schema: arrow_schema(&columns) }
+    }
+}
+
+#[async_trait]
+impl TableProvider for FilesProvider {
+    fn schema(&self) -> SchemaRef {
+        Arc::clone(&self.schema)
+    }
+
+    fn table_type(&self) -> TableType {
+        TableType::Base
+    }
+
+    fn supports_filters_pushdown(&self, filters: &[&Expr]) -> Result<Vec<TableProviderFilterPushDown>> {
+        Ok(vec![TableProviderFilterPushDown::Inexact; filters.len()])
+    }
+
+    async fn scan(
+        &self,
+        state: &dyn Session,
+        projection: Option<&Vec<usize>>,
+        filters: &[Expr],
+        limit: Option<usize>,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        let outputs = projection
+            .map_or_else(|| self.outputs.clone(), |wanted| wanted.iter().map(|index| self.outputs[*index]).collect());
+        let tasks = tasks_that_may_match(&self.table, &self.schema, filters, state)?;
+        // One partition makes a limit take the first rows, whatever the number of threads.
+        let partitions = if limit.is_some() { 1 } else { state.config().target_partitions() };
+        let monitor = &self.engine.monitor;
+        monitor.begin(Phase::Reading, tasks.iter().map(|task| task.split.bytes).sum());
+        let scanned = scan(&self.table, outputs.clone(), &tasks, partitions, &monitor.done).map_err(to_datafusion)?;
+        with_defaults(&self.table, &outputs, scanned)
+    }
+}

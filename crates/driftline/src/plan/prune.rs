@@ -1,0 +1,91 @@
+//! Skips the splits whose own statistics rule out a query's filter.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, BooleanArray};
+use arrow::datatypes::SchemaRef;
+use datafusion::catalog::Session;
+use datafusion::common::pruning::PruningStatistics;
+use datafusion::common::{Column, DFSchema, ScalarValue};
+use datafusion::error::Result;
+use datafusion::logical_expr::Expr;
+use datafusion::logical_expr::utils::conjunction;
+use datafusion::physical_optimizer::pruning::PruningPredicateBuilder;
+use driftline_core::source::Bounds;
+
+use super::scan::{ScanSource, Task, all_tasks};
+use crate::feed::Conformed;
+
+pub(super) fn tasks_that_may_match(
+    table: &Conformed,
+    schema: &SchemaRef,
+    filters: &[Expr],
+    state: &dyn Session,
+) -> Result<Vec<Task>> {
+    let Some(filter) = conjunction(filters.iter().cloned()) else { return Ok(all_tasks(table).collect()) };
+    let filter = state.create_physical_expr(filter, &DFSchema::try_from(Arc::clone(schema))?)?;
+    let predicate = PruningPredicateBuilder::new().with_file_schema(Arc::clone(schema)).try_build(filter)?;
+    let mut tasks = Vec::new();
+    for (source, scanned) in table.sources.iter().enumerate().filter(|(_, scanned)| !scanned.splits.is_empty()) {
+        let statistics = SplitStatistics { table, scanned };
+        let has_bounds = filters.iter().flat_map(Expr::column_refs).any(|column| statistics.bounds(column).is_some());
+        let may_match = if has_bounds { predicate.prune(&statistics)? } else { vec![true; scanned.splits.len()] };
+        tasks.extend(
+            scanned
+                .splits
+                .iter()
+                .zip(may_match)
+                .filter(|(_, may_match)| *may_match)
+                .map(|(&split, _)| Task { source, split }),
+        );
+    }
+    Ok(tasks)
+}
+
+struct SplitStatistics<'a> {
+    table: &'a Conformed,
+    scanned: &'a ScanSource,
+}
+
+impl SplitStatistics<'_> {
+    /// In the table's type. Numbers that became text sort another way, and a default is a value
+    /// that no statistic knows.
+    fn bounds(&self, column: &Column) -> Option<Bounds> {
+        let place = self.table.columns.iter().position(|known| known.name == column.name)?;
+        let Bounds { least, greatest } =
+            self.scanned.source.bounds(self.scanned.places.iter().position(|found| *found == Some(place))?)?;
+        let ty = &self.table.columns[place].ty;
+        let keeps_order =
+            ty.holds(&driftline_core::Type::from_arrow(least.data_type())) && self.table.defaults[place].is_none();
+        let convert =
+            |bound: &ArrayRef| driftline_values::convert(bound, ty, &mut Vec::new()).ok().filter(|_| keeps_order);
+        Some(Bounds { least: convert(&least)?, greatest: convert(&greatest)? })
+    }
+}
+
+impl PruningStatistics for SplitStatistics<'_> {
+    fn min_values(&self, column: &Column) -> Option<ArrayRef> {
+        Some(self.bounds(column)?.least)
+    }
+
+    fn max_values(&self, column: &Column) -> Option<ArrayRef> {
+        Some(self.bounds(column)?.greatest)
+    }
+
+    fn num_containers(&self) -> usize {
+        self.scanned.splits.len()
+    }
+
+    fn null_counts(&self, _: &Column) -> Option<ArrayRef> {
+        None
+    }
+
+    fn row_counts(&self) -> Option<ArrayRef> {
+        None
+    }
+
+    fn contained(&self, _: &Column, _: &HashSet<ScalarValue>) -> Option<BooleanArray> {
+        None
+    }
+}

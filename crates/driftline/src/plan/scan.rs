@@ -1,0 +1,276 @@
+//! The node that decodes splits into batches of a table's columns.
+//!
+//! Its input is a leaf whose rows are the splits, so that whatever divides rows among workers
+//! divides the work. Rejects leave in batches of their own, marked in one more column.
+
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use arrow::array::{
+    ArrayRef, AsArray, DictionaryArray, Int32Array, Int64Array, RecordBatch, RecordBatchOptions, StringArray,
+    StructArray, new_null_array,
+};
+use arrow::datatypes::{DataType, Field, Fields, Schema, SchemaRef};
+use datafusion::datasource::memory::MemorySourceConfig;
+use datafusion::execution::{SendableRecordBatchStream, TaskContext};
+use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
+use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties};
+use driftline_contract::FilePlan;
+use driftline_core::source::{Decoded, Profile, ReadPlan, ReadRequest, Source, Split};
+use driftline_core::{Error, Reject, Result, Type, audit};
+use futures::stream::{self, BoxStream};
+use futures::{StreamExt, TryStreamExt};
+use serde::{Deserialize, Serialize};
+
+use super::convert::convert_exactly;
+use super::{from_datafusion, properties, single_input_node, to_datafusion};
+use crate::feed::Conformed;
+
+/// No column of a source can have this name, which has a control character.
+pub(super) const REJECT: &str = "\u{1}reject";
+/// Opening a split costs about as much as reading this many bytes.
+const SPLIT_OVERHEAD_BYTES: u64 = 8 << 10;
+
+/// A source with the judge's plan for it.
+#[derive(Debug)]
+pub(crate) struct ScanSource {
+    pub(super) source: Arc<dyn Source>,
+    pub splits: Vec<Split>,
+    pub plan: Arc<ReadPlan>,
+    /// For each of its columns, the position among the table's.
+    pub places: Vec<Option<usize>>,
+    /// Counts its short rows as they are padded.
+    pub padded: AtomicU64,
+}
+
+impl ScanSource {
+    pub(crate) fn new(source: &Arc<dyn Source>, profile: &Profile, plan: FilePlan) -> Self {
+        let (source, splits) = (Arc::clone(source), profile.splits.clone());
+        Self { source, splits, plan: Arc::new(plan.read), places: plan.places, padded: AtomicU64::new(0) }
+    }
+
+    pub(crate) fn name(&self) -> &str {
+        self.source.name()
+    }
+}
+
+/// What a column of the scan holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Output {
+    /// The table's column at this position.
+    Column(usize),
+    /// `_source_file` as text, or as a dictionary of one value, which costs nothing for each row.
+    SourceFile {
+        dictionary: bool,
+    },
+    SourceRow,
+    /// Null, except in a reject. Without this column, rejects are left out.
+    Reject,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(super) struct Task {
+    pub source: usize,
+    pub split: Split,
+}
+
+pub(super) fn all_tasks(table: &Conformed) -> impl Iterator<Item = Task> {
+    table
+        .sources
+        .iter()
+        .enumerate()
+        .flat_map(|(source, scanned)| scanned.splits.iter().map(move |&split| Task { source, split }))
+}
+
+fn reject_fields() -> Fields {
+    ["raw_line", "column_name", "reason"].map(|name| Arc::new(Field::new(name, DataType::Utf8, true))).into()
+}
+
+/// The rejects in a batch of them, given its `_source_row` and reject columns.
+pub(super) fn rejects_of(lines: &Int64Array, marks: &StructArray) -> impl Iterator<Item = Reject> {
+    let texts = |index: usize| marks.column(index).as_string::<i32>().iter().map(|text| text.map(String::from));
+    (lines.values().iter().zip(texts(0)).zip(texts(1)).zip(texts(2))).map(
+        |(((line, raw_line), column_name), reason)| Reject {
+            row_number: line.cast_unsigned(),
+            raw_line: raw_line.unwrap_or_default(),
+            column_name,
+            reason: reason.unwrap_or_default(),
+        },
+    )
+}
+
+/// Scans `tasks` in up to `partitions` runs of about equal size, each in the order of its rows.
+pub(super) fn scan(
+    table: &Conformed,
+    outputs: Vec<Output>,
+    tasks: &[Task],
+    partitions: usize,
+    done: &Arc<AtomicU64>,
+) -> Result<Arc<dyn ExecutionPlan>> {
+    let field = |output: &Output| match *output {
+        Output::Column(place) => table.columns[place].to_field(),
+        Output::SourceFile { dictionary: true } => {
+            Field::new_dictionary(audit::SOURCE_FILE, DataType::Int32, DataType::Utf8, true)
+        }
+        Output::SourceFile { dictionary: false } => audit::column(audit::SOURCE_FILE).to_field(),
+        Output::SourceRow => audit::column(audit::SOURCE_ROW).to_field(),
+        Output::Reject => Field::new_struct(REJECT, reject_fields(), true),
+    };
+    let schema = Arc::new(Schema::new(outputs.iter().map(field).collect::<Vec<_>>()));
+    let input = leaf(tasks, partitions)?;
+    let types = table.columns.iter().map(|column| column.ty.clone()).collect();
+    let scanner = Scanner {
+        sources: Arc::clone(&table.sources),
+        types,
+        outputs,
+        schema: Arc::clone(&schema),
+        done: Arc::clone(done),
+    };
+    Ok(Arc::new(ScanExec { properties: properties(schema, &input), input, scanner: Arc::new(scanner) }))
+}
+
+fn leaf(tasks: &[Task], partitions: usize) -> Result<Arc<dyn ExecutionPlan>> {
+    /// Less work than this is not worth a thread, or a Parquet file, of its own.
+    const LEAST_BYTES: u64 = 1 << 20;
+    let weight = |task: &Task| task.split.bytes + SPLIT_OVERHEAD_BYTES;
+    let total: u64 = tasks.iter().map(weight).sum();
+    let mut runs = vec![Vec::new(); partitions.min((total / LEAST_BYTES) as usize).max(1)];
+    let (mut before, count) = (0, runs.len() as u64);
+    for task in tasks {
+        runs[((before + weight(task) / 2) * count / total) as usize]
+            .push(serde_json::to_string(task).map_err(Error::failed)?);
+        before += weight(task);
+    }
+    let schema = Arc::new(Schema::new(vec![Field::new("split", DataType::Utf8, false)]));
+    let batch =
+        |run| Ok(vec![RecordBatch::try_new(Arc::clone(&schema), vec![Arc::new(StringArray::from_iter_values(run))])?]);
+    let batches = runs.into_iter().map(batch).collect::<Result<Vec<_>>>()?;
+    Ok(MemorySourceConfig::try_new_exec(&batches, schema, None).map_err(from_datafusion)?)
+}
+
+#[derive(Clone, Debug)]
+struct ScanExec {
+    input: Arc<dyn ExecutionPlan>,
+    scanner: Arc<Scanner>,
+    properties: Arc<PlanProperties>,
+}
+
+#[derive(Debug)]
+struct Scanner {
+    sources: Arc<[ScanSource]>,
+    types: Vec<Type>,
+    outputs: Vec<Output>,
+    schema: SchemaRef,
+    done: Arc<AtomicU64>,
+}
+
+impl DisplayAs for ScanExec {
+    fn fmt_as(&self, _: DisplayFormatType, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "ScanExec: sources={}, columns={}", self.scanner.sources.len(), self.scanner.outputs.len())
+    }
+}
+
+impl ExecutionPlan for ScanExec {
+    single_input_node!("ScanExec");
+
+    fn execute(
+        &self,
+        partition: usize,
+        context: Arc<TaskContext>,
+    ) -> datafusion::error::Result<SendableRecordBatchStream> {
+        let tasks = self.input.execute(partition, context)?.map_err(from_datafusion).map_ok(|batch| {
+            let texts = batch.column(0).as_string::<i32>().iter().flatten();
+            stream::iter(
+                texts.map(|text| serde_json::from_str::<Task>(text).map_err(Error::failed)).collect::<Vec<_>>(),
+            )
+        });
+        let scanner = Arc::clone(&self.scanner);
+        let batches = tasks.try_flatten().and_then(move |task| Arc::clone(&scanner).read(task)).try_flatten();
+        Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), batches.map_err(to_datafusion))))
+    }
+}
+
+impl Scanner {
+    async fn read(self: Arc<Self>, task: Task) -> Result<BoxStream<'static, Result<RecordBatch>>> {
+        // Local reads never wait, so this is where a cancelled plan stops.
+        tokio::task::yield_now().await;
+        let scanned = &self.sources[task.source];
+        let mut is_output = vec![false; self.types.len()];
+        for output in &self.outputs {
+            if let Output::Column(place) = output {
+                is_output[*place] = true;
+            }
+        }
+        // For each of the table's columns, which decoded array holds it.
+        let (mut wanted, mut arrays) = (Vec::new(), vec![None; self.types.len()]);
+        for (position, place) in scanned.places.iter().enumerate() {
+            if let Some(place) = place.filter(|place| is_output[*place]) {
+                arrays[place] = Some(wanted.len());
+                wanted.push(position);
+            }
+        }
+        let decoded = scanned
+            .source
+            .read(&task.split, ReadRequest { plan: Arc::clone(&scanned.plan), wanted: wanted.into() })
+            .await?;
+        self.done.fetch_add(task.split.bytes, Ordering::Relaxed);
+        let batches = decoded.map(move |decoded| self.batches(&self.sources[task.source], &arrays, decoded?));
+        Ok(batches.map_ok(|batches| stream::iter(batches).map(Ok)).try_flatten().boxed())
+    }
+
+    fn batches(&self, scanned: &ScanSource, arrays: &[Option<usize>], decoded: Decoded) -> Result<Vec<RecordBatch>> {
+        let Decoded { columns, lines, rejects, padded } = decoded;
+        if padded > 0 {
+            scanned.padded.fetch_add(padded, Ordering::Relaxed);
+        }
+        let mut batches = Vec::new();
+        if !lines.is_empty() {
+            batches.push(self.batch(scanned.name(), lines, None, |place| arrays[place].map(|index| &columns[index]))?);
+        }
+        if !rejects.is_empty() && self.outputs.contains(&Output::Reject) {
+            let texts = |text: fn(&Reject) -> Option<&String>| {
+                Arc::new(rejects.iter().map(text).collect::<StringArray>()) as ArrayRef
+            };
+            let fields =
+                vec![texts(|r| Some(&r.raw_line)), texts(|r| r.column_name.as_ref()), texts(|r| Some(&r.reason))];
+            let marks = Arc::new(StructArray::try_new(reject_fields(), fields, None)?);
+            let lines = rejects.iter().map(|reject| reject.row_number.cast_signed()).collect();
+            batches.push(self.batch(scanned.name(), lines, Some(marks), |_| None)?);
+        }
+        Ok(batches)
+    }
+
+    fn batch<'a>(
+        &self,
+        file: &str,
+        lines: Int64Array,
+        marks: Option<ArrayRef>,
+        values: impl Fn(usize) -> Option<&'a ArrayRef>,
+    ) -> Result<RecordBatch> {
+        let rows = lines.len();
+        let column = |(output, field): (&Output, &Arc<Field>)| -> Result<ArrayRef> {
+            let nulls = || new_null_array(field.data_type(), rows);
+            Ok(match *output {
+                Output::Column(place) => match values(place) {
+                    Some(array) if array.data_type() == field.data_type() => Arc::clone(array),
+                    Some(array) => convert_exactly(array, &self.types[place]).map_err(|error| error.in_file(file))?,
+                    None => nulls(),
+                },
+                Output::SourceFile { dictionary: true } => Arc::new(DictionaryArray::try_new(
+                    Int32Array::from(vec![0; rows]),
+                    Arc::new(StringArray::from(vec![file])),
+                )?),
+                Output::SourceFile { dictionary: false } => Arc::new(StringArray::new_repeated(file, rows)),
+                Output::SourceRow => Arc::new(lines.clone()),
+                Output::Reject => marks.clone().unwrap_or_else(nulls),
+            })
+        };
+        let columns = self.outputs.iter().zip(self.schema.fields()).map(column).collect::<Result<_>>()?;
+        Ok(RecordBatch::try_new_with_options(
+            Arc::clone(&self.schema),
+            columns,
+            &RecordBatchOptions::new().with_row_count(Some(rows)),
+        )?)
+    }
+}

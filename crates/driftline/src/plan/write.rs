@@ -1,0 +1,171 @@
+//! The node that hands rows and rejects to a target's writers, and gives a receipt for each
+//! partition. It commits nothing, so it may be run twice.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+
+use arrow::array::{Array, AsArray, RecordBatch, StringArray};
+use arrow::compute::cast;
+use arrow::datatypes::{DataType, Field, Int64Type, Schema, SchemaRef};
+use datafusion::execution::{SendableRecordBatchStream, TaskContext};
+use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
+use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties, collect_partitioned};
+use driftline_core::target::{Sink, Written};
+use driftline_core::{Error, KeptReject, Result};
+use futures::{TryFutureExt, TryStreamExt, stream};
+use serde::{Deserialize, Serialize};
+
+use super::scan::{REJECT, rejects_of};
+use super::{Stamp, from_datafusion, properties, single_input_node, to_datafusion};
+
+/// What a plan wrote.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Receipt {
+    pub written: Written,
+    /// Not counting rejects.
+    pub rows: u64,
+    /// By source file.
+    pub rejects: BTreeMap<String, Rejected>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Rejected {
+    pub count: u64,
+    first_line: u64,
+    first_column: Option<String>,
+    first_reason: String,
+}
+
+impl Rejected {
+    pub(crate) fn first(&self) -> String {
+        let column = self.first_column.as_ref().map_or(String::new(), |column| format!(", column `{column}`"));
+        format!("the first is on line {}{column}: {}", self.first_line, self.first_reason)
+    }
+}
+
+impl Receipt {
+    /// Takes in the receipt for later rows.
+    pub(crate) fn append(&mut self, later: Self) {
+        self.written.data.extend(later.written.data);
+        self.written.rejects.extend(later.written.rejects);
+        self.rows += later.rows;
+        later.rejects.into_iter().for_each(|(file, rejected)| self.count(file, rejected));
+    }
+
+    fn count(&mut self, file: String, rejected: Rejected) {
+        self.rejects.entry(file).and_modify(|known| known.count += rejected.count).or_insert(rejected);
+    }
+
+    pub(crate) fn rejected(&self) -> u64 {
+        self.rejects.values().map(|rejected| rejected.count).sum()
+    }
+}
+
+/// Runs `input` into `sink`, or with no sink only counts. If the input's last column marks rejects,
+/// the two before it are their file and line, and the rest are the sink's.
+pub(crate) async fn write(
+    input: Arc<dyn ExecutionPlan>,
+    sink: Option<Arc<dyn Sink>>,
+    stamp: &Stamp,
+    context: Arc<TaskContext>,
+) -> Result<Receipt> {
+    let schema = Arc::new(Schema::new(vec![Field::new("receipt", DataType::Utf8, false)]));
+    let plan = WriteExec { properties: properties(schema, &input), input, sink, stamp: stamp.clone() };
+    let mut whole = Receipt::default();
+    for batch in collect_partitioned(Arc::new(plan), context).await.map_err(from_datafusion)?.iter().flatten() {
+        whole.append(serde_json::from_str(batch.column(0).as_string::<i32>().value(0)).map_err(Error::failed)?);
+    }
+    Ok(whole)
+}
+
+#[derive(Clone, Debug)]
+struct WriteExec {
+    input: Arc<dyn ExecutionPlan>,
+    sink: Option<Arc<dyn Sink>>,
+    stamp: Stamp,
+    properties: Arc<PlanProperties>,
+}
+
+impl DisplayAs for WriteExec {
+    fn fmt_as(&self, _: DisplayFormatType, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "WriteExec: load={}", self.stamp.load_id)
+    }
+}
+
+impl ExecutionPlan for WriteExec {
+    single_input_node!("WriteExec");
+
+    fn execute(
+        &self,
+        partition: usize,
+        context: Arc<TaskContext>,
+    ) -> datafusion::error::Result<SendableRecordBatchStream> {
+        let receipt = self.clone().run(self.input.execute(partition, context)?, self.schema());
+        Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), stream::once(receipt.map_err(to_datafusion)))))
+    }
+}
+
+impl WriteExec {
+    async fn run(self, mut batches: SendableRecordBatchStream, receipts: SchemaRef) -> Result<RecordBatch> {
+        let fields = batches.schema().fields().clone();
+        let has_rejects = fields.last().is_some_and(|field| field.name() == REJECT);
+        let own: Vec<usize> = (0..fields.len() - if has_rejects { 3 } else { 0 }).collect();
+        let mut writer = self.sink.as_ref().map(|sink| sink.writer());
+        let mut receipt = Receipt::default();
+        while let Some(batch) = batches.try_next().await.map_err(from_datafusion)? {
+            // A batch is all rows or all rejects.
+            if has_rejects && batch.column(own.len() + 2).null_count() < batch.num_rows() {
+                let rejects = self.kept_rejects(&batch, own.len(), &mut receipt)?;
+                if let Some(writer) = &mut writer {
+                    writer.reject(&rejects).await?;
+                }
+                continue;
+            }
+            receipt.rows += batch.num_rows() as u64;
+            if let Some(writer) = &mut writer {
+                writer.write(&batch.project(&own)?).await?;
+            }
+        }
+        if let Some(writer) = writer {
+            receipt.written = writer.finish().await?;
+        }
+        let json = serde_json::to_string(&receipt).map_err(Error::failed)?;
+        Ok(RecordBatch::try_new(receipts, vec![Arc::new(StringArray::from(vec![json]))])?)
+    }
+
+    /// The rejects of a batch, which all come from one file.
+    fn kept_rejects(&self, batch: &RecordBatch, first_column: usize, receipt: &mut Receipt) -> Result<Vec<KeptReject>> {
+        let file =
+            cast(&batch.column(first_column).slice(0, 1), &DataType::Utf8)?.as_string::<i32>().value(0).to_owned();
+        let rejects = rejects_of(
+            batch.column(first_column + 1).as_primitive::<Int64Type>(),
+            batch.column(first_column + 2).as_struct(),
+        );
+        let Stamp { job, load_id, loaded_at } = &self.stamp;
+        let kept: Vec<KeptReject> = rejects
+            .map(|reject| KeptReject {
+                job: job.clone(),
+                load_id: *load_id,
+                loaded_at: *loaded_at,
+                source_file: file.clone(),
+                row_number: reject.row_number,
+                raw_line: reject.raw_line,
+                column_name: reject.column_name,
+                reason: reject.reason,
+            })
+            .collect();
+        if let Some(KeptReject { row_number, column_name, reason, .. }) = kept.first().cloned() {
+            receipt.count(
+                file,
+                Rejected {
+                    count: kept.len() as u64,
+                    first_line: row_number,
+                    first_column: column_name,
+                    first_reason: reason,
+                },
+            );
+        }
+        Ok(kept)
+    }
+}

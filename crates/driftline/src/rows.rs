@@ -1,0 +1,228 @@
+//! A stream of result rows, and the files and text that it can become.
+
+use std::fmt;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::{Schema as ArrowSchema, SchemaRef};
+use arrow::json::writer::LineDelimited;
+use bytes::Bytes;
+use datafusion::physical_plan::ExecutionPlanProperties;
+use datafusion::physical_plan::stream::RecordBatchReceiverStream;
+use datafusion::prelude::DataFrame;
+use driftline_core::names::name_columns;
+use driftline_core::target::Compression;
+use driftline_core::{Error, NameStyle, Result, Type, keyword_enum};
+use driftline_parquet::FileWriter;
+use driftline_store::{Location, storage_error};
+use futures::stream::{self, BoxStream};
+use futures::{Stream, StreamExt, TryStreamExt};
+use object_store::{ObjectStoreExt, WriteMultipart};
+
+use crate::plan::from_datafusion;
+use crate::{Engine, Schema};
+
+/// How many batches a later partition may have ready while an earlier one is being consumed.
+const BATCHES_AHEAD: usize = 16;
+
+keyword_enum! {
+    /// A way to write rows as text.
+    #[non_exhaustive]
+    TextFormat {
+        /// Comma-separated, with a header.
+        Csv = "csv",
+        /// One array of objects.
+        Json = "json",
+        /// One object a line.
+        Jsonl = "jsonl",
+    }
+}
+
+/// A stream of Arrow batches that all have one schema.
+pub struct Rows {
+    engine: Engine,
+    schema: SchemaRef,
+    batches: BoxStream<'static, Result<RecordBatch>>,
+    warnings: Vec<String>,
+    refusal: Option<Error>,
+}
+
+impl fmt::Debug for Rows {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Rows").field("schema", &self.schema).finish_non_exhaustive()
+    }
+}
+
+impl Stream for Rows {
+    type Item = Result<RecordBatch>;
+
+    fn poll_next(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Self::Item>> {
+        self.batches.poll_next_unpin(context)
+    }
+}
+
+impl Rows {
+    pub(crate) fn new(engine: &Engine, schema: SchemaRef, batches: BoxStream<'static, Result<RecordBatch>>) -> Self {
+        let until_cancelled =
+            stream::try_unfold((batches, Arc::clone(&engine.monitor)), |(mut batches, monitor)| async move {
+                Ok(monitor.unless_cancelled(batches.try_next()).await?.map(|batch| (batch, (batches, monitor))))
+            });
+        Self { engine: engine.clone(), schema, batches: until_cancelled.boxed(), warnings: Vec::new(), refusal: None }
+    }
+
+    /// Runs all partitions at once, but gives their rows in order, so that files keep theirs.
+    pub(crate) async fn of_frame(
+        engine: &Engine,
+        frame: DataFrame,
+        sources: impl IntoIterator<Item = &Schema>,
+    ) -> Result<Self> {
+        let (mut warnings, mut refusal) = (Vec::new(), None);
+        for source in sources {
+            warnings.extend(
+                source.warnings.iter().filter(|warning| !warnings.contains(*warning)).cloned().collect::<Vec<_>>(),
+            );
+            refusal = refusal.or_else(|| source.refusal.clone());
+        }
+        let context = Arc::new(frame.task_ctx());
+        let plan = frame.create_physical_plan().await.map_err(from_datafusion)?;
+        let mut partitions = Vec::new();
+        for partition in 0..plan.output_partitioning().partition_count() {
+            let mut batches = plan.execute(partition, Arc::clone(&context)).map_err(from_datafusion)?;
+            let mut ahead = RecordBatchReceiverStream::builder(plan.schema(), BATCHES_AHEAD);
+            let sender = ahead.tx();
+            ahead.spawn(async move {
+                while let Some(batch) = batches.next().await {
+                    if sender.send(Ok(batch?)).await.is_err() {
+                        break;
+                    }
+                }
+                Ok(())
+            });
+            partitions.push(ahead.build());
+        }
+        let schema = plan.schema();
+        // A plan owns the tasks that feed its partitions, so it must outlive them.
+        let batches = stream::iter(partitions).flatten().map_err(move |error| {
+            let _ = &plan;
+            from_datafusion(error)
+        });
+        Ok(Self { warnings, refusal, ..Self::new(engine, schema, batches.boxed()) })
+    }
+
+    /// The schema of every batch.
+    pub fn schema(&self) -> SchemaRef {
+        Arc::clone(&self.schema)
+    }
+
+    /// What was set aside, assumed or left out in reading the sources.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    /// Why files were passed over, under [`crate::OnBadFile::Skip`].
+    pub fn refusal(&self) -> Option<&Error> {
+        self.refusal.as_ref()
+    }
+
+    /// The rows as pieces of text.
+    pub fn into_text(self, format: TextFormat) -> impl Stream<Item = Result<Bytes>> + Send + Unpin {
+        // An empty batch comes first, so that a result with no rows still has its header.
+        let (schema, mut rows_before) = (self.with_distinct_names(), None);
+        let batches = stream::iter([Ok(RecordBatch::new_empty(self.schema()))]).chain(self);
+        let pieces = batches.map(move |batch| {
+            let batch = batch?;
+            let piece = match format {
+                TextFormat::Csv => to_csv(&batch, rows_before.is_none()),
+                TextFormat::Json => to_json_lines(&batch, &schema).map(|lines| to_array_items(&lines, rows_before)),
+                TextFormat::Jsonl => to_json_lines(&batch, &schema),
+            };
+            rows_before = Some(rows_before.unwrap_or(0) + batch.num_rows());
+            piece.map(Bytes::from)
+        });
+        pieces.chain(stream::iter((format == TextFormat::Json).then(|| Ok(Bytes::from_static(b"\n]\n")))))
+    }
+
+    /// Writes a `.parquet`, `.csv`, `.json` or `.jsonl` file, which appears only once it is whole.
+    pub async fn save(self, path: &str, compression: Compression) -> Result<()> {
+        let extension = path.rsplit_once('.').map_or("", |(_, extension)| extension);
+        let mut pieces = match extension.parse() {
+            Ok(format) => self.into_text(format).boxed(),
+            Err(_) if extension.eq_ignore_ascii_case("parquet") => self.into_parquet(compression)?,
+            Err(_) => {
+                let hint = "end the name in .parquet, .csv, .json or .jsonl";
+                return Err(Error::wrong_call("its extension is not that of a format that can be written")
+                    .in_file(path)
+                    .with_hint(hint));
+            }
+        };
+        let (location, failed) = (Location::parse(path)?, |error| storage_error(error, path));
+        let mut upload = WriteMultipart::new(location.store.put_multipart(&location.path).await.map_err(failed)?);
+        while let Some(piece) = pieces.try_next().await? {
+            upload.wait_for_capacity(2).await.map_err(failed)?;
+            upload.put(piece);
+        }
+        upload.finish().await.map(drop).map_err(failed)
+    }
+
+    fn into_parquet(self, compression: Compression) -> Result<BoxStream<'static, Result<Bytes>>> {
+        let writer = FileWriter::new(self.with_distinct_names(), self.engine.write_options(compression))?;
+        let pieces = stream::try_unfold((self, Some(writer)), |(mut rows, writer)| async move {
+            let Some(mut writer) = writer else { return Ok::<_, Error>(None) };
+            let (output, writer) = match rows.try_next().await? {
+                Some(batch) => (writer.write(&batch).map(|()| writer.take_output())?, Some(writer)),
+                None => (writer.finish()?.0, None),
+            };
+            Ok(Some((stream::iter(output).map(Ok), (rows, writer))))
+        });
+        Ok(pieces.try_flatten().boxed())
+    }
+
+    /// A join can give two columns one name, which an object or a Parquet file cannot hold.
+    fn with_distinct_names(&self) -> SchemaRef {
+        let fields = self.schema.fields();
+        let names =
+            name_columns(&fields.iter().map(|field| field.name().as_str()).collect::<Vec<_>>(), NameStyle::Original);
+        Arc::new(ArrowSchema::new(
+            fields.iter().zip(names).map(|(field, name)| field.as_ref().clone().with_name(name)).collect::<Vec<_>>(),
+        ))
+    }
+}
+
+fn to_csv(batch: &RecordBatch, with_header: bool) -> Result<Vec<u8>> {
+    if batch.num_columns() == 0 {
+        return Ok(Vec::new());
+    }
+    let flat = batch.schema_ref().fields().iter().zip(batch.columns()).map(|(field, values)| {
+        let values = if values.data_type().is_nested() {
+            driftline_values::convert(values, &Type::TEXT, &mut Vec::new())?
+        } else {
+            Arc::clone(values)
+        };
+        Ok((field.name(), values, true))
+    });
+    let mut writer = arrow::csv::WriterBuilder::new().with_header(with_header).build(Vec::new());
+    writer.write(&RecordBatch::try_from_iter_with_nullable(flat.collect::<Result<Vec<_>>>()?)?)?;
+    Ok(writer.into_inner())
+}
+
+fn to_json_lines(batch: &RecordBatch, schema: &SchemaRef) -> Result<Vec<u8>> {
+    let mut writer = arrow::json::WriterBuilder::new().with_explicit_nulls(true).build::<_, LineDelimited>(Vec::new());
+    if batch.num_rows() > 0 && batch.num_columns() > 0 {
+        writer.write(&RecordBatch::try_new(Arc::clone(schema), batch.columns().to_vec())?)?;
+    }
+    Ok(writer.into_inner())
+}
+
+/// `rows_before` is `None` at the very start, where the array opens.
+fn to_array_items(lines: &[u8], rows_before: Option<usize>) -> Vec<u8> {
+    let mut text = if rows_before.is_none() { b"[".to_vec() } else { Vec::new() };
+    for (row, line) in
+        (rows_before.unwrap_or(0)..).zip(lines.split(|byte| *byte == b'\n').filter(|line| !line.is_empty()))
+    {
+        text.extend_from_slice(if row == 0 { b"\n" } else { b",\n" });
+        text.extend_from_slice(line);
+    }
+    text
+}

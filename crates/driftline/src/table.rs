@@ -1,0 +1,191 @@
+//! A source that has been profiled and judged, ready to describe or to query.
+
+use std::sync::Arc;
+
+use datafusion::catalog::TableProvider;
+use datafusion::prelude::SessionContext;
+use driftline_contract::Purpose;
+use driftline_core::source::Setting;
+use driftline_core::{Column, Drift, Error, Result, audit};
+use serde::Serialize;
+
+use crate::feed::{Conformed, Feed, Intake};
+use crate::plan::stored::{StoredTable, open_table};
+use crate::plan::{FilesProvider, Receipt, find_rejects, from_datafusion};
+use crate::{Engine, Rows, SourceOptions};
+
+/// What a source holds. It serializes as the output of `schema --json`.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct Schema {
+    /// The union of the files' columns, with types from every value.
+    pub columns: Vec<Column>,
+    /// How many files were read.
+    pub files: u64,
+    /// How many rows they have, rejects included. Not counted for a lake table.
+    pub rows: Option<u64>,
+    /// The distinct ways in which the files are written.
+    pub layouts: Vec<Layout>,
+    /// How the files differ from the contract, if there is one.
+    pub drift: Vec<Drift>,
+    /// What was set aside, assumed or left in doubt.
+    pub warnings: Vec<String>,
+    /// Why files were passed over, under [`crate::OnBadFile::Skip`].
+    #[serde(skip)]
+    pub refusal: Option<Error>,
+}
+
+/// Files that have the same header and are read the same way.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Layout {
+    /// The first of them.
+    pub first_file: String,
+    /// How many there are.
+    pub files: u64,
+    /// Their header, as written.
+    pub headers: Vec<String>,
+    /// Their delimiter, encoding and so on.
+    pub settings: Vec<Setting>,
+}
+
+/// A folder of drops, a file or a lake table, as one table. It is of the files as they were when it
+/// was opened, and fails if one changes before it is read.
+#[derive(Clone, Debug)]
+pub struct Table {
+    engine: Engine,
+    schema: Schema,
+    content: Content,
+}
+
+#[derive(Clone, Debug)]
+enum Content {
+    Files(Conformed),
+    Lake(StoredTable),
+}
+
+impl Engine {
+    /// Finds a source's columns, and their types from every value.
+    pub async fn schema(&self, source: &str, options: &SourceOptions) -> Result<Schema> {
+        let feed = Feed::new(self, options).await?;
+        Ok(self.monitor.unless_cancelled(feed.open(source, false)).await?.swap_remove(0).schema)
+    }
+
+    /// Opens a source for reading. Its rejects are left out, and counted in its warnings.
+    pub async fn open(&self, source: &str, options: &SourceOptions) -> Result<Table> {
+        let feed = Feed::new(self, options).await?;
+        Ok(self.monitor.unless_cancelled(feed.open(source, true)).await?.swap_remove(0))
+    }
+}
+
+impl Table {
+    /// Its columns, and what was found in opening it.
+    pub fn schema(&self) -> &Schema {
+        &self.schema
+    }
+
+    /// Streams its rows in the order of its files, with every batch in the one schema.
+    pub async fn rows(&self) -> Result<Rows> {
+        let frame = self.engine.session()?.read_table(self.provider(&[])).map_err(from_datafusion)?;
+        Rows::of_frame(&self.engine, frame, [&self.schema]).await
+    }
+
+    /// Makes it a table of your own DataFusion session.
+    pub fn register(&self, session: &SessionContext, name: &str) -> Result<()> {
+        session.register_table(name, self.provider(&[])).map(drop).map_err(from_datafusion)
+    }
+
+    /// Of `_source_file` and `_source_row`, those that it can add to its columns.
+    pub(crate) fn hidden_columns(&self) -> Vec<&'static str> {
+        let is_hidden = |name: &&str| {
+            matches!(self.content, Content::Files(_)) && self.schema.columns.iter().all(|column| column.name != *name)
+        };
+        [audit::SOURCE_FILE, audit::SOURCE_ROW].into_iter().filter(is_hidden).collect()
+    }
+
+    pub(crate) fn provider(&self, hidden_columns: &[&str]) -> Arc<dyn TableProvider> {
+        match &self.content {
+            Content::Files(table) => Arc::new(FilesProvider::new(&self.engine, table.clone(), hidden_columns)),
+            Content::Lake(table) => Arc::new(table.clone()),
+        }
+    }
+}
+
+impl Feed {
+    /// One table for each of [`Self::tables`]. Printed rows cannot be recalled, so for a query the
+    /// rejects are counted now.
+    pub(crate) async fn open(&self, source: &str, counts_rejects: bool) -> Result<Vec<Table>> {
+        let engine = &self.engine;
+        if let Some(table) = open_table(source).await? {
+            let schema =
+                Schema { columns: table.columns.clone(), files: table.files.live.len() as u64, ..Schema::default() };
+            return Ok(vec![Table { engine: engine.clone(), schema, content: Content::Lake(table) }]);
+        }
+        let mut warnings = Vec::new();
+        let files = self.list(source, None, &mut warnings).await?;
+        let mut intake = Intake::new(self, Purpose::Query, &[]);
+        intake.open(files, &[]).await?;
+        intake.profile(false).await?;
+        let mut tables = intake.judge(&[])?;
+        while counts_rejects && !self.count_rejects(&mut intake, &tables).await? {
+            tables = intake.judge(&[])?;
+        }
+        if let Some(refusal) = intake.refusal().filter(|_| intake.files.is_empty()) {
+            return Err(refusal);
+        }
+        warnings.extend(intake.warnings());
+        let describe = |(index, table): (usize, Conformed)| {
+            let schema = Schema {
+                columns: table.columns.clone(),
+                files: intake.files.len() as u64,
+                rows: Some(table.sources.iter().flat_map(|source| &source.splits).map(|split| split.rows).sum()),
+                layouts: layouts(&intake, index),
+                drift: intake.drift(),
+                warnings: warnings.clone(),
+                refusal: intake.refusal(),
+            };
+            Table { engine: engine.clone(), schema, content: Content::Files(table) }
+        };
+        Ok(tables.into_iter().enumerate().map(describe).collect())
+    }
+
+    /// Says whether every file passed.
+    async fn count_rejects(&self, intake: &mut Intake<'_>, tables: &[Conformed]) -> Result<bool> {
+        let mut receipt = Receipt::default();
+        for table in tables {
+            receipt.append(find_rejects(&self.engine, table).await?);
+        }
+        let threshold = self.max_reject_percent().unwrap_or(100.0);
+        if !intake
+            .weigh_rejects(&receipt, threshold, "raise --max-reject-percent to leave them out and go on")
+            .is_empty()
+        {
+            return intake.go_on().map(|()| false);
+        }
+        for (file, rejected) in &receipt.rejects {
+            intake.warn(file, format!("{} row(s) were left out as rejects; {}", rejected.count, rejected.first()));
+        }
+        intake.warn_of_padding(tables);
+        Ok(true)
+    }
+}
+
+fn layouts(intake: &Intake, table: usize) -> Vec<Layout> {
+    let mut layouts: Vec<Layout> = Vec::new();
+    let mut positions = std::collections::HashMap::new();
+    for part in intake.files.iter().flat_map(|file| &file.parts).filter(|part| part.table == table) {
+        let headers: Vec<&String> = part.profile.columns.iter().map(|column| &column.header).collect();
+        let position = *positions.entry((headers, &part.profile.settings)).or_insert_with_key(|(headers, settings)| {
+            let headers = headers.iter().copied().cloned().collect();
+            layouts.push(Layout {
+                first_file: part.source.name().into(),
+                files: 0,
+                headers,
+                settings: settings.to_vec(),
+            });
+            layouts.len() - 1
+        });
+        layouts[position].files += 1;
+    }
+    layouts
+}
