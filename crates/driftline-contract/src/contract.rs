@@ -2,6 +2,7 @@
 
 use arrow::array::ArrayRef;
 use chrono::NaiveDate;
+use driftline_core::sections::SectionRule;
 use driftline_core::{Column, DriftKind, ReadOptions, Type, Verdict};
 use globset::GlobMatcher;
 
@@ -14,13 +15,36 @@ pub struct Contract {
     pub version: Option<u64>,
     pub owner: Option<String>,
     pub curated: bool,
+    /// Empty if there are sections.
     pub columns: Vec<ColumnRule>,
+    pub sections: Vec<Section>,
+    pub controls: Vec<Control>,
     pub verdicts: Vec<(DriftKind, Verdict)>,
     /// `None` is no cap.
     pub max_new_columns: Option<usize>,
     pub max_reject_percent: Option<f64>,
     pub(crate) read: Vec<(Option<GlobMatcher>, ReadOptions)>,
     pub warnings: Vec<String>,
+}
+
+/// One of the tables in a file.
+#[derive(Clone, Debug)]
+pub struct Section {
+    /// A plain folder name.
+    pub table: String,
+    pub rule: SectionRule,
+    /// The section's columns, under the terms of the whole. It has no sections, controls or warnings.
+    pub contract: Contract,
+}
+
+/// Two queries over one file that must give the same value.
+#[derive(Clone, Debug)]
+pub struct Control {
+    pub name: String,
+    pub actual: String,
+    pub expected: String,
+    /// Where the contract states it.
+    pub line: u64,
 }
 
 /// What a contract says of one column.

@@ -8,7 +8,7 @@ mod parse;
 mod policy;
 mod suggest;
 
-pub use contract::{ColumnRule, Contract};
+pub use contract::{ColumnRule, Contract, Control, Section};
 pub use judge::{FilePlan, Input, Judgement, Purpose, Refusal, Rules, judge};
 pub use policy::check_verdict;
 pub use suggest::nearest;

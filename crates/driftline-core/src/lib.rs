@@ -12,6 +12,7 @@ pub mod names;
 mod read_options;
 mod reject;
 mod report;
+pub mod sections;
 pub mod source;
 pub mod target;
 mod types;

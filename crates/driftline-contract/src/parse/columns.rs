@@ -133,17 +133,19 @@ fn rule(entry: &ColumnEntry) -> Result<ColumnRule> {
 /// The type with the sizes that other keys give it. `None` is a decimal that has none.
 fn sized_type(entry: &ColumnEntry, talend: Option<&str>) -> Result<Option<Type>> {
     let positive = |size: Option<i64>| size.filter(|size| *size > 0);
+    // In a fixed-width line, `length` is the width and says nothing of the type.
+    let length = entry.length.filter(|_| entry.start.is_none());
     let bare = talend.map_or_else(|| entry.ty.value.trim().to_ascii_lowercase(), String::from);
     let spelled = match bare.as_str() {
         "decimal" | "numeric" | "number" => {
             let (digits, places) =
-                if talend.is_some() { (entry.length, entry.precision) } else { (entry.precision, entry.scale) };
+                if talend.is_some() { (length, entry.precision) } else { (entry.precision, entry.scale) };
             match (positive(digits), positive(places)) {
                 (None, None) => return Ok(None),
                 (digits, places) => format!("decimal({},{})", digits.unwrap_or(38), places.unwrap_or(0)),
             }
         }
-        "string" | "varchar" => positive(entry.length).map_or(bare, |length| format!("string({length})")),
+        "string" | "varchar" => positive(length).map_or(bare, |length| format!("string({length})")),
         _ => talend.unwrap_or(&entry.ty.value).into(),
     };
     spelled.parse().map(Some).map_err(|why: String| {

@@ -21,6 +21,10 @@ pub(super) struct Document {
     /// Talend's short form calls them `required`.
     #[serde(default, alias = "required")]
     pub columns: Vec<ColumnEntry>,
+    #[serde(default)]
+    pub sections: Vec<SectionEntry>,
+    #[serde(default)]
+    pub controls: Vec<ControlEntry>,
     #[serde(rename = "allowNewColumns")]
     pub allow_new_columns: Option<bool>,
     #[serde(default)]
@@ -65,9 +69,43 @@ pub(super) struct ColumnEntry {
     pub length: Option<i64>,
     pub precision: Option<i64>,
     pub scale: Option<i64>,
+    pub start: Option<i64>,
+    pub implied_scale: Option<u8>,
     pub check: Option<String>,
     #[serde(default)]
     pub unique: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct SectionEntry {
+    pub name: Spanned<String>,
+    pub table: Option<Spanned<String>>,
+    pub until: Option<Spanned<Until>>,
+    #[serde(rename = "match")]
+    pub matching: Option<Spanned<String>>,
+    pub header: Option<bool>,
+    #[serde(default)]
+    pub optional: bool,
+    pub sheet: Option<String>,
+    pub parent: Option<Spanned<String>>,
+    pub columns: Vec<ColumnEntry>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Until {
+    BlankRow,
+    Rows(u64),
+    Match(String),
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct ControlEntry {
+    pub name: Spanned<String>,
+    pub actual: String,
+    pub expected: String,
 }
 
 #[derive(Default, Deserialize)]

@@ -2,12 +2,14 @@
 
 mod columns;
 mod document;
+mod fixed_width;
+mod sections;
 
 use driftline_core::{DriftKind, Error, ReadOptions, Result, Verdict};
 use globset::{GlobBuilder, GlobMatcher};
 use serde_saphyr::Spanned;
 
-use self::document::{Document, DriftEntry, Layer};
+use self::document::{ColumnEntry, Document, DriftEntry, Layer};
 use crate::suggest::choices_hint;
 use crate::{Contract, check_verdict};
 
@@ -61,11 +63,11 @@ fn validate(document: Document, origin: &str) -> Result<Contract> {
     if let Some(derive) = &document.derive {
         return Err(unsupported("derive", line_of(derive)));
     }
-    if document.columns.is_empty() {
-        return Err(Error::wrong_call("the contract names no column")
-            .with_hint("list them under `columns`, each with a name and a type"));
+    if let (Some(section), false) = (document.sections.first(), document.columns.is_empty()) {
+        return Err(Error::wrong_call("a contract has `columns` or `sections`, not both")
+            .at_line(line_of(&section.name))
+            .with_hint("move the columns into the section that they belong to"));
     }
-    let is_dynamic = document.columns.iter().any(columns::is_dynamic);
     let mut verdicts = verdicts(&document.drift)?;
     if document.allow_new_columns == Some(false) {
         verdicts.insert(0, (DriftKind::Added, Verdict::Fail));
@@ -77,18 +79,46 @@ fn validate(document: Document, origin: &str) -> Result<Contract> {
     }
     let unsent =
         (!document.alerts.is_empty()).then(|| format!("{origin}: this version of Driftline sends no `alerts`"));
-    Ok(Contract {
+    let terms = Contract {
         origin: origin.into(),
         dataset: document.dataset,
         version: document.version,
         owner: document.owner,
         curated: document.layer == Some(Layer::Curated),
-        columns: columns::rules(&document.columns)?,
+        columns: Vec::new(),
+        sections: Vec::new(),
+        controls: Vec::new(),
         verdicts,
-        max_new_columns: document.drift.max_new_columns.or((!is_dynamic).then_some(DEFAULT_MAX_NEW_COLUMNS)),
+        max_new_columns: document.drift.max_new_columns,
         max_reject_percent: document.rejects.max_percent.map(|percent| percent.value),
         read: document.read.into_iter().map(with_glob).collect::<Result<_>>()?,
-        warnings: unsent.into_iter().collect(),
+        warnings: Vec::new(),
+    };
+    let mut sections = Vec::new();
+    for entry in &document.sections {
+        let contract = with_columns(&terms, &entry.columns).map_err(|error| match error.line() {
+            Some(_) => error,
+            None => error.at_line(line_of(&entry.name)),
+        })?;
+        sections.push(sections::section(entry, contract, &sections)?);
+    }
+    fixed_width::refuse_positions(&document.columns, "put the columns in a section, which may be the only one")?;
+    let whole = if sections.is_empty() { with_columns(&terms, &document.columns)? } else { terms };
+    let controls = sections::controls(&document.controls)?;
+    Ok(Contract { sections, controls, warnings: unsent.into_iter().collect(), ..whole })
+}
+
+/// The contract for one table.
+fn with_columns(terms: &Contract, entries: &[ColumnEntry]) -> Result<Contract> {
+    if entries.is_empty() {
+        return Err(Error::wrong_call("the contract names no column")
+            .with_hint("list them under `columns`, each with a name and a type"));
+    }
+    let is_dynamic = entries.iter().any(columns::is_dynamic);
+    Ok(Contract {
+        columns: columns::rules(entries)?,
+        max_new_columns: terms.max_new_columns.or((!is_dynamic).then_some(DEFAULT_MAX_NEW_COLUMNS)),
+        ..terms.clone()
     })
 }
 
