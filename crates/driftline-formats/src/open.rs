@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use driftline_core::sections::SectionRule;
 use driftline_core::source::{Setting, Source};
-use driftline_core::{ErrorKind, ReadOptions, Result};
+use driftline_core::{Error, ErrorKind, ReadOptions, Result};
 use encoding_rs::{Encoding, UTF_8};
 
 use crate::annotated::{Annotated, Notes};
@@ -11,6 +12,7 @@ use crate::blocking::damaged;
 use crate::container::{self, Member};
 use crate::delimited::DelimitedSource;
 use crate::format::{self, Format};
+use crate::sections::Sections;
 use crate::text::{Content, Origin, Text};
 use crate::{Blob, Context, columnar, encoding, hash, json, workbook};
 
@@ -24,8 +26,20 @@ pub struct OpenedFile {
 
 /// Reads as much of a file as it takes to know its columns.
 pub async fn open(name: &str, blob: Arc<dyn Blob>, options: &ReadOptions, context: &Context) -> Result<OpenedFile> {
-    let opener =
-        Opener { format: Format::declared(options)?, encoding: encoding::declared(options)?, options, context };
+    open_sections(name, blob, options, &[], context).await
+}
+
+/// Reads a file through, and gives each of its members a source for each of `rules`, in order. The
+/// hash is always set. With no rules, this is [`open`].
+pub async fn open_sections(
+    name: &str,
+    blob: Arc<dyn Blob>,
+    options: &ReadOptions,
+    rules: &[SectionRule],
+    context: &Context,
+) -> Result<OpenedFile> {
+    let (format, encoding) = (Format::declared(options)?, encoding::declared(options)?);
+    let opener = Opener { format, encoding, options, rules, context };
     opener.open_file(name, blob).await.map_err(|error| error.in_file(name))
 }
 
@@ -41,10 +55,15 @@ pub async fn content_hash(blob: Arc<dyn Blob>, context: &Context) -> Result<Stri
     }
 }
 
+fn into_source(table: Annotated) -> Arc<dyn Source> {
+    Arc::new(table)
+}
+
 struct Opener<'a> {
     format: Option<Format>,
     encoding: Option<&'static Encoding>,
     options: &'a ReadOptions,
+    rules: &'a [SectionRule],
     context: &'a Context,
 }
 
@@ -55,7 +74,7 @@ impl Opener<'_> {
             let mut sources = Vec::new();
             for member in unpacked.members {
                 let name = format!("{name}{}", member.path);
-                sources.push(self.open_member(&name, member).await.map_err(|error| error.in_file(&name))?);
+                sources.extend(self.open_member(&name, member).await.map_err(|error| error.in_file(&name))?);
             }
             return Ok(OpenedFile { sources, hash: Some(unpacked.hash) });
         }
@@ -63,24 +82,31 @@ impl Opener<'_> {
             return Err(damaged("the file", format!("it has {} byte(s)", content.head.len())));
         }
         let blob = Arc::clone(&content.blob);
-        let table = self.open_table(name, content).await?;
-        let hash = if table.notes.is_derived { Some(hash::of_blob(&blob, self.context).await?) } else { None };
-        Ok(OpenedFile { sources: vec![Arc::new(table)], hash })
+        let tables = self.open_tables(name, content).await?;
+        let is_derived = tables.iter().any(|table| table.notes.is_derived);
+        let hash = if is_derived { Some(hash::of_blob(&blob, self.context).await?) } else { None };
+        Ok(OpenedFile { sources: tables.into_iter().map(into_source).collect(), hash })
     }
 
-    async fn open_member(&self, name: &str, member: Member) -> Result<Arc<dyn Source>> {
-        let mut table = self.open_table(name, Content::new(member.content.blob).await?).await?;
-        table.notes.is_derived = true;
-        Ok(Arc::new(table))
+    async fn open_member(&self, name: &str, member: Member) -> Result<Vec<Arc<dyn Source>>> {
+        let mut tables = self.open_tables(name, Content::new(member.content.blob).await?).await?;
+        tables.iter_mut().for_each(|table| table.notes.is_derived = true);
+        Ok(tables.into_iter().map(into_source).collect())
     }
 
-    async fn open_table(&self, name: &str, mut content: Content) -> Result<Annotated> {
-        let Self { options, context, .. } = *self;
+    async fn open_tables(&self, name: &str, mut content: Content) -> Result<Vec<Annotated>> {
+        let Self { options, rules, context, .. } = *self;
         let (known, mut notes) = (self.format.or_else(|| Format::of_binary(name, &content.head)), Notes::default());
         if known.is_none_or(Format::is_text) {
             content = self.as_utf8(content, &mut notes).await?;
         }
+        let (sections, has_sections) = (Sections { name, rules, context }, !rules.is_empty());
         let source: Arc<dyn Source> = match known.map_or_else(|| Format::of_text(name, &content.head), Ok)? {
+            Format::Json | Format::Parquet | Format::Arrow if has_sections => {
+                return Err(Error::data("only text and workbooks have sections, and this is JSON, Parquet or Arrow")
+                    .with_hint("leave it out with --exclude; if it is lines of text, give --read-as csv"));
+            }
+            Format::Workbook(kind) if has_sections => return sections.of_workbook(&content.blob, kind, options).await,
             Format::Json => json::open(name, content.blob, options, context).await?,
             Format::Parquet => columnar::open_parquet(name, content.blob, options, context).await?,
             Format::Arrow => columnar::open_ipc(name, content.blob, options, context).await?,
@@ -95,10 +121,13 @@ impl Opener<'_> {
                     options.delimiter.get_or_insert("\t".into());
                 }
                 let text = Text { content, origin: Origin::File { named_for_tabs: format == Format::Tsv } };
+                if has_sections {
+                    return sections.of_text(text, &options, &notes).await;
+                }
                 Arc::new(DelimitedSource::open(name, text, &options, context).await?)
             }
         };
-        Ok(Annotated { source, notes })
+        Ok(vec![Annotated { source, notes }])
     }
 
     async fn as_utf8(&self, content: Content, notes: &mut Notes) -> Result<Content> {

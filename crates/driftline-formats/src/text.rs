@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use driftline_core::Result;
+use driftline_core::source::Naming;
+use serde_json::{Map, Value};
 
 use crate::Blob;
 
@@ -47,4 +49,46 @@ pub(crate) enum Origin {
 pub(crate) struct Grid {
     /// For each column up to the last that has a value, whether a cell holds a fraction as a number.
     pub fractions: Vec<bool>,
+}
+
+/// One section of a file, in a sheet's dialect.
+///
+/// Each row is on the line that it had in the file, with blank lines between. After its values
+/// comes one more cell, the record as a reject keeps it. A record that is a reject already has
+/// empty values, and two cells before that last: the column at fault, if any, and the reason.
+#[derive(Debug)]
+pub(crate) struct Routed {
+    pub blob: Arc<dyn Blob>,
+    pub first_line: u64,
+    /// One for each value.
+    pub headers: Vec<String>,
+    pub naming: Naming,
+    pub grid: Grid,
+    pub shape: SectionShape,
+}
+
+/// What a section was like before it was routed.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct SectionShape {
+    /// If this is not the count of headers, every row is a reject.
+    pub columns: usize,
+    pub semicolons: bool,
+    pub is_from_sheet: bool,
+}
+
+/// A sheet's row as an object. A cell with no header of its own goes by its position.
+pub(crate) fn row_as_json(headers: &[String], row: &[u8]) -> String {
+    let (cells, mut object): (Vec<&[u8]>, _) = (row.split(|byte| *byte == CELL_END).collect(), Map::new());
+    for column in 0..headers.len().max(cells.len()) {
+        let cell = String::from_utf8_lossy(cells.get(column).copied().unwrap_or_default());
+        let header = headers.get(column).filter(|header| !header.is_empty());
+        if header.is_some() || !cell.is_empty() {
+            let mut key = header.cloned().unwrap_or_else(|| format!("column_{}", column + 1));
+            while object.contains_key(&key) {
+                key = format!("{key}_{}", column + 1);
+            }
+            object.insert(key, if cell.is_empty() { Value::Null } else { cell.into() });
+        }
+    }
+    Value::Object(object).to_string()
 }

@@ -5,14 +5,21 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, Int64Array};
 use bytes::Bytes;
 use driftline_core::source::{Decoded, ReadRequest, Reading, Split};
-use driftline_core::{Reject, Result};
-use driftline_values::{Decoder, Misfit};
-use serde_json::{Map, Value};
+use driftline_core::{Reject, Result, Type};
+use driftline_values::{Cells, Decoder, Misfit, Path};
 
 use super::Table;
 use super::rows::{Kind, Rows};
 use super::tokenizer::{Record, too_long};
+use crate::decode_json_cells;
 use crate::sift::sift;
+use crate::text::row_as_json;
+
+pub(crate) const BROKEN_QUOTE: &str = "a quote is not closed, or text follows a closing quote";
+
+pub(crate) fn wrong_count(values: usize, columns: usize) -> String {
+    format!("the row has {values} value(s) for {columns} column(s)")
+}
 
 /// A misfit, after the position of its column among those that are decoded.
 type ColumnMisfit = (usize, Misfit);
@@ -31,20 +38,41 @@ pub(super) struct SplitDecoder {
 struct ColumnDecoder {
     index: usize,
     name: String,
-    decoder: Decoder,
+    decoder: CellDecoder,
     /// Checks the values of short rows in place of `decoder`.
-    short_row_decoder: Option<Decoder>,
+    short_row_decoder: Option<CellDecoder>,
     wanted: bool,
     may_reject: bool,
 }
 
+enum CellDecoder {
+    Scalar(Decoder),
+    /// Lists and structs are written as JSON.
+    Nested(Reading, Path),
+}
+
+impl CellDecoder {
+    fn new(reading: &Reading, table: &Table) -> Result<Self> {
+        let (layout, path) = (&table.layout, table.context.tuning.scanner.value_path());
+        if matches!(reading.ty, Type::List(_) | Type::Struct(_)) {
+            return Ok(Self::Nested(reading.clone(), path));
+        }
+        let decoder = Decoder::new(reading, path)?;
+        let is_from_sheet = layout.section.map_or(layout.dialect.is_sheet(), |section| section.is_from_sheet);
+        Ok(Self::Scalar(if is_from_sheet { decoder.with_native_dates() } else { decoder }))
+    }
+
+    fn decode(&self, cells: Cells, misfits: &mut Vec<Misfit>) -> Result<ArrayRef> {
+        match self {
+            Self::Scalar(decoder) => decoder.decode(cells, misfits),
+            Self::Nested(reading, path) => decode_json_cells(cells, reading, *path, misfits),
+        }
+    }
+}
+
 impl SplitDecoder {
     pub(super) fn new(table: Arc<Table>, text: Bytes, split: &Split, request: ReadRequest) -> Result<Self> {
-        let path = table.context.tuning.scanner.value_path();
-        let decoder_for = |reading: &Reading| {
-            let decoder = Decoder::new(reading, path)?;
-            Ok(if table.layout.dialect.is_sheet() { decoder.with_native_dates() } else { decoder })
-        };
+        let decoder_for = |reading: &Reading| CellDecoder::new(reading, &table);
         let mut columns = Vec::new();
         for (index, reading) in request.plan.columns.iter().enumerate() {
             let Some(reading) = reading else { continue };
@@ -106,8 +134,9 @@ impl SplitDecoder {
                     short.push(records.len());
                     records.push(*record);
                 }
+                Kind::TooMany if self.table.layout.section.is_some() => rejects.push(self.routed_reject(record)),
                 Kind::Short | Kind::TooMany => reject(self.count_of(record)),
-                Kind::BrokenQuote => reject("a quote is not closed, or text follows a closing quote".into()),
+                Kind::BrokenQuote => reject(BROKEN_QUOTE.into()),
                 Kind::Blank | Kind::Comment | Kind::SameHeader | Kind::OtherHeader => {}
             }
         }
@@ -140,35 +169,31 @@ impl SplitDecoder {
     }
 
     fn count_of(&self, record: &Record) -> String {
-        format!("the row has {} value(s) for {} column(s)", record.fields, self.table.layout.headers.len())
+        wrong_count(record.fields as usize, self.table.layout.headers.len())
     }
 
     fn reject(&self, record: &Record, reason: String) -> Reject {
         Reject { row_number: self.line_of(record), raw_line: self.raw_line(record), column_name: None, reason }
     }
 
-    fn raw_line(&self, record: &Record) -> String {
-        match self.table.layout.dialect.is_sheet() {
-            true => self.as_json(record),
-            false => String::from_utf8_lossy(record.raw.of(&self.text)).into_owned(),
-        }
+    /// A record that was a reject before it was [`Routed`](crate::text::Routed).
+    fn routed_reject(&self, record: &Record) -> Reject {
+        let column_name = Some(self.cell_from_end(record, 3)).filter(|name| !name.is_empty());
+        Reject { column_name, ..self.reject(record, self.cell_from_end(record, 2)) }
     }
 
-    /// A sheet's row as an object. A cell with no header of its own goes by its position.
-    fn as_json(&self, record: &Record) -> String {
-        let (headers, mut object) = (&self.table.layout.headers, Map::new());
-        for column in 0..headers.len().max(record.fields as usize) {
-            let cell = String::from_utf8_lossy(self.rows.block.field(record, column).of(&self.text));
-            let header = headers.get(column).filter(|header| !header.is_empty());
-            if header.is_some() || !cell.is_empty() {
-                let mut key = header.cloned().unwrap_or_else(|| format!("column_{}", column + 1));
-                while object.contains_key(&key) {
-                    key = format!("{key}_{}", column + 1);
-                }
-                object.insert(key, if cell.is_empty() { Value::Null } else { cell.into() });
-            }
+    fn cell_from_end(&self, record: &Record, place: usize) -> String {
+        let cell = self.rows.block.field(record, (record.fields as usize).saturating_sub(place));
+        String::from_utf8_lossy(cell.of(&self.text)).into_owned()
+    }
+
+    fn raw_line(&self, record: &Record) -> String {
+        let (layout, raw) = (&self.table.layout, record.raw.of(&self.text));
+        match layout.section {
+            Some(_) => self.cell_from_end(record, 1),
+            None if layout.dialect.is_sheet() => row_as_json(&layout.headers, raw),
+            None => String::from_utf8_lossy(raw).into_owned(),
         }
-        Value::Object(object).to_string()
     }
 }
 

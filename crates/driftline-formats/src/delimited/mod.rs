@@ -6,6 +6,7 @@
 
 mod decode;
 mod dialect;
+mod lines;
 mod profile;
 mod rows;
 mod sniff;
@@ -19,17 +20,21 @@ use driftline_core::source::{Decoded, Naming, Offer, Profile, ReadRequest, Setti
 use driftline_core::{ReadOptions, Result, Totals};
 use futures::stream::{self, BoxStream, StreamExt};
 
+pub(crate) use self::decode::{BROKEN_QUOTE, wrong_count};
 use self::dialect::Dialect;
+pub(crate) use self::lines::Lines;
 pub(crate) use self::tokenizer::has_avx2;
-use crate::text::{Grid, Text};
+use crate::text::{Grid, Routed, SectionShape, Text};
 use crate::{Blob, Context};
 
 /// Where a file's table is, and how it is written.
 #[derive(Clone, Debug, Default)]
 struct Layout {
     dialect: Dialect,
-    /// The text is a sheet's.
+    /// The text is a sheet's, or a section's.
     grid: Option<Arc<Grid>>,
+    /// The text is [`Routed`].
+    section: Option<SectionShape>,
     /// One for each field of a row. They are all empty if the file has no header.
     headers: Vec<String>,
     /// The last row of the header as written, to know it again where files were joined.
@@ -66,16 +71,37 @@ impl DelimitedSource {
         let layout = sniff::sniff(&text, options, context).await?;
         Ok(Self(Arc::new(Table { name: name.into(), blob: text.content.blob, layout, context: context.clone() })))
     }
+
+    /// Nothing is guessed or set aside in a section.
+    pub(crate) fn of_section(name: &str, routed: Routed, context: &Context) -> Self {
+        let Routed { blob, first_line, mut headers, naming, grid, shape } = routed;
+        // For the record as written, which the profile does not show.
+        headers.push(String::new());
+        let layout = Layout {
+            dialect: Dialect::of_sheet(false),
+            grid: Some(Arc::new(grid)),
+            section: Some(shape),
+            needed_fields: headers.len(),
+            headers,
+            totals: Some(Totals::Keep),
+            first_line,
+            naming,
+            ..Layout::default()
+        };
+        Self(Arc::new(Table { name: name.into(), blob, layout, context: context.clone() }))
+    }
 }
 
 impl Table {
     fn outline(&self) -> Profile {
         let layout = &self.layout;
         let unread = |header: &String| SourceColumn { header: header.clone(), offer: Offer::Unread };
+        let mut columns: Vec<_> = layout.headers.iter().map(unread).collect();
+        columns.resize(layout.section.map_or(columns.len(), |section| section.columns), unread(&String::new()));
         Profile {
-            columns: layout.headers.iter().map(unread).collect(),
+            columns,
             naming: layout.naming,
-            semicolons: layout.dialect.delimiter == b";",
+            semicolons: layout.section.map_or(layout.dialect.delimiter == b";", |section| section.semicolons),
             settings: layout.settings.clone(),
             damaged_header: layout.damaged_header.clone(),
             warnings: layout.warnings.clone(),

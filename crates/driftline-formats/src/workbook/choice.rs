@@ -60,7 +60,7 @@ impl Choice {
 }
 
 /// By name, and failing that by number, since a sheet may be called `2031`.
-fn find_sheet(sheets: &[Sheet], wanted: &str) -> Result<String> {
+pub(super) fn find_sheet(sheets: &[Sheet], wanted: &str) -> Result<String> {
     let numbered = || sheets.get(wanted.parse::<usize>().ok()?.checked_sub(1)?);
     let found = sheets.iter().find(|sheet| is_named(&sheet.name, wanted)).or_else(numbered);
     found.map(|sheet| sheet.name.clone()).ok_or_else(|| {

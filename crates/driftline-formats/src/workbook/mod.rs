@@ -24,6 +24,8 @@ use crate::spool::SpoolWriter;
 use crate::text::{Content, Origin, Text};
 use crate::{Blob, Context};
 
+const EVERY_COLUMN: &str = "A:XFD";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Kind {
     /// Also xlsm.
@@ -78,6 +80,26 @@ pub(crate) async fn read_sheet(
     let ((blob, grid), options, notes) = read_blocking(blob, job).await?;
     let text = Text { content: Content::new(blob).await?, origin: Origin::Sheet(Arc::new(grid)) };
     Ok(Sheet { text, options, notes })
+}
+
+/// As [`read_sheet`], but a defined table does not stand for its sheet unless the options name it.
+pub(crate) async fn read_whole_sheet(
+    blob: &Arc<dyn Blob>,
+    kind: Option<Kind>,
+    options: &ReadOptions,
+    context: &Context,
+) -> Result<Sheet> {
+    let mut whole = options.clone();
+    whole.range.get_or_insert_with(|| EVERY_COLUMN.into());
+    let mut sheet = read_sheet(blob, kind, &whole, context).await?;
+    sheet.notes.settings.retain(|setting| setting.value != EVERY_COLUMN);
+    Ok(sheet)
+}
+
+pub(crate) async fn has_sheet(blob: &Arc<dyn Blob>, kind: Option<Kind>, wanted: &str) -> Result<bool> {
+    let wanted = wanted.to_owned();
+    let job = move |reader| Ok(choice::find_sheet(&Book::open(reader, kind)?.worksheets(), &wanted).is_ok());
+    read_blocking(blob, job).await
 }
 
 /// Fills in the options that a defined table settles, and gives the settings to show.

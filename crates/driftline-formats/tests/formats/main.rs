@@ -4,6 +4,7 @@
 mod agreement;
 mod containers;
 mod opening;
+mod sections;
 mod sniffing;
 mod support;
 mod workbooks;

@@ -9,7 +9,7 @@ use crate::containers::{gzip, hash, zip};
 use crate::support::{assert_refused, blob, decode, read, read_all, refusal, run};
 
 /// Writes rows with ` / ` between them and `|` between cells. What parses as a number is one.
-fn fill(sheet: &mut Worksheet, (top, left): (u32, u16), rows: &str) {
+pub(crate) fn fill(sheet: &mut Worksheet, (top, left): (u32, u16), rows: &str) {
     for (row, cells) in (top..).zip(rows.split(" / ")) {
         for (column, cell) in (left..).zip(cells.split('|')) {
             match cell.parse::<f64>() {

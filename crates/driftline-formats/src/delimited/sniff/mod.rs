@@ -2,6 +2,7 @@
 
 mod header;
 mod sample;
+mod sections;
 mod separators;
 
 use std::sync::Arc;
@@ -11,6 +12,7 @@ use driftline_core::{Error, ReadOptions, Result};
 
 use self::header::Header;
 use self::sample::{Head, Row, Sample};
+pub(super) use self::sections::sniff_sections;
 use super::Layout;
 use super::rows::BYTE_ORDER_MARK;
 use super::tokenizer::{MAX_RECORD_BYTES, too_long};
@@ -41,6 +43,7 @@ pub(super) async fn sniff(text: &Text, options: &ReadOptions, context: &Context)
 }
 
 fn refuse_binary(head: &[u8]) -> Result<()> {
+    let head = &head[..head.len().min(2048)];
     let is_control = |byte: &&u8| matches!(**byte, 0 | 2..=8 | 0x0E..=0x19);
     let controls = head.iter().filter(is_control).count();
     let first_line = &head[..memchr::memchr2(b'\n', b'\r', head).unwrap_or(head.len())];
