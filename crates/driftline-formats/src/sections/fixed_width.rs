@@ -72,12 +72,15 @@ pub(super) fn run_together<'a>(line: &[u8], rules: impl Iterator<Item = &'a Sect
         Fields::Fixed(columns) => columns.iter().map(|column| column.offset + column.length).max(),
         Fields::Delimited(_) => None,
     });
-    let (reach, length) = (ends.max()?, FixedLine::new(line.trim_ascii_end()).length());
-    (length > reach && FixedLine::new(line).length() >= 2 * reach).then(|| {
+    let (reach, length) = (ends.max()?, FixedLine::new(line).length());
+    (length >= 2 * reach && FixedLine::new(line.trim_ascii_end()).length() > reach).then(|| {
         Error::data(format!(
             "the file is one line of {length} characters, and the columns end at {reach}: \
              it looks like fixed-length records with no line ends"
         ))
-        .with_hint("end each record with a line end, as `fold -w LENGTH` does; if it is one record, add a column that reaches its end")
+        .with_hint(
+            "end each record with a line end, as `fold -w LENGTH` does; \
+             if it is one record, add a column that reaches its end",
+        )
     })
 }
