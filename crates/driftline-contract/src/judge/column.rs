@@ -1,14 +1,15 @@
 //! Settles one column: its type, what the target remembers of it, and how each file reads it.
 
-use driftline_core::evidence::{Evidence, Moments};
+use driftline_core::evidence::{Evidence, Example, Moments, Trait};
 use driftline_core::source::{Offer, Reading};
-use driftline_core::{Column, Type};
+use driftline_core::{Column, DateOrder, DecimalMark, Type};
 
 use super::conventions::{Feed, Question, Settled, as_read, order_votes, unanimous};
 use super::findings::Findings;
 use super::type_drift::Judge;
 use super::typing::{fits, infer};
-use super::{Input, Rules, Slot, warnings};
+use super::warnings::Values;
+use super::{Input, Rules, Slot};
 
 /// The column as one file has it.
 pub(super) struct Member<'a> {
@@ -49,8 +50,13 @@ pub(super) fn judge(
     let pattern = slot.rule.and_then(|rule| rule.column.pattern.clone());
     let read_as = judge.raise_doubts(read_as, pattern.is_some(), slot.rule.is_some());
     let ty = if read_as == Type::TEXT && slot.rule.is_none() { ty.map(|_| Type::TEXT) } else { ty };
-    let is_inferred = slot.rule.is_none() && stored.is_none();
-    warnings::about_values(&slot.column.name, &read_as, &seen, &members, is_inferred, pattern.is_some(), findings);
+    let is_all_text = members.iter().any(|member| member.input.options.all_text == Some(true));
+    let is_inferred_text = slot.rule.is_none() && stored.is_none() && read_as == Type::TEXT && !is_all_text;
+    let values = Values { members: &members, seen: &seen };
+    let why_text = is_inferred_text.then(|| values.why_text()).flatten();
+    for warning in values.liberties(&read_as, pattern.is_some()).into_iter().chain(why_text) {
+        findings.warn(format!("column `{}`: {warning}", slot.column.name));
+    }
 
     let currency = seen.currencies.first().copied().filter(|_| read_as.is_number());
     let lacks_values = seen.nulls + seen.markers > 0
@@ -124,6 +130,18 @@ fn update(slot: &mut Slot, ty: Option<Type>, currency: Option<char>, lacks_value
 }
 
 impl Member<'_> {
+    /// The first value that would be a `ty` only under the other decimal mark or date order.
+    pub(super) fn first_contrary(&self, ty: &Type) -> Option<&Example> {
+        let contrary = if ty.is_number() {
+            if self.settled.mark? == DecimalMark::Point { Trait::CommaMark } else { Trait::PointMark }
+        } else if unanimous(self.settled.orders.iter()).filter(|_| ty.has_date())? == &DateOrder::Dmy {
+            Trait::MonthFirst
+        } else {
+            Trait::DayFirst
+        };
+        self.evidence.as_ref()?.example(contrary)
+    }
+
     fn reading(&self, common: &Reading) -> Reading {
         let (ty, has_short_rows) = (&common.ty, self.input.profile.short_rows > 0);
         let may_reject = match (&self.evidence, self.declared) {

@@ -44,9 +44,9 @@ pub(super) fn unanimous<T: PartialEq>(mut choices: impl Iterator<Item = T>) -> O
 #[derive(Default)]
 pub(super) struct Settled {
     pub conventions: Conventions,
-    /// The mark, if some value's meaning hangs on it.
+    /// The mark to remember: some value's meaning hangs on it, or a flag has replaced the old one.
     pub mark: Option<DecimalMark>,
-    /// The orders on which some value's meaning hangs.
+    /// The orders to remember, likewise.
     pub orders: Vec<DateOrder>,
     /// Why the values cannot be read as numbers.
     pub mark_doubt: Option<Error>,
@@ -127,7 +127,9 @@ impl Question<'_> {
                 if is_mostly_commas { Comma } else { Point }
             }),
         };
-        (settled.conventions.mark, settled.mark) = (mark, own.any().then_some(mark));
+        // A flag speaks for the whole feed, so it also replaces what this file does not put to the test.
+        let is_overruled = self.input.options.decimal_mark.is_some() && self.habits.decimal_mark.is_some();
+        (settled.conventions.mark, settled.mark) = (mark, (own.any() || is_overruled).then_some(mark));
     }
 
     fn settle_orders(&self, settled: &mut Settled) {
@@ -137,6 +139,7 @@ impl Question<'_> {
         let by_column = own.into_iter().fold(Votes::default(), Votes::with).winner(Dmy, Mdy);
         let flag = self.input.options.date_order;
         let mut remembered = self.habits.date_order;
+        settled.orders.extend(flag.filter(|_| remembered.is_some()));
         if let (None, Some(old), Some(other)) = (flag, remembered, by_column)
             && old != other
         {

@@ -17,30 +17,30 @@ pub(super) struct Judge<'a> {
 }
 
 impl Judge<'_> {
-    /// Reports drift of types in one file, refuses the file if that is the verdict, and gives the verdict.
+    /// Reports drift of types in one file under its usual verdict, and gives the verdict.
     fn drift(&mut self, member: &Member, kind: DriftKind, from: &Type, to: &Type) -> Verdict {
         let verdict = self.rules.verdict(kind);
-        self.findings.drift(member.at, Drift::new(kind, &self.name, verdict, member.input.name).between(from, to));
-        if verdict == Verdict::Fail {
-            let stranger = member
-                .evidence
-                .as_ref()
-                .filter(|_| kind == DriftKind::Changed)
-                .and_then(|evidence| first_stranger(from, evidence));
-            let name = &self.name;
-            let error = match (stranger, member.declared) {
-                (Some(example), _) => {
-                    Error::drift(format!("the column `{name}` is {from}, which cannot hold `{}`", example.value))
-                        .at_line(example.line)
-                }
-                (None, Some(declared)) => {
-                    Error::drift(format!("the column `{name}` is {from}, but the file declares {declared}"))
-                }
-                (None, None) => Error::drift(format!("the column `{name}` is {from}, but the file's values need {to}")),
-            };
-            self.findings.refuse(member.at, error.with_hint(self.rules.remedy(kind)));
-        }
+        self.report(member, kind, from, to, verdict);
         verdict
+    }
+
+    /// Reports drift of types in one file, and refuses the file if that is the verdict.
+    fn report(&mut self, member: &Member, kind: DriftKind, from: &Type, to: &Type, verdict: Verdict) {
+        self.findings.drift(member.at, Drift::new(kind, &self.name, verdict, member.input.name).between(from, to));
+        if verdict != Verdict::Fail {
+            return;
+        }
+        let misfit = |why: String| Error::drift(format!("the column `{}` is {from}, {why}", self.name));
+        let strange = member.evidence.as_ref().filter(|_| kind == DriftKind::Changed);
+        let stranger = strange.and_then(|evidence| first_stranger(from, evidence).or(member.first_contrary(from)));
+        let signs = strange.map(|evidence| String::from_iter(&evidence.currencies)).filter(|signs| !signs.is_empty());
+        let error = match (stranger, member.declared, signs) {
+            (Some(example), ..) => misfit(format!("which cannot hold `{}`", example.value)).at_line(example.line),
+            (_, Some(declared), _) => misfit(format!("but the file declares {declared}")),
+            (.., Some(signs)) => misfit(format!("but the file's amounts in {signs} do not go with the earlier ones")),
+            _ => misfit(format!("but the file's values need {to}")),
+        };
+        self.findings.refuse(member.at, error.with_hint(self.rules.remedy(kind)));
     }
 
     fn is_allowed(&self, ty: &Type) -> bool {
@@ -49,16 +49,8 @@ impl Judge<'_> {
 
     /// The column's type, and the type that files are read as, which the first holds.
     pub(super) fn by_contract(&mut self, rule: &ColumnRule, stored: Option<&Type>, seen: &Evidence) -> (Type, Type) {
-        let mut agreed = rule.column.ty.clone();
-        if rule.sized_by_values {
-            let declared = self.members.iter().filter_map(|member| member.declared?.digits());
-            let own = (
-                u32::from(seen.numbers[0].whole_digits),
-                u32::from(seen.numbers[0].places).max(agreed.digits().map_or(0, |(_, places)| places)),
-            );
-            let (whole, places) = declared.fold(own, |a, b| (a.0.max(b.0), a.1.max(b.1)));
-            agreed = roomy_decimal(whole, places).unwrap_or(agreed);
-        }
+        let sized = rule.sized_by_values.then(|| self.size_by_values(&rule.column.ty, stored, seen));
+        let agreed = sized.flatten().unwrap_or_else(|| rule.column.ty.clone());
         let absorbs = self.rules.verdict(DriftKind::Widened) == Verdict::Absorb;
         // What an earlier load has absorbed is no news.
         let mut read_as = stored
@@ -87,6 +79,18 @@ impl Judge<'_> {
         }
         let Some(stored) = stored else { return (read_as.clone(), read_as) };
         (self.reconcile(stored, &start, &read_as), read_as)
+    }
+
+    /// The decimal that these values need, for a contract that gives no size. A stored one stays while it has room.
+    fn size_by_values(&self, agreed: &Type, stored: Option<&Type>, seen: &Evidence) -> Option<Type> {
+        let numbers = &seen.numbers[0];
+        let own = (u32::from(numbers.whole_digits), agreed.digits()?.1.max(numbers.places.into()));
+        let declared = self.members.iter().filter_map(|member| member.declared?.digits());
+        let (whole, places) = declared.fold(own, |a, b| (a.0.max(b.0), a.1.max(b.1)));
+        let has_room = |stored: &&Type| {
+            !stored.is_integer() && stored.digits().is_some_and(|room| room.0 >= whole && room.1 >= places)
+        };
+        stored.filter(has_room).cloned().or_else(|| roomy_decimal(whole, places))
     }
 
     /// The type that the target's column takes on under a contract. `start` is before any file widened it.
@@ -123,24 +127,8 @@ impl Judge<'_> {
         if stored.is_none() && self.members.iter().any(|member| member.input.options.all_text == Some(true)) {
             return Some(Type::TEXT);
         }
-        let mut ty = stored.cloned();
-        for (member, declared) in self.members.iter().filter_map(|member| Some((member, member.declared?))) {
-            ty = Some(match &ty {
-                Some(current) if *current == Type::TEXT => continue,
-                Some(current) => {
-                    if stored.is_some_and(|stored| stored != declared && stored.holds(declared)) {
-                        let narrower = Drift::new(DriftKind::Changed, &self.name, Verdict::Absorb, member.input.name);
-                        self.findings.drift(member.at, narrower.between(current, declared));
-                    }
-                    let united = unite(current, declared).filter(|united| self.is_allowed(united));
-                    self.step(member, current, united, stored.is_some())
-                }
-                None => declared.clone(),
-            });
-        }
-        let Some(base) = ty else { return infer(seen) };
+        let Some(base) = self.unite_declared(stored) else { return infer(seen) };
         let mut current = base.clone();
-
         let mut so_far = Evidence { currencies: currency.into_iter().collect(), ..Evidence::default() };
         for (member, evidence) in self.members.iter().filter_map(|member| Some((member, member.evidence.as_ref()?))) {
             if current == Type::TEXT {
@@ -155,6 +143,28 @@ impl Judge<'_> {
             }
         }
         Some(current)
+    }
+
+    /// The target's type, taken through each file that declares one.
+    fn unite_declared(&mut self, stored: Option<&Type>) -> Option<Type> {
+        let mut ty = stored.cloned();
+        let may_become_text =
+            self.rules.purpose == Purpose::Query || self.rules.verdict(DriftKind::Changed) == Verdict::Absorb;
+        let mut gave_way_to_text = false;
+        for (member, declared) in self.members.iter().filter_map(|member| Some((member, member.declared?))) {
+            let current = ty.get_or_insert_with(|| declared.clone());
+            let is_narrower =
+                |stored: &&Type| *stored != declared && (stored.holds(declared) || **stored == Type::TEXT);
+            if let Some(stored) = stored.filter(is_narrower) {
+                let verdict = self.rules.stated_verdict(DriftKind::Changed).unwrap_or(Verdict::Absorb);
+                self.report(member, DriftKind::Changed, stored, declared, verdict);
+            } else if !gave_way_to_text {
+                let united = unite(current, declared).filter(|united| self.is_allowed(united));
+                gave_way_to_text = united.is_none() && may_become_text;
+                *current = self.step(member, current, united, stored.is_some());
+            }
+        }
+        ty
     }
 
     /// The type after one more file, which needs `wider`, or fits no type but text.

@@ -4,78 +4,94 @@ use driftline_core::Type;
 use driftline_core::evidence::{Evidence, Example, Trait};
 
 use super::column::Member;
-use super::findings::Findings;
+use super::conventions::unanimous;
 use super::typing::first_stranger;
 
-/// `seen` is the evidence of all `members`.
-pub(super) fn about_values(
-    name: &str,
-    ty: &Type,
-    seen: &Evidence,
-    members: &[Member],
-    is_inferred: bool,
-    has_pattern: bool,
-    findings: &mut Findings,
-) {
-    let first = |find: &dyn Fn(&Evidence) -> Option<&Example>| {
-        members.iter().find_map(|member| {
-            let example = find(member.evidence.as_ref()?)?;
+/// One column's text in all the files.
+pub(super) struct Values<'a> {
+    pub members: &'a [Member<'a>],
+    /// The evidence of all the members.
+    pub seen: &'a Evidence,
+}
+
+impl Values<'_> {
+    /// Quotes the first example that any file has, with its place.
+    fn first(&self, find: impl for<'m> Fn(&'m Member<'m>, &'m Evidence) -> Option<&'m Example>) -> Option<String> {
+        self.members.iter().find_map(|member| {
+            let example = find(member, member.evidence.as_ref()?)?;
             Some(format!("`{}` ({}, line {})", example.value, member.input.name, example.line))
         })
-    };
-    let mut warn = |what: String| findings.warn(format!("column `{name}`: {what}"));
-    if !ty.is_textual() && seen.markers > 0 {
-        warn(format!("{} marker(s) such as NA, N/A or NULL were read as null", seen.markers));
-    }
-    let has_signs =
-        members.iter().any(|member| member.evidence.as_ref().is_some_and(|evidence| !evidence.currencies.is_empty()));
-    if let Some(sign) = seen.currencies.first().filter(|_| ty.is_number() && has_signs) {
-        warn(format!("the currency sign {sign} was dropped"));
-    }
-    if let Some(example) =
-        first(&|evidence| evidence.example(Trait::TwoDigitYear)).filter(|_| ty.has_date() && !has_pattern)
-    {
-        warn(format!("two-digit years, as in {example}, were read as 1969 to 2068"));
-    }
-    if !is_inferred || *ty != Type::TEXT || members.iter().any(|member| member.input.options.all_text == Some(true)) {
-        return;
     }
 
-    let moments = &seen.moments;
-    let kinds = [
-        (seen.numbers[0].count, Type::Int64, "numbers"),
-        (moments.dates + moments.timestamps, Type::Date, "dates"),
-        (moments.zoned, Type::TimestampTz, "timestamps with offsets"),
-        (moments.times, Type::Time, "times"),
-        (seen.booleans, Type::Boolean, "booleans"),
-    ];
-    let commonest =
-        kinds.into_iter().rev().max_by_key(|(count, ..)| *count).filter(|(count, ..)| 2 * count >= seen.values.max(1));
-    let only_dates = !seen.shows(Trait::Text) && !seen.shows(Trait::Number);
-    let either =
-        |a: Trait, b: Trait| first(&|evidence| evidence.example(a)).zip(first(&|evidence| evidence.example(b)));
-    let spoiler = commonest
-        .as_ref()
-        .filter(|(count, ..)| *count < seen.values)
-        .and_then(|(_, ty, plural)| Some((first(&|evidence| first_stranger(ty, evidence))?, plural)));
-    if let Some((example, plural)) = spoiler {
-        warn(format!("it is mostly {plural}, but is read as string because of {example}"));
-    } else if seen.numbers[0].count == seen.values && seen.currencies.len() > 1 {
-        warn(format!("it is read as string because it mixes the currencies {}", String::from_iter(&seen.currencies)));
-    } else if let Some((point, comma)) = either(Trait::PointMark, Trait::CommaMark)
-        .filter(|_| !seen.shows(Trait::Text) && seen.numbers[0].count < seen.values)
-    {
-        warn(format!("it is read as string because no --decimal-mark fits both {point} and {comma}"));
-    } else if only_dates && moments.with_dates() < seen.values {
-        match (
-            either(Trait::DayFirst, Trait::MonthFirst),
-            first(&|evidence| evidence.example(Trait::DayFirst).or(evidence.example(Trait::MonthFirst))),
-        ) {
-            (Some((day, month)), _) => {
-                warn(format!("it is read as string because no --date-order fits both {day} and {month}"))
-            }
-            (None, Some(example)) => warn(format!("it is read as string because --date-order does not fit {example}")),
-            (None, None) => {}
+    fn first_showing(&self, shows: Trait) -> Option<String> {
+        self.first(|_, evidence| evidence.example(shows))
+    }
+
+    /// What was dropped or assumed in reading the values as `ty`.
+    pub(super) fn liberties(&self, ty: &Type, has_pattern: bool) -> Vec<String> {
+        let markers = (!ty.is_textual() && self.seen.markers > 0)
+            .then(|| format!("{} marker(s) such as NA, N/A or NULL were read as null", self.seen.markers));
+        let sign = self.members.iter().find_map(|member| member.evidence.as_ref()?.currencies.first());
+        let currency = sign
+            .filter(|sign| ty.is_number() && self.seen.currencies.first() == Some(sign))
+            .map(|sign| format!("the currency sign {sign} was dropped"));
+        let years = (self.first_showing(Trait::TwoDigitYear).filter(|_| ty.has_date() && !has_pattern))
+            .map(|example| format!("two-digit years, as in {example}, were read as 1969 to 2068"));
+        [markers, currency, years, self.lone_mark().filter(|_| ty.is_number())].into_iter().flatten().collect()
+    }
+
+    /// Each file settles its own decimal mark, which is worth a word where it had little to go on.
+    fn lone_mark(&self) -> Option<String> {
+        let marks_differ = unanimous(self.members.iter().filter_map(|member| member.settled.mark)).is_none();
+        let example = self.first(|member, evidence| {
+            let is_shown = evidence.shows(Trait::PointMark) || evidence.shows(Trait::CommaMark);
+            let is_given = member.input.options.decimal_mark.is_some();
+            evidence.example(Trait::EitherMark).filter(|_| marks_differ && !is_shown && !is_given)
+        })?;
+        Some(format!("the files differ in their decimal mark, and {example} fits either; --decimal-mark settles it"))
+    }
+
+    /// Why a column that looks like numbers, dates or booleans was inferred to be text.
+    pub(super) fn why_text(&self) -> Option<String> {
+        if let Some((plural, example)) = self.spoiler() {
+            return Some(format!("it is mostly {plural}, but is read as string because of {example}"));
+        }
+        let seen = self.seen;
+        let cause = if seen.shows(Trait::Text) {
+            None
+        } else if seen.numbers[0].count == seen.values {
+            (seen.currencies.len() > 1)
+                .then(|| format!("it mixes the currencies {}", String::from_iter(&seen.currencies)))
+        } else if seen.shows(Trait::Number) {
+            self.misfit("--decimal-mark", &Type::Int64, [Trait::PointMark, Trait::CommaMark])
+        } else {
+            self.misfit("--date-order", &Type::Date, [Trait::DayFirst, Trait::MonthFirst])
+        };
+        cause.map(|cause| format!("it is read as string because {cause}"))
+    }
+
+    /// The kind of at least half of the values, and the first value of another kind.
+    fn spoiler(&self) -> Option<(&'static str, String)> {
+        let (seen, moments) = (self.seen, &self.seen.moments);
+        let kinds = [
+            (seen.numbers[0].count, Type::Int64, "numbers"),
+            (moments.dates + moments.timestamps, Type::Date, "dates"),
+            (moments.zoned, Type::TimestampTz, "timestamps with offsets"),
+            (moments.times, Type::Time, "times"),
+            (seen.booleans, Type::Boolean, "booleans"),
+        ];
+        let (_, ty, plural) = kinds.into_iter().find(|(count, ..)| 2 * count >= seen.values && *count < seen.values)?;
+        Some((plural, self.first(|_, evidence| first_stranger(&ty, evidence))?))
+    }
+
+    /// How the two choices of `flag` fail to read every value as a `ty`.
+    fn misfit(&self, flag: &str, ty: &Type, choices: [Trait; 2]) -> Option<String> {
+        if self.seen.moments.with_dates() == self.seen.values {
+            return None;
+        }
+        match choices.map(|shows| self.first_showing(shows)) {
+            [Some(one), Some(other)] => Some(format!("no {flag} fits both {one} and {other}")),
+            _ => Some(format!("{flag} does not fit {}", self.first(|member, _| member.first_contrary(ty))?)),
         }
     }
 }

@@ -99,8 +99,10 @@ impl File<'_> {
                     slot.rule.map_or_else(|| self.rules.remedy(DriftKind::Renamed), |rule| alias_line(rule, header));
                 self.faults.push(Error::drift(cause).with_hint(hint));
             } else if is_new {
+                let is_ignored = self.rules.verdict(DriftKind::Added) == Verdict::Ignore;
+                let outcome = if is_ignored { "the new one is ignored" } else { "they are kept as two columns" };
                 self.findings.warn(format!(
-                    "{}: {cause}; they are kept as two columns, and a contract's `aliases` would make them one",
+                    "{}: {cause}; {outcome}, and a contract's `aliases` would make them one",
                     self.input.name
                 ));
             }

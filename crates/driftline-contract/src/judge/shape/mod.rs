@@ -135,6 +135,11 @@ impl File<'_> {
                 Error::drift(cause)
                     .with_hint("ask the sender for a header row; if the first row is one, give --header true"),
             );
+        } else if table.has_several_orders {
+            self.faults.push(
+                Error::data("it has no header, and the other files have their columns in more than one order")
+                    .with_hint("give the order in a --contract, or ask the sender for a header row"),
+            );
         }
         expected.into_iter().map(Some).collect()
     }
@@ -166,6 +171,7 @@ impl File<'_> {
             self.compare(table, &places, added);
         } else {
             self.warn_of_stray(table, &places);
+            table.has_several_orders |= !places.iter().flatten().is_sorted();
         }
         let ignored = compared && self.rules.verdict(DriftKind::Added) == Verdict::Ignore;
         if !ignored && table.slots.len() + present().filter(|at| places[*at].is_none()).count() > MAX_COLUMNS {

@@ -45,8 +45,9 @@ fn similarity(a: &str, b: &str) -> f64 {
     let initials: String = long.split('_').filter_map(|word| word.chars().next()).collect();
     let (short, long) = (loose(short), loose(long));
     let abbreviates = short.len() >= 3 && (long.starts_with(&short) || long.ends_with(&short) || initials == short);
+    let is_plural = long.strip_suffix('s') == Some(&short);
     let score = strsim::normalized_damerau_levenshtein(&short, &long);
-    if score >= 0.7 { score } else { f64::from(abbreviates) * 0.7 }
+    if score >= 0.7 { score } else { f64::from(abbreviates || is_plural) * 0.7 }
 }
 
 #[cfg(test)]

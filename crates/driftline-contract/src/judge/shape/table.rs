@@ -20,12 +20,20 @@ pub(super) struct Table<'a> {
     /// The slots that were there before any file.
     pub given: usize,
     pub names: HashSet<String>,
+    /// With neither contract nor target to give an order, the files so far have had more than one.
+    pub has_several_orders: bool,
 }
 
 impl<'a> Table<'a> {
     pub(super) fn new(rules: &Rules<'a>, findings: &mut Findings) -> Self {
-        let mut table =
-            Self { slots: Vec::new(), aliases: Vec::new(), expected: Vec::new(), given: 0, names: HashSet::new() };
+        let mut table = Self {
+            slots: Vec::new(),
+            aliases: Vec::new(),
+            expected: Vec::new(),
+            given: 0,
+            names: HashSet::new(),
+            has_several_orders: false,
+        };
         if rules.purpose == Purpose::Load {
             table.names.extend(audit::NAMES.map(String::from));
         }
