@@ -1,0 +1,174 @@
+//! Queries over files as they lie.
+
+use std::io::{Read, Write};
+use std::process::Stdio;
+
+use serde_json::json;
+
+use crate::support::{DATA, Run, Scratch, WRONG_CALL, each, numbered};
+
+const PARCELS: &str = "id,bay,fee\n1,\"A,1\",2.50\n2,,3\n";
+const ALL: &str = "select * from 'a.csv'";
+
+fn with_parcels() -> Scratch {
+    let scratch = Scratch::new();
+    scratch.write("a.csv", PARCELS);
+    scratch
+}
+
+#[test]
+fn rows_are_printed_in_each_format() {
+    let scratch = with_parcels();
+    let print = |flags| scratch.sql(ALL, flags).succeeds();
+    assert_eq!(print("--format csv").stdout, "id,bay,fee\n1,\"A,1\",2.50\n2,,3.00\n");
+    assert_eq!(
+        print("--format jsonl").stdout,
+        "{\"id\":1,\"bay\":\"A,1\",\"fee\":2.50}\n{\"id\":2,\"bay\":null,\"fee\":3.00}\n"
+    );
+    let objects = json!([{"id": 1, "bay": "A,1", "fee": 2.5}, {"id": 2, "bay": null, "fee": 3.0}]);
+    assert_eq!([print("--format json").json(), print("--json").json()], [objects.clone(), objects]);
+    assert_eq!(print("--format markdown").stdout.replace(' ', "").lines().nth(2), Some("|1|A,1|2.50|"));
+    assert_eq!(print("").stdout.lines().nth(2).unwrap().split_whitespace().collect::<Vec<_>>(), ["1", "A,1", "2.50"]);
+}
+
+#[test]
+fn saved_rows_read_back_the_same() {
+    each(["out.parquet", "out.csv", "out.jsonl"], |scratch, name| {
+        scratch.write("a.csv", PARCELS);
+        scratch.save(name, ALL);
+        assert_eq!(scratch.query(&format!("select * from '{name}'")), scratch.query(ALL));
+    });
+}
+
+#[test]
+fn a_query_that_fails_leaves_the_output_as_it_was() {
+    let scratch = with_parcels();
+    scratch.write("out.csv", "kept");
+    scratch.sql("select 1 / (id - 2) from 'a.csv'", "-o out.csv").exits(1);
+    assert_eq!(scratch.read("out.csv"), "kept");
+    scratch.sql(ALL, "-o out.doc").exits(WRONG_CALL).says(&[".parquet"]);
+}
+
+#[test]
+fn a_query_may_come_from_a_file_and_name_its_sources() {
+    let scratch = with_parcels();
+    scratch.write("total.sql", "-- All fees\nselect sum(fee) from parcels;\n");
+    assert_eq!(scratch.run("sql -f total.sql --source parcels=a.csv --format csv").succeeds().lines(), ["5.50"]);
+}
+
+#[test]
+fn a_query_that_starts_with_from_gives_every_column() {
+    let scratch = with_parcels();
+    assert_eq!(scratch.query("from 'a.csv'"), scratch.query(ALL));
+}
+
+#[test]
+fn file_and_line_can_be_selected_but_are_not_part_of_a_star() {
+    let scratch = with_parcels();
+    scratch.write("b.csv", "id,van\n\n2,V\n");
+    let cases = [
+        ("select _source_file, _source_row from 'b.csv'", "b.csv,3"),
+        ("select *, _source_row from 'b.csv'", "2,V,3"),
+        ("select * from 'a.csv' where _source_row = 3", "2,,3.00"),
+        ("select * from (select id, _source_row from 'b.csv')", "2,3"),
+        ("with b as (select * from 'b.csv') select * from b", "2,V"),
+        ("select * from 'a.csv' a join 'b.csv' b using (id)", "2,,3.00,V"),
+        ("select * from 'a.csv' a natural join 'b.csv' b", "2,,3.00,V"),
+        ("select b.*, a._source_file from 'a.csv' a join 'b.csv' b on a.id = b.id", "2,V,a.csv"),
+        ("select *, b._source_row from 'a.csv' a join 'b.csv' b on a.id = b.id", "2,,3.00,2,V,3"),
+        ("select distinct * from 'b.csv' union select 2, 'V'", "2,V"),
+    ];
+    each(cases, |_, (query, row)| assert_eq!(scratch.query(query), [row]));
+}
+
+#[test]
+fn rows_and_their_order_do_not_depend_on_the_threads() {
+    let scratch = Scratch::new();
+    let memo = "x".repeat(60);
+    scratch
+        .write("drops/a.csv", format!("id,memo,kg\n{}0,x,0.5\n", numbered(&format!("#,\"{memo}\n9,\"\"\",1"), 80_000)));
+    (10..30).for_each(|id| scratch.write(&format!("drops/b{id}.csv"), format!("kg,id\n1,{id}\n")));
+    let expected = format!("id,kg\n{}0,0.5\n", numbered("#,1.0", 80_000));
+    let expected = (10..30).fold(expected, |rows, id| format!("{rows}{id},1.0\n"));
+    for threads in [1, 2, 5] {
+        let query = scratch.sql("select id, kg from 'drops'", &format!("--format csv --no-cache --threads {threads}"));
+        assert!(query.succeeds().stdout == expected, "with {threads} thread(s)");
+    }
+}
+
+#[test]
+fn which_rows_are_rejects_does_not_depend_on_the_columns_selected() {
+    let scratch = Scratch::new();
+    scratch.contract("{name: id, type: int64}, {name: kg, type: int64}", "rejects: {max_percent: 50}");
+    scratch.write("a.csv", "id,kg\n1,heavy\n2,20\n");
+    for (selected, row) in [("count(*)", "1"), ("id", "2"), ("kg", "20")] {
+        let query = scratch.sql(&format!("select {selected} from 'a.csv'"), "--contract contract.yaml --format csv");
+        assert_eq!(query.succeeds().says(&["a.csv"]).lines(), [row]);
+    }
+}
+
+#[test]
+fn the_cache_follows_the_file_and_the_flags() {
+    let scratch = Scratch::new();
+    scratch.write("a.csv", "id,v\n1,1234\n");
+    assert_eq!(scratch.query(ALL), ["1,1234"]);
+    scratch.write("a.csv", "id,v\n1,1.25\n");
+    assert_eq!(scratch.query(ALL), ["1,1.25"]);
+    assert_eq!(scratch.types("a.csv --header false"), ["column_1 string", "column_2 string"]);
+    scratch.files(".cache").iter().for_each(|entry| std::fs::write(entry, "damaged").unwrap());
+    assert_eq!(scratch.query(ALL), ["1,1.25"]);
+}
+
+#[test]
+fn a_bad_file_can_be_skipped() {
+    let scratch = with_parcels();
+    scratch.write("b.csv", b"id\n\xff\n");
+    let query = |flags| scratch.sql("select id from '*.csv'", flags).exits(DATA).says(&["b.csv"]);
+    assert_eq!(query("--format csv").stdout, "");
+    assert_eq!(query("--format csv --on-bad-file skip").lines(), ["1", "2"]);
+}
+
+#[test]
+fn standard_input_is_a_source() {
+    let scratch = Scratch::new();
+    let pipe = |words: &str, last: &str| {
+        let mut child = scratch.command(words).arg(last).stdin(Stdio::piped()).spawn().unwrap();
+        child.stdin.take().unwrap().write_all(PARCELS.as_bytes()).unwrap();
+        Run::of(child.wait_with_output().unwrap()).succeeds()
+    };
+    assert_eq!(pipe("sql --format csv", "select sum(fee) from '-'").lines(), ["5.50"]);
+    pipe("load -", "lake");
+    assert_eq!(scratch.stored("id"), ["1", "2"]);
+}
+
+#[test]
+fn a_reader_that_stops_early_is_no_error() {
+    let scratch = Scratch::new();
+    scratch.write("a.csv", format!("id\n{}", numbered("#", 100_000)));
+    let mut child = scratch.command("sql --format csv").arg(ALL).spawn().unwrap();
+    child.stdout.take().unwrap().read_exact(&mut [0; 3]).unwrap();
+    assert_eq!(Run::of(child.wait_with_output().unwrap()).succeeds().stderr, "");
+}
+
+#[test]
+fn filters_on_parquet_files_of_different_shapes_lose_no_row() {
+    let scratch = Scratch::new();
+    scratch.save(
+        "drops/a.parquet",
+        "select cast(column1 as int) as \"Parcel ID\", 9 as kg from (values (1), (2), (null))",
+    );
+    scratch.save("drops/b.parquet", "select 'V' as van, cast(10.5 as decimal(4,1)) as kg, 3000000000 as parcel_id");
+    let cases = [
+        ("parcel_id = 2", "1"),
+        ("parcel_id > 2", "1"),
+        ("parcel_id is null", "1"),
+        ("van is null", "3"),
+        ("van = 'V' or parcel_id = 1", "2"),
+        ("kg < 9.5", "3"),
+        ("kg between 10.1 and 10.9", "1"),
+        ("_source_row = 2", "1"),
+    ];
+    each(cases, |_, (filter, count)| {
+        assert_eq!(scratch.query(&format!("select count(*) from 'drops' where {filter}")), [count]);
+    });
+}
