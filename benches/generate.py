@@ -80,7 +80,13 @@ def make_xlsx(path: Path) -> None:
             sheet.write_row(row, 0, cells.values())
 
 
-MAKERS = {"lineitem": make_lineitem, "drift": make_drift, "jsonl": make_jsonl, "xlsx": make_xlsx}
+MAKERS = {
+    "lineitem": make_lineitem,
+    "drift": make_drift,
+    "grouped": make_drift,
+    "jsonl": make_jsonl,
+    "xlsx": make_xlsx,
+}
 
 
 def main(name: str) -> None:

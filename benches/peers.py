@@ -19,7 +19,7 @@ Job = Callable[[Path, Path], int | None]
 
 
 def files_by_header(folder: Path) -> list[list[str]]:
-    """Every peer is much faster with one scan for each header than when it unites the files itself."""
+    """No peer does this itself, but each is faster with one scan for each header."""
     groups: dict[bytes, list[str]] = defaultdict(list)
     for path in sorted(folder.iterdir()):
         with path.open("rb") as file:
@@ -31,6 +31,9 @@ def polars_job(workload: str) -> Job:
     import fastexcel  # noqa: F401  # Polars would import it on the clock.
     import polars as pl
 
+    def lower_names(names: list[str]) -> list[str]:
+        return [name.lower() for name in names]
+
     def scan_csv(files: list[str]) -> pl.LazyFrame:
         # Without a schema, looking for dates is repeated in every file and takes most of the time.
         return pl.scan_csv(files, schema=pl.scan_csv(files[0], try_parse_dates=True).collect_schema())
@@ -38,6 +41,9 @@ def polars_job(workload: str) -> Job:
     def scan(source: Path) -> pl.LazyFrame:
         match workload:
             case "drift":
+                scans = [pl.scan_csv(file, with_column_names=lower_names) for file in sorted(source.iterdir())]
+                return pl.concat(scans, how="diagonal_relaxed")
+            case "grouped":
                 scans = [scan_csv(files).rename(str.lower) for files in files_by_header(source)]
                 return pl.concat(scans, how="diagonal_relaxed")
             case "jsonl":
@@ -60,7 +66,7 @@ def duckdb_job(workload: str) -> Job:
 
     def query(connection: duckdb.DuckDBPyConnection, source: Path) -> str:
         match workload:
-            case "drift":
+            case "grouped":
                 return " UNION ALL BY NAME ".join(select_alike(connection, files) for files in files_by_header(source))
             case "jsonl":
                 return f"SELECT * FROM read_ndjson('{source}')"
@@ -83,7 +89,7 @@ def datafusion_job(workload: str) -> Job:
 
     def read(context: SessionContext, source: Path) -> DataFrame:
         match workload:
-            case "drift":
+            case "grouped":
                 frames = (lower_names(context.read_csv(files)) for files in files_by_header(source))
                 return reduce(DataFrame.union_by_name, frames)
             case "jsonl":

@@ -28,7 +28,9 @@ WORKLOADS = {
     workload.name: workload
     for workload in (
         Workload("lineitem", "`lineitem` at scale 1, CSV", DATA / "lineitem.csv", LINEITEM_ROWS, 16, ENGINES),
-        Workload("drift", "`orders` in 2,000 CSV files, four layouts", DATA / "drift", ORDERS_ROWS, 9, ENGINES),
+        # DuckDB's `union_by_name` takes about a minute here, and DataFusion matches CSV columns by position.
+        Workload("drift", "`orders` in 2,000 CSV files, four layouts", DATA / "drift", ORDERS_ROWS, 9, ("polars",)),
+        Workload("grouped", "The same, grouped by header for the peers", DATA / "drift", ORDERS_ROWS, 9, ENGINES),
         Workload("jsonl", "`orders` as JSON Lines", DATA / "orders.jsonl", ORDERS_ROWS, 9, ENGINES),
         Workload(
             "xlsx", "500,000 `orders` in a workbook", DATA / "orders.xlsx", WORKBOOK_ROWS, 9, ("polars", "calamine")

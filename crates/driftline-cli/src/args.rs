@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use driftline::{Compression, Duplicates, Engine, LoadOptions, Mode, Restated};
 
-use crate::flags::{GlobalFlags, SourceFlags, name_and_value};
+use crate::flags::{GlobalFlags, SourceFlags, named_source};
 
 static LONG_VERSION: LazyLock<String> =
     LazyLock::new(|| format!("{} ({})", env!("CARGO_PKG_VERSION"), Engine::scanner()));
@@ -89,8 +89,8 @@ pub(crate) struct Sql {
     /// Read the query from a file
     #[arg(short, long, value_name = "FILE.sql")]
     pub file: Option<String>,
-    /// Give a source a name to use as a table
-    #[arg(long = "source", value_name = "NAME=SOURCE", value_parser = name_and_value::<String, String>)]
+    /// Give a source a name to use as a table; under a contract with sections, they are its tables
+    #[arg(long = "source", value_name = "NAME=SOURCE", value_parser = named_source)]
     pub sources: Vec<(String, String)>,
     /// How rows are printed
     #[arg(long, value_enum, ignore_case = true, conflicts_with = "output")]

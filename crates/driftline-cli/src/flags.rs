@@ -161,7 +161,13 @@ impl From<ReadFlags> for ReadOptions {
     }
 }
 
-pub(crate) fn name_and_value<Name, Value>(text: &str) -> Result<(Name, Value), String>
+/// A source with no name is known by its file's.
+pub(crate) fn named_source(text: &str) -> Result<(String, String), String> {
+    let stem = std::path::Path::new(text).file_stem().unwrap_or_default().to_string_lossy();
+    if text.contains('=') { name_and_value(text) } else { Ok((stem.into(), text.into())) }
+}
+
+fn name_and_value<Name, Value>(text: &str) -> Result<(Name, Value), String>
 where
     Name: FromStr<Err: Display>,
     Value: FromStr<Err: Display>,

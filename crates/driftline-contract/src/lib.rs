@@ -10,5 +10,5 @@ mod suggest;
 
 pub use contract::{ColumnRule, Contract, Control, Section};
 pub use judge::{FilePlan, Input, Judgement, Purpose, Refusal, Rules, judge};
-pub use policy::check_verdict;
+pub use policy::{check_verdict, is_curated};
 pub use suggest::nearest;

@@ -1,8 +1,8 @@
 //! Which verdict each kind of drift gets.
 
-use driftline_core::{DriftKind, Error, Result, Verdict};
+use driftline_core::{Column, DriftKind, Error, Result, Verdict};
 
-use crate::Rules;
+use crate::{Contract, Rules};
 
 /// Refuses a verdict that makes no sense for its kind, such as `removed: reject`.
 pub fn check_verdict(kind: DriftKind, verdict: Verdict) -> Result<()> {
@@ -17,6 +17,11 @@ pub fn check_verdict(kind: DriftKind, verdict: Verdict) -> Result<()> {
     let others = special.map_or(String::new(), |verdict| format!(", {verdict}"));
     Err(Error::wrong_call(format!("`{verdict}` is not a verdict for `{kind}`"))
         .with_hint(format!("the choices are: absorb, fail{others}")))
+}
+
+/// A contract says which layer a table is in. Without one, the table remembers.
+pub fn is_curated(contract: Option<&Contract>, target: &[Column]) -> bool {
+    contract.map_or_else(|| target.iter().any(|column| column.habits.curated), |contract| contract.curated)
 }
 
 impl Rules<'_> {
@@ -48,14 +53,14 @@ impl Rules<'_> {
     }
 
     fn is_curated(&self) -> bool {
-        self.contract.is_some_and(|contract| contract.curated)
+        is_curated(self.contract, self.target)
     }
 
     /// How to get drift of this kind accepted.
     pub(crate) fn remedy(&self, kind: DriftKind) -> String {
         match kind {
             DriftKind::Added | DriftKind::Widened if self.is_curated() => {
-                "the layer is curated, so only a new version of the contract can change its columns".into()
+                "the layer is curated, so only a new version of its contract can change its columns".into()
             }
             DriftKind::Removed if self.contract.is_some() => {
                 "ask the sender for the column, or mark it `optional: true` in the contract".into()

@@ -48,6 +48,8 @@ pub struct Column {
 pub struct Habits {
     /// The column has held only nulls, so its type is a stand-in.
     pub untyped: bool,
+    /// The table's last contract put it in the curated layer.
+    pub curated: bool,
     pub date_order: Option<DateOrder>,
     pub decimal_mark: Option<DecimalMark>,
     pub currency: Option<char>,
@@ -79,6 +81,7 @@ impl Column {
         let habits = &self.habits;
         let remembered = [
             ("untyped", habits.untyped.then(|| "true".into())),
+            ("curated", habits.curated.then(|| "true".into())),
             ("date_order", habits.date_order.map(|order| order.to_string())),
             ("decimal_mark", habits.decimal_mark.map(|mark| mark.to_string())),
             ("currency", habits.currency.map(String::from)),
@@ -109,6 +112,7 @@ impl Column {
             comment: field.metadata().get(COMMENT).cloned(),
             habits: Habits {
                 untyped: is("untyped").unwrap_or(false),
+                curated: is("curated").unwrap_or(false),
                 date_order: get("date_order").and_then(|order| order.parse().ok()),
                 decimal_mark: get("decimal_mark").and_then(|mark| mark.parse().ok()),
                 currency: get("currency").and_then(|sign| sign.parse().ok()),

@@ -11,7 +11,7 @@ use crate::spool::Spool;
 
 /// A file up to this size is fetched once and kept, until the files kept add up to `KEPT_BYTES`.
 const SMALL_FILE_BYTES: u64 = 256 << 10;
-const KEPT_BYTES: u64 = 64 << 20;
+const KEPT_BYTES: u64 = 8 << 20;
 
 /// The settings and counters of one operation.
 #[derive(Clone, Debug)]

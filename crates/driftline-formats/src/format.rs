@@ -58,8 +58,9 @@ impl Format {
             Some(Self::Workbook(None))
         } else {
             // Many programs export text under a workbook's name.
-            let is_text = !head.is_empty() && (head.starts_with(b"\xFF\xFE") || !head.iter().any(is_control));
-            Self::of_name(name).filter(|format| !format.is_text() && !is_text)
+            let is_text = || !head.is_empty() && (head.starts_with(b"\xFF\xFE") || !head.iter().any(is_control));
+            Self::of_name(name)
+                .filter(|format| !(format.is_text() || (matches!(format, Self::Workbook(_)) && is_text())))
         }
     }
 

@@ -1,5 +1,7 @@
 //! One column's values, as spans of a shared text.
 
+use std::borrow::Cow;
+
 /// Where a value lies in its text. An empty span is a null.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Span {
@@ -96,5 +98,16 @@ pub(crate) fn trim(mut value: &[u8]) -> &[u8] {
             [0xC2, 0xA0, rest @ ..] | [rest @ .., 0xC2, 0xA0] => rest,
             _ => return value,
         };
+    }
+}
+
+/// As [`trim`], and with the full-width digits and signs of East Asian keyboards as their ASCII forms.
+pub(crate) fn tidy(value: &[u8]) -> Cow<'_, [u8]> {
+    let value = trim(value);
+    let narrow = |c: char| if matches!(c, '！'..='：') { char::from((u32::from(c) - 0xFEE0) as u8) } else { c };
+    if value.starts_with(b"\xEF\xBC") {
+        String::from_utf8_lossy(value).chars().map(narrow).collect::<String>().into_bytes().into()
+    } else {
+        value.into()
     }
 }

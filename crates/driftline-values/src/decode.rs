@@ -14,7 +14,7 @@ use arrow::datatypes::{
 use driftline_core::source::Reading;
 use driftline_core::{DecimalMark, Error, Result, Type};
 
-use crate::cells::{Cells, Span, count_chars, excerpt, trim};
+use crate::cells::{Cells, Span, count_chars, excerpt, tidy};
 use crate::moment::{MICROS_PER_DAY, MICROS_PER_SECOND, Moment};
 use crate::number::{Fidelity, Float, Number};
 use crate::quick::{self, POWERS_OF_TEN};
@@ -263,27 +263,31 @@ impl Column<'_> {
         )
     }
 
-    fn values<T: Default>(
+    fn values<T: Default + Clone>(
         &mut self,
         quick: impl Fn(&[u8], Span) -> Option<T>,
         plain: impl Fn(&[u8]) -> Parsed<T>,
     ) -> Vec<T> {
         let Cells { text, spans } = self.cells;
-        let fast = self.decoder.path == Path::Fast;
-        let decode = |(row, &span): (usize, &Span)| {
-            if span.is_empty() {
-                self.null(row);
-                return T::default();
+        let mut values = vec![T::default(); spans.len()];
+        let mut row = 0;
+        while row < spans.len() {
+            if self.decoder.path == Path::Fast {
+                row += fill_while(&mut values[row..], &spans[row..], |span| quick(text, span));
             }
-            let quick = if fast { quick(text, span) } else { None };
-            quick.unwrap_or_else(|| self.slowly(row, &plain).unwrap_or_default())
-        };
-        spans.iter().enumerate().map(decode).collect()
+            match spans.get(row) {
+                Some(span) if span.is_empty() => self.null(row),
+                Some(_) => values[row] = self.slowly(row, &plain).unwrap_or_default(),
+                None => {}
+            }
+            row += 1;
+        }
+        values
     }
 
     #[inline(never)]
     fn slowly<T>(&mut self, row: usize, plain: impl Fn(&[u8]) -> Parsed<T>) -> Option<T> {
-        let value = trim(self.cells.spans[row].of(self.cells.text));
+        let value = &*tidy(self.cells.spans[row].of(self.cells.text));
         if word(value) == Some(Word::Marker) {
             self.null(row);
             return None;
@@ -292,36 +296,35 @@ impl Column<'_> {
     }
 
     fn texts(&mut self) -> (OffsetBuffer<i32>, Buffer) {
-        /// Short values are copied as one block of this size, which the next value overwrites.
-        const BLOCK: usize = 32;
         let Cells { text, spans } = self.cells;
         let unchecked_length = match self.decoder.reading.ty {
             Type::String(Some(length)) => length as usize,
             Type::Json => 0,
-            _ => usize::MAX,
+            _ => u32::MAX as usize,
         };
-        let total: usize = spans.iter().map(|span| span.len()).sum();
-        let mut bytes = vec![0; total + BLOCK];
-        let mut offsets = Vec::with_capacity(spans.len() + 1);
-        let mut end = 0;
-        offsets.push(0);
-        offsets.extend(spans.iter().enumerate().map(|(row, span)| {
-            if span.is_empty() {
-                self.null(row);
-            } else if span.len() > unchecked_length
-                && let Err(why) = self.decoder.check_text(span.of(text))
-            {
-                self.misfit(row, &why);
+        let lengths = spans.iter().map(|span| span.end - span.start);
+        let (total, shortest, longest) = lengths.fold((0, u32::MAX, 0), |(total, shortest, longest), length| {
+            (total + length, shortest.min(length), longest.max(length))
+        });
+        if shortest == 0 || longest as usize > unchecked_length {
+            for (row, span) in spans.iter().enumerate() {
+                if span.is_empty() {
+                    self.null(row);
+                } else if span.len() > unchecked_length
+                    && let Err(why) = self.decoder.check_text(span.of(text))
+                {
+                    self.misfit(row, &why);
+                }
             }
-            match text[span.start as usize..].first_chunk::<BLOCK>() {
-                Some(block) if span.len() <= BLOCK => bytes[end..end + BLOCK].copy_from_slice(block),
-                _ => bytes[end..end + span.len()].copy_from_slice(span.of(text)),
-            }
-            end += span.len();
-            end as i32
-        }));
-        bytes.truncate(total);
-        (OffsetBuffer::new(offsets.into()), Buffer::from_vec(bytes))
+        }
+        let concatenate = if longest <= 16 {
+            concatenate::<16>
+        } else if longest <= 32 {
+            concatenate::<32>
+        } else {
+            concatenate::<64>
+        };
+        concatenate(self.cells, total as usize)
     }
 
     #[inline]
@@ -352,4 +355,27 @@ impl Column<'_> {
     fn finish_nulls(&mut self) -> Option<NullBuffer> {
         self.nulls.take().map(|mut valid| valid.finish().into())
     }
+}
+
+/// Decodes values up to the first that `quick` declines, and says how many that was.
+#[inline(always)]
+fn fill_while<T>(values: &mut [T], spans: &[Span], quick: impl Fn(Span) -> Option<T>) -> usize {
+    let declined =
+        values.iter_mut().zip(spans).position(|(value, &span)| quick(span).map(|decoded| *value = decoded).is_none());
+    declined.unwrap_or(spans.len())
+}
+
+/// A value of up to `BLOCK` bytes is copied as one block, whose end the next value overwrites.
+fn concatenate<const BLOCK: usize>(Cells { text, spans }: Cells, total: usize) -> (OffsetBuffer<i32>, Buffer) {
+    let (mut bytes, mut offsets, mut end) = (vec![0; total + BLOCK], vec![0; spans.len() + 1], 0);
+    for (offset, span) in offsets[1..].iter_mut().zip(spans) {
+        match (text[span.start as usize..].first_chunk::<BLOCK>(), bytes[end..].first_chunk_mut::<BLOCK>()) {
+            (Some(block), Some(room)) if span.len() <= BLOCK => *room = *block,
+            _ => bytes[end..end + span.len()].copy_from_slice(span.of(text)),
+        }
+        end += span.len();
+        *offset = end as i32;
+    }
+    bytes.truncate(total);
+    (OffsetBuffer::new(offsets.into()), Buffer::from_vec(bytes))
 }

@@ -36,6 +36,7 @@ impl Number {
         let mut number = Self::default();
         let body = number.take_affixes(value)?;
         if body.first()?.is_ascii_alphabetic() {
+            (value.len() <= body.len() + 1).then_some(())?;
             let is = |word: &str| body.eq_ignore_ascii_case(word.as_bytes());
             // `Nan` is a name.
             let is_nan = matches!(body, b"NaN" | b"nan" | b"NAN");

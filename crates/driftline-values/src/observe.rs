@@ -4,11 +4,14 @@ use driftline_core::evidence::{Evidence, Example, Numbers, Trait};
 use driftline_core::{DecimalMark, MAX_DECIMAL_DIGITS};
 
 use crate::Path;
-use crate::cells::{Cells, Span, count_chars, excerpt, trim};
+use crate::cells::{Cells, Span, count_chars, excerpt, tidy};
 use crate::moment::{Day, MICROS_PER_DAY, Moment};
 use crate::number::{Fidelity, Number, is_dotted_quad};
-use crate::quick::{self, Bare, POWERS_OF_TEN};
+use crate::quick::{self, Bare, NumberShape, POWERS_OF_TEN};
 use crate::words::{Word, word};
+
+/// `-infinity` is the longest number with no digit.
+const LONGEST_WITHOUT_DIGITS: usize = 9;
 
 /// Looks at every value of one column.
 #[derive(Clone, Debug, Default)]
@@ -18,6 +21,17 @@ pub struct Observer {
     seen: u32,
     path: Path,
     float32: bool,
+    usual: Usual,
+}
+
+/// The shape that a column's values are expected to have.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+enum Usual {
+    #[default]
+    Unknown,
+    Text,
+    Date,
+    Number(NumberShape),
 }
 
 /// Values that told nothing new, and only need counting.
@@ -39,16 +53,14 @@ impl Observer {
     pub fn observe(&mut self, cells: Cells, lines: &[u64]) {
         let mut tally = Tally::default();
         let markers_before = self.evidence.markers;
-        for (row, &span) in cells.spans.iter().enumerate() {
-            if span.is_empty() {
-                tally.nulls += 1;
-                continue;
+        let mut row = 0;
+        while row < cells.spans.len() {
+            if self.path == Path::Fast {
+                row += self.count_run(cells.text, &cells.spans[row..], &mut tally);
             }
-            if span.len() > self.evidence.longest as usize {
-                self.evidence.longest = self.evidence.longest.max(count_chars(span.of(cells.text)) as u32);
-            }
-            if self.path == Path::Plain || !self.count_if_familiar(cells.text, span, &mut tally) {
-                self.examine(span.of(cells.text), lines[row]);
+            if let Some(&span) = cells.spans.get(row) {
+                self.observe_one(cells.text, span, lines[row], &mut tally);
+                row += 1;
             }
         }
         let evidence = &mut self.evidence;
@@ -69,11 +81,79 @@ impl Observer {
         self.seen & (1 << shows as u32) != 0
     }
 
+    /// Counts the leading values that have the column's usual shape, without working out what they are.
+    #[inline(always)]
+    fn count_run(&self, text: &[u8], spans: &[Span], tally: &mut Tally) -> usize {
+        let longest = self.evidence.longest as usize;
+        let (run, nulls) = match self.usual {
+            Usual::Unknown => return 0,
+            Usual::Text => run_of(spans, |span| (span.len() <= longest) & quick::starts_as_text(text, span)),
+            Usual::Date => run_of(spans, |span| quick::date(text, span).is_some()),
+            Usual::Number(shape) => run_of(spans, |span| shape.matches(text, span)),
+        };
+        tally.nulls += nulls;
+        let values = run as u64 - nulls;
+        match self.usual {
+            Usual::Date => tally.dates += values,
+            Usual::Number(shape) => {
+                tally.numbers[0] += if shape.mark() == Some(b',') { 0 } else { values };
+                tally.numbers[1] += if shape.mark() == Some(b'.') { 0 } else { values };
+            }
+            Usual::Unknown | Usual::Text => {}
+        }
+        run
+    }
+
+    fn observe_one(&mut self, text: &[u8], span: Span, line: u64, tally: &mut Tally) {
+        if span.is_empty() {
+            return tally.nulls += 1;
+        }
+        if span.len() > self.evidence.longest as usize {
+            self.evidence.longest = self.evidence.longest.max(count_chars(span.of(text)) as u32);
+        }
+        if self.path == Path::Plain || !self.count_if_familiar(text, span, tally) {
+            self.examine(span.of(text), line);
+            self.usual = self.usual_after(text, span).unwrap_or(self.usual);
+        }
+    }
+
+    /// The shape of values like this one that the evidence already allows for.
+    fn usual_after(&self, text: &[u8], span: Span) -> Option<Usual> {
+        if text[span.start as usize].is_ascii_alphabetic() {
+            return (self.has_seen(Trait::Text) && self.usual == Usual::Unknown).then_some(Usual::Text);
+        }
+        if quick::date(text, span).is_some() {
+            return Some(Usual::Date);
+        }
+        let Bare { places, mark, .. } = quick::number(text, span).filter(|_| !self.float32)?;
+        let [point, comma] = &self.evidence.numbers;
+        let readings = match mark {
+            0 => [point, comma],
+            // With three places, the mark could be one for thousands.
+            _ if places == 3 => return None,
+            b'.' => [point; 2],
+            _ => [comma; 2],
+        };
+        let safe_digits = |numbers: &Numbers| match numbers.integer_bits {
+            _ if u32::from(numbers.needed_places) < places => None,
+            0 => None,
+            16 => Some(numbers.whole_digits.min(4)),
+            32 => Some(numbers.whole_digits.min(9)),
+            _ => Some(numbers.whole_digits),
+        };
+        let whole_digits = readings.map(safe_digits).into_iter().min()??;
+        let signed = readings.iter().all(|numbers| numbers.negative);
+        NumberShape::new(signed, whole_digits.into(), mark, places, self.evidence.longest).map(Usual::Number)
+    }
+
     /// Counts a value that would change nothing else in the evidence.
     #[inline(always)]
     fn count_if_familiar(&self, text: &[u8], span: Span, tally: &mut Tally) -> bool {
         if text[span.start as usize].is_ascii_alphabetic() {
-            return self.has_seen(Trait::Text) && quick::is_plain_text(span.of(text));
+            return self.has_seen(Trait::Text) && quick::starts_as_text(text, span);
+        }
+        if self.has_seen(Trait::Text) && quick::ends_as_text(span.of(text)) {
+            return true;
         }
         if self.has_seen(Trait::Number)
             && !self.float32
@@ -116,7 +196,7 @@ impl Observer {
 
     #[inline(never)]
     fn examine(&mut self, written: &[u8], line: u64) {
-        let value = trim(written);
+        let value = &*tidy(written);
         let mut traits = Vec::new();
         let seen = self.seen;
         let mut note = |shows: Trait| {
@@ -133,6 +213,11 @@ impl Observer {
                 Word::No => note(Trait::No),
             }
             evidence.booleans += 1;
+        } else if self.path == Path::Fast
+            && value.len() > LONGEST_WITHOUT_DIGITS
+            && !value.iter().any(u8::is_ascii_digit)
+        {
+            note(Trait::Text);
         } else if let Some(moment) = Moment::parse(value) {
             examine_moment(evidence, moment, &mut note);
         } else if !examine_number(evidence, value, self.float32, &mut note) {
@@ -143,6 +228,17 @@ impl Observer {
             evidence.examples.push(Example { shows, line, value: excerpt(written, 40) });
         }
     }
+}
+
+/// How many leading spans are empty or pass `is_usual`, and how many of those are empty.
+#[inline(always)]
+fn run_of(spans: &[Span], is_usual: impl Fn(Span) -> bool) -> (usize, u64) {
+    let mut nulls = 0;
+    let unusual = spans.iter().position(|&span| {
+        nulls += u64::from(span.is_empty());
+        !(span.is_empty() | is_usual(span))
+    });
+    (unusual.unwrap_or(spans.len()), nulls)
 }
 
 /// Whether these numbers already take in all that `bare` would add to them.
@@ -260,11 +356,15 @@ pub enum Shape {
 }
 
 pub fn shape(value: &[u8]) -> Shape {
-    let value = trim(value);
+    let value = &*tidy(value);
+    let whole = Span { start: 0, end: value.len() as u32 };
     let is_number = |mark| Number::parse(value, mark).is_some();
     match word(value) {
         Some(Word::Marker) => Shape::Null,
         Some(_) => Shape::Boolean,
+        None if quick::starts_as_text(value, whole) || quick::ends_as_text(value) => Shape::Text,
+        None if quick::date(value, whole).is_some() => Shape::Moment,
+        None if quick::long_number(value).is_some() => Shape::Number,
         None if is_number(DecimalMark::Point) => Shape::Number,
         None if Moment::parse(value).is_some() => Shape::Moment,
         None if is_number(DecimalMark::Comma) => Shape::Number,

@@ -2,7 +2,7 @@
 
 use crate::cells::Span;
 use crate::moment::{MICROS_PER_DAY, micros_of_day};
-use crate::words::{MONTHS, WEEKDAYS, word};
+use crate::words::{MONTHS, WEEKDAYS};
 
 const ONES: u64 = 0x0101_0101_0101_0101;
 const HIGH_BITS: u64 = 0x80 * ONES;
@@ -52,32 +52,46 @@ fn fold_digits(word: u64) -> u64 {
 
 #[inline(always)]
 pub(crate) fn number(text: &[u8], span: Span) -> Option<Bare> {
-    let negative = *text.get(span.start as usize)? == b'-';
-    let start = span.start as usize + usize::from(negative);
-    let length = (span.end as usize).checked_sub(start)?;
-    if !(1..=8).contains(&length) {
-        return long_number(text.get(start..span.end as usize)?, negative);
-    }
-    let loaded = load(text, start)?;
-    // Moving the value to the high bytes drops what follows it, and pads it with zeros.
-    let word = loaded << (64 - 8 * length);
-    let starts_with_zero = loaded as u8 == 0;
-    let odd = non_digits(word);
-    if odd == 0 {
-        let bare = Bare { negative, digits: fold_digits(word), whole_digits: length as u32, places: 0, mark: 0 };
-        return bare.checked(starts_with_zero);
-    }
-    let below = odd.trailing_zeros() - 7;
-    let (mark, places) = ((word >> below) as u8 ^ b'0', 7 - below / 8);
-    if odd & (odd - 1) != 0 || places == 0 || !matches!(mark, b'.' | b',') {
-        return None;
-    }
-    let closed_up = (word & (u64::MAX << (below + 8))) | ((word & ((1 << below) - 1)) << 8);
-    let whole_digits = length as u32 - places - 1;
-    Bare { negative, digits: fold_digits(closed_up), whole_digits, places, mark }.checked(starts_with_zero)
+    short_number(text, span).or_else(|| long_number(span.of(text)))
 }
 
-fn long_number(body: &[u8], negative: bool) -> Option<Bare> {
+/// Up to 16 bytes, with any mark among the last eight.
+#[inline(always)]
+fn short_number(text: &[u8], span: Span) -> Option<Bare> {
+    let negative = *text.get(span.start as usize)? == b'-';
+    let start = span.start as usize + usize::from(negative);
+    let length = (span.end as usize).checked_sub(start).filter(|length| (1..=16).contains(length))?;
+    let loaded = load(text, start)?;
+    // Moving a value to the high bytes drops what follows it, and pads it with zeros.
+    let (head, last_eight) = match length {
+        ..=8 => (0, loaded << (64 - 8 * length)),
+        _ => (loaded << (128 - 8 * length), load(text, start + length - 8)?),
+    };
+    let odd = non_digits(last_eight);
+    let mut bare = Bare { negative, digits: 0, whole_digits: length as u32, places: 0, mark: 0 };
+    let mut tail = last_eight;
+    if odd != 0 {
+        let below = odd.trailing_zeros() - 7;
+        (bare.mark, bare.places) = ((tail >> below) as u8 ^ b'0', 7 - below / 8);
+        if odd & (odd - 1) != 0 || bare.places == 0 || !matches!(bare.mark, b'.' | b',') {
+            return None;
+        }
+        bare.whole_digits -= bare.places + 1;
+        tail = (tail & (u64::MAX << (below + 8))) | ((tail & ((1 << below) - 1)) << 8);
+    }
+    bare.digits = fold_digits(tail);
+    if head != 0 {
+        if non_digits(head) != 0 {
+            return None;
+        }
+        bare.digits += fold_digits(head) * POWERS_OF_TEN[8 - usize::from(odd != 0)];
+    }
+    bare.checked(loaded as u8 == 0)
+}
+
+/// Up to 18 bytes, one at a time.
+pub(crate) fn long_number(value: &[u8]) -> Option<Bare> {
+    let (negative, body) = value.strip_prefix(b"-").map_or((false, value), |body| (true, body));
     if body.len() > 18 {
         return None;
     }
@@ -105,6 +119,61 @@ impl Bare {
     #[inline(always)]
     pub(crate) fn signed(self) -> i64 {
         if self.negative { -self.digits.cast_signed() } else { self.digits.cast_signed() }
+    }
+}
+
+/// Numbers of up to 15 bytes with one count of places, which can be told without their values.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct NumberShape {
+    signed: bool,
+    /// The bytes of the mark and the places.
+    tail: usize,
+    /// The most bytes after any sign, and with it.
+    longest_body: usize,
+    longest: usize,
+    /// In a value that has been moved to the high bytes: the mark, and a zero that must come before it.
+    fixed_bytes: u64,
+    mark_bits: u64,
+    mark: u8,
+}
+
+impl NumberShape {
+    pub(crate) fn new(signed: bool, whole_digits: usize, mark: u8, places: u32, longest: u32) -> Option<Self> {
+        let tail = if places == 0 { 0 } else { places as usize + 1 };
+        let last_whole_digit = 0xFF_u64 << (8 * 7_usize.checked_sub(tail)?);
+        let mark_byte = last_whole_digit << 8;
+        Some(Self {
+            signed,
+            tail,
+            longest_body: (whole_digits.max(1) + tail).min(15),
+            longest: longest as usize,
+            fixed_bytes: mark_byte | if whole_digits == 0 { last_whole_digit } else { 0 },
+            mark_bits: mark_byte & (u64::from(mark ^ b'0') * ONES),
+            mark,
+        })
+    }
+
+    pub(crate) fn mark(self) -> Option<u8> {
+        (self.tail > 0).then_some(self.mark)
+    }
+
+    #[inline(always)]
+    pub(crate) fn matches(self, text: &[u8], span: Span) -> bool {
+        let Some(&first) = text.get(span.start as usize) else { return false };
+        let sign = usize::from(self.signed & (first == b'-'));
+        let Some(loaded) = load(text, span.start as usize + sign) else { return false };
+        let length = span.len().wrapping_sub(sign);
+        let mut word = loaded.wrapping_shl((length as u32).wrapping_mul(8).wrapping_neg());
+        let mut odd = 0;
+        if self.longest_body > 8 {
+            let last_eight = load(text, (span.end as usize).saturating_sub(8)).unwrap_or(u64::MAX);
+            // Past eight bytes, the shift has wrapped round, and left only those before the last eight.
+            (odd, word) = if length > 8 { (non_digits(word), last_eight) } else { (0, word) };
+        }
+        word ^= self.mark_bits;
+        let fits = (length > self.tail) & (length <= self.longest_body) & (span.len() <= self.longest);
+        let has_leading_zero = (loaded as u8 == 0) & (length > self.tail + 1);
+        fits & !has_leading_zero & (odd | non_digits(word) | (word & self.fixed_bytes) == 0)
     }
 }
 
@@ -162,33 +231,49 @@ pub(crate) fn timestamp(text: &[u8], span: Span) -> Option<i64> {
     Some(i64::from(leading_date(text, start)?) * MICROS_PER_DAY + time)
 }
 
-/// For each of a word's first three letters, a bit for each month or weekday that has it there.
-const NAME_LETTERS: [[u32; 32]; 3] = {
-    let mut letters = [[0; 32]; 3];
+/// How the booleans, the null markers, NaN and infinity start. `?` is anything but a letter.
+const WORD_STARTS: [&str; 9] = ["no?", "na?", "n/a", "nan", "nul", "yes", "tru", "fal", "inf"];
+const NAMES: usize = MONTHS.len() + WEEKDAYS.len();
+const NOT_A_LETTER: u32 = 1 << 31;
+
+/// For each of a value's first three bytes, a bit for each name or word that has that byte there.
+/// A value that starts like none of them, but with a letter, is nothing but text.
+const STARTS: [[u32; 256]; 3] = {
+    let mut starts = [[NOT_A_LETTER; 256]; 3];
     let mut index = 0;
-    while index < 3 * (MONTHS.len() + WEEKDAYS.len()) {
-        let (name, place) = (index / 3, index % 3);
-        let spelled = if name < MONTHS.len() { MONTHS[name] } else { WEEKDAYS[name - MONTHS.len()] };
-        letters[place][(spelled.as_bytes()[place] & 31) as usize] |= 1 << name;
+    while index < 3 * 256 * (NAMES + WORD_STARTS.len()) {
+        let (known, place, byte) = (index / (3 * 256), index / 256 % 3, index as u8);
+        let spelled = match known {
+            _ if known < MONTHS.len() => MONTHS[known],
+            _ if known < NAMES => WEEKDAYS[known - MONTHS.len()],
+            _ => WORD_STARTS[known - NAMES],
+        };
+        let wanted = spelled.as_bytes()[place];
+        if byte.to_ascii_lowercase() == wanted || (wanted == b'?' && !byte.is_ascii_alphabetic()) {
+            starts[place][byte as usize] |= 1 << known;
+        }
+        if place == 0 && byte.is_ascii_alphabetic() {
+            starts[0][byte as usize] &= !NOT_A_LETTER;
+        }
         index += 1;
     }
-    letters
+    starts
 };
 
-/// Whether a value that starts with an ASCII letter is certain to be nothing but text.
+/// Whether a value is certain, from its start, to be nothing but text.
 #[inline(always)]
-pub(crate) fn is_plain_text(value: &[u8]) -> bool {
-    let [first, second, ..] = *value else { return true };
-    let letter = |place: usize, byte: u8| NAME_LETTERS[place][usize::from(byte & 31)];
-    let third = value.get(2).copied().unwrap_or(0);
-    let may_be_date = letter(0, first) & letter(1, second) & letter(2, third) != 0;
-    // Booleans, null markers, NaN and infinity are short, unless spaces or a sign follow them.
-    let may_be_word =
-        matches!(&[first | 32, second | 32], b"no" | b"na" | b"n/" | b"nu" | b"ye" | b"tr" | b"fa" | b"in")
-            && (!value[value.len() - 1].is_ascii_alphabetic() || (value.len() <= 8 && is_word(value)));
-    !(may_be_date | may_be_word)
+pub(crate) fn starts_as_text(text: &[u8], span: Span) -> bool {
+    let Some(&[first, second, third]) = text.get(span.start as usize..).and_then(<[u8]>::first_chunk) else {
+        return false;
+    };
+    let third = if span.len() > 2 { third } else { 0 };
+    STARTS[0][usize::from(first)] & STARTS[1][usize::from(second)] & STARTS[2][usize::from(third)] == 0
 }
 
-fn is_word(value: &[u8]) -> bool {
-    word(value).is_some() || [&b"nan"[..], b"inf", b"infinity"].iter().any(|word| value.eq_ignore_ascii_case(word))
+/// Whether a value that starts with a digit is certain to be text, as `2-HIGH` and `12 Mill Lane`
+/// are. The only letters that end a number or a moment are those of AM, PM and the zones.
+#[inline(always)]
+pub(crate) fn ends_as_text(value: &[u8]) -> bool {
+    let [b'0'..=b'9', .., before, last] = *value else { return false };
+    last.is_ascii_alphabetic() && !matches!(&[before | 32, last | 32], b"am" | b"pm" | b"tc" | b"mt" | [_, b'z'])
 }

@@ -46,5 +46,5 @@ pub(crate) fn word(value: &[u8]) -> Option<Word> {
 pub(crate) fn position(names: &[&str], letters: &[u8]) -> Option<usize> {
     let shortens =
         |name: &&str| name.as_bytes().get(..letters.len()).is_some_and(|start| start.eq_ignore_ascii_case(letters));
-    names.iter().position(shortens).filter(|_| letters.len() >= 3)
+    if letters.len() < 3 { None } else { names.iter().position(shortens) }
 }

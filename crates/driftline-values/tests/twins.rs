@@ -1,16 +1,17 @@
 //! The fast kernels and the plain parsers agree, and evidence does not depend on how values are divided.
 #![cfg(test)]
 
+use arrow::array::Float64Array;
 use driftline_core::evidence::{Conventions, Evidence};
 use driftline_core::source::Reading;
-use driftline_core::{DateOrder, DecimalMark};
+use driftline_core::{DateOrder, DecimalMark, Type};
 use driftline_values::{Cells, Decoder, Observer, OwnedCells, Path};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 /// Columns mostly of one sort, so that the fast path warms up, with strays of every other.
 fn column() -> impl Strategy<Value = Vec<String>> {
-    const SORTS: [&str; 10] = [
+    const SORTS: [&str; 12] = [
         "-?[0-9]{1,6}",
         "-?[1-9][0-9]{8,19}",
         "-?[0-9]{0,6}\\.[0-9]{0,3}0?",
@@ -21,6 +22,8 @@ fn column() -> impl Strategy<Value = Vec<String>> {
         "(no|NA|n/a|NaN|null|Yes|true|FALSE|inf|Infinity|Mar 4, 2031|Sun|N|note|track)( |\t|\u{a0}|-|€|s)?",
         "[-+0-9.,e$ /:é]{0,9}",
         "[a-zA-Z][a-z é]{0,40}",
+        "-?0\\.[0-9]{2}|-?[0-9]{0,12}\\.[0-9]{2}",
+        "[0-9]{1,2}(:[0-5][0-9])?[ -]?(pm|AM|Z|HIGH|st)",
     ];
     let any = proptest::sample::select(&SORTS[..]).prop_flat_map(|sort| sort);
     proptest::sample::select(&SORTS[..])
@@ -31,6 +34,15 @@ fn observe(cells: Cells, first_line: u64, path: Path) -> Evidence {
     let mut observer = Observer::new(path, false);
     observer.observe(cells, &(first_line..).take(cells.spans.len()).collect::<Vec<_>>());
     observer.finish()
+}
+
+#[test]
+fn full_width_digits_are_digits() {
+    let cells = OwnedCells::from_iter(["１２００．５", "－３"]);
+    assert_eq!(observe(cells.cells(), 1, Path::Fast).numbers[0].count, 2);
+    let decoder = Decoder::new(&Reading::new("c", Type::Float64), Path::Fast).unwrap();
+    let decoded = decoder.decode(cells.cells(), &mut Vec::new()).unwrap();
+    assert_eq!(decoded.as_ref(), &Float64Array::from(vec![1200.5, -3.0]));
 }
 
 proptest! {

@@ -12,7 +12,8 @@ use crate::monitor::Monitor;
 use crate::plan::from_datafusion;
 use crate::{Progress, Settings};
 
-/// Past this, larger row groups gain little.
+/// Larger row groups than these gain little, and leave more to sync once the last row is read.
+const PER_COLUMN: usize = 1 << 20;
 const MOST_PER_WRITER: usize = 64 << 20;
 const LEAST_PER_WRITER: usize = 2 << 20;
 /// What a partition of a load holds besides its writer: a split, its index and a batch.
@@ -56,13 +57,16 @@ impl Engine {
         wanted.min(room).max(1)
     }
 
-    pub(crate) fn write_options(&self, compression: Compression) -> WriteOptions {
+    pub(crate) fn write_options(&self, columns: usize, compression: Compression) -> WriteOptions {
         // A finished row group waits for its upload while the next one fills.
         let share = self
             .settings
             .memory_limit
             .map_or(usize::MAX, |limit| (limit / self.threads()).saturating_sub(PER_READER) / 2);
-        WriteOptions { compression, memory_per_writer: share.clamp(LEAST_PER_WRITER, MOST_PER_WRITER) }
+        WriteOptions {
+            compression,
+            memory_per_writer: share.min(columns * PER_COLUMN).clamp(LEAST_PER_WRITER, MOST_PER_WRITER),
+        }
     }
 
     pub(crate) fn session(&self) -> Result<SessionContext> {

@@ -11,13 +11,16 @@ use serde::Serialize;
 
 use crate::feed::{Conformed, Feed, Intake};
 use crate::plan::stored::{StoredTable, open_table};
-use crate::plan::{FilesProvider, Receipt, find_rejects, from_datafusion};
+use crate::plan::{FilesProvider, from_datafusion};
 use crate::{Engine, Rows, SourceOptions};
 
 /// What a source holds. It serializes as the output of `schema --json`.
 #[derive(Clone, Debug, Default, Serialize)]
 #[non_exhaustive]
 pub struct Schema {
+    /// The section's name, if this is one of [`Self::sections`].
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
     /// The union of the files' columns, with types from every value.
     pub columns: Vec<Column>,
     /// How many files were read.
@@ -26,6 +29,9 @@ pub struct Schema {
     pub rows: Option<u64>,
     /// The distinct ways in which the files are written.
     pub layouts: Vec<Layout>,
+    /// Under a contract with sections, each one's schema. The source then has no columns of its own.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub sections: Vec<Schema>,
     /// How the files differ from the contract, if there is one.
     pub drift: Vec<Drift>,
     /// What was set aside, assumed or left in doubt.
@@ -68,13 +74,21 @@ impl Engine {
     /// Finds a source's columns, and their types from every value.
     pub async fn schema(&self, source: &str, options: &SourceOptions) -> Result<Schema> {
         let feed = Feed::new(self, options).await?;
-        Ok(self.monitor.unless_cancelled(feed.open(source, false)).await?.swap_remove(0).schema)
+        let tables = self.monitor.unless_cancelled(feed.open(source, false)).await?;
+        let first = tables[0].schema.clone();
+        if first.name.is_none() {
+            return Ok(first);
+        }
+        let own = |Table { schema, .. }| Schema { drift: Vec::new(), warnings: Vec::new(), refusal: None, ..schema };
+        let sections: Vec<Schema> = tables.into_iter().map(own).collect();
+        let rows = sections.iter().map(|section| section.rows).sum();
+        Ok(Schema { name: None, columns: Vec::new(), rows, layouts: Vec::new(), sections, ..first })
     }
 
     /// Opens a source for reading. Its rejects are left out, and counted in its warnings.
     pub async fn open(&self, source: &str, options: &SourceOptions) -> Result<Table> {
         let feed = Feed::new(self, options).await?;
-        Ok(self.monitor.unless_cancelled(feed.open(source, true)).await?.swap_remove(0))
+        self.monitor.unless_cancelled(feed.open_one(source)).await
     }
 }
 
@@ -112,6 +126,13 @@ impl Table {
 }
 
 impl Feed {
+    pub(crate) async fn open_one(&self, source: &str) -> Result<Table> {
+        let table = self.open(source, true).await?.swap_remove(0);
+        let Some(section) = &table.schema.name else { return Ok(table) };
+        let hint = format!("give it as --source NAME={source}, and select from a section, such as `{section}`");
+        Err(Error::wrong_call("under this contract it is a table for each section").in_file(source).with_hint(hint))
+    }
+
     /// One table for each of [`Self::tables`]. Printed rows cannot be recalled, so for a query the
     /// rejects are counted now.
     pub(crate) async fn open(&self, source: &str, counts_rejects: bool) -> Result<Vec<Table>> {
@@ -123,19 +144,31 @@ impl Feed {
         }
         let mut warnings = Vec::new();
         let files = self.list(source, None, &mut warnings).await?;
+        if files.is_empty() {
+            warnings.push(format!("{source}: it holds no file to read, and no table with a committed load"));
+        }
         let mut intake = Intake::new(self, Purpose::Query, &[]);
         intake.open(files, &[]).await?;
         intake.profile(false).await?;
-        let mut tables = intake.judge(&[])?;
-        while counts_rejects && !self.count_rejects(&mut intake, &tables).await? {
-            tables = intake.judge(&[])?;
-        }
+        let tables = if counts_rejects {
+            let (threshold, hint) =
+                (self.max_reject_percent().unwrap_or(100.0), "raise --max-reject-percent to leave them out and go on");
+            let (tables, receipt) = intake.validate(threshold, hint, &mut 0).await?;
+            for (file, rejected) in &receipt.rejects {
+                intake.warn(file, format!("{} row(s) were left out as rejects; {}", rejected.count, rejected.first()));
+            }
+            tables
+        } else {
+            intake.judge(&[])?
+        };
         if let Some(refusal) = intake.refusal().filter(|_| intake.files.is_empty()) {
             return Err(refusal);
         }
         warnings.extend(intake.warnings());
         let describe = |(index, table): (usize, Conformed)| {
             let schema = Schema {
+                name: self.sections().get(index).map(|section| section.rule.name.clone()),
+                sections: Vec::new(),
                 columns: table.columns.clone(),
                 files: intake.files.len() as u64,
                 rows: Some(table.sources.iter().flat_map(|source| &source.splits).map(|split| split.rows).sum()),
@@ -147,26 +180,6 @@ impl Feed {
             Table { engine: engine.clone(), schema, content: Content::Files(table) }
         };
         Ok(tables.into_iter().enumerate().map(describe).collect())
-    }
-
-    /// Says whether every file passed.
-    async fn count_rejects(&self, intake: &mut Intake<'_>, tables: &[Conformed]) -> Result<bool> {
-        let mut receipt = Receipt::default();
-        for table in tables {
-            receipt.append(find_rejects(&self.engine, table).await?);
-        }
-        let threshold = self.max_reject_percent().unwrap_or(100.0);
-        if !intake
-            .weigh_rejects(&receipt, threshold, "raise --max-reject-percent to leave them out and go on")
-            .is_empty()
-        {
-            return intake.go_on().map(|()| false);
-        }
-        for (file, rejected) in &receipt.rejects {
-            intake.warn(file, format!("{} row(s) were left out as rejects; {}", rejected.count, rejected.first()));
-        }
-        intake.warn_of_padding(tables);
-        Ok(true)
     }
 }
 

@@ -8,6 +8,18 @@ use super::{Grid, Style, counted, printable};
 const MOST_LAYOUTS: usize = 20;
 
 pub(crate) fn schema(schema: &Schema) -> String {
+    let section = |section: &Schema| {
+        format!("Section {}\n\n{}", printable(section.name.as_deref().unwrap_or_default()), table(section))
+    };
+    let tables = if schema.sections.is_empty() {
+        table(schema)
+    } else {
+        schema.sections.iter().map(section).collect::<Vec<_>>().join("\n")
+    };
+    tables + &drift_lines(&schema.drift)
+}
+
+fn table(schema: &Schema) -> String {
     let mut grid = Grid::new(["name", "type", "header", "notes"].map(|heading| (heading, false)), Style::Table);
     for column in &schema.columns {
         grid.push([&column.name, &column.ty.to_string(), &column.original_name, &notes(column)]);
@@ -26,7 +38,7 @@ pub(crate) fn schema(schema: &Schema) -> String {
             counted((schema.layouts.len() - MOST_LAYOUTS) as u64, "more layout")
         );
     }
-    text + &drift_lines(&schema.drift)
+    text
 }
 
 fn notes(column: &Column) -> String {

@@ -15,6 +15,7 @@ mod processes;
 mod rejects;
 mod report;
 mod row_shapes;
+mod sections;
 mod sql;
 mod support;
 mod values;

@@ -116,6 +116,7 @@ pub fn judge(inputs: &[Input], rules: &Rules) -> Judgement {
     let feed = conventions::Feed::new(inputs, &files, &slots);
     for (slot, members) in slots.iter_mut().zip(&members) {
         let readings = column::judge(slot, members, inputs, &feed, rules, &mut findings);
+        slot.column.habits.curated = crate::is_curated(rules.contract, rules.target);
         for (&(input, position), reading) in members.iter().zip(readings) {
             files[input].read.columns[position] = Some(reading);
         }

@@ -55,12 +55,6 @@ impl Dialect {
         })
     }
 
-    /// A field whose first and last bytes are above this has no spaces or quotes to lose.
-    #[inline]
-    pub(super) fn highest_wrapper(&self) -> u8 {
-        self.quote.unwrap_or(0).max(b' ')
-    }
-
     /// Whether `text` starts with the escape character and something that it escapes.
     #[inline]
     pub(super) fn starts_escape(&self, text: &[u8], quoted: bool) -> bool {
@@ -71,8 +65,18 @@ impl Dialect {
     }
 
     /// A raw field without the spaces and quotes around it, and whether it was quoted.
-    #[inline]
+    #[inline(always)]
     pub(super) fn unwrap(&self, text: &[u8], raw: Span) -> (Span, bool) {
+        match *raw.of(text) {
+            [first, .., last] if first.min(last) > b' ' => {
+                let quoted = Some(first) == self.quote;
+                (Span { start: raw.start + u32::from(quoted), end: raw.end - u32::from(quoted) }, quoted)
+            }
+            _ => self.unwrap_spaced(text, raw),
+        }
+    }
+
+    fn unwrap_spaced(&self, text: &[u8], raw: Span) -> (Span, bool) {
         let is_space = |at: u32| matches!(text[at as usize], b' ' | b'\t');
         let Span { mut start, mut end } = raw;
         while start < end && is_space(start) {

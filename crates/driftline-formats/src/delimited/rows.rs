@@ -28,6 +28,8 @@ pub(super) struct Rows {
     pub block: Block,
     /// For each first byte, a bit for each length, up to 63, that a header starting so has.
     header_lengths: Box<[u64; 256]>,
+    /// The bytes that may stand around a value: spaces and the quote.
+    wrappers: [bool; 256],
     spans: Vec<Span>,
     unescaped: OwnedCells,
 }
@@ -53,7 +55,11 @@ impl Rows {
         for first in [b'#', BYTE_ORDER_MARK[0], 0x1A] {
             header_lengths[usize::from(first)] = u64::MAX;
         }
-        Self { block: Block::default(), header_lengths, spans: Vec::new(), unescaped: OwnedCells::default() }
+        let mut wrappers = [false; 256];
+        for byte in [b' ', b'\t'].into_iter().chain(layout.dialect.quote) {
+            wrappers[usize::from(byte)] = layout.dialect.delimiter != [byte];
+        }
+        Self { block: Block::default(), header_lengths, wrappers, spans: Vec::new(), unescaped: OwnedCells::default() }
     }
 
     #[inline]
@@ -122,22 +128,21 @@ impl Rows {
         column: usize,
     ) -> Cells<'a> {
         let (block, dialect) = (&self.block, &layout.dialect);
-        let highest_wrapper = dialect.highest_wrapper();
-        let mut escaped = dialect.escape.is_some() && block.has_escapes;
-        self.spans.clear();
-        self.spans.extend(records.iter().map(|record| {
-            let raw = block.field(record, column);
-            match *raw.of(text) {
-                [first, .., last] if first.min(last) > highest_wrapper => raw,
-                [only] if only > highest_wrapper => raw,
-                [] => raw,
-                _ => {
-                    let (inner, quoted) = dialect.unwrap(text, raw);
-                    escaped = escaped || (block.has_escapes && dialect.find_escape(inner.of(text), quoted).is_some());
-                    inner
-                }
+        self.spans.resize(records.len(), Span::default());
+        let is_wrapped = match block.column(column).filter(|_| records.len() == block.records.len()) {
+            Some(fields) => gather(&mut self.spans, fields, text, &self.wrappers),
+            None => {
+                gather(&mut self.spans, records.iter().map(|record| block.field(record, column)), text, &self.wrappers)
             }
-        }));
+        };
+        let mut escaped = dialect.escape.is_some() && block.has_escapes;
+        if is_wrapped {
+            for span in &mut self.spans {
+                let quoted;
+                (*span, quoted) = dialect.unwrap(text, *span);
+                escaped = escaped || (block.has_escapes && dialect.find_escape(span.of(text), quoted).is_some());
+            }
+        }
         let (text, spans) = if escaped {
             self.unescaped.clear();
             for record in records {
@@ -153,4 +158,14 @@ impl Rows {
         }
         Cells { text, spans }
     }
+}
+
+/// Copies raw fields, and says whether any may start or end with one of `wrappers`.
+#[inline(always)]
+fn gather(spans: &mut [Span], fields: impl Iterator<Item = Span>, text: &[u8], wrappers: &[bool; 256]) -> bool {
+    let is_wrapper = |at: u32| text.get(at as usize).is_some_and(|byte| wrappers[usize::from(*byte)]);
+    spans.iter_mut().zip(fields).fold(false, |is_wrapped, (span, field)| {
+        *span = field;
+        is_wrapped | is_wrapper(field.start) | is_wrapper(field.end.wrapping_sub(1))
+    })
 }

@@ -99,8 +99,10 @@ fn headers_on_no_row_or_several() {
         &[
             ("1,Quill,2.5\n2,Marsh,3\n", "|| / 1|Quill|2.5 / 2|Marsh|3", "--header true"),
             ("1,2\n3,4\nlate,6\n", "| / 1|2 / 3|4 / late|6", "--header true"),
-            ("site,depth\n,(m)\nwest,4\neast,5\n", "site|depth (m) / west|4 / east|5", "lines 1 to 2"),
+            ("site,depth\n,(m)\nwest,4\neast,5\n", "site|depth / west|4 / east|5", "lines 1 to 2"),
             ("Sales,,Costs,\nQ1,Q2,Q1,Q2\n1,2,3,4\n", "Sales Q1|Sales Q2|Costs Q1|Costs Q2 / 1|2|3|4", "lines 1 to 2"),
+            ("Who,,Sums,\nid,name,net,tax\n1,Quill,3,4\n", "id|name|net|tax / 1|Quill|3|4", "lines 1 to 2"),
+            ("id,mass,fee\n,kg,$\n1,2,3\n", "id|mass|fee / 1|2|3", "`,kg,$`"),
         ],
     );
     assert_eq!(read("a.csv", "1,2\n3,4\n", "").profile.naming, Naming::Position);

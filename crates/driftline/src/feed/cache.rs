@@ -2,7 +2,7 @@
 //! written is only a slower run.
 
 use driftline_core::ReadOptions;
-use driftline_core::source::Profile;
+use driftline_core::source::{Naming, Profile};
 use driftline_formats::Context;
 use driftline_store::Location;
 use object_store::ObjectStoreExt;
@@ -50,9 +50,13 @@ impl Slot {
         serde_json::from_slice(&bytes).ok().filter(|entry: &Entry| entry.key == self.key)
     }
 
-    /// Profiles that cannot be serialized are those of formats that declare their types.
+    /// Formats that declare their types need no entry, and do not serialize. JSON's reader learns
+    /// its keys by profiling, so an entry would save it nothing.
     pub(super) async fn put(self, hash: &str, profiles: &[Profile]) {
-        if let Ok(json) = serde_json::to_vec(&Entry { key: self.key, hash: hash.into(), profiles: profiles.to_vec() }) {
+        if profiles.iter().all(|profile| profile.naming != Naming::Keys)
+            && let Ok(json) =
+                serde_json::to_vec(&Entry { key: self.key, hash: hash.into(), profiles: profiles.to_vec() })
+        {
             let _ = self.location.store.put(&self.location.path, json.into()).await;
         }
     }

@@ -65,7 +65,8 @@ impl Feed {
         warnings: &mut Vec<String>,
     ) -> Result<Vec<File>> {
         if source == "-" {
-            return Ok(vec![standard_input(&Context::new(self.engine.threads())).await?]);
+            let context = Context::new(self.engine.threads());
+            return Ok(vec![self.engine.monitor.unless_cancelled(standard_input(&context)).await?]);
         }
         if let Some(table) = stored::open_table(source).await? {
             return live_files(source, table).await;

@@ -8,10 +8,10 @@ use arrow::array::ArrayRef;
 use driftline_contract::{Input, Purpose, Rules, judge};
 use driftline_core::{Column, Drift, Error, ErrorKind, Result, Type, Verdict};
 use driftline_formats::Context;
-use futures::TryStreamExt;
+use futures::{StreamExt, TryStreamExt, stream};
 
-use super::{Feed, File, Surveyed, refusals};
-use crate::plan::{Receipt, ScanSource};
+use super::{Feed, File, Surveyed, controls, refusals};
+use crate::plan::{Receipt, ScanSource, find_rejects};
 use crate::{OnBadFile, Phase};
 
 /// What a target's table already is.
@@ -28,7 +28,7 @@ pub(crate) struct Stored {
 pub(crate) struct Conformed {
     pub columns: Vec<Column>,
     pub defaults: Vec<Option<ArrayRef>>,
-    pub sources: Arc<[ScanSource]>,
+    pub sources: Arc<[Arc<ScanSource>]>,
 }
 
 pub(crate) struct Intake<'a> {
@@ -116,9 +116,10 @@ impl<'a> Intake<'a> {
     pub(crate) async fn open(&mut self, files: Vec<File>, stored: &[Stored]) -> Result<()> {
         self.feed.engine.monitor.begin(Phase::Profiling, files.iter().map(|file| file.blob.size()).sum());
         let (feed, context) = (self.feed, self.context.clone());
+        let sections: Arc<[_]> = feed.sections().iter().map(|section| section.rule.clone()).collect();
         let jobs = files.into_iter().map(|file| {
-            let (options, context) = (feed.read_options(&file.shown), context.clone());
-            async move { (file.shown.clone(), Surveyed::open(file, options, &context).await) }
+            let (options, sections, context) = (feed.read_options(&file.shown), Arc::clone(&sections), context.clone());
+            async move { (file.shown.clone(), Surveyed::open(file, options, &sections, &context).await) }
         });
         self.gather(jobs).await?;
         if self.feed.contract.is_some() {
@@ -129,7 +130,8 @@ impl<'a> Intake<'a> {
 
     /// Reads every value. With `headers_suffice`, only those of files that have no header to read.
     pub(crate) async fn profile(&mut self, headers_suffice: bool) -> Result<()> {
-        let (context, use_cache) = (self.context.clone(), !self.feed.engine.settings.no_cache);
+        let (context, use_cache) =
+            (self.context.clone(), !self.feed.engine.settings.no_cache && self.feed.sections().is_empty());
         let needs_hash = self.purpose == Purpose::Load && !headers_suffice;
         let jobs = std::mem::take(&mut self.files).into_iter().map(|mut file| {
             let context = context.clone();
@@ -145,15 +147,23 @@ impl<'a> Intake<'a> {
         self.gather(jobs).await
     }
 
-    async fn gather<Job>(&mut self, jobs: impl ExactSizeIterator<Item = Job> + Send) -> Result<()>
+    async fn gather<Job>(&mut self, mut jobs: impl ExactSizeIterator<Item = Job> + Send) -> Result<()>
     where
         Job: Future<Output = (String, Result<Surveyed>)> + Send + 'static,
     {
-        let mut results = self.context.in_parallel(jobs);
-        while let Some((name, result)) = results.try_next().await? {
-            match result {
-                Ok(file) => self.files.push(file),
-                Err(error) => self.refuse(&name, error)?,
+        // Waking for each of thousands of small files would cost as much as opening it.
+        let per_task = (jobs.len() / (16 * self.context.threads)).clamp(1, 32);
+        let tasks = (0..jobs.len().div_ceil(per_task)).map(|_| {
+            let run: Vec<Job> = jobs.by_ref().take(per_task).collect();
+            stream::iter(run).then(std::convert::identity).collect::<Vec<_>>()
+        });
+        let mut results = self.context.in_parallel(tasks);
+        while let Some(run) = results.try_next().await? {
+            for (name, result) in run {
+                match result {
+                    Ok(file) => self.files.push(file),
+                    Err(error) => self.refuse(&name, error)?,
+                }
             }
         }
         Ok(())
@@ -199,7 +209,7 @@ impl<'a> Intake<'a> {
                 let sources = parts
                     .iter()
                     .zip(judgement.files)
-                    .map(|((.., part), plan)| ScanSource::new(&part.source, &part.profile, plan));
+                    .map(|((.., part), plan)| Arc::new(ScanSource::new(&part.source, &part.profile, plan)));
                 tables.push(Conformed {
                     columns: judgement.columns,
                     defaults: judgement.defaults,
@@ -221,33 +231,64 @@ impl<'a> Intake<'a> {
         self.files.extract_if(.., |_| positions.next().is_some_and(|at| bad.contains(&at))).collect()
     }
 
-    /// Takes out the files with too many rejects, and gives them back.
-    pub(crate) fn weigh_rejects(&mut self, receipt: &Receipt, max_percent: f64, hint: &str) -> Vec<Surveyed> {
-        let mut bad = HashSet::new();
+    /// Judges the files, and reads their rows only to weigh them, until all that are left pass.
+    pub(crate) async fn validate(
+        &mut self,
+        max_percent: f64,
+        hint: &str,
+        rejected: &mut u64,
+    ) -> Result<(Vec<Conformed>, Receipt)> {
+        loop {
+            let (tables, mut receipt) = (self.judge(&[])?, Receipt::default());
+            for table in &tables {
+                receipt.append(find_rejects(&self.feed.engine, table).await?);
+            }
+            *rejected = receipt.rejected();
+            if self.weigh(&tables, &receipt, max_percent, hint).await?.is_empty() {
+                self.warn_of_padding(&tables);
+                return Ok((tables, receipt));
+            }
+            self.go_on()?;
+        }
+    }
+
+    /// Takes out the files that have too many rejects or fail a control, and gives them back.
+    pub(crate) async fn weigh(
+        &mut self,
+        tables: &[Conformed],
+        receipt: &Receipt,
+        max_percent: f64,
+        hint: &str,
+    ) -> Result<Vec<Surveyed>> {
+        let (mut bad, mut failed_controls) = (HashSet::new(), controls::failures(self.feed, tables).await?);
         for (at, file) in self.files.iter().enumerate() {
             for name in file.source_files() {
-                let Some(found) = receipt.rejects.get(&name) else { continue };
+                let before = self.faults.len();
                 let rows: u64 =
                     file.parts.iter().filter(|part| part.source.name() == name).map(|part| part.profile.rows()).sum();
-                if found.count as f64 * 100.0 > max_percent * rows as f64 {
+                if let Some(found) =
+                    receipt.rejects.get(&name).filter(|found| found.count as f64 * 100.0 > max_percent * rows as f64)
+                {
                     let cause = format!(
                         "{} of its {rows} row(s) are rejects, more than {max_percent}%; {}",
                         found.count,
                         found.first()
                     );
-                    self.faults.push((name, Error::data(cause).with_hint(hint)));
-                    bad.insert(at);
+                    self.faults.push((name.clone(), Error::data(cause).with_hint(hint)));
                 }
+                self.faults
+                    .extend(failed_controls.remove(&name).into_iter().flatten().map(|error| (name.clone(), error)));
+                bad.extend((self.faults.len() > before).then_some(at));
             }
         }
-        self.take_out(&bad)
+        Ok(self.take_out(&bad))
     }
 
     /// Warns of the short rows that reading these tables padded.
     pub(crate) fn warn_of_padding(&mut self, tables: &[Conformed]) {
         let sources = tables.iter().flat_map(|table| table.sources.iter());
-        let padded: HashMap<&str, u64> =
-            sources.map(|source| (source.name(), source.padded.load(Ordering::Relaxed))).collect();
+        let mut padded: HashMap<&str, u64> = HashMap::new();
+        sources.for_each(|source| *padded.entry(source.name()).or_default() += source.padded.load(Ordering::Relaxed));
         for part in self.files.iter().flat_map(|file| &file.parts) {
             let name = part.source.name();
             if let (Some(count @ 1..), Some(line)) = (padded.get(name), part.profile.first_short_row) {

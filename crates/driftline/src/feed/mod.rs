@@ -1,6 +1,7 @@
 //! The way in that every operation shares: list the files, profile them, and judge them.
 
 mod cache;
+mod controls;
 mod files;
 mod intake;
 mod refusals;
@@ -8,7 +9,7 @@ mod survey;
 
 use std::sync::Arc;
 
-use driftline_contract::{Contract, check_verdict};
+use driftline_contract::{Contract, Section, check_verdict};
 use driftline_core::{Error, ReadOptions, Result};
 use driftline_store::{Location, storage_error};
 use object_store::ObjectStoreExt;
@@ -36,12 +37,21 @@ impl Feed {
             Some(path) => Some(Arc::new(Contract::parse(&read_text(path, "contract").await?, path)?)),
             None => None,
         };
-        Ok(Self { engine: engine.clone(), options: options.clone(), contract })
+        let feed = Self { engine: engine.clone(), options: options.clone(), contract };
+        controls::check_sql(&feed).await?;
+        Ok(feed)
     }
 
     /// The contract of each table that a file fills.
     pub(crate) fn tables(&self) -> Vec<Option<&Contract>> {
-        vec![self.contract.as_deref()]
+        match self.sections() {
+            [] => vec![self.contract.as_deref()],
+            sections => sections.iter().map(|section| Some(&section.contract)).collect(),
+        }
+    }
+
+    pub(crate) fn sections(&self) -> &[Section] {
+        self.contract.as_ref().map_or(&[], |contract| &contract.sections)
     }
 
     fn read_options(&self, file: &str) -> ReadOptions {
@@ -51,7 +61,7 @@ impl Feed {
 
     /// The threshold that a flag or a contract sets.
     pub(crate) fn max_reject_percent(&self) -> Option<f64> {
-        self.options.max_reject_percent.or(self.contract.as_ref()?.max_reject_percent)
+        self.options.max_reject_percent.or_else(|| self.contract.as_ref()?.max_reject_percent)
     }
 }
 

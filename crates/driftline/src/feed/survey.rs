@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
+use driftline_core::sections::SectionRule;
 use driftline_core::source::{Profile, Source};
 use driftline_core::{ReadOptions, Result};
 use driftline_formats::Context;
@@ -32,14 +33,27 @@ pub(crate) struct Part {
 }
 
 impl Surveyed {
-    pub(super) async fn open(file: File, options: ReadOptions, context: &Context) -> Result<Self> {
-        let opened = driftline_formats::open(&file.shown, Arc::clone(&file.blob), &options, context).await?;
-        let part = |source: Arc<dyn Source>| Part { profile: source.discover().unwrap_or_default(), source, table: 0 };
+    pub(super) async fn open(
+        file: File,
+        options: ReadOptions,
+        sections: &[SectionRule],
+        context: &Context,
+    ) -> Result<Self> {
+        let (name, blob) = (&file.shown, Arc::clone(&file.blob));
+        let opened = match sections {
+            [] => driftline_formats::open(name, blob, &options, context).await?,
+            _ => driftline_formats::open_sections(name, blob, &options, sections, context).await?,
+        };
+        let part = |(index, source): (usize, Arc<dyn Source>)| Part {
+            profile: source.discover().unwrap_or_default(),
+            source,
+            table: index % sections.len().max(1),
+        };
         Ok(Self {
             file,
             options,
             hash: opened.hash,
-            parts: opened.sources.into_iter().map(part).collect(),
+            parts: opened.sources.into_iter().enumerate().map(part).collect(),
             is_profiled: false,
         })
     }

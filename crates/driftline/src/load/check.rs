@@ -7,7 +7,7 @@ use driftline_core::{Report, Result, Status};
 
 use super::{DEFAULT_MAX_REJECT_PERCENT, Outcome, open_feed};
 use crate::feed::{Feed, Intake};
-use crate::plan::{Receipt, find_rejects};
+
 use crate::{Engine, SourceOptions};
 
 impl Engine {
@@ -32,22 +32,13 @@ impl Engine {
 async fn check(feed: &Feed, intake: &mut Intake<'_>, source: &str, rows: bool, report: &mut Report) -> Result<()> {
     intake.open(feed.list(source, None, &mut report.warnings).await?, &[]).await?;
     intake.profile(!rows).await?;
-    let mut tables = intake.judge(&[])?;
-    while rows {
-        let mut receipt = Receipt::default();
-        for table in &tables {
-            receipt.append(find_rejects(&feed.engine, table).await?);
-        }
-        report.rows.rejected = receipt.rejected();
+    if rows {
         let threshold = feed.max_reject_percent().unwrap_or(DEFAULT_MAX_REJECT_PERCENT);
-        if intake.weigh_rejects(&receipt, threshold, "mend the file, or raise --max-reject-percent").is_empty() {
-            intake.warn_of_padding(&tables);
-            report.rows.loaded = intake.files.iter().map(|file| file.rows()).sum::<u64>() - report.rows.rejected;
-            report.bytes = intake.files.iter().map(|file| file.file.blob.size()).sum();
-            break;
-        }
-        intake.go_on()?;
-        tables = intake.judge(&[])?;
+        intake.validate(threshold, "mend the file, or raise --max-reject-percent", &mut report.rows.rejected).await?;
+        report.rows.loaded = intake.files.iter().map(|file| file.rows()).sum::<u64>() - report.rows.rejected;
+        report.bytes = intake.files.iter().map(|file| file.file.blob.size()).sum();
+    } else {
+        intake.judge(&[])?;
     }
     (report.status, report.files.loaded) = (Status::Passed, intake.files.len() as u64);
     Ok(())

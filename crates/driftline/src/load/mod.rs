@@ -5,6 +5,7 @@
 //! there is another round.
 
 mod check;
+mod dry_run;
 mod rewrite;
 mod round;
 mod select;
@@ -13,12 +14,14 @@ mod stage;
 use std::time::Instant;
 
 use chrono::SubsecRound;
-use driftline_core::target::{CommitOutcome, Session, Target};
+use driftline_contract::is_curated;
+use driftline_core::target::{CommitOutcome, Session, TableState, Target};
 use driftline_core::{Error, ErrorKind, Report, Result, Status};
-use driftline_lake::{DeltaTarget, ParquetTarget};
+use driftline_lake::{DeltaTarget, ParquetTarget, SectionsTarget};
 use driftline_store::Location;
 
-use self::round::{Prepared, Round};
+use self::dry_run::DryRun;
+use self::round::Round;
 use self::stage::Staged;
 use crate::feed::{Feed, File};
 use crate::plan::Stamp;
@@ -87,10 +90,6 @@ impl Engine {
         let (started, mut report) = (Instant::now(), Report::default());
         let result = async {
             let feed = open_feed(self, options, &mut report).await?;
-            if load.mode == Mode::Recreate && feed.contract.as_ref().is_some_and(|contract| contract.curated) {
-                return Err(Error::wrong_call("a curated table is never recreated")
-                    .with_hint("--mode replace swaps its rows and keeps its schema"));
-            }
             let location = Location::parse(target)?;
             let dataset = report.dataset.get_or_insert_with(|| location.path.filename().unwrap_or(target).into());
             let stamp = Stamp {
@@ -99,7 +98,8 @@ impl Engine {
                 loaded_at: chrono::Utc::now().trunc_subsecs(6),
             };
             let files = feed.list(source, Some(location.clone()), &mut report.warnings).await?;
-            let session = target_at(location).open().await?;
+            let opened = target_at(location, &feed)?;
+            let session = if load.dry_run { Box::new(DryRun(opened.peek().await?)) } else { opened.open().await? };
             let mut loader = Loader { feed: &feed, options: load, target, started, session, stamp, staged: None };
             let result = loader.run(&files, &mut report).await;
             loader.session.close().await;
@@ -110,12 +110,20 @@ impl Engine {
     }
 }
 
-fn target_at(location: Location) -> Box<dyn Target> {
-    if location.path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("parquet")) {
-        Box::new(ParquetTarget::new(location))
-    } else {
-        Box::new(DeltaTarget::new(location))
-    }
+fn target_at(location: Location, feed: &Feed) -> Result<Box<dyn Target>> {
+    let is_one_file = location.path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("parquet"));
+    Ok(match (feed.sections(), is_one_file) {
+        ([], true) => Box::new(ParquetTarget::new(location)),
+        ([], false) => Box::new(DeltaTarget::new(location)),
+        (sections, false) => {
+            Box::new(SectionsTarget::new(location, sections.iter().map(|section| section.table.clone()).collect()))
+        }
+        (_, true) => {
+            let error =
+                Error::wrong_call("one Parquet file cannot hold the contract's sections").in_file(&location.shown);
+            return Err(error.with_hint("give a folder, which gets a table for each section"));
+        }
+    })
 }
 
 /// What outlasts a round.
@@ -133,13 +141,20 @@ struct Loader<'a> {
 
 impl Loader<'_> {
     async fn run(&mut self, files: &[File], report: &mut Report) -> Result<()> {
+        let is_curated = |table: &TableState| {
+            is_curated(self.feed.contract.as_deref(), table.columns.as_deref().unwrap_or_default())
+        };
+        if self.options.mode == Mode::Recreate && self.session.state().tables.iter().any(is_curated) {
+            let error = Error::wrong_call("a curated table is never recreated").in_file(self.target);
+            return Err(error.with_hint("--mode replace swaps its rows and keeps its schema"));
+        }
         let (start, monitor) = (report.clone(), &self.feed.engine.monitor);
         for _ in 0..MOST_ROUNDS {
             let mut round = Round::new(self, start.clone());
             let prepared = monitor.unless_cancelled(round.prepare(self, files)).await;
             let error = prepared.as_ref().err().cloned().or_else(|| round.refusal());
             *report = round.report(self, error.as_ref());
-            if let Ok(Prepared::Change(tables)) = prepared {
+            if let Ok(Some(tables)) = prepared {
                 match self.session.commit(&round.commit(self, tables, report.clone())).await {
                     Ok(CommitOutcome::Committed) => {}
                     Ok(CommitOutcome::Conflict) => continue,
@@ -148,7 +163,7 @@ impl Loader<'_> {
                         return Err(error);
                     }
                 }
-            } else if error.as_ref().is_some_and(is_refusal) && !self.options.dry_run {
+            } else if error.as_ref().is_some_and(is_refusal) {
                 // The refusal matters more than a failure to record it.
                 if let Err(unrecorded) = round.record_refusal(self, report).await {
                     report.warnings.push(format!("the refusal and its rejects could not be kept: {unrecorded}"));
@@ -165,6 +180,10 @@ impl Loader<'_> {
             self.stamp.load_id = self.session.claim_load_id().await?;
         }
         Ok(())
+    }
+
+    fn load_id(&self) -> Option<u64> {
+        Some(self.stamp.load_id).filter(|claimed| *claimed > 0)
     }
 
     /// Whether every stored row gives way to this load's.

@@ -11,7 +11,7 @@ use driftline_core::{Column, ErrorKind, Result, Type, audit};
 
 use crate::Engine;
 use crate::plan::stored::StoredTable;
-use crate::plan::{Receipt, Stamp, converted, from_datafusion, write};
+use crate::plan::{Nowhere, Receipt, Stamp, converted, from_datafusion, write};
 
 /// The stored rows that a commit must change.
 pub(super) struct Rewrite<'a> {
@@ -19,7 +19,8 @@ pub(super) struct Rewrite<'a> {
     pub table: StoredTable,
     /// The table's own columns, in their new types.
     pub columns: Vec<Column>,
-    pub widens: bool,
+    /// The names of those whose stored type changes.
+    pub retyped: Vec<String>,
     retired: &'a [&'a LedgerEntry],
 }
 
@@ -31,12 +32,13 @@ impl<'a> Rewrite<'a> {
             .iter()
             .map(|old| after.iter().find(|new| new.name == old.name).unwrap_or(old).clone())
             .collect();
-        let widens = table.columns.iter().zip(&columns).any(|(old, new)| old.ty.to_arrow() != new.ty.to_arrow());
+        let changed = table.columns.iter().zip(&columns).filter(|(old, new)| old.ty.to_arrow() != new.ty.to_arrow());
+        let retyped: Vec<String> = changed.map(|(old, _)| format!("`{}`", old.name)).collect();
         let may_hold = |file: &LiveFile, entry: &LedgerEntry| {
             file.load_ids.is_none_or(|(least, greatest)| (least..=greatest).contains(&entry.load_id))
         };
-        table.files.live.retain(|file| widens || retired.iter().any(|entry| may_hold(file, entry)));
-        (!table.files.live.is_empty()).then_some(Self { table, columns, widens, retired })
+        table.files.live.retain(|file| !retyped.is_empty() || retired.iter().any(|entry| may_hold(file, entry)));
+        (!table.files.live.is_empty()).then_some(Self { table, columns, retyped, retired })
     }
 
     pub(super) async fn run(&self, engine: &Engine, sink: Arc<dyn Sink>) -> Result<Receipt> {
@@ -53,7 +55,7 @@ impl<'a> Rewrite<'a> {
         execute(
             frame,
             self.table.columns.iter().zip(&self.columns).map(|(old, new)| as_type(old, &new.ty)).collect(),
-            Some(sink),
+            sink,
         )
         .await
     }
@@ -72,7 +74,7 @@ pub(super) async fn unsafe_widenings(
         else {
             continue;
         };
-        match execute(frame(engine, table)?, vec![as_type(old, &new.ty)], None).await {
+        match execute(frame(engine, table)?, vec![as_type(old, &new.ty)], Arc::new(Nowhere)).await {
             Err(error) if error.kind() == ErrorKind::Data => found.push((new.name.clone(), new.ty.clone())),
             other => drop(other?),
         }
@@ -98,7 +100,7 @@ fn frame(engine: &Engine, table: &StoredTable) -> Result<DataFrame> {
     engine.session()?.read_table(Arc::new(table.clone())).map_err(from_datafusion)
 }
 
-async fn execute(frame: DataFrame, columns: Vec<Expr>, sink: Option<Arc<dyn Sink>>) -> Result<Receipt> {
+async fn execute(frame: DataFrame, columns: Vec<Expr>, sink: Arc<dyn Sink>) -> Result<Receipt> {
     let context = Arc::new(frame.task_ctx());
     let plan = async { frame.select(columns)?.create_physical_plan().await }.await.map_err(from_datafusion)?;
     write(plan, sink, &Stamp::default(), context).await

@@ -15,11 +15,6 @@ use crate::plan::Receipt;
 use crate::plan::stored::StoredTable;
 use crate::{Duplicates, Mode};
 
-pub(super) enum Prepared {
-    Nothing,
-    Change(Vec<TableChange>),
-}
-
 pub(super) struct Round<'a> {
     intake: Intake<'a>,
     stored: Vec<Stored>,
@@ -58,8 +53,12 @@ impl<'a> Round<'a> {
         }
     }
 
-    /// Does everything but commit.
-    pub(super) async fn prepare(&mut self, loader: &mut Loader<'_>, files: &[File]) -> Result<Prepared> {
+    /// Does everything but commit. Gives `None` if there is nothing to commit.
+    pub(super) async fn prepare(
+        &mut self,
+        loader: &mut Loader<'_>,
+        files: &[File],
+    ) -> Result<Option<Vec<TableChange>>> {
         self.take_in(loader, files).await?;
         let staged = loop {
             let tables = self.judge(loader).await?;
@@ -70,18 +69,17 @@ impl<'a> Round<'a> {
                     return Err(Error::data("there is no new file, and --require-new was given")
                         .with_hint("ask the sender whether the feed has stopped"));
                 }
-                return Ok(Prepared::Nothing);
+                return Ok(None);
             }
             let staged = loader.stage(tables).await?;
-            if self.weigh_rejects(loader, &staged)? {
+            if self.weigh(loader, &staged).await? {
                 break staged;
             }
         };
         self.intake.warn_of_padding(&staged.tables);
         let rows: u64 = self.intake.files.iter().map(Surveyed::rows).sum();
         let rejected: u64 = staged.receipts.iter().map(Receipt::rejected).sum();
-        if !loader.options.dry_run && staged.receipts.iter().map(|receipt| receipt.rows).sum::<u64>() + rejected != rows
-        {
+        if staged.receipts.iter().map(|receipt| receipt.rows).sum::<u64>() + rejected != rows {
             return Err(Error::failed(format!("{rows} row(s) were counted, but not as many were read"))
                 .with_hint("run the load again with --no-cache"));
         }
@@ -98,7 +96,7 @@ impl<'a> Round<'a> {
         (report.rows.loaded, report.rows.rejected, report.files.loaded) =
             (rows - rejected, rejected, self.intake.files.len() as u64);
         report.status = if loader.options.dry_run { Status::Passed } else { Status::Loaded };
-        Ok(if loader.options.dry_run { Prepared::Nothing } else { Prepared::Change(changes) })
+        Ok(Some(changes))
     }
 
     /// Finds the new files, and profiles them.
@@ -157,7 +155,7 @@ impl<'a> Round<'a> {
     }
 
     /// Says whether every file passed. If not, the rest must be judged and written again without it.
-    fn weigh_rejects(&mut self, loader: &Loader, staged: &Staged) -> Result<bool> {
+    async fn weigh(&mut self, loader: &Loader<'_>, staged: &Staged) -> Result<bool> {
         let mut all = Receipt::default();
         staged.receipts.iter().for_each(|receipt| all.append(receipt.clone()));
         let threshold = loader.feed.max_reject_percent().unwrap_or(DEFAULT_MAX_REJECT_PERCENT);
@@ -166,8 +164,10 @@ impl<'a> Round<'a> {
         } else {
             format!("`driftline rejects {}` lists them; ", loader.target)
         };
-        let bad =
-            self.intake.weigh_rejects(&all, threshold, &format!("{listing}--max-reject-percent sets the threshold"));
+        let bad = self
+            .intake
+            .weigh(&staged.tables, &all, threshold, &format!("{listing}--max-reject-percent sets the threshold"))
+            .await?;
         if bad.is_empty() {
             return Ok(true);
         }
@@ -210,22 +210,21 @@ impl<'a> Round<'a> {
             let kept = StoredTable::of(table).filter(|_| !loader.replaces());
             if let Some(rewrite) = kept.and_then(|kept| Rewrite::plan(kept, &change.columns, &retired)) {
                 let files = &rewrite.table.files.live;
-                if rewrite.widens {
+                if !rewrite.retyped.is_empty() {
                     let size = ByteSize(files.iter().map(|file| file.bytes).sum()).display().si();
                     self.report.warnings.push(format!(
-                        "a column's type has changed, which rewrites the table's {} file(s), of {size}",
+                        "the new type of {} rewrites the table's {} file(s), of {size}",
+                        rewrite.retyped.join(", "),
                         files.len()
                     ));
                 }
-                if !loader.options.dry_run {
-                    let sink = loader.session.sink(
-                        index,
-                        &rewrite.columns,
-                        engine.write_options(loader.options.compression),
-                    )?;
-                    change.written.data.splice(..0, rewrite.run(engine, sink).await?.written.data);
-                    change.removed = Removal::Files(files.iter().map(|file| file.path.clone()).collect());
-                }
+                let sink = loader.session.sink(
+                    index,
+                    &rewrite.columns,
+                    engine.write_options(rewrite.columns.len(), loader.options.compression),
+                )?;
+                change.written.data.splice(..0, rewrite.run(engine, sink).await?.written.data);
+                change.removed = Removal::Files(files.iter().map(|file| file.path.clone()).collect());
             }
             changes.push(change);
         }
@@ -239,7 +238,7 @@ impl<'a> Round<'a> {
 
     pub(super) fn report(&self, loader: &Loader, error: Option<&Error>) -> Report {
         let mut report = self.report.clone();
-        report.load_id = Some(loader.stamp.load_id).filter(|_| report.status == Status::Loaded);
+        report.load_id = loader.load_id().filter(|_| report.status == Status::Loaded);
         report.files.skipped =
             self.selection.skipped + if self.intake.skips_bad_files { self.intake.refused } else { 0 };
         report.drift = self.intake.drift();
@@ -290,14 +289,14 @@ impl<'a> Round<'a> {
             return Ok(());
         }
         loader.claim_load_id().await?;
-        report.load_id = Some(loader.stamp.load_id);
+        report.load_id = loader.load_id();
         let attempt = self.attempt(loader, report.clone());
         loader.session.refuse(&attempt, &self.refused_rejects).await
     }
 
     /// Losing these only means reading the files again.
     pub(super) async fn note_sightings(&self, loader: &mut Loader<'_>) {
-        if !self.selection.sightings.is_empty() && !loader.options.dry_run {
+        if !self.selection.sightings.is_empty() {
             let _ = loader.session.note_sightings(&self.selection.sightings).await;
         }
     }

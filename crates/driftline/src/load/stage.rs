@@ -8,7 +8,7 @@ use driftline_core::{Column, Result, audit};
 use super::Loader;
 use crate::Mode;
 use crate::feed::Conformed;
-use crate::plan::{Receipt, find_rejects, load_plan, write};
+use crate::plan::{Receipt, load_plan, write};
 
 /// Rows that have been written, but not committed.
 pub(super) struct Staged {
@@ -37,7 +37,7 @@ impl Loader<'_> {
         audit::NAMES.into_iter().filter(is_wanted).collect()
     }
 
-    /// Writes the tables' new rows and rejects, or in a dry run only counts the rejects.
+    /// Writes the tables' new rows and rejects.
     pub(super) async fn stage(&mut self, tables: Vec<Conformed>) -> Result<Staged> {
         let audit_columns: Vec<_> = self.session.state().tables.iter().map(|table| self.audit_columns(table)).collect();
         if let Some(earlier) =
@@ -49,20 +49,17 @@ impl Loader<'_> {
                 .map(|(table, earlier)| Conformed { sources: earlier.sources, ..table });
             return Ok(Staged { tables: tables.collect(), ..earlier });
         }
+        self.claim_load_id().await?;
         let (engine, mut receipts) = (&self.feed.engine, Vec::new());
         for (index, (table, audit_columns)) in tables.iter().zip(&audit_columns).enumerate() {
-            receipts.push(if self.options.dry_run {
-                find_rejects(engine, table).await?
-            } else {
-                self.claim_load_id().await?;
-                let sink = self.session.sink(
-                    index,
-                    &with_audit_columns(table, audit_columns),
-                    engine.write_options(self.options.compression),
-                )?;
-                write(load_plan(engine, table, audit_columns, &self.stamp)?, Some(sink), &self.stamp, Arc::default())
-                    .await?
-            });
+            let sink = self.session.sink(
+                index,
+                &with_audit_columns(table, audit_columns),
+                engine.write_options(table.columns.len(), self.options.compression),
+            )?;
+            receipts.push(
+                write(load_plan(engine, table, audit_columns, &self.stamp)?, sink, &self.stamp, Arc::default()).await?,
+            );
         }
         Ok(Staged { tables, audit_columns, receipts })
     }

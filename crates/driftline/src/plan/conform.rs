@@ -14,7 +14,7 @@ use driftline_core::{Result, audit};
 use super::convert::convert_exactly;
 use super::row_hash::row_hash;
 use super::scan::{Output, Task, all_tasks, scan};
-use super::write::{Receipt, write};
+use super::write::{Nowhere, Receipt, write};
 use super::{from_datafusion, to_datafusion};
 use crate::feed::Conformed;
 use crate::{Engine, Phase};
@@ -108,7 +108,13 @@ pub(crate) async fn find_rejects(engine: &Engine, table: &Conformed) -> Result<R
     if tasks.is_empty() {
         return Ok(Receipt::default());
     }
-    write(scan_for_load(engine, table, FOR_REJECTS.into(), &tasks)?, None, &Stamp::default(), Arc::default()).await
+    write(
+        scan_for_load(engine, table, FOR_REJECTS.into(), &tasks)?,
+        Arc::new(Nowhere),
+        &Stamp::default(),
+        Arc::default(),
+    )
+    .await
 }
 
 fn scan_for_load(

@@ -8,6 +8,7 @@ mod conform;
 mod convert;
 mod provider;
 mod prune;
+mod query;
 mod row_hash;
 mod scan;
 pub(crate) mod stored;
@@ -25,8 +26,9 @@ use driftline_core::Error;
 pub(crate) use self::conform::{Stamp, find_rejects, load_plan};
 pub(crate) use self::convert::converted;
 pub(crate) use self::provider::FilesProvider;
+pub(crate) use self::query::{missing_table, parse_query, plan_query};
 pub(crate) use self::scan::ScanSource;
-pub(crate) use self::write::{Receipt, write};
+pub(crate) use self::write::{Nowhere, Receipt, write};
 
 fn to_datafusion(error: Error) -> DataFusionError {
     DataFusionError::External(Box::new(error))

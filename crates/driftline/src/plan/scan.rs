@@ -50,6 +50,12 @@ impl ScanSource {
         Self { source, splits, plan: Arc::new(plan.read), places: plan.places, padded: AtomicU64::new(0) }
     }
 
+    /// The same source, with a count of padded rows of its own.
+    pub(crate) fn uncounted(&self) -> Self {
+        let (source, plan) = (Arc::clone(&self.source), Arc::clone(&self.plan));
+        Self { source, splits: self.splits.clone(), plan, places: self.places.clone(), padded: AtomicU64::new(0) }
+    }
+
     pub(crate) fn name(&self) -> &str {
         self.source.name()
     }
@@ -158,7 +164,7 @@ struct ScanExec {
 
 #[derive(Debug)]
 struct Scanner {
-    sources: Arc<[ScanSource]>,
+    sources: Arc<[Arc<ScanSource>]>,
     types: Vec<Type>,
     outputs: Vec<Output>,
     schema: SchemaRef,

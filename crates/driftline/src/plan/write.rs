@@ -8,10 +8,11 @@ use std::sync::Arc;
 use arrow::array::{Array, AsArray, RecordBatch, StringArray};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, Int64Type, Schema, SchemaRef};
+use async_trait::async_trait;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties, collect_partitioned};
-use driftline_core::target::{Sink, Written};
+use driftline_core::target::{Sink, Writer, Written};
 use driftline_core::{Error, KeptReject, Result};
 use futures::{TryFutureExt, TryStreamExt, stream};
 use serde::{Deserialize, Serialize};
@@ -62,11 +63,36 @@ impl Receipt {
     }
 }
 
-/// Runs `input` into `sink`, or with no sink only counts. If the input's last column marks rejects,
+/// A sink for plans that are run only for their receipt.
+#[derive(Debug)]
+pub(crate) struct Nowhere;
+
+impl Sink for Nowhere {
+    fn writer(&self) -> Box<dyn Writer> {
+        Box::new(Self)
+    }
+}
+
+#[async_trait]
+impl Writer for Nowhere {
+    async fn write(&mut self, _: &RecordBatch) -> Result<()> {
+        Ok(())
+    }
+
+    async fn reject(&mut self, _: &[KeptReject]) -> Result<()> {
+        Ok(())
+    }
+
+    async fn finish(self: Box<Self>) -> Result<Written> {
+        Ok(Written::default())
+    }
+}
+
+/// Runs `input` into `sink`. If the input's last column marks rejects,
 /// the two before it are their file and line, and the rest are the sink's.
 pub(crate) async fn write(
     input: Arc<dyn ExecutionPlan>,
-    sink: Option<Arc<dyn Sink>>,
+    sink: Arc<dyn Sink>,
     stamp: &Stamp,
     context: Arc<TaskContext>,
 ) -> Result<Receipt> {
@@ -82,7 +108,7 @@ pub(crate) async fn write(
 #[derive(Clone, Debug)]
 struct WriteExec {
     input: Arc<dyn ExecutionPlan>,
-    sink: Option<Arc<dyn Sink>>,
+    sink: Arc<dyn Sink>,
     stamp: Stamp,
     properties: Arc<PlanProperties>,
 }
@@ -111,25 +137,18 @@ impl WriteExec {
         let fields = batches.schema().fields().clone();
         let has_rejects = fields.last().is_some_and(|field| field.name() == REJECT);
         let own: Vec<usize> = (0..fields.len() - if has_rejects { 3 } else { 0 }).collect();
-        let mut writer = self.sink.as_ref().map(|sink| sink.writer());
+        let mut writer = self.sink.writer();
         let mut receipt = Receipt::default();
         while let Some(batch) = batches.try_next().await.map_err(from_datafusion)? {
             // A batch is all rows or all rejects.
             if has_rejects && batch.column(own.len() + 2).null_count() < batch.num_rows() {
-                let rejects = self.kept_rejects(&batch, own.len(), &mut receipt)?;
-                if let Some(writer) = &mut writer {
-                    writer.reject(&rejects).await?;
-                }
-                continue;
-            }
-            receipt.rows += batch.num_rows() as u64;
-            if let Some(writer) = &mut writer {
+                writer.reject(&self.kept_rejects(&batch, own.len(), &mut receipt)?).await?;
+            } else {
+                receipt.rows += batch.num_rows() as u64;
                 writer.write(&batch.project(&own)?).await?;
             }
         }
-        if let Some(writer) = writer {
-            receipt.written = writer.finish().await?;
-        }
+        receipt.written = writer.finish().await?;
         let json = serde_json::to_string(&receipt).map_err(Error::failed)?;
         Ok(RecordBatch::try_new(receipts, vec![Arc::new(StringArray::from(vec![json]))])?)
     }

@@ -5,12 +5,11 @@ mod syntax;
 use std::collections::HashMap;
 
 use datafusion::common::TableReference;
-use datafusion::config::Dialect;
-use datafusion::execution::context::SQLOptions;
+
 use driftline_core::{Error, Result};
 
 use crate::feed::{Feed, read_text};
-use crate::plan::from_datafusion;
+use crate::plan::{from_datafusion, missing_table, parse_query, plan_query};
 use crate::{Engine, Rows, SourceOptions, Table};
 
 impl Engine {
@@ -29,16 +28,32 @@ impl Engine {
 
 async fn run(feed: &Feed, query: &str, sources: &[(String, String)]) -> Result<Rows> {
     let session = feed.engine.session()?;
-    let mut statement = session.state().sql_to_statement(query, &Dialect::Generic).map_err(from_datafusion)?;
+    let mut statement = parse_query(&session, query)?;
     let mentions = syntax::mentions(&mut statement);
 
     let mut tables: Vec<(String, Table)> = Vec::new();
     for name in &mentions.quoted_tables {
-        tables.push((name.clone(), feed.open(name, true).await?.swap_remove(0)));
+        tables.push((name.clone(), feed.open_one(name).await?));
     }
-    for name in &mentions.bare_tables {
-        if let Some((_, source)) = sources.iter().rfind(|(given, _)| given == name || given.to_lowercase() == *name) {
-            tables.push((name.clone(), feed.open(source, true).await?.swap_remove(0)));
+    let mentioned =
+        |name: &str| mentions.bare_tables.iter().find(|bare| *bare == name || **bare == name.to_lowercase());
+    // Which of several sources has sections is only known by opening them.
+    for (name, source) in sources.iter().filter(|(name, _)| mentioned(name).is_some() || !feed.sections().is_empty()) {
+        for table in feed.open(source, true).await? {
+            let names = table
+                .schema()
+                .name
+                .as_ref()
+                .map_or_else(|| vec![name.clone()], |section| vec![section.clone(), format!("{name}_{section}")]);
+            for name in names.iter().filter_map(|name| mentioned(name)) {
+                if tables.iter().any(|(known, _)| known == name) {
+                    let hint = "give each --source its own NAME, and write a section as NAME_SECTION";
+                    return Err(
+                        Error::wrong_call(format!("more than one source has the table `{name}`")).with_hint(hint)
+                    );
+                }
+                tables.push((name.clone(), table.clone()));
+            }
         }
     }
     let mut hidden = HashMap::new();
@@ -50,19 +65,12 @@ async fn run(feed: &Feed, query: &str, sources: &[(String, String)]) -> Result<R
     }
     syntax::keep_out_of_wildcards(&mut statement, &hidden);
 
-    let plan =
-        session.state().statement_to_plan(statement).await.map_err(|error| with_advice(from_datafusion(error)))?;
-    let only_queries = SQLOptions::new().with_allow_ddl(false).with_allow_dml(false).with_allow_statements(false);
-    only_queries
-        .verify_plan(&plan)
-        .map_err(|error| from_datafusion(error).with_hint("`sql` only reads; -o FILE saves a result"))?;
-    let frame = session.execute_logical_plan(plan).await.map_err(from_datafusion)?;
+    let frame = plan_query(&session, statement).await.map_err(with_advice)?;
     Rows::of_frame(&feed.engine, frame, tables.iter().map(|(_, table)| table.schema())).await
 }
 
 fn with_advice(error: Error) -> Error {
-    match error.to_string().strip_prefix("table 'datafusion.public.").and_then(|rest| rest.strip_suffix("' not found"))
-    {
+    match missing_table(&error) {
         Some(name) => Error::wrong_call(format!("there is no table `{name}`"))
             .with_hint(format!("put a path in single quotes, as in from '{name}', or give --source {name}=PATH")),
         None => error,

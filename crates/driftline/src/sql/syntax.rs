@@ -101,6 +101,10 @@ impl VisitorMut for Wildcards<'_> {
     type Break = ();
 
     fn pre_visit_select(&mut self, select: &mut Select) -> ControlFlow<()> {
+        // `from 'drops'` alone means all columns.
+        if select.projection.is_empty() {
+            select.projection.push(SelectItem::Wildcard(WildcardAdditionalOptions::default()));
+        }
         let factors = select
             .from
             .iter()
@@ -111,9 +115,7 @@ impl VisitorMut for Wildcards<'_> {
         if with_hidden.is_empty() {
             return ControlFlow::Continue(());
         }
-        if select.projection.is_empty() {
-            select.projection.push(SelectItem::Wildcard(WildcardAdditionalOptions::default()));
-        }
+
         let qualified = |name: Ident, options| {
             SelectItem::QualifiedWildcard(SelectItemQualifiedWildcardKind::ObjectName(vec![name].into()), options)
         };

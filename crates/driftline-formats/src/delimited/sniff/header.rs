@@ -45,6 +45,16 @@ pub(super) fn find(rows: &[Row], options: &ReadOptions) -> Header {
 /// The column names that these header rows give. With no header, as many blanks as a row has fields.
 pub(super) fn join(header: &[Row], body: &[Row]) -> Vec<String> {
     let Some(last) = header.last() else { return vec![String::new(); usual_width(body)] };
+    // Groups above a full row of names, and units below it, are not needed to tell columns apart.
+    let columns = header.iter().map(|row| row.without_empty_end().len()).max().unwrap_or(0);
+    let names_all =
+        |row: &&Row| row.without_empty_end().len() == columns && !leaves_columns_unnamed(row) && !is_units(row);
+    let margin = |row: &Row| row.values.iter().take_while(|value| value.is_empty()).count();
+    let header = match header.iter().filter(names_all).collect::<Vec<_>>()[..] {
+        [only] if header.iter().all(|row| margin(row) >= margin(only)) => std::slice::from_ref(only),
+        _ => header,
+    };
+    let last = header.last().unwrap_or(last);
     let name = |column: usize| {
         let parts = header.iter().map(|row| {
             // A blank above a name continues the group to its left, as a merged cell would.
@@ -208,12 +218,22 @@ fn continues(header: &Row, rest: &[Row]) -> bool {
     let below = &below[below.iter().take_while(|next| next.values == row.values).count()..];
     let typed = (0..row.width).filter(|column| column_type(below, *column).is_some()).count();
     let labelled = contrasts(row, below).count();
-    let is_unit = |value: &Vec<u8>| matches!(value[..], [] | [b'(', .., b')'] | [b'[', .., b']']);
+
     let mut labels: Vec<_> = contrasts(row, below).map(|column| &row.values[column]).collect();
     labels.dedup();
     let is_second_row_of_names = labelled == typed
         && (leaves_columns_unnamed(header) || row.values == header.values || (labels.len() >= 3 && below.len() >= 3));
-    labelled > 0 && (row.values.iter().all(is_unit) || is_second_row_of_names)
+    labelled > 0 && (is_units(row) || is_second_row_of_names)
+}
+
+fn is_units(row: &Row) -> bool {
+    const UNITS: &str =
+        "% $ € £ ¥ USD EUR GBP CHF JPY kg g mg t lb lbs km m cm mm m² m³ l ml s ms min h °C °F kW kWh MW MWh pcs units";
+    let is_unit = |value: &Vec<u8>| {
+        matches!(value[..], [] | [b'(', .., b')'] | [b'[', .., b']'])
+            || UNITS.split(' ').any(|unit| unit.as_bytes() == value)
+    };
+    row.values.iter().all(is_unit)
 }
 
 /// Whether a name is blank or repeated, as it is over a group of columns. Margins do not count.

@@ -110,9 +110,10 @@ fn lay_out(head: &Head, sample: Sample, header: &Header, options: &ReadOptions, 
         [first, .., last] | [first @ last] => {
             if header_rows.len() > 1 {
                 let lines = format!("lines {} to {}", first.line + 1, last.line + 1);
-                layout
-                    .warnings
-                    .push(format!("{lines} were joined as the header; with --header true only the first is"));
+                layout.warnings.push(format!(
+                    "{lines} were taken as the header, down to `{}`; with --header true only one line is",
+                    layout.dialect.excerpt(last.raw.of(head.text), 60)
+                ));
             }
             // One text column may well hold its own name as a value.
             let is_sheet = layout.dialect.is_sheet();

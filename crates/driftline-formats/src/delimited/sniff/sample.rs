@@ -9,6 +9,8 @@ use crate::delimited::tokenizer::{Block, Record, Tokenizer};
 use crate::text::Origin;
 
 const SAMPLE_ROWS: usize = 50;
+/// Fewer do for a file that starts as a plain table, which keeps the cost of a small file low.
+const PLAIN_TABLE_ROWS: usize = 12;
 
 /// The start of a file.
 pub(super) struct Head<'a> {
@@ -82,8 +84,8 @@ impl Sample {
             line: 0,
         };
         let (mut rows, mut block, mut after_blank) = (Vec::new(), Block::default(), false);
-        let mut more = true;
-        while more && rows.len() < SAMPLE_ROWS && tokenizer.position < text.len() {
+        let (mut more, mut enough) = (true, SAMPLE_ROWS);
+        while more && rows.len() < enough && tokenizer.position < text.len() {
             more = tokenizer.fill(&mut block, tokenizer.position + 1).is_ok();
             for record in &block.records {
                 let row = Row {
@@ -94,15 +96,37 @@ impl Sample {
                 after_blank = row.values.iter().all(|value| value.trim_ascii().is_empty()) && row.width <= MAX_COLUMNS;
                 rows.extend((!after_blank).then_some(row));
             }
+            if rows.len() == PLAIN_TABLE_ROWS
+                && !dialect.is_sheet()
+                && is_plain_table(&rows)
+                && memchr::memchr(b'\\', text).is_none()
+            {
+                enough = PLAIN_TABLE_ROWS;
+            }
         }
         if dialect.is_sheet() {
             pad_to_widest(&mut rows);
         }
         let (next_start, next_line) = (tokenizer.position, head.line + u64::from(tokenizer.line));
         let is_too_wide = rows.first().is_some_and(|row| row.width > MAX_COLUMNS);
-        let is_complete = rows.len() == SAMPLE_ROWS || (is_whole && more) || is_too_wide;
+        let is_complete = rows.len() == enough || (is_whole && more) || is_too_wide;
         Self { dialect, rows, is_complete, next_start, next_line }
     }
+}
+
+/// Whether a row of text is followed by rows as wide, with numbers or dates in the same places.
+fn is_plain_table(rows: &[Row]) -> bool {
+    let [header, first, rest @ ..] = rows else { return false };
+    let typed = |row: &Row, column: usize| is_typed(row.shape(column));
+    let is_alike = |row: &Row| {
+        !row.after_blank
+            && row.width == header.width
+            && (0..row.width).all(|column| typed(row, column) == typed(first, column))
+    };
+    header.shapes.iter().all(|shape| *shape == Shape::Text)
+        && (0..first.width).filter(|column| typed(first, *column)).count() >= 2
+        && is_alike(first)
+        && rest.iter().all(is_alike)
 }
 
 /// A sheet's rows are never short, so their widths say nothing of what they are.

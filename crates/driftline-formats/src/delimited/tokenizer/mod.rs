@@ -48,7 +48,10 @@ pub(super) struct Block {
     bounds: Vec<u32>,
     /// How much of `bounds` is in use. The rest is room to write ahead in.
     used: usize,
+    ends: vector::RecordEnds,
     gap: u32,
+    /// The count of fields, if every record has the same and starts where the one before ends.
+    even_width: Option<usize>,
     /// Some field may have an escape or a doubled quote.
     pub has_escapes: bool,
 }
@@ -68,6 +71,23 @@ impl Block {
         (0..record.fields as usize).map(move |index| self.field(record, index))
     }
 
+    /// One field of every record, if the records lie end to end with one count of fields, and the
+    /// field is not the last, which a CR may follow.
+    #[inline(always)]
+    pub(super) fn column(&self, index: usize) -> Option<impl Iterator<Item = Span>> {
+        let (width, gap) = (self.even_width.filter(|width| index + 1 < *width)?, self.gap);
+        let rows = self.bounds[..width * self.records.len()].chunks_exact(width);
+        Some(rows.map(move |bounds| Span { start: bounds[index], end: bounds[index + 1] - gap }))
+    }
+
+    /// Where the bounds of a record that starts at `position` begin. The last record's may end with it.
+    fn start_record(&mut self, position: usize) -> usize {
+        if self.used == 0 || self.bounds[self.used - 1] != position as u32 {
+            self.push_bound(position);
+        }
+        self.used - 1
+    }
+
     fn push_bound(&mut self, position: usize) {
         self.make_room(1)[0] = position as u32;
         self.used += 1;
@@ -76,7 +96,7 @@ impl Block {
     #[inline(always)]
     fn make_room(&mut self, room: usize) -> &mut [u32] {
         if self.bounds.len() < self.used + room {
-            self.bounds.resize((2 * self.bounds.len()).max(1024), 0);
+            self.bounds.resize((2 * self.bounds.len()).max(self.used + room), 0);
         }
         &mut self.bounds[self.used..self.used + room]
     }
@@ -114,6 +134,7 @@ impl Tokenizer<'_> {
     /// Fills `block` with the records that start before `until`. On a stop, it holds those before.
     pub(super) fn fill(&mut self, block: &mut Block, until: usize) -> Result<(), Stop> {
         block.records.clear();
+        block.even_width = None;
         (block.used, block.has_escapes, block.gap) = (0, false, self.dialect.delimiter.len() as u32);
         let until = until.min(self.text.len());
         let scanner = if self.dialect.delimiter.len() == 1 { self.scanner } else { Scanner::Plain };
@@ -128,6 +149,10 @@ impl Tokenizer<'_> {
                 plain::take_record(self, block)?;
             }
         }
+        let width = block.records.first().map_or(0, |record| record.fields);
+        let is_even =
+            block.records.iter().zip(0..).all(|(record, row)| (record.fields, record.first) == (width, row * width));
+        block.even_width = is_even.then_some(width as usize);
         Ok(())
     }
 }

@@ -11,7 +11,7 @@ pub(super) fn take_record(tokenizer: &mut Tokenizer, block: &mut Block) -> Resul
     let out_of_text = if capped { Err(Stop::TooLong) } else { tokenizer.is_whole.then_some(()).ok_or(Stop::NeedMore) };
     let line_end = |from: usize| memchr::memchr(dialect.newline, &window[from..]).map(|length| from + length);
 
-    let first = block.used;
+    let first = block.start_record(start);
     let mut end = match split(window, start, dialect, |bound| block.push_bound(bound)) {
         Split::Ended(end) => Some(end),
         Split::Unended => out_of_text.map(|()| Some(window.len()))?,
@@ -24,7 +24,7 @@ pub(super) fn take_record(tokenizer: &mut Tokenizer, block: &mut Block) -> Resul
     if let Some(record_end) = end.filter(|_| !tokenizer.full.contains(&fields))
         && let Some(second_line) = line_end(start).filter(|at| *at < record_end).map(|at| at + 1)
     {
-        let mut count = 0;
+        let mut count = 1;
         let alone = split(&window[..line_end(second_line).unwrap_or(record_end)], second_line, dialect, |_| count += 1);
         end = end.filter(|_| alone != Split::Unended || !tokenizer.full.contains(&count));
     }
@@ -57,7 +57,7 @@ enum Split {
     Stray,
 }
 
-/// Reports where each field of the record at `at` starts.
+/// Reports where each field after the first starts, in the record at `at`.
 fn split(text: &[u8], mut at: usize, dialect: &Dialect, mut field_starts: impl FnMut(usize)) -> Split {
     let is_delimiter = |at: usize| text[at] == dialect.delimiter[0] && text[at..].starts_with(&dialect.delimiter);
     let skip_spaces = |mut at: usize| {
@@ -67,7 +67,6 @@ fn split(text: &[u8], mut at: usize, dialect: &Dialect, mut field_starts: impl F
         at
     };
     loop {
-        field_starts(at);
         at = skip_spaces(at);
         let quoted = text.get(at).is_some_and(|byte| Some(*byte) == dialect.quote);
         if quoted {
@@ -93,6 +92,7 @@ fn split(text: &[u8], mut at: usize, dialect: &Dialect, mut field_starts: impl F
             }
         }
         at += dialect.delimiter.len();
+        field_starts(at);
     }
 }
 

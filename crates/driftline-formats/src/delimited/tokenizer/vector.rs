@@ -3,6 +3,20 @@
 
 use super::{Block, MAX_RECORD_BYTES, Record, Tokenizer, without_line_end};
 
+/// How many words are indexed before their records are taken.
+const STRETCH_WORDS: usize = 16;
+
+/// For each line end outside quotes in a stretch, its place in [`Block::bounds`] and the count of line
+/// ends up to it. There is room for one more than a stretch can have, to write ahead in.
+#[derive(Debug)]
+pub(super) struct RecordEnds(Box<[(u32, u32); 64 * STRETCH_WORDS + 1]>);
+
+impl Default for RecordEnds {
+    fn default() -> Self {
+        Self(Box::new([(0, 0); _]))
+    }
+}
+
 /// Takes records until one is irregular, one starts at or after `until`, or under 64 bytes are left.
 /// `find` gives a bit for each byte that equals its second argument.
 #[inline(always)]
@@ -14,48 +28,69 @@ pub(super) fn take_regular(
 ) {
     let Tokenizer { text, dialect, .. } = *tokenizer;
     let (delimiter, newline, quote, escape) = (dialect.delimiter[0], dialect.newline, dialect.quote, dialect.escape);
-    let mut first = block.used;
-    block.push_bound(tokenizer.position);
+    let mut first = block.start_record(tokenizer.position);
     let mut quotes = Quotes { may_open: 1, ..Quotes::default() };
-    let (mut base, mut lines) = (tokenizer.position, tokenizer.line);
+    let (mut base, mut lines, mut irregular, mut has_quotes) = (tokenizer.position, tokenizer.line, 0, false);
 
-    'words: while let Some(word) = text[base..].first_chunk::<64>() {
-        let newlines = find(word, newline);
-        let mut separators = find(word, delimiter) | newlines;
-        let quote_bits = quote.map_or(0, |quote| find(word, quote));
-        let mut irregular = escape.map_or(0, |escape| find(word, escape));
-        if quote_bits | quotes.inside | quotes.after_close | quotes.after_return == 0 {
-            quotes.may_open = separators >> 63;
-        } else {
-            irregular |= quotes.advance(quote_bits, &mut separators, newlines, find(word, b'\r') & !newlines);
+    let mut is_dense = false;
+
+    // Indexing has no branch that depends on where a word's separators are, as none could be predicted.
+    'stretches: while irregular == 0 && text.len() - base >= 64 {
+        let words = text[base..].as_chunks::<64>().0;
+        let words = &words[..words.len().min(STRETCH_WORDS).min(until.saturating_sub(base) / 64 + 2)];
+        block.make_room(64 * words.len());
+        let (bounds, ends) = (&mut block.bounds[..], &mut block.ends.0);
+        let (mut used, mut found) = (block.used, 0);
+        for word in words {
+            let newlines = find(word, newline);
+            let mut separators = find(word, delimiter) | newlines;
+            let quote_bits = quote.map_or(0, |quote| find(word, quote));
+            irregular = escape.map_or(0, |escape| find(word, escape));
+            has_quotes |= quote_bits != 0;
+            if has_quotes {
+                irregular |= quotes.advance(quote_bits, &mut separators, newlines, find(word, b'\r') & !newlines);
+            } else {
+                quotes.may_open = separators >> 63;
+            }
+            separators &= irregular.wrapping_sub(1) & !irregular;
+            let (room, first_position) = (&mut bounds[used..used + 64], base as u32 + 1);
+            if is_dense {
+                write_positions::<16>(room, separators, first_position)
+            } else {
+                write_positions::<8>(room, separators, first_position)
+            }
+            let mut record_ends = separators & newlines;
+            loop {
+                let through_end = record_ends ^ record_ends.wrapping_sub(1);
+                let bound = (used as u32 + (separators & through_end).count_ones()).wrapping_sub(1);
+                ends[found] = (bound, lines + (newlines & through_end).count_ones());
+                found += usize::from(record_ends != 0);
+                record_ends &= record_ends.wrapping_sub(1);
+                if record_ends == 0 {
+                    break;
+                }
+            }
+            (used, lines, base) = (used + separators.count_ones() as usize, lines + newlines.count_ones(), base + 64);
+            if irregular != 0 {
+                break;
+            }
         }
-        separators &= irregular.wrapping_sub(1) & !irregular;
+        is_dense = used - block.used > 6 * words.len();
+        block.used = used;
 
-        let before = block.used;
-        push_positions(block, separators, base as u32 + 1);
-        let mut record_ends = separators & newlines;
-        while record_ends != 0 {
-            let through_end = record_ends ^ (record_ends - 1);
-            let end = base + record_ends.trailing_zeros() as usize;
-            let last = before + (separators & through_end).count_ones() as usize - 1;
-            let (fields, next_line) = (last - first, lines + (newlines & through_end).count_ones());
+        for &(last, next_line) in &ends[..found] {
+            let (fields, end) = (last as usize - first, bounds[last as usize] as usize - 1);
             let doubtful = next_line - tokenizer.line > 1 && !tokenizer.full.contains(&fields);
             if doubtful || end - tokenizer.position >= MAX_RECORD_BYTES {
-                break 'words;
+                break 'stretches;
             }
             let raw = without_line_end(text, tokenizer.position, end);
             block.records.push(Record { raw, first: first as u32, fields: fields as u32, line: tokenizer.line });
-            (first, tokenizer.position, tokenizer.line) = (last, end + 1, next_line);
+            (first, tokenizer.position, tokenizer.line) = (last as usize, end + 1, next_line);
             if tokenizer.position >= until {
-                break 'words;
+                break 'stretches;
             }
-            record_ends &= record_ends - 1;
         }
-        if irregular != 0 {
-            break;
-        }
-        lines += newlines.count_ones();
-        base += 64;
     }
     block.used = first + 1;
     block.has_escapes |= quotes.doubled != 0;
@@ -90,11 +125,10 @@ impl Quotes {
     }
 }
 
-/// Writes eight positions at a time, whether or not there are so many, to save a branch on each.
+/// Writes `AT_ONCE` positions at a time, whether or not there are so many.
 #[inline(always)]
-fn push_positions(block: &mut Block, mut bits: u64, base: u32) {
-    let count = bits.count_ones() as usize;
-    for slots in block.make_room(64).as_chunks_mut::<8>().0 {
+fn write_positions<const AT_ONCE: usize>(room: &mut [u32], mut bits: u64, base: u32) {
+    for slots in room.as_chunks_mut::<AT_ONCE>().0 {
         for slot in slots {
             *slot = base + bits.trailing_zeros();
             bits &= bits.wrapping_sub(1);
@@ -103,7 +137,6 @@ fn push_positions(block: &mut Block, mut bits: u64, base: u32) {
             break;
         }
     }
-    block.used += count;
 }
 
 /// The portable way to find a byte: eight at a time in an integer.

@@ -1,5 +1,7 @@
 //! A stream of result rows, and the files and text that it can become.
 
+mod text;
+
 use std::fmt;
 use std::pin::Pin;
 use std::sync::Arc;
@@ -7,20 +9,20 @@ use std::task::{Context, Poll};
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::{Schema as ArrowSchema, SchemaRef};
-use arrow::json::writer::LineDelimited;
 use bytes::Bytes;
 use datafusion::physical_plan::ExecutionPlanProperties;
 use datafusion::physical_plan::stream::RecordBatchReceiverStream;
 use datafusion::prelude::DataFrame;
 use driftline_core::names::name_columns;
 use driftline_core::target::Compression;
-use driftline_core::{Error, NameStyle, Result, Type, keyword_enum};
+use driftline_core::{Error, NameStyle, Result, keyword_enum};
 use driftline_parquet::FileWriter;
 use driftline_store::{Location, storage_error};
 use futures::stream::{self, BoxStream};
 use futures::{Stream, StreamExt, TryStreamExt};
 use object_store::{ObjectStoreExt, WriteMultipart};
 
+use self::text::{to_array_items, to_csv, to_json_lines};
 use crate::plan::from_datafusion;
 use crate::{Engine, Schema};
 
@@ -167,7 +169,10 @@ impl Rows {
     }
 
     fn into_parquet(self, compression: Compression) -> Result<BoxStream<'static, Result<Bytes>>> {
-        let writer = FileWriter::new(self.with_distinct_names(), self.engine.write_options(compression))?;
+        let writer = FileWriter::new(
+            self.with_distinct_names(),
+            self.engine.write_options(self.schema.fields().len(), compression),
+        )?;
         let pieces = stream::try_unfold((self, Some(writer)), |(mut rows, writer)| async move {
             let Some(mut writer) = writer else { return Ok::<_, Error>(None) };
             let (output, writer) = match rows.try_next().await? {
@@ -188,41 +193,4 @@ impl Rows {
             fields.iter().zip(names).map(|(field, name)| field.as_ref().clone().with_name(name)).collect::<Vec<_>>(),
         ))
     }
-}
-
-fn to_csv(batch: &RecordBatch, with_header: bool) -> Result<Vec<u8>> {
-    if batch.num_columns() == 0 {
-        return Ok(Vec::new());
-    }
-    let flat = batch.schema_ref().fields().iter().zip(batch.columns()).map(|(field, values)| {
-        let values = if values.data_type().is_nested() {
-            driftline_values::convert(values, &Type::TEXT, &mut Vec::new())?
-        } else {
-            Arc::clone(values)
-        };
-        Ok((field.name(), values, true))
-    });
-    let mut writer = arrow::csv::WriterBuilder::new().with_header(with_header).build(Vec::new());
-    writer.write(&RecordBatch::try_from_iter_with_nullable(flat.collect::<Result<Vec<_>>>()?)?)?;
-    Ok(writer.into_inner())
-}
-
-fn to_json_lines(batch: &RecordBatch, schema: &SchemaRef) -> Result<Vec<u8>> {
-    let mut writer = arrow::json::WriterBuilder::new().with_explicit_nulls(true).build::<_, LineDelimited>(Vec::new());
-    if batch.num_rows() > 0 && batch.num_columns() > 0 {
-        writer.write(&RecordBatch::try_new(Arc::clone(schema), batch.columns().to_vec())?)?;
-    }
-    Ok(writer.into_inner())
-}
-
-/// `rows_before` is `None` at the very start, where the array opens.
-fn to_array_items(lines: &[u8], rows_before: Option<usize>) -> Vec<u8> {
-    let mut text = if rows_before.is_none() { b"[".to_vec() } else { Vec::new() };
-    for (row, line) in
-        (rows_before.unwrap_or(0)..).zip(lines.split(|byte| *byte == b'\n').filter(|line| !line.is_empty()))
-    {
-        text.extend_from_slice(if row == 0 { b"\n" } else { b",\n" });
-        text.extend_from_slice(line);
-    }
-    text
 }

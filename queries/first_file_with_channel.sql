@@ -1,0 +1,5 @@
+-- Which file first had a value in a column.
+-- driftline sql -f queries/first_file_with_channel.sql
+select min(_source_file) as first_file
+from 'testdata/customers/drops'
+where channel is not null;
