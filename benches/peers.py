@@ -41,10 +41,11 @@ def polars_job(workload: str) -> Job:
     def scan(source: Path) -> pl.LazyFrame:
         match workload:
             case "drift":
-                scans = [pl.scan_csv(file, with_column_names=lower_names) for file in sorted(source.iterdir())]
+                files = sorted(source.iterdir())
+                scans = [pl.scan_csv(file, with_column_names=lower_names, try_parse_dates=True) for file in files]
                 return pl.concat(scans, how="diagonal_relaxed")
             case "grouped":
-                scans = [scan_csv(files).rename(str.lower) for files in files_by_header(source)]
+                scans = [scan_csv(alike).rename(str.lower) for alike in files_by_header(source)]
                 return pl.concat(scans, how="diagonal_relaxed")
             case "jsonl":
                 return pl.scan_ndjson(source)

@@ -8,6 +8,7 @@ use crate::{DateOrder, DecimalMark};
 
 /// The spellings of a date whose order is in doubt: `/`, `.` or `-`, with a long or a short year.
 pub const DATE_SPELLINGS: usize = 6;
+pub const DOTTED_SPELLINGS: [usize; 2] = [2, 3];
 
 /// A summary of every value in a column.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

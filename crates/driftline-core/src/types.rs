@@ -47,6 +47,8 @@ pub enum Type {
     List(Box<Type>),
     /// Named fields.
     Struct(Vec<(String, Type)>),
+    /// A list's item or a struct's field that has held only nulls. It takes the first type that arrives.
+    Null,
 }
 
 #[doc(hidden)]
@@ -62,7 +64,7 @@ impl Type {
             Self::Float32 => DataType::Float32,
             Self::Float64 => DataType::Float64,
             Self::Decimal(precision, scale) => DataType::Decimal128(*precision, scale.cast_signed()),
-            Self::String(_) | Self::Json => DataType::Utf8,
+            Self::String(_) | Self::Json | Self::Null => DataType::Utf8,
             Self::Binary => DataType::Binary,
             Self::Date => DataType::Date32,
             Self::Time => DataType::Time64(TimeUnit::Microsecond),
@@ -175,6 +177,7 @@ impl fmt::Display for Type {
             Self::Timestamp => f.write_str("timestamp"),
             Self::TimestampTz => f.write_str("timestamptz"),
             Self::Json => f.write_str("json"),
+            Self::Null => f.write_str("null"),
             Self::List(item) => write!(f, "list<{item}>"),
             Self::Struct(fields) => {
                 f.write_str("struct<")?;
@@ -217,7 +220,7 @@ impl TryFrom<String> for Type {
 fn parse(text: &str, depth: usize) -> Result<Type, String> {
     let text = text.trim();
     let Some((outer, inner)) = text.strip_suffix('>').and_then(|rest| rest.split_once('<')) else {
-        return parse_scalar(text);
+        return if depth > 0 && text == "null" { Ok(Type::Null) } else { parse_scalar(text) };
     };
     if depth > 100 {
         return Err("a type may nest at most 100 levels".into());

@@ -22,6 +22,7 @@ impl Type {
     fn widen(&self, other: &Type, across_kinds: bool) -> Option<Type> {
         match (self, other) {
             _ if self == other => Some(self.clone()),
+            (Type::Null, known) | (known, Type::Null) => Some(known.clone()),
             (Type::String(a), Type::String(b)) => Some(Type::String(a.zip(*b).map(|(a, b)| a.max(b)))),
             _ if self.is_float() && other.is_float() => Some(Type::Float64),
             _ if self.is_integer() && other.is_integer() => {

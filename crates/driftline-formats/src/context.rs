@@ -1,5 +1,6 @@
 //! What all the files of one operation share.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -22,6 +23,8 @@ pub struct Context {
     pub forgiving: bool,
     /// Some column is a 32-bit float, so evidence must say whether values fit one.
     pub float32: bool,
+    /// The normalized names that the contract or the target has, by which a header is known for sure.
+    pub expected_names: Arc<BTreeSet<String>>,
     /// Counts the bytes that have been profiled, for a progress bar.
     pub profiled_bytes: Arc<AtomicU64>,
     pub(crate) spool: Arc<Spool>,
@@ -73,6 +76,7 @@ impl Context {
             tuning: Tuning::default(),
             forgiving: false,
             float32: false,
+            expected_names: Arc::default(),
             profiled_bytes: Arc::default(),
             spool: Arc::default(),
             kept_bytes: Arc::default(),

@@ -150,7 +150,7 @@ impl Decoder {
         };
         let moment = match &self.pattern {
             Some(pattern) => pattern.parse(value).or_else(native),
-            None => Moment::parse(value),
+            None => Moment::parse(value).or_else(|| Moment::parse_compact(value).filter(|_| self.reading.declared)),
         };
         moment.ok_or_else(|| self.not_of_type())
     }

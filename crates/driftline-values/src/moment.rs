@@ -46,6 +46,13 @@ impl Day {
 }
 
 impl Moment {
+    /// `20310304`, which is a number unless a contract says that it is a date.
+    pub(crate) fn parse_compact(value: &[u8]) -> Option<Self> {
+        let mut text = Text(value);
+        let day = epoch_day(text.fixed(4).filter(|year| *year >= 1900)?, text.fixed(2)?, text.fixed(2)?)?;
+        text.0.is_empty().then(|| Self { day: Some(Day::Certain(day)), ..Self::default() })
+    }
+
     /// Reads a trimmed value.
     pub(crate) fn parse(value: &[u8]) -> Option<Self> {
         let mut text = Text(value);

@@ -87,7 +87,7 @@ impl Observer {
         let longest = self.evidence.longest as usize;
         let (run, nulls) = match self.usual {
             Usual::Unknown => return 0,
-            Usual::Text => run_of(spans, |span| (span.len() <= longest) & quick::starts_as_text(text, span)),
+            Usual::Text => run_of(spans, |span| span.len() <= longest && quick::is_plain_text(text, span)),
             Usual::Date => run_of(spans, |span| quick::date(text, span).is_some()),
             Usual::Number(shape) => run_of(spans, |span| shape.matches(text, span)),
         };
@@ -119,7 +119,7 @@ impl Observer {
 
     /// The shape of values like this one that the evidence already allows for.
     fn usual_after(&self, text: &[u8], span: Span) -> Option<Usual> {
-        if text[span.start as usize].is_ascii_alphabetic() {
+        if quick::is_plain_text(text, span) {
             return (self.has_seen(Trait::Text) && self.usual == Usual::Unknown).then_some(Usual::Text);
         }
         if quick::date(text, span).is_some() {
@@ -149,10 +149,7 @@ impl Observer {
     /// Counts a value that would change nothing else in the evidence.
     #[inline(always)]
     fn count_if_familiar(&self, text: &[u8], span: Span, tally: &mut Tally) -> bool {
-        if text[span.start as usize].is_ascii_alphabetic() {
-            return self.has_seen(Trait::Text) && quick::starts_as_text(text, span);
-        }
-        if self.has_seen(Trait::Text) && quick::ends_as_text(span.of(text)) {
+        if self.has_seen(Trait::Text) && quick::is_plain_text(text, span) {
             return true;
         }
         if self.has_seen(Trait::Number)
@@ -362,7 +359,7 @@ pub fn shape(value: &[u8]) -> Shape {
     match word(value) {
         Some(Word::Marker) => Shape::Null,
         Some(_) => Shape::Boolean,
-        None if quick::starts_as_text(value, whole) || quick::ends_as_text(value) => Shape::Text,
+        None if quick::is_plain_text(value, whole) => Shape::Text,
         None if quick::date(value, whole).is_some() => Shape::Moment,
         None if quick::long_number(value).is_some() => Shape::Number,
         None if is_number(DecimalMark::Point) => Shape::Number,

@@ -80,8 +80,9 @@ impl Pattern {
                 Item::Literal(_) => return None,
                 Item::Field(letter, count) => (*letter, *count),
             };
-            // With no separator after it, only the count of letters says where a number ends.
-            let abuts = self.0.get(index + 1).is_some_and(Item::is_numeric);
+            // With no separator between two numbers, only the count of letters says where each ends.
+            let abuts =
+                [index.wrapping_sub(1), index + 1].iter().any(|other| self.0.get(*other).is_some_and(Item::is_numeric));
             let mut number =
                 |most: usize| if abuts { Some((text.fixed(count.min(most))?, count)) } else { text.number(most) };
             match letter {
@@ -144,6 +145,7 @@ mod tests {
         for value in ["03/23/2031", "04/03/31", "2031-03-04", "04/03/2031 10:00"] {
             assert_eq!(read("dd/MM/yyyy", value), None, "{value}");
         }
+        assert_eq!(read("yyyyMMdd", "2031111"), None);
     }
 
     #[test]

@@ -260,9 +260,14 @@ const STARTS: [[u32; 256]; 3] = {
     starts
 };
 
-/// Whether a value is certain, from its start, to be nothing but text.
+/// Whether a value is certain to be nothing but text.
 #[inline(always)]
-pub(crate) fn starts_as_text(text: &[u8], span: Span) -> bool {
+pub(crate) fn is_plain_text(text: &[u8], span: Span) -> bool {
+    starts_as_text(text, span) || ends_as_text(span.of(text))
+}
+
+#[inline(always)]
+fn starts_as_text(text: &[u8], span: Span) -> bool {
     let Some(&[first, second, third]) = text.get(span.start as usize..).and_then(<[u8]>::first_chunk) else {
         return false;
     };
@@ -273,7 +278,7 @@ pub(crate) fn starts_as_text(text: &[u8], span: Span) -> bool {
 /// Whether a value that starts with a digit is certain to be text, as `2-HIGH` and `12 Mill Lane`
 /// are. The only letters that end a number or a moment are those of AM, PM and the zones.
 #[inline(always)]
-pub(crate) fn ends_as_text(value: &[u8]) -> bool {
+fn ends_as_text(value: &[u8]) -> bool {
     let [b'0'..=b'9', .., before, last] = *value else { return false };
     last.is_ascii_alphabetic() && !matches!(&[before | 32, last | 32], b"am" | b"pm" | b"tc" | b"mt" | [_, b'z'])
 }

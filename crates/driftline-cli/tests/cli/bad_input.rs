@@ -96,3 +96,11 @@ fn a_target_inside_its_source_is_not_read_as_a_drop() {
         assert_eq!(scratch.run("load drops drops/lake --json").succeeds().status(), status);
     }
 }
+
+#[test]
+fn a_target_is_neither_its_own_source_nor_a_text_file() {
+    let scratch = Scratch::new();
+    scratch.deliver("a.csv", "id\n1\n", "").succeeds();
+    scratch.run("load lake ./lake").exits(2).says(&["both the source and the target"]);
+    scratch.run("load drops all.csv").exits(2).says(&["all.csv", "-o"]);
+}

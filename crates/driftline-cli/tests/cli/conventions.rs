@@ -125,3 +125,19 @@ fn a_mark_that_is_assumed_against_the_other_files_gets_a_warning() {
     scratch.deliver("b.tsv", "id\tv\n2\t7,654\n", "").succeeds().says(&["b.tsv", "7,654", "--decimal-mark"]);
     assert_eq!(scratch.stored("v"), ["2.5", "7654.0"]);
 }
+
+#[test]
+fn dotted_dates_read_month_first_get_a_warning() {
+    let scratch = Scratch::new();
+    scratch.deliver("a.csv", "due,n\n01/13/2031,1\n", "").succeeds();
+    scratch.deliver("b.csv", "due,n\n02.03.2031,2\n", "").succeeds().says(&["`02.03.2031`", "month first"]);
+}
+
+#[test]
+fn eight_digits_are_a_date_where_a_contract_says_so() {
+    let scratch = Scratch::new();
+    scratch.contract("{name: due, type: date}", "rejects: {max_percent: 50}");
+    scratch.deliver("a.csv", "due\n20310304\n04032031\n", "").succeeds();
+    assert_eq!(scratch.stored("due"), ["2031-03-04"]);
+    assert_eq!(scratch.rejects("raw_line"), ["04032031"]);
+}

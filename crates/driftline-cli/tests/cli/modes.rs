@@ -95,4 +95,5 @@ fn a_lake_table_is_a_source_too() {
     scratch.deliver("a.csv", "id,fee\n2,3.50\n", "--mode replace").succeeds();
     scratch.run("load lake all.parquet").succeeds();
     assert_eq!(scratch.query("select id, fee from 'all.parquet'"), ["2,3.50"]);
+    assert_eq!(scratch.types("all.parquet"), ["id int64", "fee decimal(18,2)"]);
 }

@@ -72,3 +72,16 @@ fn a_column_with_neither_name_nor_values_is_passed_over() {
     scratch.deliver("a.csv", "id,,bay,\n1,,A,\n2,,B,\n", "").succeeds();
     assert_eq!(scratch.types("lake"), ["id int64", "bay string"]);
 }
+
+#[test]
+fn a_row_of_the_expected_names_is_the_header_whatever_it_looks_like() {
+    let scratch = Scratch::new();
+    scratch.deliver("a.csv", "depot,2031\nnorth,5\n", "").succeeds();
+    scratch.deliver("b.csv", "depot,2031\nsouth,2029\n", "").succeeds();
+    assert_eq!(scratch.stored("depot, _2031"), ["north,5", "south,2029"]);
+
+    let scratch = Scratch::new();
+    scratch.contract("{name: depot, type: string}, {name: town, type: string}", "");
+    scratch.deliver("a.csv", "Report,\ndepot,town\nnorth,York\n", "").succeeds().says(&["`Report,`"]);
+    assert_eq!(scratch.stored("depot, town"), ["north,York"]);
+}

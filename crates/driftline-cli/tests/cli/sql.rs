@@ -172,3 +172,26 @@ fn filters_on_parquet_files_of_different_shapes_lose_no_row() {
         assert_eq!(scratch.query(&format!("select count(*) from 'drops' where {filter}")), [count]);
     });
 }
+
+#[test]
+fn a_column_answers_to_its_header_and_to_other_spellings() {
+    let scratch = Scratch::new();
+    scratch.write("a.csv", "CustomerID,Fee (£),Fee ($)\n7,1,2\n");
+    assert_eq!(scratch.query(r#"select customer_id, t."CustomerID" as again, "Fee ($)" from 'a.csv' t"#), ["7,7,2"]);
+    assert_eq!(scratch.query("select customer_id from (select fee as customer_id from 'a.csv')"), ["1"]);
+}
+
+#[test]
+fn integers_and_floats_from_typed_files_lose_no_row() {
+    let scratch = Scratch::new();
+    scratch.save("drops/a.parquet", "select 9007199254740993 as v");
+    scratch.save("drops/b.parquet", "select cast(0.5 as double) as v");
+    assert_eq!(scratch.query("select v from 'drops'"), ["9007199254740993", "0.5"]);
+}
+
+#[test]
+fn a_glob_inside_a_lake_table_gets_a_warning() {
+    let scratch = Scratch::new();
+    scratch.deliver("a.csv", "id\n1\n", "").succeeds();
+    scratch.sql("select id from 'lake/*.parquet'", "").succeeds().says(&["in a lake table"]);
+}

@@ -103,3 +103,12 @@ fn a_decimal_without_a_size_grows_only_when_its_values_need_it() {
     assert_eq!(scratch.deliver("c.csv", "v\n7\n", "").succeeds().drift(), NONE);
     assert_eq!(scratch.stored("v"), ["1.500", "1.125", "7.000"]);
 }
+
+#[test]
+fn a_nested_part_that_has_held_only_nulls_takes_the_first_type_that_arrives() {
+    let scratch = Scratch::new();
+    scratch.deliver("a.jsonl", r#"{"id":1,"parts":[],"at":{"bay":2,"since":null}}"#, "").succeeds();
+    scratch.deliver("b.jsonl", r#"{"id":2,"parts":[{"n":7}],"at":{"bay":3,"since":"2031-01-02"}}"#, "").succeeds();
+    assert_eq!(scratch.types("lake")[1..], ["parts list<struct<n: int64>>", "at struct<bay: int64, since: date>"]);
+    assert_eq!(scratch.stored("parts[1]['n'], at['bay'], at['since']"), [",2,", "7,3,2031-01-02"]);
+}

@@ -31,6 +31,10 @@ impl Findings {
     }
 
     pub(super) fn finish(mut self) -> (Vec<Drift>, Vec<String>, Vec<Refusal>) {
+        const MOST_WARNINGS: usize = 100;
+        if let Some(more @ 1..) = self.warnings.len().checked_sub(MOST_WARNINGS) {
+            self.warnings.splice(MOST_WARNINGS.., [format!("and {more} more warning(s) about columns")]);
+        }
         self.drift.sort_by_key(|(input, _)| *input);
         self.refusals.sort_by_key(|refusal| refusal.input);
         (self.drift.into_iter().map(|(_, drift)| drift).collect(), self.warnings, self.refusals)

@@ -159,7 +159,10 @@ impl Judge<'_> {
                 let verdict = self.rules.stated_verdict(DriftKind::Changed).unwrap_or(Verdict::Absorb);
                 self.report(member, DriftKind::Changed, stored, declared, verdict);
             } else if !gave_way_to_text {
-                let united = unite(current, declared).filter(|united| self.is_allowed(united));
+                // A load keeps the rows that a float cannot hold as rejects, but a query would only lose them.
+                let is_load = self.rules.purpose == Purpose::Load;
+                let united = if is_load { unite(current, declared) } else { current.widen_across_kinds(declared) };
+                let united = united.filter(|united| self.is_allowed(united));
                 gave_way_to_text = united.is_none() && may_become_text;
                 *current = self.step(member, current, united, stored.is_some());
             }

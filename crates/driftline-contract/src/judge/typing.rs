@@ -25,12 +25,12 @@ pub(super) fn infer(evidence: &Evidence) -> Option<Type> {
         // With no other value, nothing says that `NA` is not Namibia.
         return (evidence.markers > 0).then_some(Type::TEXT);
     }
-    let or_text = |inner: &Evidence| infer(inner).unwrap_or(Type::TEXT);
+
     Some(match &evidence.nested {
-        Some(nested) if nested.lists == values => Type::List(Box::new(or_text(&nested.item))),
+        Some(nested) if nested.lists == values => Type::List(Box::new(infer_part(&nested.item))),
         Some(nested) if nested.objects == values && nested.fields.is_empty() => Type::Json,
         Some(nested) if nested.objects == values => {
-            Type::Struct(nested.fields.iter().map(|(name, field)| (name.clone(), or_text(field))).collect())
+            Type::Struct(nested.fields.iter().map(|(name, field)| (name.clone(), infer_part(field))).collect())
         }
         _ if evidence.booleans == values && evidence.shows(Trait::Yes) == evidence.shows(Trait::No) => Type::Boolean,
         _ if is_all_numbers(evidence, false) => infer_number(evidence).unwrap_or(Type::TEXT),
@@ -40,6 +40,10 @@ pub(super) fn infer(evidence: &Evidence) -> Option<Type> {
         _ if moments.zoned == values => Type::TimestampTz,
         _ => Type::TEXT,
     })
+}
+
+fn infer_part(evidence: &Evidence) -> Type {
+    infer(evidence).unwrap_or(Type::Null)
 }
 
 fn infer_number(evidence: &Evidence) -> Option<Type> {
@@ -73,6 +77,7 @@ pub(super) fn fits(ty: &Type, evidence: &Evidence, declared: bool) -> bool {
     let integer = |bits: u8| exact && numbers.needed_places == 0 && !numbers.past_int64 && numbers.integer_bits <= bits;
     match (ty, &evidence.nested) {
         (Type::String(Some(length)), _) => evidence.longest <= *length,
+        (Type::Null, _) => evidence.is_blank(),
         _ if ty.is_textual() || values == 0 => true,
         (Type::Boolean, _) => evidence.booleans == values,
         (Type::Int16, _) => integer(16),
@@ -141,13 +146,14 @@ pub(super) fn widenings(ty: &Type, evidence: &Evidence) -> impl Iterator<Item = 
 /// A list or struct with its parts widened, and with any new fields.
 fn widen_inside(ty: &Type, evidence: &Evidence, widen: fn(&Type, &Evidence) -> Type) -> Type {
     match (ty, &evidence.nested) {
+        (Type::Null, _) => infer_part(evidence),
         (Type::List(item), Some(nested)) => Type::List(Box::new(widen(item, &nested.item))),
         (Type::Struct(fields), Some(nested)) => {
             let mut fields = fields.clone();
             for (name, field) in &nested.fields {
                 match fields.iter_mut().find(|(known, _)| known == name) {
                     Some((_, known)) => *known = widen(known, field),
-                    None => fields.push((name.clone(), infer(field).unwrap_or(Type::TEXT))),
+                    None => fields.push((name.clone(), infer_part(field))),
                 }
             }
             Type::Struct(fields)

@@ -1,7 +1,7 @@
 //! What a person should know about how a column's values were read.
 
-use driftline_core::Type;
-use driftline_core::evidence::{Evidence, Example, Trait};
+use driftline_core::evidence::{DOTTED_SPELLINGS, Evidence, Example, Trait};
+use driftline_core::{DateOrder, Type};
 
 use super::column::Member;
 use super::conventions::unanimous;
@@ -36,13 +36,38 @@ impl Values<'_> {
             .filter(|sign| ty.is_number() && self.seen.currencies.first() == Some(sign))
             .map(|sign| format!("the currency sign {sign} was dropped"));
         let years = (self.first_showing(Trait::TwoDigitYear).filter(|_| ty.has_date() && !has_pattern))
-            .map(|example| format!("two-digit years, as in {example}, were read as 1969 to 2068"));
-        [markers, currency, years, self.lone_mark().filter(|_| ty.is_number())].into_iter().flatten().collect()
+            .map(|example| format!("two-digit years, as at the end of the date {example}, were read as 1969 to 2068"));
+        [
+            markers,
+            currency,
+            years,
+            self.dotted_month_first().filter(|_| ty.has_date() && !has_pattern),
+            self.lone_mark().filter(|_| ty.is_number()),
+        ]
+        .into_iter()
+        .flatten()
+        .collect()
+    }
+
+    /// Dates with points nearly always have the day first, whatever the feed's other dates have had.
+    fn dotted_month_first(&self) -> Option<String> {
+        let example = self.first(|member, evidence| {
+            let is_assumed = |spelling: usize| {
+                let votes = evidence.moments.orders[spelling];
+                votes.either && !votes.second && member.settled.conventions.orders[spelling] == Some(DateOrder::Mdy)
+            };
+            let is_given = member.input.options.date_order.is_some();
+            evidence.example(Trait::EitherOrder).filter(|_| !is_given && DOTTED_SPELLINGS.into_iter().any(is_assumed))
+        })?;
+        Some(format!(
+            "{example} was read with the month first, like this feed's other dates; --date-order overrules that"
+        ))
     }
 
     /// Each file settles its own decimal mark, which is worth a word where it had little to go on.
     fn lone_mark(&self) -> Option<String> {
-        let marks_differ = unanimous(self.members.iter().filter_map(|member| member.settled.mark)).is_none();
+        let marks = || self.members.iter().filter_map(|member| member.settled.mark);
+        let marks_differ = marks().next().is_some() && unanimous(marks()).is_none();
         let example = self.first(|member, evidence| {
             let is_shown = evidence.shows(Trait::PointMark) || evidence.shows(Trait::CommaMark);
             let is_given = member.input.options.decimal_mark.is_some();

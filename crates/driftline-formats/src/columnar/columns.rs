@@ -54,7 +54,7 @@ fn declare(field: &Field) -> Column {
 
 fn is_stored_as(ty: &Type, physical: &Type) -> bool {
     match (ty, physical) {
-        (Type::String(_) | Type::Json | Type::Time, Type::String(None)) => true,
+        (Type::String(_) | Type::Json | Type::Time | Type::Null, Type::String(None)) => true,
         (Type::List(item), Type::List(physical)) => is_stored_as(item, physical),
         (Type::Struct(fields), Type::Struct(physical)) => {
             fields.len() == physical.len()

@@ -21,6 +21,9 @@ use crate::hash::{LEAF_BYTES, Leaves};
 /// How far past its end a chunk is fetched at first, to finish its last record.
 const OVERLAP_BYTES: u64 = 32 << 10;
 
+/// Notes under a table are taken to be no longer than this.
+const NOTES_BYTES: u64 = 512;
+
 /// The records that start in one range of bytes. Its lines are counted from 0.
 #[derive(Debug, Default)]
 struct Chunk {
@@ -36,6 +39,8 @@ struct Chunk {
     repeated_headers: Occurrences,
     irregular: bool,
     last_row: Option<LastRow>,
+    /// The line of the last row, near the end of the file, that starts with a word for total.
+    late_total: Option<u64>,
     ends_with_line_end: bool,
     /// The chunk stops at this header of another table.
     other_header: Option<String>,
@@ -82,6 +87,13 @@ pub(super) async fn profile(table: &Arc<Table>) -> Result<Profile> {
         profile.warnings.push(format!("line {} and all after it were set aside: {cause}", whole.next_line));
     }
     if let Some(last) = whole.sum.last_row.take() {
+        if let Some(line) =
+            whole.sum.late_total.filter(|line| *line < last.line && last.values.iter().skip(1).all(Vec::is_empty))
+        {
+            profile
+                .warnings
+                .push(format!("line {line} may be a totals row, but was read as data, as are the notes under it"));
+        }
         let verdict = totals::judge(table, &last, &whole.sum.full, &whole.splits).await?;
         profile.warnings.extend(verdict.warning);
         if verdict.set_aside {
@@ -174,6 +186,7 @@ impl Whole {
         if let Some(last) = chunk.last_row {
             sum.last_row = Some(LastRow { line: first_line + last.line, ..last });
         }
+        sum.late_total = chunk.late_total.map(|line| first_line + line).or(sum.late_total);
         sum.rows += chunk.rows;
         (sum.end, sum.ends_with_line_end, sum.other_header) = (chunk.end, chunk.ends_with_line_end, chunk.other_header);
         self.next_line += chunk.lines;
@@ -222,6 +235,7 @@ fn survey(table: &Table, text: &[u8], base: u64, is_whole: bool, starts: Range<u
     tokenizer.position = starts.start;
     let mut rows = Rows::new(layout);
     let (mut full_observers, mut short_observers) = (observers(), Vec::new());
+    let near_the_end = table.blob.size().saturating_sub(NOTES_BYTES);
     let (mut full, mut short, mut lines) = (Vec::new(), Vec::new(), Vec::new());
 
     while tokenizer.position < starts.end && chunk.other_header.is_none() && chunk.fault.is_none() {
@@ -253,6 +267,10 @@ fn survey(table: &Table, text: &[u8], base: u64, is_whole: bool, starts: Range<u
             if matches!(kind, Kind::Full | Kind::Short | Kind::TooMany | Kind::BrokenQuote) {
                 (chunk.rows, chunk.irregular, last) =
                     (chunk.rows + 1, chunk.irregular | (kind != Kind::Full), Some((record, kind)));
+                let first_field = || layout.dialect.value(text, rows.block.field(record, 0));
+                if base + u64::from(record.raw.start) >= near_the_end && totals::is_word_for_total(&first_field()) {
+                    chunk.late_total = line;
+                }
             }
         }
         if let Some((record, kind)) = last {

@@ -30,6 +30,8 @@ pub(super) struct Rows {
     header_lengths: Box<[u64; 256]>,
     /// The bytes that may stand around a value: spaces and the quote.
     wrappers: [bool; 256],
+    /// The bytes that only a row of data can start with.
+    plain_starts: [bool; 256],
     spans: Vec<Span>,
     unescaped: OwnedCells,
 }
@@ -59,7 +61,19 @@ impl Rows {
         for byte in [b' ', b'\t'].into_iter().chain(layout.dialect.quote) {
             wrappers[usize::from(byte)] = layout.dialect.delimiter != [byte];
         }
-        Self { block: Block::default(), header_lengths, wrappers, spans: Vec::new(), unescaped: OwnedCells::default() }
+        let plain_starts = std::array::from_fn(|byte| {
+            (byte as u8).is_ascii_alphanumeric()
+                && header_lengths[byte] == 0
+                && layout.dialect.delimiter[0] != byte as u8
+        });
+        Self {
+            block: Block::default(),
+            header_lengths,
+            wrappers,
+            plain_starts,
+            spans: Vec::new(),
+            unescaped: OwnedCells::default(),
+        }
     }
 
     #[inline]
@@ -71,6 +85,14 @@ impl Rows {
             _ if fields < layout.needed_fields => Kind::Short,
             _ => Kind::Full,
         };
+        // Most rows start with a byte that no header does, and that cannot be the start of a blank.
+        if text.get(record.raw.start as usize).is_some_and(|byte| self.plain_starts[usize::from(*byte)]) {
+            return by_count;
+        }
+        self.kind_by_first_field(layout, text, record, by_count)
+    }
+
+    fn kind_by_first_field(&self, layout: &Layout, text: &[u8], record: &Record, by_count: Kind) -> Kind {
         let (first, _) = layout.dialect.unwrap(text, self.block.field(record, 0));
         let is_ordinary = first
             .of(text)

@@ -71,7 +71,7 @@ pub(super) async fn judge(
 }
 
 /// Such as `Total`, `Grand total:` or `Total for March`. The sums tell it from a customer's name.
-fn is_word_for_total(value: &[u8]) -> bool {
+pub(super) fn is_word_for_total(value: &[u8]) -> bool {
     let text = String::from_utf8_lossy(value).to_lowercase();
     text.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty()).take(2).any(|word| WORDS.contains(&word))
 }

@@ -15,7 +15,7 @@ const MAX_NESTING: usize = 40;
 /// The type under which values are stored. Lengths are only metadata, and Delta has no time of day.
 fn storage_type(ty: &Type) -> Type {
     match ty {
-        Type::Time | Type::Json | Type::String(_) => Type::TEXT,
+        Type::Time | Type::Json | Type::Null | Type::String(_) => Type::TEXT,
         Type::List(item) => Type::List(Box::new(storage_type(item))),
         Type::Struct(fields) => {
             Type::Struct(fields.iter().map(|(name, ty)| (name.clone(), storage_type(ty))).collect())

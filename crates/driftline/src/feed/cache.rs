@@ -39,9 +39,16 @@ impl Slot {
         let location =
             Location::parse(dirs::cache_dir()?.join("driftline").join("profiles").join(name).to_str()?).ok()?;
         let build = (FORMAT, env!("CARGO_PKG_VERSION"));
-        let key =
-            serde_json::to_string(&(build, &file.canonical, &file.version, file.blob.size(), options, context.float32))
-                .ok()?;
+        let key = serde_json::to_string(&(
+            build,
+            &file.canonical,
+            &file.version,
+            file.blob.size(),
+            options,
+            context.float32,
+            &context.expected_names,
+        ))
+        .ok()?;
         Some(Self { location, key })
     }
 

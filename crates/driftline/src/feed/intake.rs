@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering;
 
 use arrow::array::ArrayRef;
 use driftline_contract::{Input, Purpose, Rules, judge};
+use driftline_core::names::normalize;
 use driftline_core::{Column, Drift, Error, ErrorKind, Result, Type, Verdict};
 use driftline_formats::Context;
 use futures::{StreamExt, TryStreamExt, stream};
@@ -58,6 +59,10 @@ impl<'a> Intake<'a> {
         context.float32 = agreed
             .chain(stored.iter().flat_map(|table| &table.columns).map(|column| &column.ty))
             .any(Type::has_float32);
+        let rules = feed.tables().into_iter().flatten().flat_map(|contract| &contract.columns);
+        let agreed = rules.flat_map(|rule| rule.aliases.iter().chain([&rule.column.name]));
+        let names = agreed.chain(stored.iter().flat_map(|table| &table.columns).map(|column| &column.original_name));
+        context.expected_names = Arc::new(names.map(|name| normalize(name)).filter(|name| !name.is_empty()).collect());
         context.profiled_bytes = Arc::clone(&feed.engine.monitor.done);
         Self {
             feed,

@@ -91,6 +91,11 @@ impl Engine {
         let result = async {
             let feed = open_feed(self, options, &mut report).await?;
             let location = Location::parse(target)?;
+            if Location::parse(source).is_ok_and(|source| source.url() == location.url()) {
+                return Err(Error::wrong_call("it is both the source and the target")
+                    .in_file(target)
+                    .with_hint("give the target a path of its own"));
+            }
             let dataset = report.dataset.get_or_insert_with(|| location.path.filename().unwrap_or(target).into());
             let stamp = Stamp {
                 job: load.job.as_ref().unwrap_or(dataset).clone(),
@@ -111,7 +116,12 @@ impl Engine {
 }
 
 fn target_at(location: Location, feed: &Feed) -> Result<Box<dyn Target>> {
-    let is_one_file = location.path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("parquet"));
+    let extension = location.path.extension().unwrap_or_default().to_ascii_lowercase();
+    if ["csv", "tsv", "json", "jsonl", "xlsx"].contains(&extension.as_str()) {
+        let error = Error::wrong_call("a target is a folder or a .parquet file").in_file(&location.shown);
+        return Err(error.with_hint("`driftline sql` saves other formats, with -o"));
+    }
+    let is_one_file = extension == "parquet";
     Ok(match (feed.sections(), is_one_file) {
         ([], true) => Box::new(ParquetTarget::new(location)),
         ([], false) => Box::new(DeltaTarget::new(location)),

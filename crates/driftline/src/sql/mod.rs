@@ -63,6 +63,8 @@ async fn run(feed: &Feed, query: &str, sources: &[(String, String)]) -> Result<R
         session.register_table(TableReference::bare(name.as_str()), table.provider(&named)).map_err(from_datafusion)?;
         hidden.insert(name.clone(), named);
     }
+    let columns: Vec<_> = tables.iter().flat_map(|(_, table)| &table.schema().columns).collect();
+    syntax::respell_columns(&mut statement, &mentions, &columns);
     syntax::keep_out_of_wildcards(&mut statement, &hidden);
 
     let frame = plan_query(&session, statement).await.map_err(with_advice)?;

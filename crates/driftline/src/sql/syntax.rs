@@ -1,13 +1,15 @@
-//! What a query's syntax tree names, and the one change that is made to it.
+//! What a query's syntax tree names, and the changes that are made to it.
 
 use std::collections::{BTreeSet, HashMap};
 use std::ops::ControlFlow;
 
 use datafusion::sql::parser::Statement;
 use datafusion::sql::sqlparser::ast::{
-    ExceptSelectItem, Expr, Ident, ObjectName, Select, SelectItem, SelectItemQualifiedWildcardKind, TableFactor,
+    ExceptSelectItem, Expr, Ident, ObjectName, Query, Select, SelectItem, SelectItemQualifiedWildcardKind, TableFactor,
     VisitMut, VisitorMut, WildcardAdditionalOptions,
 };
+use driftline_core::names::{Spelling, match_columns};
+use driftline_core::{Column, Type, audit};
 
 #[derive(Default)]
 pub(super) struct Mentions {
@@ -15,6 +17,8 @@ pub(super) struct Mentions {
     pub quoted_tables: BTreeSet<String>,
     pub bare_tables: BTreeSet<String>,
     pub columns: BTreeSet<String>,
+    /// The names that the query itself gives to columns.
+    aliases: BTreeSet<String>,
 }
 
 pub(super) fn mentions(statement: &mut Statement) -> Mentions {
@@ -26,6 +30,60 @@ pub(super) fn mentions(statement: &mut Statement) -> Mentions {
 /// DataFusion has no hidden columns, so each `*` is told to leave out those of its tables.
 pub(super) fn keep_out_of_wildcards(statement: &mut Statement, hidden: &HashMap<String, Vec<&str>>) {
     visit(statement, &mut Wildcards { hidden });
+}
+
+/// Lets a column be named by its header, or in any other spelling that matches it and no other.
+pub(super) fn respell_columns(statement: &mut Statement, mentions: &Mentions, columns: &[&Column]) {
+    let fields = columns.iter().flat_map(|column| field_names(&column.ty));
+    let taken: BTreeSet<&str> = columns
+        .iter()
+        .map(|column| column.name.as_str())
+        .chain(fields)
+        .chain(audit::NAMES)
+        .chain(mentions.aliases.iter().map(String::as_str))
+        .collect();
+    let known: Vec<Spelling> = columns
+        .iter()
+        .map(|column| Spelling { header: &column.original_name, name: &column.name, aliases: &[] })
+        .collect();
+    let respelled = mentions.columns.iter().filter(|written| !taken.contains(written.as_str())).filter_map(|written| {
+        let found = match_columns(&known, &[Spelling { header: written, name: written, aliases: &[] }])[0]?;
+        Some((written.clone(), columns[found].name.clone()))
+    });
+    visit(statement, &mut Respelling(respelled.collect()));
+}
+
+fn field_names(ty: &Type) -> Vec<&str> {
+    match ty {
+        Type::List(item) => field_names(item),
+        Type::Struct(fields) => {
+            fields.iter().flat_map(|(name, ty)| field_names(ty).into_iter().chain([name.as_str()])).collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
+struct Respelling(HashMap<String, String>);
+
+impl VisitorMut for Respelling {
+    type Break = ();
+
+    fn pre_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<()> {
+        if let Some(column) = column_of(expr)
+            && let Some(name) = self.0.get(&normalized(column))
+        {
+            *column = Ident::with_quote('"', name);
+        }
+        ControlFlow::Continue(())
+    }
+}
+
+fn column_of(expr: &mut Expr) -> Option<&mut Ident> {
+    match expr {
+        Expr::Identifier(column) => Some(column),
+        Expr::CompoundIdentifier(parts) => parts.last_mut(),
+        _ => None,
+    }
 }
 
 fn visit(statement: &mut Statement, visitor: &mut impl VisitorMut) {
@@ -57,10 +115,28 @@ impl VisitorMut for Mentions {
     }
 
     fn pre_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<()> {
-        match expr {
-            Expr::Identifier(column) => self.columns.extend([normalized(column)]),
-            Expr::CompoundIdentifier(parts) => self.columns.extend(parts.last().map(normalized)),
-            _ => {}
+        self.columns.extend(column_of(expr).map(|column| normalized(column)));
+        ControlFlow::Continue(())
+    }
+
+    fn pre_visit_select(&mut self, select: &mut Select) -> ControlFlow<()> {
+        for item in &select.projection {
+            if let SelectItem::ExprWithAlias { alias, .. } = item {
+                self.aliases.insert(normalized(alias));
+            }
+        }
+        ControlFlow::Continue(())
+    }
+
+    fn pre_visit_query(&mut self, query: &mut Query) -> ControlFlow<()> {
+        let tables = query.with.iter().flat_map(|with| &with.cte_tables);
+        self.aliases.extend(tables.flat_map(|table| &table.alias.columns).map(|column| normalized(&column.name)));
+        ControlFlow::Continue(())
+    }
+
+    fn pre_visit_table_factor(&mut self, table: &mut TableFactor) -> ControlFlow<()> {
+        if let TableFactor::Table { alias: Some(alias), .. } | TableFactor::Derived { alias: Some(alias), .. } = table {
+            self.aliases.extend(alias.columns.iter().map(|column| normalized(&column.name)));
         }
         ControlFlow::Continue(())
     }

@@ -8,7 +8,7 @@ use std::collections::HashMap;
 
 use driftline_core::names::{first_free, name_columns};
 use driftline_core::source::{MAX_COLUMNS, Naming, Offer, SourceColumn};
-use driftline_core::{Drift, DriftKind, Error, NameStyle, Verdict};
+use driftline_core::{Drift, DriftKind, Error, NameStyle, Verdict, audit};
 
 use self::drift::Added;
 use self::table::Table;
@@ -39,9 +39,15 @@ pub(super) fn place_columns<'a>(
                 );
                 continue;
             }
-            findings.warn(format!("{}: {damage}, so values may stand under the wrong names", input.name));
+            findings.warn(format!(
+                "{}: {damage}, so values may stand under the wrong names; see --skip, --delimiter and --header",
+                input.name
+            ));
         }
-        let outcome = judged.entry(Headers::of(input)).or_insert_with_key(|headers| {
+        let outcome = judged.entry(Headers::of(input, rules.purpose)).or_insert_with_key(|headers| {
+            if rules.purpose == Purpose::Load && input.profile.columns.iter().any(is_earlier_audit) {
+                findings.warn(format!("{}: the audit columns of the load that wrote it are left out", input.name));
+            }
             let mut file = File { at, input, headers, rules, faults: Vec::new(), findings };
             let places = if headers.naming == Naming::Position {
                 file.place_by_position(&mut table)
@@ -58,22 +64,29 @@ pub(super) fn place_columns<'a>(
     (table.slots, places)
 }
 
+/// Whether Driftline itself added this column to a Parquet file, which is now being loaded in its turn.
+fn is_earlier_audit(column: &SourceColumn) -> bool {
+    matches!(&column.offer, Offer::Declared(declared) if audit::is_audit(&declared.name) && declared.ty == audit::column(&declared.name).ty)
+}
+
 /// All that the placing of a file's columns depends on.
 #[derive(PartialEq, Eq, Hash)]
 struct Headers<'a> {
-    /// `None` for a column with neither name nor values, which is passed over.
+    /// `None` for a column that is passed over, such as one with neither name nor values.
     written: Vec<Option<&'a str>>,
     naming: Naming,
     style: NameStyle,
 }
 
 impl<'a> Headers<'a> {
-    fn of(input: &Input<'a>) -> Self {
+    fn of(input: &Input<'a>, purpose: Purpose) -> Self {
         let naming = input.profile.naming;
         let written = |column: &'a SourceColumn| {
             let has_values = matches!(&column.offer, Offer::Text(evidence) if !evidence.is_blank())
                 || matches!(column.offer, Offer::Declared(_));
-            (naming == Naming::Position || has_values || !column.header.is_empty()).then_some(column.header.as_str())
+            let is_kept = (naming == Naming::Position || has_values || !column.header.is_empty())
+                && !(purpose == Purpose::Load && is_earlier_audit(column));
+            is_kept.then_some(column.header.as_str())
         };
         Self {
             written: input.profile.columns.iter().map(written).collect(),

@@ -3,9 +3,11 @@
 //! The first row is the header unless there is good evidence against it, because a row that is
 //! wrongly kept becomes a visible reject, while one wrongly set aside gets only a warning.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use driftline_core::ReadOptions;
+use driftline_core::names::normalize;
 use driftline_values::Shape;
 
 use super::sample::{Row, is_typed, usual_width};
@@ -21,13 +23,18 @@ pub(super) struct Header {
     pub rows: Range<usize>,
 }
 
-pub(super) fn find(rows: &[Row], options: &ReadOptions) -> Header {
+pub(super) fn find(rows: &[Row], options: &ReadOptions, expected_names: &BTreeSet<String>) -> Header {
     if rows.is_empty() || options.header == Some(false) {
         return Header { rows: 0..0 };
     }
     let first = if options.skip.is_some() { 0 } else { after_titles(rows) };
-    if options.header.is_some() {
-        return Header { rows: first..first + 1 };
+    let reach = if options.skip.is_some() { 0 } else { first.max(MAX_PREAMBLE_ROWS) };
+    let known = rows.iter().take(reach + 1).position(|row| has_names(row, expected_names));
+    if known.is_some() || options.header.is_some() {
+        let first = known.unwrap_or(first);
+        let has_units =
+            options.header.is_none() && continues(&rows[first], &rows[first + 1..]) && is_units(&rows[first + 1]);
+        return Header { rows: first..first + 1 + usize::from(has_units) };
     }
     if is_data(&rows[first], &rows[first + 1..]) {
         return Header { rows: first..first };
@@ -40,6 +47,14 @@ pub(super) fn find(rows: &[Row], options: &ReadOptions) -> Header {
         found.end += 1;
     }
     Header { rows: found }
+}
+
+/// Whether a row's values are mostly distinct names from `names`, and not just one of many.
+fn has_names(row: &Row, names: &BTreeSet<String>) -> bool {
+    let spelled =
+        row.values.iter().filter(|_| !names.is_empty()).map(|value| normalize(&String::from_utf8_lossy(value)));
+    let found = spelled.filter(|name| names.contains(name)).collect::<BTreeSet<_>>().len();
+    2 * found > row.filled() && (found >= 2 || names.len() == 1)
 }
 
 /// The column names that these header rows give. With no header, as many blanks as a row has fields.
@@ -156,22 +171,39 @@ fn heads_table(rows: &[Row], at: usize) -> bool {
     }
     let contrast = has_contrast(row, below);
     if row.filled() == fullest_above {
-        let is_title = |title: &Row| if fullest_above == 1 { is_phrase(title) } else { is_label(title) };
-        contrast && row.after_blank && above.iter().all(is_title)
+        let is_fact = |title: &Row| is_label(title) || (title.shape(0) == Shape::Text && !could_be_names(title, below));
+        let is_title = |title: &Row| if fullest_above == 1 { is_phrase(title) } else { is_fact(title) };
+        contrast
+            && ((row.after_blank && above.iter().all(is_title))
+                || (above.iter().all(is_sentence) && !is_sentence(row) && !below.iter().any(is_sentence)))
     } else if fullest_above == 1 {
         row.after_blank || follows_lone_cells(above, row, contrast)
     } else {
         let above_is_table = above.len() >= 3 && has_contrast(&above[0], &above[1..]);
         // A statement with no entries has no values for its header to stand out against.
         let ends_labels = below.is_empty() && above.iter().filter(|title| is_label(title)).count() * 2 > at;
+        let stands_out = contrast || row.filled() >= 2 * fullest_above || above.iter().any(is_label);
+        let lacks_one_name =
+            at == 1 && above[0].width == row.width && fullest_above + 1 == row.filled() && !is_label(&above[0]);
         ends_labels
-            || (row.after_blank && (at <= MAX_PREAMBLE_ROWS || !above_is_table))
-            || (contrast && !above_is_table)
+            || (row.after_blank && stands_out && (at <= MAX_PREAMBLE_ROWS || !above_is_table))
+            || (contrast && !above_is_table && !lacks_one_name)
     }
+}
+
+/// Whether a header is one word in its first cell, above a row that could be the real header.
+pub(super) fn may_be_title(header: &Row, body: &[Row]) -> bool {
+    let is_lone = header.width > 1 && header.filled() == 1 && !header.values[0].is_empty();
+    is_lone && body.split_first().is_some_and(|(next, below)| next.filled() > 1 && could_be_names(next, below))
 }
 
 fn is_label(row: &Row) -> bool {
     row.values[0].ends_with(b":")
+}
+
+/// Whether a row is prose that its own comma has cut in two, as in `Sales report, March`.
+fn is_sentence(row: &Row) -> bool {
+    row.width == 2 && is_phrase(row) && row.raw.len() == row.values[0].len() + row.values[1].len() + 2
 }
 
 fn is_phrase(row: &Row) -> bool {

@@ -27,7 +27,14 @@ pub(super) async fn sniff(text: &Text, options: &ReadOptions, context: &Context)
     let (mut size, mut text) = (HEAD_BYTES, content.head.clone());
     loop {
         let start = if text.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 };
-        let mut head = Head { text: &text, origin, is_whole: size >= content.blob.size(), start, line: 0 };
+        let mut head = Head {
+            text: &text,
+            origin,
+            expected_names: &context.expected_names,
+            is_whole: size >= content.blob.size(),
+            start,
+            line: 0,
+        };
         let (sample, header) = separators::choose(&mut head, options)?;
         // A few very long records are sample enough.
         let is_enough = sample.is_complete || (size >= 1 << 20 && sample.rows.len() >= 2);
@@ -43,7 +50,7 @@ pub(super) async fn sniff(text: &Text, options: &ReadOptions, context: &Context)
 }
 
 fn refuse_binary(head: &[u8]) -> Result<()> {
-    let head = &head[..head.len().min(2048)];
+    let head = &head[..head.len().min(1024)];
     let is_control = |byte: &&u8| matches!(**byte, 0 | 2..=8 | 0x0E..=0x19);
     let controls = head.iter().filter(is_control).count();
     let first_line = &head[..memchr::memchr2(b'\n', b'\r', head).unwrap_or(head.len())];
@@ -120,6 +127,12 @@ fn lay_out(head: &Head, sample: Sample, header: &Header, options: &ReadOptions, 
             let written = if is_sheet { last.without_empty_end() } else { &last.values };
             if written.len() > 1 || header::has_contrast(last, body) {
                 layout.header_row = written.to_vec();
+            }
+            if header_rows.len() == 1 && options.header.is_none() && header::may_be_title(last, body) {
+                let line = last.line + 1;
+                layout.warnings.push(format!(
+                    "the header on line {line} names only one column; if it is a title, give --skip {line}"
+                ));
             }
             if !is_sheet {
                 fit_header_to_rows(&mut layout, last, body, forgiving);

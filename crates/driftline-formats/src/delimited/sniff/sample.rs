@@ -1,5 +1,7 @@
 //! The first rows of a file, as one dialect reads them.
 
+use std::collections::BTreeSet;
+
 use driftline_core::source::MAX_COLUMNS;
 use driftline_values::{Shape, Span, shape};
 
@@ -16,6 +18,7 @@ const PLAIN_TABLE_ROWS: usize = 12;
 pub(super) struct Head<'a> {
     pub text: &'a [u8],
     pub origin: &'a Origin,
+    pub expected_names: &'a BTreeSet<String>,
     pub is_whole: bool,
     /// Where the sample starts, after what is skipped outright.
     pub start: usize,

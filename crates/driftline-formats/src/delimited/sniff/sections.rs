@@ -1,5 +1,7 @@
 //! The dialect of a file whose sections have different widths, which no one count of fields explains.
 
+use std::collections::BTreeSet;
+
 use driftline_core::{ReadOptions, Result};
 
 use super::sample::{Head, Row, Sample};
@@ -21,8 +23,10 @@ pub(in crate::delimited) fn sniff_sections(
     widths: &[usize],
 ) -> Result<Layout> {
     let start = if text.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 };
+    let no_names = BTreeSet::new();
     let choose = |delimiter: Option<&str>| -> Result<(Head, Dialect)> {
-        let (mut head, mut options) = (Head { text, origin, is_whole, start, line: 0 }, options.clone());
+        let (mut head, mut options) =
+            (Head { text, origin, expected_names: &no_names, is_whole, start, line: 0 }, options.clone());
         (options.header, options.delimiter) = (Some(false), delimiter.map(String::from));
         let dialect = separators::choose(&mut head, &options)?.0.dialect;
         Ok((head, dialect))

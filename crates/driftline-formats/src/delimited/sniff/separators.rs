@@ -141,7 +141,7 @@ struct Candidate {
 impl Candidate {
     fn new(head: &Head, dialect: Dialect, options: &ReadOptions) -> Self {
         let sample = Sample::take(head, dialect);
-        let header = header::find(&sample.rows, options);
+        let header = header::find(&sample.rows, options, head.expected_names);
         let table = &sample.rows[header.rows.start..];
         let width = if header.rows.is_empty() { usual_width(table) } else { table[0].width };
         let is_comma = sample.dialect.delimiter == b",";
@@ -236,11 +236,13 @@ fn guess_delimiter(head: &Head, base: &Dialect, options: &ReadOptions) -> Candid
         return attempt(b"\t");
     }
     let Some(best) = best else {
-        // One column. If it holds numbers such as `4,20`, the comma must not cut them.
+        // One column. If it holds `4,20` or `Tanner, Bo`, the comma must not cut them.
         let comma = attempt(b",");
         let cut: Vec<&Row> = comma.body().iter().filter(|row| row.width > 1).collect();
-        let are_numbers = cut.iter().all(|row| shape(row.raw.of(head.text)) == Shape::Number);
-        return if are_numbers && cut.len() * 2 > comma.body().len() { attempt(b";") } else { comma };
+        let is_prose = |raw: &[u8]| memchr::memchr_iter(b',', raw).all(|at| raw.get(at + 1) == Some(&b' '));
+        let are_whole =
+            cut.iter().map(|row| row.raw.of(head.text)).all(|raw| shape(raw) == Shape::Number || is_prose(raw));
+        return if are_whole && cut.len() * 2 > comma.body().len() { attempt(b";") } else { comma };
     };
     let header = best.sample.rows[best.header.rows.start].raw.of(head.text);
     match longer_delimiter(header, best.sample.dialect.delimiter[0]).map(attempt) {
