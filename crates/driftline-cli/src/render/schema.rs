@@ -1,6 +1,6 @@
 //! A source's columns, and how its files are read.
 
-use driftline::{Column, Layout, Schema};
+use driftline::{Column, DecimalMark, Layout, Schema};
 
 use super::report::drift_lines;
 use super::{Grid, Style, counted, printable};
@@ -47,6 +47,8 @@ fn notes(column: &Column) -> String {
         (!column.nullable).then(|| "not null".into()),
         column.pattern.as_ref().map(|pattern| format!("pattern {pattern}")),
         column.default.as_ref().map(|default| format!("default {default}")),
+        column.habits.date_order.map(|order| format!("date order {order}")),
+        column.habits.decimal_mark.filter(|mark| *mark == DecimalMark::Comma).map(|_| "decimal comma".into()),
         column.comment.clone(),
     ];
     notes.into_iter().flatten().collect::<Vec<_>>().join(", ")

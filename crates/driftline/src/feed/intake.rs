@@ -109,12 +109,12 @@ impl<'a> Intake<'a> {
     }
 
     pub(crate) fn warnings(&self) -> Vec<String> {
-        let parts = self.files.iter().flat_map(|file| &file.parts);
-        let found =
-            parts.flat_map(|part| part.profile.warnings.iter().map(|warning| (part.source.name(), warning.as_str())));
         let noted = self.file_warnings.iter().map(|(file, warning)| (file.as_str(), warning.as_str()));
         let agreed = self.feed.contract.iter().flat_map(|contract| contract.warnings.clone());
-        agreed.chain(refusals::summarize(found.chain(noted))).chain(self.column_warnings.clone()).collect()
+        agreed
+            .chain(refusals::summarize(warnings_of(&self.files).chain(noted)))
+            .chain(self.column_warnings.clone())
+            .collect()
     }
 
     /// Reads the headers of all files, and under a contract judges them before any row is read.
@@ -233,7 +233,11 @@ impl<'a> Intake<'a> {
     fn take_out(&mut self, bad: &HashSet<usize>) -> Vec<Surveyed> {
         self.refused += bad.len() as u64;
         let mut positions = 0..;
-        self.files.extract_if(.., |_| positions.next().is_some_and(|at| bad.contains(&at))).collect()
+        let taken: Vec<Surveyed> =
+            self.files.extract_if(.., |_| positions.next().is_some_and(|at| bad.contains(&at))).collect();
+        // How a file was read often explains why it was refused.
+        self.file_warnings.extend(warnings_of(&taken).map(|(file, warning)| (file.into(), warning.into())));
+        taken
     }
 
     /// Judges the files, and reads their rows only to weigh them, until all that are left pass.
@@ -304,4 +308,18 @@ impl<'a> Intake<'a> {
             }
         }
     }
+}
+
+/// What their readers had to say, with the name of each source.
+fn warnings_of(files: &[Surveyed]) -> impl Iterator<Item = (&str, &str)> {
+    files.iter().flat_map(|file| &file.parts).flat_map(|part| {
+        let is_empty = part.profile.columns.is_empty() && part.source.discover().is_some();
+        let own = part
+            .profile
+            .warnings
+            .iter()
+            .map(String::as_str)
+            .chain(is_empty.then_some("it has neither a header nor rows"));
+        own.map(|warning| (part.source.name(), warning))
+    })
 }

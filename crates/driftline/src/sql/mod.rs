@@ -67,7 +67,13 @@ async fn run(feed: &Feed, query: &str, sources: &[(String, String)]) -> Result<R
     syntax::respell_columns(&mut statement, &mentions, &columns);
     syntax::keep_out_of_wildcards(&mut statement, &hidden);
 
-    let frame = plan_query(&session, statement).await.map_err(with_advice)?;
+    // DataFusion plans a wildcard in time that grows with the square of the number of columns.
+    let frame = match syntax::whole_table(&statement, &mentions).filter(|(name, _)| hidden.contains_key(name)) {
+        Some((name, limit)) => {
+            async { session.table(TableReference::bare(name)).await?.limit(0, limit) }.await.map_err(from_datafusion)?
+        }
+        None => plan_query(&session, statement).await.map_err(with_advice)?,
+    };
     Rows::of_frame(&feed.engine, frame, tables.iter().map(|(_, table)| table.schema())).await
 }
 

@@ -86,6 +86,18 @@ fn column_of(expr: &mut Expr) -> Option<&mut Ident> {
     }
 }
 
+/// The table and the limit, if the statement is no more than `select * from TABLE [limit N]`.
+pub(super) fn whole_table(statement: &Statement, mentions: &Mentions) -> Option<(String, Option<usize>)> {
+    let printed = statement.to_string();
+    let rest = printed.strip_prefix("SELECT * FROM ")?;
+    let quoted = mentions.quoted_tables.iter().map(|name| (name, Ident::with_quote('\'', name)));
+    let mut tables = quoted.chain(mentions.bare_tables.iter().map(|name| (name, Ident::new(name))));
+    tables.find_map(|(name, written)| match rest.strip_prefix(&written.to_string())? {
+        "" => Some((name.clone(), None)),
+        clause => Some((name.clone(), Some(clause.strip_prefix(" LIMIT ")?.parse().ok()?))),
+    })
+}
+
 fn visit(statement: &mut Statement, visitor: &mut impl VisitorMut) {
     match statement {
         Statement::Statement(inner) => drop(inner.visit(visitor)),
