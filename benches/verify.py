@@ -1,5 +1,6 @@
 """Checks what a run wrote, with a reader other than its writer: `verify.py WORKLOAD OUTPUT`."""
 
+import os
 import sys
 from pathlib import Path
 
@@ -21,3 +22,6 @@ def main(name: str, output: Path) -> None:
 
 if __name__ == "__main__":
     main(sys.argv[1], Path(sys.argv[2]))
+    # pyarrow's threads can still hold deltalake's Python file system when the interpreter ends, which aborts it.
+    sys.stdout.flush()
+    os._exit(0)
