@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering;
 use arrow::array::ArrayRef;
 use driftline_contract::{Input, Purpose, Rules, judge};
 use driftline_core::names::normalize;
-use driftline_core::{Column, Drift, Error, ErrorKind, Result, Type, Verdict};
+use driftline_core::{Column, Drift, Error, Result, Type, Verdict};
 use driftline_formats::Context;
 use futures::{StreamExt, TryStreamExt, stream};
 
@@ -82,7 +82,7 @@ impl<'a> Intake<'a> {
 
     /// Notes a fault of one file's own. Any other error is handed back.
     pub(crate) fn refuse(&mut self, file: &str, error: Error) -> Result<()> {
-        if !matches!(error.kind(), ErrorKind::Drift | ErrorKind::Data) {
+        if !refusals::is_refusal(&error) {
             return Err(error);
         }
         self.refused += 1;
@@ -97,6 +97,11 @@ impl<'a> Intake<'a> {
     /// Why files were refused, if any was.
     pub(crate) fn refusal(&self) -> Option<Error> {
         refusals::combine(&self.faults, self.dataset.as_deref(), self.feed.contract.as_deref())
+    }
+
+    /// How many refused files did not hold back the others.
+    pub(crate) fn passed_over(&self) -> u64 {
+        if self.skips_bad_files { self.refused } else { 0 }
     }
 
     /// Fails if a refused file holds back the others.

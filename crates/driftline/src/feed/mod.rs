@@ -16,6 +16,7 @@ use object_store::ObjectStoreExt;
 
 pub(crate) use self::files::File;
 pub(crate) use self::intake::{Conformed, Intake, Stored};
+pub(crate) use self::refusals::is_refusal;
 pub(crate) use self::survey::Surveyed;
 use crate::{Engine, SourceOptions};
 

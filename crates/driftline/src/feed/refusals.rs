@@ -3,11 +3,16 @@
 use std::fmt::Write;
 
 use driftline_contract::Contract;
-use driftline_core::Error;
+use driftline_core::{Error, ErrorKind};
 
 /// How many faults a message spells out, and how many files it names for each.
 const MOST_FAULTS: usize = 10;
 const MOST_FILES: usize = 5;
+
+/// Whether the data is at fault, and not the call or the storage.
+pub(crate) fn is_refusal(error: &Error) -> bool {
+    matches!(error.kind(), ErrorKind::Drift | ErrorKind::Data)
+}
 
 /// Groups equal items, keeping the order in which each first came.
 fn grouped<'a, T: PartialEq>(

@@ -19,7 +19,6 @@ pub(crate) struct Surveyed {
     /// Known once it has been profiled, if it was wanted.
     pub hash: Option<String>,
     pub parts: Vec<Part>,
-    is_profiled: bool,
 }
 
 /// One table's worth of a file's rows.
@@ -49,13 +48,7 @@ impl Surveyed {
             source,
             table: index % sections.len().max(1),
         };
-        Ok(Self {
-            file,
-            options,
-            hash: opened.hash,
-            parts: opened.sources.into_iter().enumerate().map(part).collect(),
-            is_profiled: false,
-        })
+        Ok(Self { file, options, hash: opened.hash, parts: opened.sources.into_iter().enumerate().map(part).collect() })
     }
 
     /// Whether its columns are known without reading its rows.
@@ -64,9 +57,6 @@ impl Surveyed {
     }
 
     pub(super) async fn profile(&mut self, context: &Context, use_cache: bool, needs_hash: bool) -> Result<()> {
-        if std::mem::replace(&mut self.is_profiled, true) {
-            return Ok(());
-        }
         let slot = Slot::of(&self.file, &self.options, context).filter(|_| use_cache);
         let cached = match &slot {
             Some(slot) => slot.get().await.filter(|entry| entry.profiles.len() == self.parts.len()),

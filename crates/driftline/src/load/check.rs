@@ -21,7 +21,7 @@ impl Engine {
             let result = self.monitor.unless_cancelled(check(&feed, &mut intake, source, rows, &mut report)).await;
             report.drift = intake.drift();
             report.warnings.extend(intake.warnings());
-            report.files.skipped = if intake.skips_bad_files { intake.refused } else { 0 };
+            report.files.skipped = intake.passed_over();
             result.and(intake.refusal().map_or(Ok(()), Err))
         }
         .await;

@@ -16,14 +16,14 @@ use std::time::Instant;
 use chrono::SubsecRound;
 use driftline_contract::is_curated;
 use driftline_core::target::{CommitOutcome, Session, TableState, Target};
-use driftline_core::{Error, ErrorKind, Report, Result, Status};
+use driftline_core::{Error, Report, Result, Status};
 use driftline_lake::{DeltaTarget, ParquetTarget, SectionsTarget};
 use driftline_store::Location;
 
 use self::dry_run::DryRun;
 use self::round::Round;
 use self::stage::Staged;
-use crate::feed::{Feed, File};
+use crate::feed::{Feed, File, is_refusal};
 use crate::plan::Stamp;
 use crate::{Engine, LoadOptions, Mode, SourceOptions};
 
@@ -58,10 +58,6 @@ impl From<Error> for Outcome {
     fn from(error: Error) -> Self {
         Self::new(Report::default(), Instant::now(), Err(error))
     }
-}
-
-fn is_refusal(error: &Error) -> bool {
-    matches!(error.kind(), ErrorKind::Drift | ErrorKind::Data)
 }
 
 fn conclude(report: &mut Report, started: Instant, error: Option<&Error>) {

@@ -239,8 +239,7 @@ impl<'a> Round<'a> {
     pub(super) fn report(&self, loader: &Loader, error: Option<&Error>) -> Report {
         let mut report = self.report.clone();
         report.load_id = loader.load_id().filter(|_| report.status == Status::Loaded);
-        report.files.skipped =
-            self.selection.skipped + if self.intake.skips_bad_files { self.intake.refused } else { 0 };
+        report.files.skipped = self.selection.skipped + self.intake.passed_over();
         report.drift = self.intake.drift();
         report.warnings.splice(..0, self.intake.warnings());
         conclude(&mut report, loader.started, error);
