@@ -81,6 +81,13 @@ impl Console {
     }
 }
 
+/// For a report that a flag asks for.
+pub(crate) fn save(path: &str, text: &str) -> Result<()> {
+    std::fs::write(path, text).map_err(|error| {
+        Error::failed(error).in_file(path).with_hint("check that its folder exists, and can be written")
+    })
+}
+
 impl Drop for Console {
     fn drop(&mut self) {
         if let Some(bar) = &self.bar {

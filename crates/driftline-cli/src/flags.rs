@@ -9,7 +9,7 @@ use bytesize::ByteSize;
 use clap::Args;
 use driftline::{
     DateOrder, DecimalMark, DriftKind, NameStyle, OnBadFile, ReadOptions, Settings, ShortRows, SourceOptions, Totals,
-    Verdict,
+    Verdict, without_password,
 };
 
 #[derive(Debug, Args)]
@@ -185,10 +185,14 @@ impl From<ReadFlags> for ReadOptions {
     }
 }
 
-/// A source with no name is known by its file's.
+/// A source with no name is known by its file's. An `=` in a path or an address does not end a name.
 pub(crate) fn named_source(text: &str) -> Result<(String, String), String> {
-    let stem = std::path::Path::new(text).file_stem().unwrap_or_default().to_string_lossy();
-    if text.contains('=') { name_and_value(text) } else { Ok((stem.into(), text.into())) }
+    if text.split_once('=').is_some_and(|(name, _)| !name.contains(['/', ':'])) {
+        return name_and_value(text);
+    }
+    let shown = without_password(text);
+    let place = if shown.contains("://") { shown.split('?').next().unwrap_or_default() } else { &shown };
+    Ok((std::path::Path::new(place).file_stem().unwrap_or_default().to_string_lossy().into(), text.into()))
 }
 
 fn name_and_value<Name, Value>(text: &str) -> Result<(Name, Value), String>

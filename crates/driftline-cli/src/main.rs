@@ -45,6 +45,9 @@ fn run(cli: Cli, console: &Console) -> driftline::Result<()> {
     let mut runtime = tokio::runtime::Builder::new_multi_thread();
     if let Some(threads) = settings.threads {
         runtime.worker_threads(threads);
+    } else if let (Command::Copy(_), Ok(cores)) = (&cli.command, std::thread::available_parallelism()) {
+        // Each table's commit holds up a worker while the disk syncs.
+        runtime.worker_threads(2 * cores.get());
     }
     let runtime = runtime.enable_all().build().map_err(Error::failed)?;
     let mut engine = Engine::new(settings);

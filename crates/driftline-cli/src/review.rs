@@ -3,7 +3,7 @@
 use clap::Args;
 use driftline::{Error, Report, Result, Verdict};
 
-use crate::console::Console;
+use crate::console::{Console, save};
 use crate::render::escape_markup;
 
 #[derive(Debug, Args)]
@@ -100,8 +100,6 @@ impl ReviewFlags {
         let xml = format!(
             "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites {counts}>\n  <testsuite name=\"driftline {suite}\" {counts}>\n{passed}{cases}  </testsuite>\n</testsuites>\n"
         );
-        std::fs::write(path, xml).map_err(|error| {
-            Error::failed(error).in_file(path).with_hint("check that its folder exists, and can be written")
-        })
+        save(path, &xml)
     }
 }

@@ -92,7 +92,7 @@ async fn gather(
             let fetched = async {
                 let mut batches = fetch(&location).await?;
                 if gathering == Gathering::ByPartition {
-                    return Ok(batches.try_collect().await?);
+                    return batches.try_collect().await;
                 }
                 while let Some(batch) = batches.try_next().await? {
                     has_sent |= rows.send(Ok(batch)).await.is_ok();

@@ -6,7 +6,7 @@ use ballista_core::serde::BallistaPhysicalExtensionCodec;
 use datafusion::common::plan_datafusion_err;
 use datafusion::error::Result;
 use datafusion::execution::TaskContext;
-use datafusion::logical_expr::ScalarUDF;
+use datafusion::logical_expr::{AggregateUDF, ScalarUDF};
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion_proto::physical_plan::{PhysicalExtensionCodec, PhysicalProtoConverterExtension};
 use driftline::remote;
@@ -47,6 +47,10 @@ impl PhysicalExtensionCodec for Codec {
         remote::decode_function(name, bytes)
             .map(Arc::new)
             .ok_or_else(|| plan_datafusion_err!("there is no function {name}"))
+    }
+
+    fn try_decode_udaf(&self, name: &str, _: &[u8]) -> Result<Arc<AggregateUDF>> {
+        remote::decode_aggregate(name).map(Arc::new).ok_or_else(|| plan_datafusion_err!("there is no function {name}"))
     }
 
     fn try_encode_udf(&self, function: &ScalarUDF, bytes: &mut Vec<u8>) -> Result<()> {

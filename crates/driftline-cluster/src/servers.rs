@@ -78,7 +78,12 @@ impl Executor {
     pub async fn serve(self, settings: &Settings) -> Result<()> {
         start_log();
         let ip = self.listen.ip();
+        // Ballista's own is gone before it is used, and is then made again with no one to remove it.
+        let work_dir = tempfile::tempdir().map_err(|error| {
+            Error::failed(format!("cannot make a folder for results: {error}")).with_hint("set TMPDIR to one with room")
+        })?;
         let config = ExecutorProcessConfig {
+            work_dir: Some(work_dir.path().to_string_lossy().into()),
             bind_host: if ip.is_ipv6() { format!("[{ip}]") } else { ip.to_string() },
             external_host: Some(self.host),
             port: self.listen.port(),

@@ -53,7 +53,7 @@ impl Amendment {
             (DriftKind::Removed, Some(rule), _) => {
                 let entry = self.entry_of(&list, rule);
                 self.editor.set(&entry, "optional", &json!(true))?;
-                if !rule.column.nullable && rule.default.is_none() {
+                if rule.needs_a_value() {
                     self.editor.set(&entry, "nullable", &json!(true))?;
                 }
                 format!("`{name}` is optional")
@@ -74,7 +74,7 @@ impl Amendment {
     }
 
     pub fn raise_version(&mut self, from: Option<u64>) -> Result<u64> {
-        let version = from.unwrap_or(1) + 1;
+        let version = from.unwrap_or(1).saturating_add(1);
         self.editor.set(&[], "version", &json!(version)).map(|()| version)
     }
 

@@ -10,6 +10,7 @@ use driftline_core::{Column, DriftKind, Error, ReadOptions, Type, Verdict};
 use globset::GlobMatcher;
 
 use crate::TableRules;
+use crate::policy::DRIFT_KINDS;
 
 /// What a dataset's owner has agreed that its files look like.
 #[derive(Clone, Debug)]
@@ -128,12 +129,8 @@ impl Contract {
     /// The contract with each failing verdict turned to absorb, to see what all its drift comes to.
     #[must_use]
     pub fn lenient(mut self) -> Self {
-        use DriftKind::{Added, Changed, Removed, Renamed, Widened};
         self.verdicts.retain(|(_, verdict)| *verdict != Verdict::Fail);
-        self.verdicts.splice(
-            ..0,
-            [Added, Removed, Renamed, Widened, Changed, DriftKind::Reordered].map(|kind| (kind, Verdict::Absorb)),
-        );
+        self.verdicts.splice(..0, DRIFT_KINDS.map(|kind| (kind, Verdict::Absorb)));
         (self.curated, self.max_new_columns, self.derived) = (false, None, Vec::new());
         self.columns.iter_mut().for_each(|rule| (rule.column.nullable, rule.check) = (true, None));
         self.sections.iter_mut().for_each(|section| section.contract = section.contract.clone().lenient());
@@ -146,6 +143,11 @@ impl Contract {
 }
 
 impl ColumnRule {
+    /// Whether a row that gives it no value breaks the contract.
+    pub(crate) fn needs_a_value(&self) -> bool {
+        !self.column.nullable && self.default.is_none()
+    }
+
     pub(crate) fn is_required(&self, today: NaiveDate) -> bool {
         !self.optional && self.deprecated_until.is_none_or(|last_day| today <= last_day)
     }

@@ -4,6 +4,7 @@ use chrono::NaiveDate;
 use driftline_core::{DriftKind, Verdict};
 use serde::Serialize;
 
+use crate::policy::DRIFT_KINDS;
 use crate::{ColumnRule, Contract, Purpose, Rules};
 
 /// One way in which a contract differs from the one before it.
@@ -90,8 +91,7 @@ impl Differ {
     fn terms(&mut self, old: &Contract, new: &Contract) {
         self.value("the dataset", &Some(&old.dataset), &Some(&new.dataset), true);
         self.switch("curated", (old.curated, new.curated), true, true);
-        use DriftKind::{Added, Changed, Removed, Renamed, Reordered, Widened};
-        for kind in [Added, Removed, Renamed, Widened, Changed, Reordered] {
+        for kind in DRIFT_KINDS {
             let (old, new) = (self.verdict(old, kind), self.verdict(new, kind));
             self.value(
                 &format!("the verdict for {kind}"),
@@ -135,17 +135,7 @@ impl Differ {
 
     fn verdict(&self, contract: &Contract, kind: DriftKind) -> Verdict {
         let (contract, today) = (contract.tables().first().map(|(_, table)| *table), self.today);
-        Rules {
-            purpose: Purpose::Load,
-            contract,
-            verdicts: &[],
-            target: &[],
-            foreign: false,
-            ruled_out: &[],
-            merges: false,
-            today,
-        }
-        .verdict(kind)
+        Rules { purpose: Purpose::Load, contract, today, ..Rules::default() }.verdict(kind)
     }
 
     fn sections(&mut self, old: &Contract, new: &Contract) {
@@ -193,7 +183,7 @@ impl Differ {
                 None if rule.is_required(self.today) => {
                     self.note(true, "it is new and required, so files without it are refused; mark it `optional: true`")
                 }
-                None => self.note(!rule.column.nullable && rule.default.is_none(), "it is new and optional"),
+                None => self.note(rule.needs_a_value(), "it is new and optional"),
             }
         }
         for rule in old.columns.iter().filter(|rule| find(new, rule).is_none()) {

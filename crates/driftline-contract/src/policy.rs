@@ -4,6 +4,11 @@ use driftline_core::{Column, DriftKind, Error, Result, Verdict};
 
 use crate::{Contract, Rules};
 
+pub(crate) const DRIFT_KINDS: [DriftKind; 6] = {
+    use DriftKind::{Added, Changed, Removed, Renamed, Reordered, Widened};
+    [Added, Removed, Renamed, Widened, Changed, Reordered]
+};
+
 /// Refuses a verdict that makes no sense for its kind, such as `removed: reject`.
 pub fn check_verdict(kind: DriftKind, verdict: Verdict) -> Result<()> {
     let special = match kind {

@@ -89,10 +89,13 @@ impl Column {
             ("decimal_mark", habits.decimal_mark.map(|mark| mark.to_string())),
             ("currency", habits.currency.map(String::from)),
         ];
-        let described = self.facts().map(|(key, value)| (key, value.as_str().map_or(value.to_string(), String::from)));
+        let described = self.facts().map(|(key, value)| match value {
+            serde_json::Value::String(text) => (key, text),
+            other => (key, other.to_string()),
+        });
         let metadata = described
             .chain(remembered.into_iter().filter_map(|(key, value)| Some((key, value?))))
-            .map(|(key, value)| (if key == COMMENT { key.into() } else { format!("{PREFIX}{key}") }, value));
+            .map(|(key, value)| (if key == COMMENT { key.into() } else { [PREFIX, key].concat() }, value));
         Field::new(&self.name, self.ty.to_arrow(), true).with_metadata(metadata.collect::<HashMap<_, _>>())
     }
 

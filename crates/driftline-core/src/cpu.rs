@@ -8,18 +8,36 @@ pub fn has_avx2() -> bool {
     return is_x86_feature_detected!("avx2")
         && is_x86_feature_detected!("bmi1")
         && is_x86_feature_detected!("bmi2")
-        && is_x86_feature_detected!("popcnt");
+        && is_x86_feature_detected!("popcnt")
+        && is_x86_feature_detected!("pclmulqdq");
     #[cfg(not(target_arch = "x86_64"))]
     false
 }
 
-/// Runs a copy of `work` that was compiled for AVX2, where the processor has it. Only what is inlined is compiled so:
-/// mark the closure and its inner loops `#[inline(always)]`.
+/// With VBMI2, which the first processors with AVX-512 lack. Those slow their clock to run it.
+#[inline]
+pub fn has_avx512() -> bool {
+    #[cfg(target_arch = "x86_64")]
+    return has_avx2()
+        && is_x86_feature_detected!("avx512f")
+        && is_x86_feature_detected!("avx512bw")
+        && is_x86_feature_detected!("avx512dq")
+        && is_x86_feature_detected!("avx512vl")
+        && is_x86_feature_detected!("avx512vbmi2");
+    #[cfg(not(target_arch = "x86_64"))]
+    false
+}
+
+/// Runs a copy of `work` that was compiled for AVX2 or AVX-512, where the processor has it. Only what is inlined is
+/// compiled so: mark the closure and its inner loops `#[inline(always)]`.
 #[inline(always)]
 pub fn vectorized<T>(work: impl FnOnce() -> T) -> T {
     #[cfg(target_arch = "x86_64")]
-    if has_avx2() {
+    if has_avx512() {
         // SAFETY: the processor has every feature that the function enables.
+        return unsafe { with_avx512(work) };
+    } else if has_avx2() {
+        // SAFETY: likewise.
         return unsafe { with_avx2(work) };
     }
     work()
@@ -28,5 +46,11 @@ pub fn vectorized<T>(work: impl FnOnce() -> T) -> T {
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "avx2,bmi1,bmi2,popcnt")]
 fn with_avx2<T>(work: impl FnOnce() -> T) -> T {
+    work()
+}
+
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx2,bmi1,bmi2,popcnt,avx512f,avx512bw,avx512dq,avx512vl,avx512vbmi2")]
+fn with_avx512<T>(work: impl FnOnce() -> T) -> T {
     work()
 }

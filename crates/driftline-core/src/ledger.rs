@@ -144,10 +144,21 @@ pub struct Attempt {
     pub columns: Vec<ColumnChange>,
 }
 
+/// The envelope of every document that a target stores. Each kind of target numbers its own formats.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Versioned<T> {
+    pub format: u64,
+    pub content: T,
+}
+
 /// The loaded files, by path.
 #[derive(Clone, Debug, Default)]
 pub struct Ledger {
-    entries: HashMap<String, Vec<LedgerEntry>>,
+    /// Each path's entries. Paths are in the order of their arrival, in which they are far quicker to visit and
+    /// to free than in that of their hashes.
+    entries: Vec<Vec<LedgerEntry>>,
+    /// Where each path is in `entries`.
+    places: HashMap<String, usize>,
     sightings: HashMap<String, Fingerprint>,
 }
 
@@ -156,24 +167,32 @@ impl Ledger {
     pub fn apply(&mut self, attempt: &Attempt) {
         if attempt.fresh_ledger {
             self.entries.clear();
+            self.places.clear();
         }
         for path in &attempt.restated {
-            self.entries.remove(path);
+            self.at_path_mut(path).clear();
         }
         for EntryKey { path, load_id } in &attempt.unloaded {
-            self.entries.entry(path.clone()).or_default().retain(|entry| entry.load_id != *load_id);
+            self.at_path_mut(path).retain(|entry| entry.load_id != *load_id);
         }
-        for entry in &attempt.loaded {
-            self.insert(entry.clone());
-        }
+        self.extend(attempt.loaded.iter().cloned());
     }
 
     pub fn insert(&mut self, entry: LedgerEntry) {
-        let entries = self.entries.entry(entry.file.path.clone()).or_default();
+        let entries = self.at_path_mut(&entry.file.path);
         if entry.cursor.is_some() {
             entries.clear();
         }
         entries.push(entry);
+    }
+
+    fn at_path_mut(&mut self, path: &str) -> &mut Vec<LedgerEntry> {
+        let place = *self.places.entry(path.into()).or_insert_with(|| {
+            // Nearly every path is loaded once, and a first push would make room for four entries.
+            self.entries.push(Vec::with_capacity(1));
+            self.entries.len() - 1
+        });
+        &mut self.entries[place]
     }
 
     /// Notes the content that a file had at some version, which saves reading it again.
@@ -183,7 +202,7 @@ impl Ledger {
 
     /// The loads of this path, oldest first. `--restated append` leaves more than one.
     pub fn at_path(&self, path: &str) -> &[LedgerEntry] {
-        self.entries.get(path).map_or(&[], Vec::as_slice)
+        self.places.get(path).map_or(&[], |place| &self.entries[*place])
     }
 
     pub fn find(&self, key: &EntryKey) -> Option<&LedgerEntry> {
@@ -197,7 +216,7 @@ impl Ledger {
     }
 
     pub fn entries(&self) -> impl Iterator<Item = &LedgerEntry> {
-        self.entries.values().flatten()
+        self.entries.iter().flatten()
     }
 
     pub fn sightings(&self) -> impl Iterator<Item = &Fingerprint> {
@@ -208,5 +227,13 @@ impl Ledger {
     pub fn known_hash(&self, path: &str, size: u64, version: &str) -> Option<&str> {
         let mut seen = self.at_path(path).iter().map(|entry| &entry.file).chain(self.sightings.get(path));
         seen.find(|file| file.size == size && file.version == version).map(|file| file.hash.as_str())
+    }
+}
+
+impl Extend<LedgerEntry> for Ledger {
+    fn extend<T: IntoIterator<Item = LedgerEntry>>(&mut self, entries: T) {
+        let entries = entries.into_iter();
+        self.places.reserve(entries.size_hint().0);
+        entries.for_each(|entry| self.insert(entry));
     }
 }

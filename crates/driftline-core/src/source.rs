@@ -236,15 +236,22 @@ impl ReadRequest {
         Self { plan: plan.into(), wanted: wanted.into(), screen: None }
     }
 
-    pub fn objections(&self, columns: &[ArrayRef], lines: &Int64Array) -> Result<Vec<Objection>> {
-        self.screen.as_ref().map_or(Ok(Vec::new()), |screen| screen.objections(columns, lines))
+    pub fn objections(
+        &self,
+        columns: &[ArrayRef],
+        lines: &Int64Array,
+        misfits: impl Iterator<Item = usize>,
+    ) -> Result<Vec<Objection>> {
+        let Some(screen) = &self.screen else { return Ok(Vec::new()) };
+        screen.objections(columns, lines, &misfits.collect::<Vec<_>>())
     }
 }
 
 /// Finds rejects among rows that are still in their decoder, which has their raw text.
 pub trait Screen: Debug + Send + Sync {
-    /// `columns` are those of [`ReadRequest::wanted`]. A value that did not fit its type is null in them.
-    fn objections(&self, columns: &[ArrayRef], lines: &Int64Array) -> Result<Vec<Objection>>;
+    /// `columns` are those of [`ReadRequest::wanted`]. A value that did not fit its type is null in them, and its
+    /// row is among the `misfits`.
+    fn objections(&self, columns: &[ArrayRef], lines: &Int64Array, misfits: &[usize]) -> Result<Vec<Objection>>;
 }
 
 /// What a contract or a target asks of a table's rows, beyond their types.

@@ -226,7 +226,8 @@ pub struct Commit {
 
 #[derive(Clone, Debug)]
 pub struct TableChange {
-    /// The table's columns afterwards. The new files may lack some of them.
+    /// The table's columns afterwards. Only where the target keeps [`TableFiles`] may the new files lack some of them,
+    /// or have them in another order.
     pub columns: Vec<Column>,
     pub written: Written,
     pub removed: Removal,

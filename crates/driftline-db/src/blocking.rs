@@ -4,6 +4,7 @@ use driftline_core::{Error, ErrorKind, Result};
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, future};
 use tokio::sync::mpsc;
+use tokio::task::JoinHandle;
 
 pub(crate) async fn run<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
     tokio::task::spawn_blocking(work).await.map_err(Error::failed)?
@@ -13,10 +14,18 @@ pub(crate) async fn run<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Se
 pub(crate) fn stream<T: Send + 'static>(
     work: impl FnOnce(&dyn Fn(T) -> Result<()>) -> Result<()> + Send + 'static,
 ) -> BoxStream<'static, Result<T>> {
-    let (sender, mut receiver) = mpsc::channel(1);
+    let (sender, receiver) = mpsc::channel(1);
     let task = tokio::task::spawn_blocking(move || {
         work(&|item| sender.blocking_send(item).map_err(|_| Error::new(ErrorKind::Cancelled, "nobody is reading")))
     });
+    received(receiver, task)
+}
+
+/// All that a task sends, and then its error if it ends in one.
+pub(crate) fn received<T: Send + 'static>(
+    mut receiver: mpsc::Receiver<T>,
+    task: JoinHandle<Result<()>>,
+) -> BoxStream<'static, Result<T>> {
     let ending = stream::once(task).filter_map(|ended| future::ready(ended.map_err(Error::failed).flatten().err()));
     stream::poll_fn(move |context| receiver.poll_recv(context)).map(Ok).chain(ending.map(Err)).boxed()
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow::array::ArrayRef;
 use async_trait::async_trait;
-use chrono::{DateTime, NaiveDate, NaiveDateTime, Utc};
+use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime, Utc};
 use driftline_core::source::Split;
 use driftline_core::{Column, Result};
 use futures::stream::BoxStream;
@@ -97,6 +97,18 @@ pub enum CursorValue {
     Date(NaiveDate),
     Timestamp(NaiveDateTime),
     Instant(DateTime<Utc>),
+}
+
+impl CursorValue {
+    /// A date is its midnight, and an instant its time in UTC. `None` for a number.
+    pub(crate) fn moment(&self) -> Option<NaiveDateTime> {
+        match self {
+            Self::Number(_) => None,
+            Self::Date(date) => Some(date.and_time(NaiveTime::MIN)),
+            Self::Timestamp(moment) => Some(*moment),
+            Self::Instant(instant) => Some(instant.naive_utc()),
+        }
+    }
 }
 
 #[async_trait]

@@ -11,6 +11,7 @@ mod odbc;
 mod oddity;
 mod pool;
 mod postgres;
+mod sql;
 mod sqlite;
 mod target;
 mod warehouse;

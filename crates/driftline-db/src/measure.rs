@@ -2,6 +2,10 @@
 
 use driftline_core::Type;
 
+/// What such a column is taken to hold until its values are measured, and as a target.
+pub(crate) const UNSIZED: Type = Type::Decimal(38, UNSIZED_PLACES);
+pub(crate) const UNSIZED_PLACES: u8 = 9;
+
 /// The most digits seen before and after the point.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Digits {
@@ -14,4 +18,8 @@ impl Digits {
     pub(crate) fn to_type(self) -> Type {
         Type::decimal(self.whole, self.places).unwrap_or(Type::TEXT)
     }
+}
+
+pub(crate) fn without_spare_places(decimal: &str) -> &str {
+    if decimal.contains('.') { decimal.trim_end_matches('0').trim_end_matches('.') } else { decimal }
 }

@@ -9,6 +9,9 @@ use async_trait::async_trait;
 use driftline_core::Result;
 use driftline_ddl::{Definition, Dialect, TableName};
 
+/// Rows of values, as the database spells them.
+pub(crate) type Texts = Vec<Vec<Option<String>>>;
+
 /// One session with a database. Statements run one at a time, in the order of their calls, and each commits by itself
 /// outside [`Self::begin`]. It never reconnects, and dropping it rolls back and frees its locks.
 #[async_trait]
@@ -22,7 +25,7 @@ pub trait Warehouse: Debug + Send + Sync {
     async fn execute(&self, sql: &str) -> Result<u64>;
 
     /// For small results of text and whole numbers. Text of any length comes whole.
-    async fn query(&self, sql: &str) -> Result<Vec<Vec<Option<String>>>>;
+    async fn query(&self, sql: &str) -> Result<Texts>;
 
     /// Each statement of the transaction sees what has been committed before it.
     async fn begin(&self) -> Result<()>;

@@ -55,6 +55,19 @@ impl Table {
         }))
     }
 
+    /// Gives the stored values of a decimal that SQLite keeps as text as many places as new ones have, so that equal
+    /// numbers are equal text. There is no statement for any other column.
+    pub fn pad_places(&self, index: usize) -> Option<String> {
+        let column = self.columns.get(index).filter(|column| self.dialect() == Sqlite && kind(column) == "TEXT")?;
+        let Type::Decimal(_, scale @ 1..) = column.holds else { return None };
+        let (name, zeros) = (Sqlite.quote(&column.name), "0".repeat(scale.into()));
+        Some(format!(
+            "UPDATE {} SET {name} = {name} || substr('.{zeros}', length({name}) - instr({name} || '.', '.') + 2) \
+             WHERE {name} GLOB '*[0-9]' AND {name} NOT GLOB '*[^0-9.-]*'",
+            self.name
+        ))
+    }
+
     fn change(&mut self, index: usize, ty: &Type, content: Content) -> Result<Vec<String>> {
         let old =
             self.columns.get(index).ok_or_else(|| Error::failed(format!("{} has no column {index}", self.name)))?;

@@ -59,7 +59,7 @@ impl Table {
         };
         let comment = self.inline_comment(column.comment.as_deref());
         format!(
-            "{} {}{default}{}{}{comment}",
+            "{} {}{default}{}{comment}{}",
             dialect.quote(&column.name),
             self.collated(column),
             self.nullability(column),

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use driftline_core::cpu::{has_avx2, has_avx512};
 use driftline_core::{Error, Result};
 use futures::stream::{self, BoxStream, StreamExt};
 
@@ -46,6 +47,8 @@ pub struct Tuning {
 pub enum Scanner {
     /// With the widest vector instructions that this processor has.
     Best,
+    /// With none wider than AVX2.
+    Avx2,
     /// Eight bytes at a time, on any processor.
     Portable,
     /// A byte at a time, and every value by the full parsers: the twin that the others must match.
@@ -58,10 +61,21 @@ impl Default for Tuning {
     }
 }
 
+impl Tuning {
+    /// Each column of each batch has a fixed cost, so wide rows need as many to a batch as narrow ones.
+    pub(crate) fn block_bytes_for(self, columns: usize) -> usize {
+        self.block_bytes * columns.div_ceil(512).max(1)
+    }
+}
+
 impl Scanner {
     /// What [`Self::Best`] is on this processor.
     pub fn best_name() -> &'static str {
-        if driftline_core::cpu::has_avx2() { "avx2" } else { "portable" }
+        match (has_avx512(), has_avx2()) {
+            (true, _) => "avx512",
+            (_, true) => "avx2",
+            _ => "portable",
+        }
     }
 
     pub(crate) fn value_path(self) -> driftline_values::Path {

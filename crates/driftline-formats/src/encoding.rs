@@ -10,7 +10,17 @@ use crate::blocking::read_blocking;
 use crate::spool::SpoolWriter;
 use crate::{Blob, Context};
 
-pub(crate) const HINT: &str = "name the file's encoding with --encoding, such as --encoding windows-1252";
+pub(crate) const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
+const HINT: &str = "name the file's encoding with --encoding, such as --encoding windows-1252";
+
+/// Where UTF-8 text starts, after any byte order mark.
+pub(crate) fn after_mark(text: &[u8]) -> usize {
+    if text.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 }
+}
+
+pub(crate) fn not_utf8(byte: u8) -> Error {
+    Error::data(format!("the byte 0x{byte:02X} is not valid UTF-8")).with_hint(HINT)
+}
 
 /// The encoding that the options name.
 pub(crate) fn declared(options: &ReadOptions) -> Result<Option<&'static Encoding>> {

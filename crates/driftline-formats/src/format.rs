@@ -3,6 +3,7 @@
 use driftline_core::{Error, ReadOptions, Result};
 
 use crate::container::Container;
+use crate::encoding::after_mark;
 use crate::workbook::Kind;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -66,7 +67,7 @@ impl Format {
 
     /// The format of UTF-8 text.
     pub(crate) fn of_text(name: &str, head: &[u8]) -> Result<Self> {
-        let text = head.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(head).trim_ascii_start();
+        let text = head[after_mark(head)..].trim_ascii_start();
         let opens = |tag: &str| text.get(..tag.len()).is_some_and(|start| start.eq_ignore_ascii_case(tag.as_bytes()));
         if ["<!doctype", "<html", "<?xml", "<table>", "<table "].into_iter().any(opens) {
             return Err(Error::data("this is an HTML or XML page, not a table that can be read")

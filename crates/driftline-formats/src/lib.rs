@@ -14,6 +14,7 @@ mod encoding;
 mod format;
 mod hash;
 mod json;
+mod limits;
 mod open;
 mod sections;
 mod sift;

@@ -11,6 +11,8 @@ use crate::Blob;
 
 /// How much of a file is read to learn what it is.
 pub(crate) const HEAD_BYTES: u64 = 16 << 10;
+/// How far past its end a chunk is fetched at first, to finish its last record.
+pub(crate) const OVERLAP_BYTES: u64 = 32 << 10;
 
 /// A sheet's cells and rows end in bytes that UTF-8 never has, so nothing needs quotes.
 pub(crate) const CELL_END: u8 = 0xFE;

@@ -15,16 +15,15 @@ use driftline_core::target::{
 use driftline_core::{Column, Error, Result, arrow_schema};
 use driftline_parquet::{FileWriter, row_group_range};
 use driftline_store::{Location, REJECTS_SUFFIX};
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::{StreamExt, stream};
 use object_store::ObjectStoreExt;
 use parquet::file::FOOTER_SIZE;
 use parquet::file::metadata::{FooterTail, ParquetMetaData, ParquetMetaDataReader};
 
+use crate::folder::workspace::Workspace;
 use crate::objects::{self, failed_at};
 use crate::rejects::{self, Rejects};
 use crate::write::{Drafts, FileLimits, FileSink, Names};
-
-const REJECTS_AT_A_TIME: usize = 1024;
 
 /// A Parquet file that each load replaces whole. Its rejects lie beside it.
 #[derive(Clone, Debug)]
@@ -58,7 +57,7 @@ impl Target for ParquetTarget {
         };
         let tables = vec![TableState { has_rows, ..TableState::default() }];
         let state = TargetState { replaced_whole: true, tables, ..TargetState::default() };
-        Ok(Box::new(ParquetSession { drafts: Drafts::new(file.parent(), &file), file, state }))
+        Ok(Box::new(ParquetSession { file, state, work: None }))
     }
 }
 
@@ -76,23 +75,24 @@ pub(crate) async fn rejects(file: &Location) -> Result<Rejects> {
 struct ParquetSession {
     file: Location,
     state: TargetState,
-    drafts: Arc<Drafts>,
-}
-
-/// Hidden, so that neither a glob nor a load of the folder takes a draft.
-fn draft_names() -> Names {
-    Names { prefix: ".driftline-".into(), extension: "part" }
+    /// From when the load has its number.
+    work: Option<(Workspace, Arc<Drafts>)>,
 }
 
 impl ParquetSession {
+    fn drafts(&self) -> Result<&Arc<Drafts>> {
+        let drafts = self.work.as_ref().map(|(_, drafts)| drafts);
+        drafts.ok_or_else(|| Error::failed("the load has no number yet").in_file(&self.file.shown))
+    }
+
     /// Gives the name of a draft that holds the rows of all the parts.
     async fn join(&self, parts: &[DataFile], schema: SchemaRef) -> Result<String> {
-        let mut upload = self.drafts.begin(draft_names().fresh(), None).await?;
+        let mut upload = self.drafts()?.begin(Names::hidden().fresh(), None).await?;
         // Row groups are copied as they are, so nothing is compressed or held back.
         let mut joined =
             FileWriter::new(schema, WriteOptions { compression: Compression::None, memory_per_writer: 0 })?;
         for part in parts {
-            let file = self.drafts.folder.child(&part.name);
+            let file = self.drafts()?.folder.child(&part.name);
             for group in read_footer(&file, part.bytes).await?.row_groups() {
                 joined.append_row_group(group, read_range(&file, row_group_range(group)).await?)?;
                 upload.append(joined.take_output()).await?;
@@ -101,24 +101,10 @@ impl ParquetSession {
         upload.append(joined.finish()?.0).await?;
         Ok(upload.finish().await?.0)
     }
+}
 
-    /// Gives the name of a draft that holds the rejects that count, if any do.
-    async fn gather(&self, files: &[RejectFile]) -> Result<Option<String>> {
-        if files.iter().all(|file| file.counts.is_empty()) {
-            return Ok(None);
-        }
-        let mut upload = self.drafts.begin(draft_names().fresh(), None).await?;
-        let mut batches =
-            rejects::read_counted(self.drafts.folder.clone(), files.to_vec()).try_chunks(REJECTS_AT_A_TIME);
-        while let Some(batch) = batches.try_next().await.map_err(|stopped| stopped.1)? {
-            upload.append(vec![rejects::encode(&batch)?]).await?;
-        }
-        Ok(Some(upload.finish().await?.0))
-    }
-
-    async fn put_in_place(&self, draft: &str, place: &Location) -> Result<()> {
-        place.store.rename(&self.drafts.folder.child(draft).path, &place.path).await.map_err(failed_at(place))
-    }
+async fn put_in_place(draft: &Location, place: &Location) -> Result<()> {
+    place.store.rename(&draft.path, &place.path).await.map_err(failed_at(place))
 }
 
 #[async_trait]
@@ -128,18 +114,23 @@ impl Session for ParquetSession {
     }
 
     async fn claim_load_id(&mut self) -> Result<u64> {
+        if self.work.is_none() {
+            let workspace = Workspace::beside(&self.file).await?;
+            let drafts = Drafts::new(workspace.place.clone(), &self.file);
+            self.work = Some((workspace, drafts));
+        }
         Ok(1)
     }
 
     fn sink(&self, _: usize, columns: &[Column], options: WriteOptions) -> Result<Arc<dyn Sink>> {
         let schema = arrow_schema(columns);
         Ok(Arc::new(FileSink {
-            drafts: self.drafts.clone(),
+            drafts: self.drafts()?.clone(),
             incoming: schema.clone(),
             stored: schema,
             options,
-            data_names: draft_names(),
-            reject_names: draft_names(),
+            data_names: Names::hidden(),
+            reject_names: Names::hidden(),
             limits: FileLimits { bytes: u64::MAX, ..FileLimits::LAKE },
         }))
     }
@@ -153,7 +144,7 @@ impl Session for ParquetSession {
             schema.fields().iter().map(|field| (field.name().clone(), field.data_type().clone())).collect()
         };
         let names = change.written.data.iter().map(|part| part.name.as_str()).collect();
-        if self.drafts.schemas_of(&names).await.iter().any(|written| shape(written) != shape(&schema)) {
+        if self.drafts()?.schemas_of(&names).await.iter().any(|written| shape(written) != shape(&schema)) {
             return Err(Error::failed("the rows were written with other columns than the file is to have")
                 .in_file(&self.file.shown));
         }
@@ -161,19 +152,19 @@ impl Session for ParquetSession {
             [only] => only.name.clone(),
             parts => self.join(parts, schema).await.map_err(|error| error.in_file(&self.file.shown))?,
         };
-        let rejects = self.gather(&change.written.rejects).await?;
-        self.put_in_place(&rows, &self.file).await?;
+        let rejects = rejects::gather(self.drafts()?, &change.written.rejects).await?;
+        put_in_place(&self.drafts()?.folder.child(&rows), &self.file).await?;
         let beside = self.file.with_suffix(REJECTS_SUFFIX);
         match rejects {
-            Some(draft) => self.put_in_place(&draft, &beside).await?,
+            Some(draft) => put_in_place(&draft, &beside).await?,
             None => objects::remove(&beside).await?,
         }
         Ok(CommitOutcome::Committed)
     }
 
     async fn refuse(&mut self, _: &Attempt, rejects: &[RejectFile]) -> Result<()> {
-        match self.gather(rejects).await? {
-            Some(draft) => self.put_in_place(&draft, &self.file.with_suffix(REJECTS_SUFFIX)).await,
+        match rejects::gather(self.drafts()?, rejects).await? {
+            Some(draft) => put_in_place(&draft, &self.file.with_suffix(REJECTS_SUFFIX)).await,
             None => Ok(()),
         }
     }
@@ -184,7 +175,10 @@ impl Session for ParquetSession {
     }
 
     async fn close(self: Box<Self>) {
-        self.drafts.discard_except(&HashSet::new()).await;
+        if let Some((workspace, drafts)) = self.work {
+            drafts.discard_except(&HashSet::new()).await;
+            workspace.remove().await;
+        }
     }
 }
 

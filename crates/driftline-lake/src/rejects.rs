@@ -1,5 +1,7 @@
 //! Rejects as JSON Lines.
 
+use std::sync::Arc;
+
 use bytes::Bytes;
 use driftline_core::target::RejectFile;
 use driftline_core::{Error, KeptReject, Result};
@@ -9,6 +11,9 @@ use futures::{StreamExt, TryStreamExt, future};
 use object_store::ObjectStoreExt;
 
 use crate::objects::failed_at;
+use crate::write::{Drafts, Names};
+
+const AT_A_TIME: usize = 1024;
 
 pub(crate) type Rejects = BoxStream<'static, Result<KeptReject>>;
 
@@ -28,6 +33,19 @@ pub(crate) fn read_counted(folder: Location, files: Vec<RejectFile>) -> Rejects 
             .try_filter(move |reject| future::ready(file.counts.contains_key(&reject.source_file)))
     };
     stream::iter(files).filter(|file| future::ready(!file.counts.is_empty())).flat_map(counted).boxed()
+}
+
+/// Joins the rejects that count, if any do, in one draft of a plain target.
+pub(crate) async fn gather(drafts: &Arc<Drafts>, files: &[RejectFile]) -> Result<Option<Location>> {
+    if files.iter().all(|file| file.counts.is_empty()) {
+        return Ok(None);
+    }
+    let mut upload = drafts.begin(Names::hidden().fresh(), None).await?;
+    let mut batches = read_counted(drafts.folder.clone(), files.to_vec()).try_chunks(AT_A_TIME);
+    while let Some(batch) = batches.try_next().await.map_err(|stopped| stopped.1)? {
+        upload.append(vec![encode(&batch)?]).await?;
+    }
+    Ok(Some(drafts.folder.child(&upload.finish().await?.0)))
 }
 
 /// Holds only one piece of the file at a time.

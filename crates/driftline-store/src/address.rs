@@ -131,12 +131,3 @@ pub(crate) fn key_path(key: &str, shown: &str) -> Result<Path> {
     }
     Path::parse(parts.join("/")).map_err(|_| unusable_name(shown))
 }
-
-/// How a message may name the location that a user spelled as `text`, whether or not it is valid.
-pub fn shown(text: &str) -> String {
-    match (Address::parse(text), text.split_once(':')) {
-        (Ok(address), _) => address.shown,
-        (Err(_), Some((scheme, _))) => format!("{scheme}:…"),
-        (Err(_), None) => text.into(),
-    }
-}

@@ -9,11 +9,10 @@ mod local;
 mod location;
 mod remote;
 
-pub use address::shown;
 pub use driftline_core::litter::{DELTA_LOG, LEDGER_FOLDER, is_litter};
 pub use error::storage_error;
 pub use listing::{Filter, Listing, SourceFile, list};
-pub use local::{LocalStore, Syncing};
+pub use local::{LocalStore, Syncing, is_temporary};
 pub use location::Location;
 pub use remote::{Variables, mount};
 

@@ -1,5 +1,6 @@
 //! A place in a store, and the user's spelling of it.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use driftline_core::{Error, Result};
@@ -71,10 +72,9 @@ impl Location {
 
     /// What [`crate::SourceFile::canonical`] is for a file here. Unlike [`Self::url`], it escapes nothing.
     pub fn canonical(&self) -> String {
-        if self.is_local() {
-            paths::to_disk(&self.path).to_string_lossy().into_owned()
-        } else {
-            join_shown(self.store_url.as_str(), self.path.as_ref())
+        match self.on_disk() {
+            Some(path) => path.to_string_lossy().into_owned(),
+            None => join_shown(self.store_url.as_str(), self.path.as_ref()),
         }
     }
 
@@ -91,6 +91,11 @@ impl Location {
     /// Whether it is on a disk of this machine, where an operation that has failed cannot land later.
     pub fn is_local(&self) -> bool {
         self.store_url.scheme() == "file"
+    }
+
+    /// Its path in the file system, if it [is local](Self::is_local).
+    pub fn on_disk(&self) -> Option<PathBuf> {
+        self.is_local().then(|| paths::to_disk(&self.path))
     }
 
     /// The place at `name` below this one. The name is taken literally, and may have several parts.
@@ -132,7 +137,7 @@ fn literal_part(name: &str) -> PathPart<'_> {
 
 pub(crate) fn join_shown(folder: &str, name: &str) -> String {
     let separator = if folder.is_empty() || folder.ends_with(std::path::is_separator) { "" } else { "/" };
-    format!("{folder}{separator}{name}")
+    [folder, separator, name].concat()
 }
 
 pub(crate) fn unusable_name(shown: &str) -> Error {

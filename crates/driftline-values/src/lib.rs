@@ -17,15 +17,17 @@ mod observe;
 mod pattern;
 mod quick;
 mod scan;
+mod shape;
 mod strings;
 mod words;
 
 pub use cells::{Cells, OwnedCells, Span, excerpt};
 pub use convert::{convert, json_texts};
 pub use decode::{Decoder, Misfit};
-pub use observe::{Observer, Shape, shape};
+pub use observe::Observer;
 pub use pattern::Pattern;
 pub use scan::Scan;
+pub use shape::{Shape, shape};
 
 /// Whether to use the fast kernels. They give the same results as the plain code.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -203,10 +203,7 @@ impl Observer {
                 Word::No => note(Trait::No),
             }
             evidence.booleans += 1;
-        } else if self.path == Path::Fast
-            && value.len() > LONGEST_WITHOUT_DIGITS
-            && !value.iter().fold(false, |any, byte| any | byte.is_ascii_digit())
-        {
+        } else if self.path == Path::Fast && is_without_number(value) {
             note(Trait::Text);
         } else if let Some(moment) = Moment::parse(value) {
             examine_moment(evidence, moment, &mut note);
@@ -218,6 +215,12 @@ impl Observer {
             evidence.examples.push(Example { shows, line, value: excerpt(written, 40) });
         }
     }
+}
+
+/// Whether it has no digit, and so is no moment, and is too long for NaN or infinity or has no `n`, as both do.
+fn is_without_number(value: &[u8]) -> bool {
+    !value.iter().fold(false, |any, byte| any | byte.is_ascii_digit())
+        && (value.len() > LONGEST_WITHOUT_DIGITS || !value.iter().any(|byte| byte.eq_ignore_ascii_case(&b'n')))
 }
 
 /// The most that numbers with these places, and no wider, can add to the evidence.
@@ -336,33 +339,5 @@ fn examine_moment(evidence: &mut Evidence, moment: Moment, note: &mut impl FnMut
         };
         *vote = true;
         note(shows);
-    }
-}
-
-/// The rough sort of one value, for telling a header from data.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Shape {
-    /// Empty, or a null marker.
-    Null,
-    Boolean,
-    Number,
-    Moment,
-    Text,
-}
-
-pub fn shape(value: &[u8]) -> Shape {
-    let value = &*tidy(value);
-    let whole = Span { start: 0, end: value.len() as u32 };
-    let is_number = |mark| Number::parse(value, mark).is_some();
-    match word(value) {
-        Some(Word::Marker) => Shape::Null,
-        Some(_) => Shape::Boolean,
-        None if quick::is_plain_text(value, whole) => Shape::Text,
-        None if quick::date(value, whole).is_some() => Shape::Moment,
-        None if quick::long_number(value).is_some() => Shape::Number,
-        None if is_number(DecimalMark::Point) => Shape::Number,
-        None if Moment::parse(value).is_some() => Shape::Moment,
-        None if is_number(DecimalMark::Comma) => Shape::Number,
-        None => Shape::Text,
     }
 }

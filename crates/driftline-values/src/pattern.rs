@@ -112,6 +112,8 @@ impl Pattern {
         }
         if let Some(hour) = hour {
             let hour = if self.has("h") { hour_of_day(hour, afternoon?)? } else { hour };
+            // Under `HH:mm a`, `01:00 PM` contradicts itself.
+            afternoon.is_none_or(|afternoon| afternoon == (hour >= 12)).then_some(())?;
             moment.time = Some(micros_of_day(hour, minute, second)? + micros);
         }
         text.0.is_empty().then_some(moment)
@@ -146,6 +148,13 @@ mod tests {
             assert_eq!(read("dd/MM/yyyy", value), None, "{value}");
         }
         assert_eq!(read("yyyyMMdd", "2031111"), None);
+    }
+
+    #[test]
+    fn an_hour_of_the_day_must_agree_with_am_or_pm() {
+        assert_eq!(read("HH:mm a", "01:00 PM"), None);
+        assert_eq!(read("HH:mm a", "12:00 AM"), None);
+        assert_eq!(read("HH:mm a", "13:00 PM"), Moment::parse(b"13:00"));
     }
 
     #[test]

@@ -23,8 +23,9 @@ use driftline_db::{Address, connect_warehouse};
 use driftline_ddl::{Dialect, TableName};
 
 use self::books::{Books, Document};
+use self::memory::Memory;
 pub use self::rejects::rejects;
-pub use self::session::{WarehouseTarget, sections};
+pub use self::session::WarehouseTarget;
 
 /// A table in a database, which need not exist.
 #[derive(Clone, Debug)]
@@ -86,6 +87,12 @@ async fn books_of(destination: &Destination) -> Result<Books> {
 /// The loads, refused ones too, oldest first.
 pub async fn history(destination: &Destination) -> Result<Vec<Attempt>> {
     books_of(destination).await?.history().await
+}
+
+/// The sections that a table's loads have had, in order of name.
+pub async fn sections(destination: &Destination) -> Result<Vec<String>> {
+    let memory: Memory = books_of(destination).await?.read(Document::Memory).await?.unwrap_or_default();
+    Ok(memory.tables.into_keys().filter(|section| !section.is_empty()).collect())
 }
 
 async fn books_of_copy(address: &Address, schema: Option<&str>, is_dry: bool) -> Result<Books> {

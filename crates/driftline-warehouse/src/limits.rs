@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, Int64Array};
 use arrow::compute::cast;
-use arrow::datatypes::{DataType, Decimal128Type, Float64Type};
+use arrow::datatypes::{DataType, Decimal128Type, Float64Type, Int64Type};
 use driftline_core::source::{Objection, RowRule};
 use driftline_core::{Column, Result, Type, audit};
 use driftline_db::{Limit, LiveTable};
@@ -64,6 +64,7 @@ impl ColumnLimits {
             || most_bytes.is_some()
             || (holds.is_float() && self.refuses(f64::NAN))
             || (holds.is_textual() && (self.refuses_nul() || self.dialect == Dialect::Oracle))
+            || (matches!(holds, Type::List(_)) && self.dialect == Dialect::Postgres)
     }
 
     fn text_fault(&self, value: &[u8], is_text: bool) -> Option<String> {
@@ -106,13 +107,26 @@ impl ColumnLimits {
                     self.refuses(number).then(|| format!("it is {number}"))
                 })
             }
-            _ if self.limit.is_none() || matches!(self.definition.holds, Type::List(_)) => Vec::new(),
+            // An array's limits are those of its items.
+            DataType::List(_) if self.dialect == Dialect::Postgres => {
+                let lists = values.as_list::<i32>();
+                let offsets = lists.value_offsets();
+                let row_of = |item: usize| {
+                    let row = offsets.partition_point(|start| *start as usize <= item).checked_sub(1)?;
+                    (row < lists.len() && lists.is_valid(row)).then_some(row)
+                };
+                let items = self.faults(lists.values())?.into_iter();
+                let mut rows: Vec<_> = items.filter_map(|(item, why)| Some((row_of(item)?, why))).collect();
+                rows.dedup_by_key(|(row, _)| *row);
+                rows
+            }
+            _ if self.limit.is_none() || values.data_type().is_nested() => Vec::new(),
             DataType::Decimal128(..) => {
                 found(values.as_primitive::<Decimal128Type>(), |number| self.number_fault(number))
             }
             _ => {
                 let counts = cast(values, &DataType::Int64)?;
-                found(counts.as_primitive::<arrow::datatypes::Int64Type>(), |count| self.number_fault(count.into()))
+                found(counts.as_primitive::<Int64Type>(), |count| self.number_fault(count.into()))
             }
         })
     }

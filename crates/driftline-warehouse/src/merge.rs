@@ -11,6 +11,8 @@ pub(crate) struct Merge<'a> {
     pub stage: &'a TableName,
     pub key: Vec<&'a str>,
     pub order: Option<&'a str>,
+    /// That column has decimals, which this system keeps as text.
+    pub is_order_spelled: bool,
     /// What a new row gets.
     pub inserted: Vec<&'a str>,
     /// What a stored row gets, and what it gets only where it has a null.
@@ -54,7 +56,14 @@ impl Merge<'_> {
         let set = set.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(", ");
         let wins = self.order.map_or("1 = 1".into(), |order| {
             let (order, retired) = (dialect.quote(order), self.retired.as_deref().unwrap_or("1 = 0"));
-            format!("({stored}.{order} IS NULL OR driftline_new.{order} >= {stored}.{order} OR {retired})")
+            let (new, old) = (format!("driftline_new.{order}"), format!("{stored}.{order}"));
+            let is_as_great = if self.is_order_spelled {
+                let ([size, up, down], [old_size, old_up, old_down]) = (self.numerically(&new), self.numerically(&old));
+                format!("{size} > {old_size} OR ({size} = {old_size} AND {up} >= {old_up} AND {down} <= {old_down})")
+            } else {
+                format!("{new} >= {old}")
+            };
+            format!("({old} IS NULL OR {is_as_great} OR {retired})")
         });
         let update = match dialect {
             Dialect::Mysql => format!("UPDATE {table} JOIN {new} ON {same_key} SET {set} WHERE {wins}"),
@@ -80,11 +89,28 @@ impl Merge<'_> {
         names.iter().map(|name| spell(&self.table.dialect().quote(name))).collect::<Vec<_>>().join(separator)
     }
 
+    /// What puts a decimal's text in the order of numbers: its count of whole digits with its sign, then the digits of
+    /// a positive one, and then in reverse those of a negative one. A cast would round.
+    fn numerically(&self, text: &str) -> [String; 3] {
+        let (point, digits) = match self.table.dialect() {
+            Dialect::Sqlite => (format!("INSTR({text} || '.', '.')"), format!("RTRIM(REPLACE({text}, '.', ''), '0')")),
+            _ => (format!("POSITION('.' IN CONCAT({text}, '.'))"), format!("RPAD(REPLACE({text}, '.', ''), 40, '0')")),
+        };
+        let by_sign = |minus: &str, plus: &str| format!("CASE WHEN {text} LIKE '-%' THEN {minus} ELSE {plus} END");
+        [by_sign(&format!("-{point}"), &point), by_sign("''", &digits), by_sign(&digits, "''")]
+    }
+
     /// For each key, the staged row with the greatest order, and of those the last.
     fn winners(&self) -> String {
         let (dialect, key) = (self.table.dialect(), self.each(&self.key, ", ", str::to_owned));
         let order = self.each(self.order.as_slice(), "", |name| {
-            format!("CASE WHEN {name} IS NULL THEN 1 ELSE 0 END, {name} DESC, ")
+            let greatest = if self.is_order_spelled {
+                let [size, up, down] = self.numerically(name);
+                format!("{size} DESC, {up} DESC, {down}")
+            } else {
+                format!("{name} DESC")
+            };
+            format!("CASE WHEN {name} IS NULL THEN 1 ELSE 0 END, {greatest}, ")
         });
         let rank = format!(
             "ROW_NUMBER() OVER (PARTITION BY {key} ORDER BY {order}{} DESC)",

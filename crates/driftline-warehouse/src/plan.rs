@@ -76,10 +76,17 @@ impl Plan {
                 is_spare,
             });
         };
-        let plan = Self::evolve(live, state.columns.as_deref().unwrap_or_default(), &columns, agreed, state.foreign)?;
+        let stored = state.columns.as_deref().unwrap_or_default();
+        let mut plan = Self::evolve(live, stored, &columns, agreed, state.foreign)?;
         if columns.iter().any(|column| column.habits.curated) && !plan.statements.is_empty() {
             return Err(Error::drift(format!("{} is curated, and would have to be altered", live.name))
                 .with_hint(format!("have its owner run: {};", plan.statements.join("; "))));
+        }
+        for (column, place) in columns.iter().zip(&plan.places) {
+            let places = |column: &Column| column.ty.digits().map(|(_, places)| places);
+            if stored.get(*place).is_some_and(|stored| !stored.habits.untyped && places(stored) < places(column)) {
+                plan.statements.extend(plan.table.pad_places(*place));
+            }
         }
         Ok(plan)
     }
@@ -130,11 +137,15 @@ impl Plan {
     }
 
     fn change(&mut self, place: usize, stored: &Column, ty: &Type) -> Result<()> {
-        let name = self.table.dialect().quote(&self.table.columns[place].name);
+        let dialect = self.table.dialect();
+        let name = dialect.quote(&self.table.columns[place].name);
         let lost = match stored.ty.digits() {
             _ if stored.habits.untyped => Some(format!("{name} IS NOT NULL")),
             Some((_, places)) if ty.is_float() && !ty.holds(&stored.ty) => {
-                Some(format!("ABS({name}) >= 1e{}", FLOAT_DIGITS - places as i32))
+                let too_great = format!("ABS({name}) >= 1e{}", FLOAT_DIGITS - places as i32);
+                // A number of no declared size can have more places than it is taken to hold.
+                let is_exact = dialect != Dialect::Sqlite && !dialect.keeps_as_text(&stored.ty);
+                Some(if is_exact { format!("{too_great} OR {name} <> ROUND({name}, {places})") } else { too_great })
             }
             _ => None,
         };

@@ -52,12 +52,6 @@ impl WarehouseTarget {
     }
 }
 
-/// The sections that a table's loads have had, in order of name.
-pub async fn sections(destination: &Destination) -> Result<Vec<String>> {
-    let memory: Memory = crate::books_of(destination).await?.read(Document::Memory).await?.unwrap_or_default();
-    Ok(memory.tables.into_keys().filter(|section| !section.is_empty()).collect())
-}
-
 #[async_trait]
 impl Target for WarehouseTarget {
     async fn open(&self) -> Result<Box<dyn Session>> {

@@ -41,15 +41,15 @@ impl Engine {
         self.monitor
             .unless_cancelled(async {
                 let (feed, mut warnings) = (Feed::under(None, self, options).await?, Vec::new());
-                let mut files = feed.list(source, None, &mut warnings).await?;
+                let files = feed.list(source, None, &mut warnings).await?;
                 let dates = dates_in(&files.iter().map(|file| file.shown.as_str()).collect::<Vec<_>>());
-                let mut dated: Vec<_> = dates.into_iter().zip(files.drain(..)).collect();
+                let mut dated: Vec<_> = dates.into_iter().zip(files).collect();
                 dated.sort_by_key(|(date, _)| *date);
-                files.extend(dated.into_iter().map(|(_, file)| file));
+                let files: Vec<File> = dated.into_iter().map(|(_, file)| file).collect();
 
                 let mut intake = Intake::new(&feed, Purpose::Query, &[]);
                 let sections = guess_sections(files.first(), &intake, options).await;
-                intake.sections = sections.clone().into();
+                intake.assume_sections(&sections);
                 intake.open(files.clone(), &[]).await?;
                 intake.profile(false).await?;
                 intake.go_on()?;

@@ -13,7 +13,7 @@ use driftline_core::target::{Compression, WriteOptions};
 use driftline_core::{Result, Type};
 
 use crate::monitor::Monitor;
-use crate::plan::{CheckedArithmetic, from_datafusion};
+use crate::plan::{SharedKey, SqlMeaning, TimeOfDay, from_datafusion};
 use crate::remote::Remote;
 use crate::{CopyProgress, Progress, Settings};
 
@@ -100,11 +100,12 @@ impl Engine {
         if let Some(remote) = &self.remote {
             config = remote.cluster.restrict(config);
         }
-        let state =
+        let mut state =
             SessionStateBuilder::new_with_default_features().with_config(config).with_type_planner(Arc::new(OwnTypes));
+        state.expr_planners().get_or_insert_default().extend([Arc::new(TimeOfDay) as _, Arc::new(SharedKey) as _]);
         let session =
             SessionContext::from(state.with_runtime_env(runtime.build_arc().map_err(from_datafusion)?).build());
-        session.add_analyzer_rule(Arc::new(CheckedArithmetic));
+        session.add_analyzer_rule(Arc::new(SqlMeaning));
         Ok(session)
     }
 }

@@ -6,7 +6,7 @@ use datafusion::catalog::TableProvider;
 use datafusion::prelude::SessionContext;
 use driftline_contract::Purpose;
 use driftline_core::source::Setting;
-use driftline_core::{Column, Drift, Error, Result, audit, keyword_enum};
+use driftline_core::{Column, Drift, Error, Result, keyword_enum};
 use serde::Serialize;
 
 use crate::feed::{Conformed, Feed, Intake};
@@ -185,10 +185,10 @@ impl Table {
 
     /// Of `_source_file` and `_source_row`, those that it can add to its columns.
     pub(crate) fn hidden_columns(&self) -> Vec<&'static str> {
-        let is_hidden = |name: &&str| {
-            matches!(self.content, Content::Files(_)) && self.schema.columns.iter().all(|column| column.name != *name)
-        };
-        [audit::SOURCE_FILE, audit::SOURCE_ROW].into_iter().filter(is_hidden).collect()
+        match &self.content {
+            Content::Files(table) => table.hidden_columns(),
+            Content::Lake(_) => Vec::new(),
+        }
     }
 
     pub(crate) fn provider(&self, hidden_columns: &[&str]) -> Arc<dyn TableProvider> {

@@ -6,7 +6,7 @@ use driftline_core::{Error, Result};
 use driftline_lake::{Removed, Waste};
 use driftline_store::Location;
 use futures::{StreamExt, stream};
-use serde::{Serialize, Serializer};
+use serde::Serialize;
 
 use crate::Engine;
 
@@ -35,7 +35,7 @@ pub struct VacuumedTable {
     /// Loads that may be running. What they need was left.
     pub running_loads: usize,
     /// Why it stopped. Some files may have been removed all the same.
-    #[serde(serialize_with = "with_remedy")]
+    #[serde(serialize_with = "crate::load::error_as_text")]
     pub error: Option<Error>,
 }
 
@@ -49,10 +49,6 @@ pub struct RemovedFile {
     pub bytes: u64,
     /// `data` that left the table, a `leftover` of a load, `rejects` that no longer stand, or a part of the `log`.
     pub kind: &'static str,
-}
-
-fn with_remedy<S: Serializer>(error: &Option<Error>, serializer: S) -> Result<S::Ok, S::Error> {
-    error.as_ref().map(Error::with_remedy).serialize(serializer)
 }
 
 impl Engine {

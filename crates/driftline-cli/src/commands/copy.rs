@@ -13,8 +13,8 @@ use crate::write_flags::WriteFlags;
 
 #[derive(Debug, Args)]
 #[command(after_help = "Examples:
-  driftline copy postgres://reader@db/shop lake
-  driftline copy 'mysql://reader:${DB_PASSWORD}@db/shop' s3://bucket/lake --exclude 'tmp_*' --cursor updated_at
+  driftline copy postgres://reader@db/shop lake --exclude 'tmp_*'
+  driftline copy 'mysql://reader:${DB_PASSWORD}@db/shop' s3://bucket/lake --cursor updated_at
   driftline copy odbc:DSN=ledger lake --queries queries --format parquet")]
 pub(crate) struct Copy {
     /// postgres://…, mysql://…, sqlite:PATH or odbc:CONNECTION-STRING

@@ -7,7 +7,7 @@ use driftline::arrow::array::{ArrayRef, RecordBatch, StringArray, UInt64Array};
 use driftline::{Engine, PastLoad, Report, Result, SourceOptions};
 
 use crate::console::Console;
-use crate::render::{Grid, Page, Style, drift_lines, printable};
+use crate::render::{Grid, Page, Style, drift_lines, printable, reasons};
 
 #[derive(Debug, Args)]
 #[command(
@@ -90,8 +90,7 @@ fn notes(load: &PastLoad, shows_columns: bool) -> String {
     });
     let unloaded = report.unloaded_files.iter().map(|file| format!("took out {file}"));
     let facts: String = columns.chain(unloaded).map(|line| format!("  {}\n", printable(&line))).collect();
-    let reasons = report.error.iter().flat_map(|error| error.lines()).filter(|line| !line.trim().starts_with("hint:"));
     let drift = if report.files.loaded > 0 { drift_lines(&report.drift) } else { String::new() };
-    let reasons: String = reasons.map(|line| format!("  {}\n", printable(line))).collect();
+    let reasons: String = reasons(report).map(|line| format!("  {}\n", printable(line))).collect();
     (facts + &drift + &reasons).lines().map(|line| format!("    {line}\n")).collect()
 }

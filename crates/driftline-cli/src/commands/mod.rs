@@ -25,7 +25,7 @@ pub(crate) use self::sql::Sql;
 pub(crate) use self::unload::Unload;
 pub(crate) use self::vacuum::Vacuum;
 use crate::args::{Cli, Command, Format};
-use crate::console::Console;
+use crate::console::{Console, save};
 use crate::render;
 use crate::review::Finding;
 
@@ -88,9 +88,7 @@ fn conclude(outcome: Outcome, json: bool, console: &Console) -> Result<()> {
 }
 
 fn save_page(path: &str, page: &render::Page, console: &Console) -> Result<()> {
-    std::fs::write(path, page.html()).map_err(|error| {
-        Error::failed(error).in_file(path).with_hint("check that its folder exists, and can be written")
-    })?;
+    save(path, &page.html())?;
     if !console.is_quiet() {
         console.tell(&format!("The report is in {}", render::printable(path)));
     }

@@ -12,7 +12,7 @@ use std::borrow::Cow;
 pub(crate) use self::excerpt::Excerpt;
 pub(crate) use self::grid::{Grid, Style};
 pub(crate) use self::page::Page;
-pub(crate) use self::report::{details, drift_lines, drift_words, report, statements};
+pub(crate) use self::report::{details, drift_lines, drift_words, reasons, report, statements};
 pub(crate) use self::schema::schema;
 
 /// Those that turn the direction of text count too, since they reorder what follows on the line.

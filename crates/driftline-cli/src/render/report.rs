@@ -3,7 +3,7 @@
 use bytesize::ByteSize;
 use driftline::{Drift, Report, Status, Verdict};
 
-use super::{counted, printable};
+use super::{counted, printable, printable_lines};
 
 /// Past this many, drift is only counted. `--json` has it all.
 const MOST_DRIFT: usize = 20;
@@ -45,9 +45,13 @@ pub(crate) fn details(report: &Report) -> String {
     drift_lines(&report.drift) + &statements(&report.statements)
 }
 
+/// The lines of a past load's error, without its hints.
+pub(crate) fn reasons(report: &Report) -> impl Iterator<Item = &str> {
+    report.error.iter().flat_map(|error| error.lines()).filter(|line| !line.trim().starts_with("hint:"))
+}
+
 pub(crate) fn statements(statements: &[String]) -> String {
-    let lines = |sql: &String| sql.trim_end_matches(';').lines().map(printable).collect::<Vec<_>>().join("\n") + ";\n";
-    statements.iter().map(lines).collect()
+    statements.iter().map(|sql| printable_lines(&format!("{};", sql.trim_end_matches(';')))).collect()
 }
 
 pub(crate) fn drift_lines(drift: &[Drift]) -> String {

@@ -214,6 +214,10 @@ fn a_query_has_the_same_answer() {
     for query in [
         "select van, count(*), sum(fee + 1), count(distinct note) from 'ROOT/drops' group by van order by van",
         "select id from 'ROOT/drops' limit 3",
+        "select sum(distinct fee), sum(id), count(*) from 'ROOT/drops' where try_cast(fee as int) > 0",
+        "select sum(s) from (select sum(distinct fee) over (order by id rows 9 preceding) as s from 'ROOT/there')",
+        "select count(*) from (select fee from 'ROOT/drops' except all select fee from 'ROOT/there')",
+        "select count(id), sum(id) from 'ROOT/drops' full join 'ROOT/there' using (id)",
         "select count(*), sum(n) from (select fee, count(*) as n from 'ROOT/drops' group by fee)",
         "select count(*), sum(r) from (select rank() over (partition by fee order by id) as r from 'ROOT/there')",
         "select count(*) from (select fee from 'ROOT/drops' union select id from 'ROOT/there')",
@@ -294,6 +298,7 @@ fn what_cannot_go_there_runs_here_and_a_missing_scheduler_is_named() {
         .succeeds()
         .says(&[STAYED]);
     assert_eq!(database.query("select id from t"), ["1"]);
+    assert!(!cluster.logs().contains("ERROR"), "{}", cluster.logs());
     let nobody = format!("df://127.0.0.1:{}", free_port());
     cluster.scratch.load(&format!("--cluster {nobody}")).exits(1).says(&[&nobody, "does not answer"]);
     assert!(!cluster.scratch.has_table());

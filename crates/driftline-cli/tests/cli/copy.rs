@@ -163,6 +163,18 @@ fn a_table_follows_its_own_contract() {
 }
 
 #[test]
+fn a_control_may_read_some_rows_or_all_twice_and_a_dry_run_tries_none() {
+    let copy = postgres("create table t as select generate_series(1, 50000) as id");
+    let controls = "
+        - {name: twice, actual: select (select max(id) from t) + (select min(id) from t), expected: select 50001}
+        - {name: some, actual: select id * 0 from t limit 1, expected: select 0}";
+    let columns = "columns: [{name: id, type: int32}]";
+    copy.scratch.write("rules/public.t.yaml", format!("dataset: t\n{columns}\ncontrols:{controls}"));
+    assert_eq!(copy.run("--contracts rules --dry-run").succeeds().status(), "passed");
+    assert_eq!(copy.run("--contracts rules").succeeds().first_table()["rows"]["loaded"], 50000);
+}
+
+#[test]
 fn a_slip_in_a_contract_lets_no_column_through() {
     let copy = postgres("create table people as select 1 as id, 'A' as tax_no");
     copy.scratch.write("rules/public.people.yaml", "dataset: d\nexclude_columns: [tax_nr]");

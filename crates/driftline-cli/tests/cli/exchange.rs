@@ -28,12 +28,13 @@ fn what_odcs_has_beyond_a_contract_is_listed() {
     let scratch = Scratch::new();
     scratch.write(
         "odcs.yaml",
-        "apiVersion: v3.0.2\nkind: DataContract\nversion: 2.0.0\nprice: {priceAmount: 1}\nschema:\n- name: parcels\n  \
+        "apiVersion: v3.0.2\nkind: DataContract\nversion: v2\nprice: {priceAmount: 1}\nschema:\n- name: parcels\n  \
          properties:\n  - {name: id, logicalType: string, physicalType: varchar(8), primaryKey: true, required: true}\n  \
          - {name: sent, logicalType: date, classification: public}\n",
     );
     let warnings = convert(&scratch, "import odcs.yaml", "contract.yaml");
     assert!(warnings.contains("price") && warnings.contains("classification"), "{warnings}");
+    assert!(scratch.read("contract.yaml").contains("version: 2\n"));
     scratch.deliver("a.csv", "id,sent\n007,2031-03-01\n", "").succeeds();
     assert_eq!(scratch.types("lake"), ["id string(8)", "sent date"]);
 }

@@ -52,6 +52,20 @@ fn driftline_reads_back_what_it_wrote() {
 }
 
 #[test]
+fn a_partition_named_like_an_unfinished_upload_is_read_back() {
+    let scratch = Scratch::new();
+    scratch.deliver("a.csv", "id,file\n1,a.tmp\n2,b\n", "--format csv --partition-by file").succeeds();
+    assert_eq!(scratch.query("select id, file from 'lake' order by id"), ["1,a.tmp", "2,b"]);
+}
+
+#[test]
+fn a_blank_partition_column_is_none() {
+    let scratch = Scratch::new();
+    scratch.deliver("a.csv", "id\n1\n", "--format csv --no-audit --partition-by=").succeeds();
+    assert_eq!(texts(&scratch, "lake"), ["id\n1\n"]);
+}
+
+#[test]
 fn pythons_csv_module_reads_every_text() {
     each(
         [(",", ""), ("|", "--no-header --out-delimiter |"), ("\t", r"--out-delimiter \t")],
@@ -162,6 +176,8 @@ edges = {
     "part": ("a/b=c %", pa.string()), "day": (moment.date(), pa.date32()),
 }
 columns = {name: pa.array([value] + [None] * 2999, ty) for name, (value, ty) in edges.items()}
+if sys.argv[2] == "false":
+    columns |= {name: columns[name].fill_null(edges[name][0]) for name in ("part", "day")}
 pq.write_table(pa.table({"id": range(3000), "word": [f"w{n}" for n in range(3000)], **columns}), sys.argv[1])
 "#;
 
@@ -169,7 +185,6 @@ pq.write_table(pa.table({"id": range(3000), "word": [f"w{n}" for n in range(3000
 #[ignore = "needs scripts/test --heavy"]
 fn heavy_spark_and_hive_read_each_format_through_its_statements() {
     let scratch = Scratch::new();
-    python(SAVE_TYPES, &[scratch.path("types.parquet").to_str().unwrap()]);
     scratch.write("empty.csv", "id,part\n");
     let (mut script, mut expected) = (String::new(), String::new());
     let formats = [
@@ -180,6 +195,9 @@ fn heavy_spark_and_hive_read_each_format_through_its_statements() {
         ("text", HIVE_TEXT),
     ];
     for (name, flags) in formats {
+        // Spark does not know a null partition when it reads through a SerDe.
+        let has_null_partition = name == "spark";
+        python(SAVE_TYPES, &[scratch.path("types.parquet").to_str().unwrap(), &has_null_partition.to_string()]);
         let load = |source: &str, more: &str| {
             let target = format!("#{name}%{}", source.split('.').next().unwrap());
             scratch.run(&format!("load {source} {target} --names original {flags} {more}")).succeeds();
@@ -211,7 +229,7 @@ fn heavy_spark_and_hive_read_each_format_through_its_statements() {
             name == "spark",
             "9".repeat(30),
             if flags.contains("parquet") { "a_b" } else { "a b" },
-            ["NULL"; 16].join("\t")
+            "NULL\t".repeat(14) + if has_null_partition { "NULL\tNULL" } else { "a/b=c %\t2031-01-02" }
         );
         for (id, note) in notes.iter().enumerate() {
             expected += &format!("{id}\t{}\n", note.bytes().map(|byte| format!("{byte:02X}")).collect::<String>());

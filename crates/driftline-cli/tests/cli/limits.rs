@@ -24,6 +24,10 @@ fn keys(count: usize) -> String {
     (0..count).map(|key| format!("{{\"c{key}\": 1}}\n")).collect()
 }
 
+fn members(count: usize) -> String {
+    format!("{{{}}}\n", (0..count).map(|key| format!("\"c{key}\": 1")).collect::<Vec<_>>().join(", "))
+}
+
 fn levels(count: usize) -> String {
     format!("{}1{}\n", "{\"a\": ".repeat(count), "}".repeat(count))
 }
@@ -39,9 +43,10 @@ fn member_of(mebibytes: usize) -> String {
 #[test]
 fn input_just_within_a_limit_loads_and_input_past_it_is_refused_by_name() {
     type Maker = fn(usize) -> String;
-    let limits: [(&str, Maker, usize, &[usize], &str); 5] = [
+    let limits: [(&str, Maker, usize, &[usize], &str); 6] = [
         ("csv", columns, 10_000, &[10_001, 1_000_000], "10"),
         ("jsonl", keys, 1000, &[10_001, 1_000_000], "10"),
+        ("jsonl", members, 10_000, &[10_001, 1_000_000], "10"),
         ("jsonl", levels, 40, &[102, 1_000_000], "100 levels"),
         ("csv", field_of, 31, &[33], "32 MiB"),
         ("jsonl", member_of, 31, &[33], "32 MiB"),

@@ -3,7 +3,7 @@
 mod files;
 mod model;
 
-use driftline_testing::{delta_rows, python};
+use driftline_testing::{TestDatabase, delta_rows, python};
 
 use crate::support::{Ended, Run, Scratch, each, numbered};
 
@@ -206,4 +206,23 @@ fn a_merge_with_nowhere_to_spill_says_so_and_commits_nothing() {
     let mut load = scratch.command("load drops lake --mode merge --contract contract.yaml --memory-limit 8MB");
     Run::of(load.env("TMPDIR", scratch.path("absent")).output().unwrap()).exits(1).says(&["absent", "TMPDIR"]);
     assert!(!scratch.has_table());
+}
+
+#[test]
+fn racing_loaders_keep_their_values_under_their_own_names_in_a_warehouse() {
+    // The first files agree on the columns but not on their order, and the next each bring one of their own.
+    let (scratch, database) = (Scratch::new(), TestDatabase::postgres());
+    scratch.contract(ID, "");
+    for files in [[("a,b", "#,a#,b#"), ("b,a", "#,b#,a#")], [("c", "#,c#"), ("d", "#,d#")]] {
+        let start = |(header, line): (&str, &str)| {
+            scratch.write(&format!("{header}.csv"), format!("id,{header}\n{}", numbered(line, 2000)));
+            let flags = "--table t --mode merge --contract contract.yaml";
+            scratch.command(&format!("load {header}.csv {} {flags}", database.url())).spawn().unwrap()
+        };
+        for loader in files.map(start) {
+            Run::of(loader.wait_with_output().unwrap()).succeeds();
+        }
+    }
+    let whole = "a = 'a' || id and b = 'b' || id and c = 'c' || id and d = 'd' || id";
+    assert_eq!(database.query(&format!("select count(*), count(*) filter (where {whole}) from t")), ["2000|2000"]);
 }

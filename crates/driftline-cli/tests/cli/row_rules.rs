@@ -39,6 +39,19 @@ fn a_row_rejected_for_another_reason_does_not_use_up_its_value() {
     scratch.contract("{name: id, type: int64, unique: true}, {name: weight, type: int64, check: weight > 0}", LENIENT);
     scratch.deliver("a.csv", "id,weight\n1,0\n1,x\n1,5\n1,6\n", "").succeeds();
     assert_eq!(scratch.stored("weight"), ["5"]);
+
+    // Here no line tells the rows apart.
+    let rows = r#"[{"id": 1, "weight": 0}, {"id": 1, "weight": "x"}, {"id": 1, "weight": 7}, {"id": 1, "weight": 8}]"#;
+    scratch.deliver("b.json", rows, "").succeeds();
+    assert_eq!(scratch.stored("weight"), ["5", "7"]);
+}
+
+#[test]
+fn a_derived_value_that_would_wrap_around_rejects_its_row() {
+    each(["-n", "n - 1", "n * 2"], |scratch, sql| {
+        scratch.contract("{name: n, type: int64}", &format!("{LENIENT}\nderive: [{{name: d, sql: '{sql}'}}]"));
+        assert_eq!(scratch.deliver("a.csv", &format!("n\n3\n{}\n", i64::MIN), "").succeeds().rows(), [2, 1, 1]);
+    });
 }
 
 #[test]
@@ -70,4 +83,13 @@ fn either_branch_has_a_schema_without_its_rows_being_read() {
     scratch.write("drops/a.csv", "email\na@b\n\"never closed\n");
     assert_eq!(scratch.types("drops --contract contract.yaml --branch main"), ["email string", "size int64"]);
     assert!(scratch.types("drops --contract contract.yaml --branch reject").contains(&"raw_line string".into()));
+}
+
+#[test]
+fn rules_hold_in_a_query_of_a_file_that_has_audit_columns_of_its_own() {
+    let scratch = Scratch::new();
+    let control = "controls: [{name: rows, actual: select count(*) from parcels, expected: select 1}]";
+    scratch.contract("{name: id, type: int64, unique: true}", control);
+    scratch.write("drops/a.csv", "id,_source_file\n1,x.csv\n1,y.csv\n");
+    assert_eq!(scratch.sql("from 'drops'", "--contract contract.yaml --format csv").succeeds().lines(), ["1,x.csv"]);
 }

@@ -1,9 +1,13 @@
 //! Queries over files as they lie.
 
+mod joins;
+mod meaning;
+mod sums;
+
 use std::io::{Read, Write};
 use std::process::Stdio;
 
-use driftline_testing::python;
+use driftline_testing::{TestDatabase, python};
 use serde_json::json;
 
 use crate::support::{DATA, Run, Scratch, WRONG_CALL, each, numbered};
@@ -239,12 +243,31 @@ fn a_fault_in_sql_is_pointed_at_with_the_nearest_name() {
         ),
         ("select id from", "select id from\n                ^"),
         ("select 'open", "Unterminated"),
+        (r#"select * from "postgres://u:hunter2@127.0.0.1:1/d".t"#, "single quotes"),
+        ("select /* it's */ 1 from 'postgres://u:hunter2@127.0.0.1:1/d' a b", "postgres://u"),
+        ("select * from parcels a left join (select 7 as n) using (id)", "no column `id` on the right"),
+        ("select * except (feee) from parcels a full join parcels b using (id)", "did you mean `fee`?"),
+        ("select * from parcels a full join parcles b using (id)", "did you mean `parcels`?"),
         ("select * from 'postgres://u:hunter2@127.0.0.1:1/d'.t wher a b", "postgres://u"),
     ];
     each(cases, |scratch, (sql, said)| {
         scratch.write("a.csv", PARCELS);
         assert!(!scratch.sql(sql, "--source parcels=a.csv").exits(WRONG_CALL).says(&[said]).stderr.contains("hunter2"));
     });
+}
+
+#[test]
+fn no_name_holds_a_password() {
+    let (scratch, database) = (Scratch::new(), TestDatabase::postgres());
+    database.execute("create table t as select 1 as id");
+    let url = database.url_as("postgres", "hunter2");
+    let counted = scratch.sql(&format!("select count(id) from '{url}'"), "--table t --format csv").succeeds();
+    assert!(counted.lines() == ["1"] && !counted.stdout.contains("hunter2"), "{counted:?}");
+    let listed = scratch.sql(
+        "show tables",
+        &format!("--source {url}?sslmode=disable --source day=1/a.csv --source ./day=1/a.csv --format csv"),
+    );
+    assert_eq!(listed.succeeds().lines(), [database.name(), "day", "a"]);
 }
 
 #[test]
@@ -256,12 +279,15 @@ fn integer_arithmetic_never_wraps() {
         "select 1 from 'a.parquet' where n + n < 0",
         "select sum(n + n) from 'a.parquet'",
         "select 9223372036854775807 + 1",
+        "select -(-n - cast(147483648 as int)) from 'a.parquet'",
     ] {
         scratch.sql(sql, "").exits(1).says(&["Overflow", "wider type"]);
     }
     let sql =
         "select n - 1, count(*) + 1, row_number() over (order by n - 1) from 'a.parquet' group by n - 1 limit 1 + 1";
     assert_eq!(scratch.query(sql), ["1999999999,2,1"]);
+    let sql = "select n + 1, -n, count(*) from 'a.parquet' group by rollup (n + 1, -n) order by 1, 2";
+    assert_eq!(scratch.query(sql), ["2000000001,-2000000000,1", "2000000001,,1", ",,1"]);
 }
 
 #[test]

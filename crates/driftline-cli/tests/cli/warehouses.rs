@@ -87,13 +87,96 @@ fn a_value_that_the_warehouse_would_change_is_a_reject() {
 }
 
 #[test]
+fn an_item_that_an_array_would_change_is_a_reject() {
+    let target = Target::direct(TestDatabase::postgres());
+    target.execute("create table t (id int, at timestamp(0)[], tags text[])");
+    let rows = r#"{"id": 1, "at": ["2032-01-01T10:00:00"], "tags": ["a", "b"]}
+        {"id": 2, "at": [], "tags": ["c", "\u0000"]}
+        {"id": 3, "at": ["2032-01-01T10:00:00.5", "2032-01-01T10:00:00.6"]}
+        {"id": 4, "tags": ["d"]}"#;
+    assert_eq!(target.deliver("a.jsonl", rows, "--max-reject-percent 50").succeeds().rows(), [4, 2, 2]);
+    assert_eq!(target.query("select id from t order by 1"), ["1", "4"]);
+}
+
+#[test]
+fn sizes_that_an_odbc_driver_does_not_tell_still_hold() {
+    for (ty, kept, rounded) in [
+        ("time(0)", "10:00:00", "10:00:00.5"),
+        ("numeric(5,-2)", "100", "123"),
+        ("numeric(50,2)", "1.23", "1.234"),
+        ("numeric(28,6)", "0.123456", "0.1234567"),
+    ] {
+        let target = Target::through_odbc(TestDatabase::postgres());
+        target.execute(&format!("create table t (v {ty})"));
+        let loaded = target.deliver("a.csv", &format!("v\n{kept}\n{rounded}\n"), "--max-reject-percent 50").succeeds();
+        assert_eq!((loaded.rows(), target.query("select v from t")), ([2, 1, 1], vec![kept.into()]), "{ty}");
+    }
+}
+
+#[test]
+fn a_number_of_no_size_becomes_a_float_only_if_its_values_survive() {
+    let target = Target::direct(TestDatabase::postgres());
+    target.execute("create table t (v numeric); insert into t values (0.12345678901234567890123)");
+    target.deliver("a.csv", "v\n1e-30\n", "--drift widened=absorb").exits(DRIFT).says(&["stored values"]);
+    target.execute("update t set v = 0.5");
+    target.load("--drift widened=absorb").succeeds();
+}
+
+#[test]
+fn decimals_that_are_kept_as_text_are_merged_as_numbers() {
+    let pairs = [
+        ("9.5", "10.25"),
+        ("-10", "-9.5"),
+        ("-2", "-1"),
+        ("-0.5", "0"),
+        ("0.5", "5"),
+        ("100", "100.000000000000000000001"),
+    ];
+    for database in [TestDatabase::sqlite(), TestDatabase::mariadb()] {
+        let target = Target::direct(database);
+        let columns =
+            "{name: id, type: string, key: true}, {name: v, type: 'decimal(38,32)'}, {name: side, type: string}";
+        target.scratch.contract(columns, "merge_order: v\nmode: merge");
+        let [mut first, mut second] = ["id,v,side\n"; 2].map(String::from);
+        for (at, (less, more)) in pairs.iter().enumerate() {
+            first += &format!("a{at},{more},more\na{at},{less},less\nb{at},{less},less\nc{at},{less},less\n");
+            second += &format!("a{at},{less},less\nb{at},{more},more\nc{at},{less},more\n");
+        }
+        target.deliver("a.csv", &first, "").succeeds();
+        target.deliver("b.csv", &second, "").succeeds();
+        assert_eq!(target.query("select side, count(*) from t group by 1"), ["more,18"]);
+    }
+}
+
+#[test]
+fn a_decimal_key_in_sqlite_still_matches_after_it_has_gained_places() {
+    let target = Target::direct(TestDatabase::sqlite());
+    target.scratch.contract("{name: id, type: 'decimal(9,0)', key: true}, {name: v, type: int64}", "mode: merge");
+    target.deliver("a.csv", "id,v\n10,1\n-3,1\n", "").succeeds();
+    target.deliver("b.csv", "id,v\n10,2\n1.5,2\n", "").succeeds();
+    target.deliver("c.csv", "id,v\n1.5,3\n2.125,3\n", "").succeeds();
+    assert_eq!(target.query("select id, v from t order by 1"), ["-3.000,1", "1.500,3", "10.000,2", "2.125,3"]);
+}
+
+#[test]
+fn a_new_table_keeps_its_ledger_in_its_own_schema() {
+    let (scratch, database) = (Scratch::new(), TestDatabase::postgres());
+    scratch.write("drops/a.csv", "id\n1\n");
+    scratch.run(&format!("load drops {} --table other", database.url())).succeeds();
+    database.execute(&format!("create schema stg; alter database {} set search_path = stg, public", database.name()));
+    let load = || scratch.run(&format!("load drops {} --table t --json", database.url())).succeeds().status();
+    assert_eq!([load(), load()], ["loaded", "unchanged"]);
+    assert_eq!(database.query("select count(*) from stg.t"), ["1"]);
+}
+
+#[test]
 fn widening_in_mysql_keeps_what_the_column_was_declared_with() {
     let target = Target::direct(TestDatabase::mariadb());
-    target.execute("create table t (id int auto_increment primary key, code varchar(2) collate utf8mb4_bin not null default 'x' comment 'c')");
+    target.execute("create table t (id int auto_increment primary key, code varchar(2) collate utf8mb4_bin not null default 'x' comment 'c' check (code <> 'no'))");
     target.deliver("a.csv", "id,code\n5000000000,ABC\n", "--drift widened=absorb").succeeds();
     let declared = target.query("show create table t").concat();
     assert!(declared.contains("bigint(20) NOT NULL AUTO_INCREMENT"), "{declared}");
-    assert!(declared.contains("utf8mb4_bin NOT NULL DEFAULT 'x' COMMENT 'c'"), "{declared}");
+    assert!(declared.contains("utf8mb4_bin NOT NULL DEFAULT 'x' COMMENT 'c' CHECK (`code` <> 'no')"), "{declared}");
 }
 
 #[test]

@@ -12,7 +12,7 @@ use serde_json::{Map, Value, json};
 
 use self::renames::Rename;
 use crate::yaml::{self, COMMENT};
-use crate::{Input, Judgement, Purpose, Rules, judge};
+use crate::{Input, Judgement, Rules, judge};
 
 /// One table's sources, oldest first.
 #[derive(Debug)]
@@ -35,18 +35,7 @@ pub(crate) fn name_of(column: &Column) -> &str {
 }
 
 fn judged(inputs: &[Input]) -> Result<Judgement> {
-    let today = chrono::NaiveDate::MIN;
-    let rules = Rules {
-        purpose: Purpose::Query,
-        contract: None,
-        verdicts: &[],
-        target: &[],
-        foreign: false,
-        ruled_out: &[],
-        merges: false,
-        today,
-    };
-    let judgement = judge(inputs, &rules);
+    let judgement = judge(inputs, &Rules::default());
     match judgement.refusals.first() {
         Some(refusal) => Err(refusal.error.clone().in_file(inputs[refusal.input].name)),
         None => Ok(judgement),

@@ -78,7 +78,8 @@ pub(super) fn read(source: &str, name: &str, wanted: Option<&str>, left_out: &mu
     let dataset = if has_sections { None } else { text(&chosen["name"]) };
     let mut contract = json!({"dataset": dataset.or_else(|| text(&odcs["name"])).unwrap_or_else(|| name.into())});
     let version = text(&odcs["version"]).unwrap_or_default();
-    let (major, rest) = version.trim_start_matches('v').split_once('.').unwrap_or((&version, ""));
+    let number = version.trim_start_matches('v');
+    let (major, rest) = number.split_once('.').unwrap_or((number, ""));
     if let Some(major) = major.parse::<u64>().ok().filter(|major| *major > 0) {
         contract["version"] = json!(major);
     }

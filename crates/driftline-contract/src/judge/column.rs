@@ -10,6 +10,7 @@ use super::type_drift::Judge;
 use super::typing::{fits, infer};
 use super::warnings::Values;
 use super::{Input, Rules, Slot};
+use crate::ColumnRule;
 
 /// The column as one file has it.
 pub(super) struct Member<'a> {
@@ -70,7 +71,7 @@ pub(super) fn judge(
     {
         follow_catalogue(slot, listed);
     }
-    let required = slot.rule.is_some_and(|rule| !rule.column.nullable && rule.default.is_none());
+    let required = slot.rule.is_some_and(ColumnRule::needs_a_value);
     let common = Reading {
         pattern,
         currency,

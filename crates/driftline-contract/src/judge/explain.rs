@@ -6,7 +6,7 @@ use driftline_core::source::{Offer, Reading};
 
 use super::conventions::as_read;
 pub use super::shape::renames::{Side, pair as pair_renames};
-use super::typing::{first_stranger, infer};
+use super::typing::{first_stranger, infer, kinds};
 
 /// One column's values in all files so far.
 #[derive(Debug, Default)]
@@ -80,15 +80,7 @@ impl Testimony {
     }
 
     fn commonest_kind(&self) -> Option<(u64, Type, &'static str)> {
-        let (seen, moments) = (&self.seen, &self.seen.moments);
-        let kinds = [
-            (seen.numbers[0].count, Type::Int64, "numbers"),
-            (moments.dates + moments.timestamps, Type::Date, "dates"),
-            (moments.zoned, Type::TimestampTz, "timestamps with offsets"),
-            (moments.times, Type::Time, "times"),
-            (seen.booleans, Type::Boolean, "booleans"),
-        ];
-        kinds.into_iter().filter(|(count, ..)| *count > 0).max_by_key(|(count, ..)| *count)
+        kinds(&self.seen).filter(|(count, ..)| *count > 0).max_by_key(|(count, ..)| *count)
     }
 
     /// A narrower type than `ty`, and the first value that ruled it out, with its file.

@@ -25,7 +25,7 @@ pub use self::shape::similarity as name_similarity;
 use crate::{ColumnRule, Contract};
 
 /// What files are judged against.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Rules<'a> {
     pub purpose: Purpose,
     pub contract: Option<&'a Contract>,
@@ -42,9 +42,10 @@ pub struct Rules<'a> {
     pub today: NaiveDate,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Purpose {
     /// What is in doubt is kept as text, with a warning.
+    #[default]
     Query,
     /// What is in doubt is refused.
     Load,

@@ -162,6 +162,19 @@ fn widen_inside(ty: &Type, evidence: &Evidence, widen: fn(&Type, &Evidence) -> T
     }
 }
 
+/// How many values are of each kind, with a type of that kind and what to call them.
+pub(super) fn kinds(evidence: &Evidence) -> impl Iterator<Item = (u64, Type, &'static str)> {
+    let moments = &evidence.moments;
+    [
+        (numbers(evidence).count, Type::Int64, "numbers"),
+        (moments.dates + moments.timestamps, Type::Date, "dates"),
+        (moments.zoned, Type::TimestampTz, "timestamps with offsets"),
+        (moments.times, Type::Time, "times"),
+        (evidence.booleans, Type::Boolean, "booleans"),
+    ]
+    .into_iter()
+}
+
 /// The first value that is plainly not of `ty`'s kind.
 pub(super) fn first_stranger<'a>(ty: &Type, evidence: &'a Evidence) -> Option<&'a Example> {
     let is_strange = |example: &&Example| match example.shows {

@@ -5,7 +5,7 @@ use driftline_core::{DateOrder, Type};
 
 use super::column::Member;
 use super::conventions::unanimous;
-use super::typing::first_stranger;
+use super::typing::{first_stranger, kinds};
 
 /// One column's text in all the files.
 pub(super) struct Values<'a> {
@@ -97,15 +97,8 @@ impl Values<'_> {
 
     /// The kind of at least half of the values, and the first value of another kind.
     fn spoiler(&self) -> Option<(&'static str, String)> {
-        let (seen, moments) = (self.seen, &self.seen.moments);
-        let kinds = [
-            (seen.numbers[0].count, Type::Int64, "numbers"),
-            (moments.dates + moments.timestamps, Type::Date, "dates"),
-            (moments.zoned, Type::TimestampTz, "timestamps with offsets"),
-            (moments.times, Type::Time, "times"),
-            (seen.booleans, Type::Boolean, "booleans"),
-        ];
-        let (_, ty, plural) = kinds.into_iter().find(|(count, ..)| 2 * count >= seen.values && *count < seen.values)?;
+        let seen = self.seen;
+        let (_, ty, plural) = kinds(seen).find(|(count, ..)| 2 * count >= seen.values && *count < seen.values)?;
         Some((plural, self.first(|_, evidence| first_stranger(&ty, evidence))?))
     }
 

@@ -11,6 +11,7 @@ use chrono::NaiveDate;
 use driftline_core::{Column, Type};
 use mysql_async::Value;
 
+use crate::measure::without_spare_places;
 use crate::oddity::MICROS_PER_DAY;
 use crate::{Oddity, Outcome};
 
@@ -165,7 +166,7 @@ impl Builder for Text {
 }
 
 fn without_padding(number: &str) -> &str {
-    let number = if number.contains('.') { number.trim_end_matches('0').trim_end_matches('.') } else { number };
+    let number = without_spare_places(number);
     let zeros = number.as_bytes().windows(2).take_while(|pair| pair[0] == b'0' && pair[1] != b'.').count();
     &number[zeros..]
 }

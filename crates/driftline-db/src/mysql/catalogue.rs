@@ -7,7 +7,7 @@ use super::errors::{READ_ONLY_TRANSACTION, TABLE_ACCESS_DENIED, code, explain, e
 use super::sql::{self, qualified, quote};
 use super::types::{self, Field, Form};
 use crate::Listed;
-use crate::sqlite::sql::{distinct_names, only_select};
+use crate::sql::{distinct_names, only_select};
 
 const LONGEST_NAME: usize = 64;
 

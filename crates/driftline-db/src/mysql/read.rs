@@ -6,8 +6,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use driftline_core::source::Split;
 use driftline_core::{Column, Error, Result};
-use futures::stream::{self, BoxStream};
-use futures::{StreamExt, future};
+use futures::stream::BoxStream;
 use mysql_async::prelude::Queryable;
 use mysql_async::{Row, Value};
 use tokio::sync::mpsc;
@@ -17,7 +16,7 @@ use super::builder::{Builder, Odd, builder};
 use super::connection::Connection;
 use super::errors::{altered, explain_reading};
 use super::snapshot::give_back;
-use crate::{Chunk, Scan};
+use crate::{Chunk, Scan, blocking};
 
 /// How long a result that nobody wants is still read, since to stop it costs the connection and its snapshot.
 const GRACE: Duration = Duration::from_secs(2);
@@ -50,7 +49,7 @@ impl Scan for MySqlScan {
         let (select, source) = (select.clone(), Arc::clone(&self.source));
         let mut reader = source.reader().await.map_err(|error| source.locate(error))?;
         let mut chunks = Chunks::new(&self.columns, &self.checked);
-        let (sender, mut receiver) = mpsc::channel(1);
+        let (sender, receiver) = mpsc::channel(1);
         let task = tokio::spawn(async move {
             let abandoned = async {
                 sender.closed().await;
@@ -64,8 +63,7 @@ impl Scan for MySqlScan {
             let _ = tokio::time::timeout(5 * GRACE, give_back(reader)).await;
             outcome.map_err(|error| source.locate(error))
         });
-        let ending = stream::once(task).filter_map(|ended| future::ready(ended.map_err(Error::failed).flatten().err()));
-        Ok(stream::poll_fn(move |context| receiver.poll_recv(context)).map(Ok).chain(ending.map(Err)).boxed())
+        Ok(blocking::received(receiver, task))
     }
 
     fn warnings(&self) -> Vec<String> {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use chrono::{Datelike, NaiveTime};
+use chrono::Datelike;
 use driftline_core::{Column, Result, Type};
 
 use super::Source;
@@ -14,7 +14,7 @@ use super::read::MySqlScan;
 use super::snapshot::{Snapshot, give_back};
 use super::types::{Field, Form};
 use crate::measure::Digits;
-use crate::sqlite::sql::where_all;
+use crate::sql::where_all;
 use crate::{CursorValue, Scan, Selection, Since, Table};
 
 const SPLIT_BYTES: u64 = 16 << 20;
@@ -180,9 +180,7 @@ fn at_least(ty: &Type, name: &str, least: &CursorValue) -> Option<String> {
             let margin = if ty.is_float() { format!(" - abs({digits}) * 1e-6") } else { String::new() };
             return (is_plain && ty.is_number()).then(|| format!("{name} >= {digits}{margin} or {name} is null"));
         }
-        CursorValue::Date(date) => date.and_time(NaiveTime::MIN),
-        CursorValue::Timestamp(moment) => *moment,
-        CursorValue::Instant(instant) => instant.naive_utc(),
+        _ => least.moment()?,
     };
     let comes_as_null = match ty {
         Type::TimestampTz => format!("{name} is null or {name} < '1970-01-01 00:00:01'"),

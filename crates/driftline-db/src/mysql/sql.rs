@@ -1,9 +1,11 @@
 //! Quoting, and the tokens of MySQL's SQL.
 
-use crate::sqlite::sql::{Token, through};
+use driftline_ddl::Dialect;
+
+use crate::sql::{Token, through};
 
 pub(crate) fn quote(name: &str) -> String {
-    format!("`{}`", name.replace('`', "``"))
+    Dialect::Mysql.quote(name)
 }
 
 pub(crate) fn qualified(schema: &str, name: &str) -> String {

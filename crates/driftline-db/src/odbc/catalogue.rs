@@ -10,6 +10,7 @@ use odbc_api::{ColumnDescription, DataType, ResultSetMetadata};
 use super::connection::{Connection, explain};
 use super::types::Described;
 use crate::Listed;
+use crate::sql::unquote;
 
 /// The schema of a system that has none.
 const NO_SCHEMA: &str = "main";
@@ -162,13 +163,7 @@ pub(super) fn bare_default(mut sql: &str) -> String {
     while let Some(inner) = sql.strip_prefix('(').and_then(|rest| rest.strip_suffix(')')) {
         sql = inner;
     }
-    let literal = sql.strip_prefix("N'").or_else(|| sql.strip_prefix('\'')).and_then(|rest| rest.rsplit_once('\''));
-    match literal {
-        Some((text, after))
-            if (after.is_empty() || after.starts_with("::")) && !text.replace("''", "").contains('\'') =>
-        {
-            text.replace("''", "'")
-        }
-        _ => sql.trim().into(),
-    }
+    let cast = sql.rfind('\'').map(|at| at + 1).filter(|end| sql[*end..].starts_with("::"));
+    let literal = &sql[..cast.unwrap_or(sql.len())];
+    unquote(literal.strip_prefix('N').unwrap_or(literal), "'").unwrap_or_else(|| sql.trim().into())
 }

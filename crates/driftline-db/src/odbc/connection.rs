@@ -8,6 +8,7 @@ use odbc_api::{ConnectionOptions, Cursor, environment};
 
 use super::fetch::Scratch;
 use crate::Address;
+use crate::warehouse::Texts;
 
 const LOGIN_SECONDS: u32 = 30;
 /// Distributions register drivers by bare file names, which only their own driver manager looks for here.
@@ -18,8 +19,6 @@ const DRIVER_FOLDERS: [&str; 5] = [
     "/usr/lib/odbc",
     "/usr/lib64/unixODBC",
 ];
-
-pub(crate) type Texts = Vec<Vec<Option<String>>>;
 
 #[derive(Debug)]
 pub(crate) struct Connection {
@@ -78,7 +77,8 @@ impl Connection {
         let width = cursor.num_result_cols().map_err(explain)?.cast_unsigned();
         let (mut rows, mut scratch) = (Vec::new(), Scratch::default());
         while let Some(mut row) = cursor.next_row().map_err(explain)? {
-            rows.push((1..=width).map(|at| scratch.text(&mut row, at, self.takes_utf8())).collect::<Result<_>>()?);
+            let text = |at| Ok(scratch.text(&mut row, at, self.takes_utf8())?.map(String::from));
+            rows.push((1..=width).map(text).collect::<Result<_>>()?);
         }
         Ok(rows)
     }

@@ -69,6 +69,7 @@ pub(super) fn by_values(mut cursor: impl Cursor, forms: &[Form], as_utf8: bool, 
 pub(super) struct Scratch {
     units: Vec<u16>,
     bytes: Vec<u8>,
+    decoded: String,
 }
 
 /// Each fetch fills all of its buffer, so one long value would slow down all after it.
@@ -79,13 +80,19 @@ fn emptied<T>(buffer: &mut Vec<T>) -> &mut Vec<T> {
 }
 
 impl Scratch {
-    pub(super) fn text(&mut self, row: &mut CursorRow, at: u16, as_utf8: bool) -> Result<Option<String>> {
+    pub(super) fn text(&mut self, row: &mut CursorRow, at: u16, as_utf8: bool) -> Result<Option<&str>> {
         let text = if as_utf8 {
             let is_there = row.get_text(at, emptied(&mut self.bytes)).map_err(explain)?;
-            is_there.then(|| str::from_utf8(&self.bytes).ok().map(String::from))
+            is_there.then(|| str::from_utf8(&self.bytes).ok())
         } else {
             let is_there = row.get_wide_text(at, emptied(&mut self.units)).map_err(explain)?;
-            is_there.then(|| String::from_utf16(&self.units).ok())
+            is_there.then(|| {
+                self.decoded.clear();
+                for letter in char::decode_utf16(self.units.iter().copied()) {
+                    self.decoded.push(letter.ok()?);
+                }
+                Some(self.decoded.as_str())
+            })
         };
         let not_unicode = || {
             Error::failed(format!("column {at} has text that is not Unicode"))
@@ -115,8 +122,8 @@ impl Builder {
         match self {
             Self::Text(texts) => {
                 let text = scratch.text(row, at, as_utf8)?;
-                texts.append_option(text.as_deref());
-                Ok(text.map_or(0, |text| text.len()) + size_of::<i32>())
+                texts.append_option(text);
+                Ok(text.map_or(0, str::len) + size_of::<i32>())
             }
             Self::Bytes(values) => {
                 let bytes = emptied(&mut scratch.bytes);

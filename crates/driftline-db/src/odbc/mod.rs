@@ -15,11 +15,10 @@ use driftline_core::{Error, Result};
 use driftline_ddl::Dialect;
 
 use self::catalogue::bare_default;
-use self::connection::{Connection, explain};
+use self::connection::Connection;
 use self::scan::OdbcTable;
 use crate::pool::{Lease, Pool};
-use crate::sqlite::sql::{only_select, token};
-use crate::{Address, Database, Listed, Relation, Table, blocking};
+use crate::{Address, Database, Listed, Relation, Table, blocking, sql};
 
 #[derive(Debug)]
 struct Odbc {
@@ -66,9 +65,9 @@ fn begin(address: &Address) -> Result<(Connection, bool)> {
         }
         _ => None,
     };
-    isolation.map(|sql| connection.execute(sql)).transpose()?;
+    isolation.map(|statement| connection.execute(statement)).transpose()?;
     // A driver with no transactions refuses this.
-    let has_transaction = connection.driver.set_autocommit(false).map_err(explain).is_ok();
+    let has_transaction = connection.driver.set_autocommit(false).is_ok();
     let is_oracle = connection.dialect == Some(Dialect::Oracle);
     is_oracle.then(|| connection.execute("set transaction read only")).transpose()?;
     Ok((connection, has_transaction && (isolation.is_some() || is_oracle)))
@@ -128,7 +127,7 @@ impl Database for Odbc {
         let open = move |connection: &Connection| {
             let mut table =
                 OdbcTable { sessions, columns: Vec::new(), fields: Vec::new(), from: String::new(), query: None };
-            let described = match relation {
+            let (described, names): (Vec<_>, Vec<_>) = match relation {
                 Relation::Table(Listed { schema, name, .. }) => {
                     table.from = connection.qualified(&schema, &name);
                     let entries = connection.columns(&schema, &name)?;
@@ -139,23 +138,32 @@ impl Database for Odbc {
                         column.default = entry.default.as_deref().map(bare_default);
                         column
                     }));
-                    entries.into_iter().map(|entry| entry.described).collect()
+                    let names = entries.iter().map(|entry| connection.quote(&entry.described.name)).collect();
+                    (entries.into_iter().map(|entry| entry.described).collect(), names)
                 }
                 Relation::Query(query) => {
-                    let query = only_select(&query, token)?;
-                    (table.from, table.query) = (format!("({query}\n) driftline_query"), Some(query.into()));
+                    let query = sql::only_select(&query, sql::token)?;
                     let results = connection.results(query)?;
                     table.columns.extend(results.iter().map(|result| result.column(connection.dialect)));
-                    results
+                    let names = results.iter().map(|result| result.name.as_str());
+                    // Their drivers change some values that are selected bare, and any SELECT may stand in brackets.
+                    let names = if matches!(connection.dialect, Some(Dialect::Postgres | Dialect::Sqlite)) {
+                        let names: Vec<_> = sql::distinct_names(names).iter().map(|it| connection.quote(it)).collect();
+                        table.from = format!("{} driftline_query", sql::with_names(query, &names));
+                        names
+                    } else {
+                        (table.from, table.query) = (format!("({query}\n) driftline_query"), Some(query.into()));
+                        names.map(|name| connection.quote(name)).collect()
+                    };
+                    (results, names)
                 }
             };
             if described.is_empty() {
                 return Err(Error::failed(format!("the catalogue shows no columns of {}", table.from))
                     .with_hint("the table was dropped, or this login may not read it"));
             }
-            let fields = described.iter().zip(&table.columns);
-            table.fields =
-                fields.map(|(it, column)| it.field(column, connection.quote(&it.name), connection.dialect)).collect();
+            let fields = described.iter().zip(&table.columns).zip(names);
+            table.fields = fields.map(|((it, column), name)| it.field(column, name, connection.dialect)).collect();
             Ok(table)
         };
         Ok(Arc::new(self.sessions.run(open).await?))

@@ -15,7 +15,7 @@ use super::connection::{Connection, explain};
 use super::fetch::{self, Emit, Form};
 use super::types::Field;
 use super::values::{Seen, typed};
-use crate::sqlite::sql::where_all;
+use crate::sql::where_all;
 use crate::{Chunk, CursorValue, Scan, Selection, Since, Table, blocking};
 
 #[derive(Debug)]
@@ -80,8 +80,7 @@ impl OdbcTable {
             CursorValue::Number(digits) => digits.clone(),
             CursorValue::Date(date) => format!("{{d '{date}'}}"),
             // Whole seconds, which every system takes. The session's zone is UTC.
-            CursorValue::Timestamp(moment) => format!("{{ts '{}'}}", moment.format("%F %T")),
-            CursorValue::Instant(instant) => format!("{{ts '{}'}}", instant.format("%F %T")),
+            _ => format!("{{ts '{}'}}", least.moment()?.format("%F %T")),
         };
         let name = &self.fields[column].name;
         Some(format!("{name} >= {bound} or {name} is null"))

@@ -79,27 +79,12 @@ impl Described {
             }
             (_, _, D::Bit) => Type::Boolean,
             (_, _, D::TinyInt) => Type::Int16,
-            (_, _, D::SmallInt) => {
-                if is_unsigned {
-                    Type::Int32
-                } else {
-                    Type::Int16
-                }
-            }
-            (_, _, D::Integer) => {
-                if is_unsigned {
-                    Type::Int64
-                } else {
-                    Type::Int32
-                }
-            }
-            (_, _, D::BigInt) => {
-                if is_unsigned {
-                    Type::Decimal(20, 0)
-                } else {
-                    Type::Int64
-                }
-            }
+            (_, _, D::SmallInt) if is_unsigned => Type::Int32,
+            (_, _, D::SmallInt) => Type::Int16,
+            (_, _, D::Integer) if is_unsigned => Type::Int64,
+            (_, _, D::Integer) => Type::Int32,
+            (_, _, D::BigInt) if is_unsigned => Type::Decimal(20, 0),
+            (_, _, D::BigInt) => Type::Int64,
             (_, _, D::Real) => return (Type::Float32, false),
             (_, _, D::Float { .. } | D::Double) => return (Type::Float64, dialect == Some(Sqlite)),
             (_, _, D::Date) => Type::Date,
@@ -136,6 +121,15 @@ impl Described {
     pub(super) fn field(&self, column: &Column, name: String, dialect: Option<Dialect>) -> Field {
         let (ty, is_moment) = (&column.ty, column.ty.has_date() || column.ty == Type::Time);
         let value = match (dialect, ty, self.type_name.as_str()) {
+            // SQLite prints a float with 15 digits, and its driver ends text at a NUL.
+            (Some(Sqlite), ..) if *ty != Type::Binary => format!(
+                "case when typeof({name}) = 'real' and cast(cast({name} as text) as real) <> {name}
+                      then printf('%!.17g', {name})
+                      when typeof({name}) = 'text' and instr({name}, char(0)) then cast({name} as blob)
+                      else {name} end"
+            ),
+            // The driver drops a date's `BC`.
+            (Some(Postgres), Type::Date, _) => format!("cast({name} as varchar(64))"),
             (_, _, "") => name.clone(),
             (Some(Postgres), Type::TimestampTz, _) => format!("cast({name} at time zone 'UTC' as varchar(64))"),
             (Some(Postgres), ..) if is_moment => format!("cast({name} as varchar(64))"),

@@ -7,6 +7,7 @@ use serde::Deserialize;
 
 use super::connection::Connection;
 use crate::Listed;
+use crate::sql::unquote;
 
 /// A table that was never analysed has no estimate. Its file is measured instead, but for a bounded number of
 /// tables, and not where that would wait for a lock.
@@ -182,9 +183,8 @@ pub(crate) fn bare_default(default: &str) -> Option<String> {
     while let Some((inner, _)) = value.rsplit_once("::").filter(|(_, cast)| is_type(cast)) {
         value = inner.strip_prefix('(').and_then(|inner| inner.strip_suffix(')')).unwrap_or(inner);
     }
-    let quoted = value.strip_prefix('\'').and_then(|value| value.strip_suffix('\''));
-    match quoted.filter(|text| !text.replace("''", "").contains('\'')) {
-        Some(text) => Some(text.replace("''", "'")),
+    match unquote(value, "'") {
+        Some(text) => Some(text),
         None if value == "NULL" => None,
         None if value.parse::<f64>().is_ok() => Some(value.into()),
         None => Some(default.into()),

@@ -139,15 +139,7 @@ impl Position {
 /// The rows whose value is at least `least`, or comes out as null. `None`, for all rows, if the two do not compare.
 pub(super) fn at_least(field: &Field, least: &CursorValue) -> Option<String> {
     let value = (!field.is_array).then(|| field.expression())?;
-    let is_dated = matches!(field.format, Format::Date | Format::Timestamp | Format::Instant);
-    let moment = |moment: chrono::NaiveDateTime| {
-        let least = (is_dated && (1..=9999).contains(&moment.year())).then(|| moment.format("%F %T%.6f"))?;
-        Some(format!("{value} >= timestamp '{least}' or {value} < date '0001-01-01' or {value} is null"))
-    };
     match least {
-        CursorValue::Date(day) => moment((*day).into()),
-        CursorValue::Timestamp(least) => moment(*least),
-        CursorValue::Instant(least) => moment(least.naive_utc()),
         CursorValue::Number(digits) => {
             let least = literal(digits);
             let least = match field.format {
@@ -159,6 +151,12 @@ pub(super) fn at_least(field: &Field, least: &CursorValue) -> Option<String> {
                 _ => return None,
             };
             Some(format!("{value} >= {least} or {value} is null"))
+        }
+        _ => {
+            let is_dated = matches!(field.format, Format::Date | Format::Timestamp | Format::Instant);
+            let least = least.moment().filter(|least| is_dated && (1..=9999).contains(&least.year()))?;
+            let least = least.format("%F %T%.6f");
+            Some(format!("{value} >= timestamp '{least}' or {value} < date '0001-01-01' or {value} is null"))
         }
     }
 }

@@ -17,6 +17,7 @@ use tokio_postgres::{Client, CopyOutStream, SimpleQueryMessage, SimpleQueryRow, 
 use super::errors;
 use super::sql::literal;
 use crate::Address;
+use crate::warehouse::Texts;
 
 /// Values are spelled the same on every server, long work is not cut short, and a policy cannot hide rows unseen.
 const PINNED: [(&str, &str); 13] = [
@@ -109,7 +110,7 @@ impl Connection {
     }
 
     /// As [`Self::execute`], and gives each row's values as the server spells them.
-    pub(crate) async fn texts(&self, sql: &str) -> Result<Vec<Vec<Option<String>>>> {
+    pub(crate) async fn texts(&self, sql: &str) -> Result<Texts> {
         let messages = self.client.simple_query(sql).await.map_err(|error| self.explain(&error))?;
         let values = |row: &SimpleQueryRow| (0..row.len()).map(|at| Ok(row.try_get(at)?.map(String::from))).collect();
         let rows = messages.iter().filter_map(|message| match message {

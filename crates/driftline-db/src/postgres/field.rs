@@ -7,9 +7,8 @@ use super::catalogue::{self, Attribute, Types, bare_default};
 use super::connection::Connection;
 use super::decode::Format;
 use super::sql::identifier;
+use crate::measure::UNSIZED;
 
-/// What a numeric of no declared size is shown as, until a scan has measured it.
-const UNMEASURED: Type = Type::Decimal(38, 9);
 /// A type's modifier counts the four bytes of a value's header.
 const HEADER: i32 = 4;
 
@@ -142,7 +141,7 @@ fn scalar(oid: u32, modifier: i32, money_places: u8) -> Option<(Type, Format, Ca
         Pg::OID => (Type::Int64, Format::Int64, Cast::To("int8")),
         Pg::FLOAT4 => sent(Type::Float32, Format::Float32),
         Pg::FLOAT8 => sent(Type::Float64, Format::Float64),
-        Pg::NUMERIC => decimal(declared_decimal(modifier).unwrap_or(UNMEASURED), Cast::None),
+        Pg::NUMERIC => decimal(declared_decimal(modifier).unwrap_or(UNSIZED), Cast::None),
         Pg::MONEY => decimal(Type::Decimal(19, money_places), Cast::To("numeric")),
         Pg::TEXT | Pg::NAME => sent(Type::TEXT, Format::Text),
         Pg::VARCHAR | Pg::BPCHAR => {

@@ -1,9 +1,10 @@
 //! Quoting, and the little that must be known of a user's SQL to put it in brackets.
 
 use driftline_core::{Error, Result};
+use driftline_ddl::Dialect;
 
 pub(crate) fn identifier(name: &str) -> String {
-    format!("\"{}\"", name.replace('"', "\"\""))
+    Dialect::Postgres.quote(name)
 }
 
 pub(crate) fn qualified(schema: &str, name: &str) -> String {
@@ -12,8 +13,7 @@ pub(crate) fn qualified(schema: &str, name: &str) -> String {
 
 /// It reads the same whatever `standard_conforming_strings` is.
 pub(crate) fn literal(text: &str) -> String {
-    let prefix = if text.contains('\\') { "E" } else { "" };
-    format!("{prefix}'{}'", text.replace('\\', "\\\\").replace('\'', "''"))
+    Dialect::Postgres.text(text)
 }
 
 /// The literal of an array of numbers.

@@ -1,13 +1,13 @@
 //! Tables, views and their columns.
 
 use driftline_core::{Column, Error, Result, Type};
+use driftline_ddl::Dialect::Sqlite;
 use rusqlite::{Connection, OptionalExtension, Row, Statement};
 
 use super::SCHEMA;
 use super::declared::Declared;
 use super::errors::explain;
-use super::sql::{self, quote};
-use crate::Listed;
+use crate::{Listed, sql};
 
 /// Something to select from.
 #[derive(Debug)]
@@ -36,7 +36,7 @@ pub(super) fn table(connection: &Connection, name: &str) -> Result<Described> {
     let found = connection.query_row(KIND, [name], |row| <(String, bool, bool)>::try_from(row)).optional();
     let (kind, is_strict, key_is_row_id) =
         found.map_err(explain)?.ok_or_else(|| Error::failed(format!("there is no table `{name}`")))?;
-    let from = format!("{SCHEMA}.{}", quote(name));
+    let from = format!("{SCHEMA}.{}", Sqlite.quote(name));
     let described = |row: &Row| {
         let mut column = column(row.get(0)?, &row.get::<_, String>(1)?);
         column.key = row.get(4)?;
@@ -53,7 +53,7 @@ pub(super) fn table(connection: &Connection, name: &str) -> Result<Described> {
         _ => connection.prepare(COLUMNS).and_then(|mut select| select.query_map([name], described)?.collect()),
     };
     let columns = columns.map_err(explain)?;
-    Ok(Described { names: columns.iter().map(|column| quote(&column.name)).collect(), columns, from })
+    Ok(Described { names: columns.iter().map(|column| Sqlite.quote(&column.name)).collect(), columns, from })
 }
 
 pub(super) fn query(connection: &Connection, query: &str) -> Result<Described> {
@@ -65,9 +65,8 @@ pub(super) fn query(connection: &Connection, query: &str) -> Result<Described> {
     if select.parameter_count() > 0 {
         return Err(Error::wrong_call("the query has parameters").with_hint("write their values in their place"));
     }
-    let names: Vec<_> = sql::distinct_names(select.column_names()).iter().map(|name| quote(name)).collect();
-    let from = format!("(with driftline_query({}) as ({query}) select * from driftline_query)", names.join(", "));
-    Ok(Described { columns: results(&select), names, from })
+    let names: Vec<_> = sql::distinct_names(select.column_names()).iter().map(|name| Sqlite.quote(name)).collect();
+    Ok(Described { columns: results(&select), from: sql::with_names(query, &names), names })
 }
 
 fn results(select: &Statement) -> Vec<Column> {
@@ -83,10 +82,7 @@ fn column(name: String, db_type: &str) -> Column {
     column
 }
 
-fn bare_default(sql: String) -> Option<String> {
-    let unquoted = ["'", "\""].into_iter().find_map(|mark| {
-        let (inner, doubled) = (sql.strip_prefix(mark)?.strip_suffix(mark)?, mark.repeat(2));
-        (!inner.replace(&doubled, "").contains(mark)).then(|| inner.replace(&doubled, mark))
-    });
-    unquoted.or_else(|| (!sql.eq_ignore_ascii_case("null")).then_some(sql))
+fn bare_default(default: String) -> Option<String> {
+    let unquoted = sql::unquote(&default, "'").or_else(|| sql::unquote(&default, "\""));
+    unquoted.or_else(|| (!default.eq_ignore_ascii_case("null")).then_some(default))
 }

@@ -8,7 +8,6 @@ pub(crate) mod errors;
 mod iso;
 mod scan;
 mod seen;
-pub(crate) mod sql;
 mod worker;
 
 use std::sync::Arc;

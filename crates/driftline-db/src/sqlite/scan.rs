@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use chrono::NaiveTime;
 use driftline_core::source::Split;
 use driftline_core::{Column, Result, Type};
 use futures::TryStreamExt;
@@ -15,8 +14,8 @@ use super::catalogue::Described;
 use super::declared::Declared;
 use super::errors::explain;
 use super::seen::Seen;
-use super::sql::where_all;
 use super::worker::{Outlet, Worker};
+use crate::sql::where_all;
 use crate::{Chunk, CursorValue, Scan, Selection, Since, Table};
 
 #[derive(Debug)]
@@ -142,9 +141,7 @@ fn at_least(column: &Column, name: &str, least: &CursorValue) -> Option<String> 
             // Text and blobs sort above all numbers. In a decimal column, -9e999 comes out as null.
             return Some(format!("{name} >= {bound} or {name} is null or {name} = -9e999"));
         }
-        CursorValue::Date(date) => date.and_time(NaiveTime::MIN),
-        CursorValue::Timestamp(moment) => *moment,
-        CursorValue::Instant(instant) => instant.naive_utc(),
+        _ => least.moment()?,
     };
     // `julianday` rounds both sides alike, and gives null for a spelling that it does not know.
     Some(format!("{name} not glob '????-??-??*' or (julianday({name}) >= julianday('{moment}')) is not false"))

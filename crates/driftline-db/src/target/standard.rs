@@ -9,7 +9,7 @@ use crate::{LiveColumn, LiveTable, Warehouse};
 /// Redshift counts a text's bytes, and Driftline declares this many for each character.
 const CHAR_BYTES: u32 = 4;
 
-fn catalogue(table: &TableName, view: &str) -> String {
+pub(super) fn catalogue(table: &TableName, view: &str) -> String {
     let database = table.database().map(|database| format!("{}.", table.dialect().quote(database)));
     format!("{}information_schema.{view}", database.unwrap_or_default())
 }
@@ -54,18 +54,6 @@ fn from_description(row: Vec<Option<String>>) -> [Option<String>; 8] {
     let ty = value(1).unwrap_or_default();
     let [kind, size, scale] = [0, 1, 2].map(|at| ty.split(['(', ',', ')']).nth(at).map(String::from));
     [value(0), kind, size.clone(), size.clone(), scale, size, value(3), value(4)]
-}
-
-pub(super) async fn missing_schema(warehouse: &dyn Warehouse, table: &TableName) -> Result<Option<String>> {
-    let (dialect, Some(schema)) = (table.dialect(), table.schema()) else { return Ok(None) };
-    // Redshift's own view of schemas shows only those that the login owns.
-    let find = match dialect {
-        Dialect::Redshift => "select 1 from pg_namespace where nspname".into(),
-        _ => format!("select 1 from {} where schema_name", catalogue(table, "schemata")),
-    };
-    let name: Vec<_> = table.database().into_iter().chain([schema]).map(|part| dialect.quote(part)).collect();
-    let found = warehouse.query(&format!("{find} = {}", dialect.text(schema))).await?;
-    Ok(found.is_empty().then(|| format!("CREATE SCHEMA IF NOT EXISTS {}", name.join("."))))
 }
 
 fn column(row: [Option<String>; 8], dialect: Dialect) -> LiveColumn {

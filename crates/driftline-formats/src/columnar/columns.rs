@@ -11,8 +11,7 @@ use futures::TryStreamExt;
 use super::Container;
 use super::int96::map_leaves;
 use crate::Context;
-
-const MAX_LEVELS: usize = 100;
+use crate::limits::MAX_LEVELS;
 
 pub(super) fn declared(schema: &Schema) -> Result<Vec<Column>> {
     let columns: Vec<Column> = schema.fields().iter().map(|field| declare(field)).collect();

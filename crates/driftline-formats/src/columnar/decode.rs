@@ -63,7 +63,7 @@ impl SplitDecoder {
             misfits.extend(found.drain(..).map(|misfit| (reading.name.as_str(), misfit)));
         }
         let lines = Int64Array::from_iter_values((start..self.rows).map(|row| (first_line + row).cast_signed()));
-        let objections = self.request.objections(&arrays, &lines)?;
+        let objections = self.request.objections(&arrays, &lines, misfits.iter().map(|(_, misfit)| misfit.row))?;
         misfits.extend(objections.iter().map(as_misfit));
         let mut raw_lines = Vec::new();
         if !misfits.is_empty() {

@@ -164,8 +164,7 @@ impl Source for ColumnarSource {
 }
 
 fn damaged(cause: impl Display) -> Error {
-    Error::data(format!("the file is damaged or cut off: {cause}"))
-        .with_hint("have it sent again, or leave it out with --exclude")
+    crate::blocking::damaged("the file", cause)
 }
 
 /// Runs a step of Arrow's decoders, which panic on some damaged input.

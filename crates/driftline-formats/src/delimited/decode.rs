@@ -19,7 +19,7 @@ use crate::text::row_as_json;
 
 pub(crate) const BROKEN_QUOTE: &str = "a quote is not closed, or text follows a closing quote";
 
-const CUT_OFF: &str = ", and the file ends in it";
+pub(crate) const CUT_OFF: &str = ", and the file ends in it";
 
 /// Whether a reject with this reason must not be read again: it is not all there, or would run into its neighbours.
 pub fn is_beyond_mending(reason: &str) -> bool {
@@ -113,7 +113,8 @@ impl SplitDecoder {
         let (layout, tuning, text) = (&self.table.layout, self.table.context.tuning, &self.text[..]);
         let mut tokenizer = layout.tokenizer(text, true, tuning.scanner);
         (tokenizer.position, tokenizer.line) = (self.position, self.line);
-        tokenizer.fill(&mut self.rows.block, tokenizer.position + tuning.block_bytes).map_err(|_| too_long())?;
+        let until = tokenizer.position + tuning.block_bytes_for(layout.headers.len());
+        tokenizer.fill(&mut self.rows.block, until).map_err(|_| too_long())?;
         (self.position, self.line) = (tokenizer.position, tokenizer.line);
 
         let (records, short, rejects) = self.sort_records();
@@ -127,7 +128,7 @@ impl SplitDecoder {
             }
             (self.columns[column].name.as_str(), misfit)
         };
-        let objections = self.request.objections(&arrays, &lines)?;
+        let objections = self.request.objections(&arrays, &lines, misfits.iter().map(|(_, misfit)| misfit.row))?;
         let misfits = misfits.into_iter().map(explain).chain(objections.iter().map(as_misfit)).collect();
         let mut decoded = sift(arrays, lines, misfits, |row| self.raw_line(&records[row]))?;
         let is_kept = |line: u64| decoded.rejects.binary_search_by_key(&line, |reject| reject.row_number).is_err();

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use driftline_core::Error;
 use driftline_values::{Span, excerpt};
 
-use crate::encoding;
+use crate::encoding::not_utf8;
 use crate::text::{CELL_END, ROW_END};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -50,8 +50,7 @@ impl Dialect {
         }
         simdutf8::compat::from_utf8(text).map(drop).map_err(|error| {
             let (valid, rest) = text.split_at(error.valid_up_to());
-            let error = Error::data(format!("the byte 0x{:02X} is not valid UTF-8", rest[0]));
-            (memchr::memchr_iter(self.newline, valid).count() as u64, error.with_hint(encoding::HINT))
+            (memchr::memchr_iter(self.newline, valid).count() as u64, not_utf8(rest[0]))
         })
     }
 

@@ -9,9 +9,10 @@ use driftline_core::{Error, ReadOptions, Result};
 
 use super::Layout;
 use super::sniff::sniff_sections;
-use super::tokenizer::{Block, MAX_RECORD_BYTES, Stop, Tokenizer, too_long};
+use super::tokenizer::{Block, Stop, Tokenizer, too_long};
 use crate::Scanner;
 use crate::blocking::BlobReader;
+use crate::limits::MAX_RECORD_BYTES;
 use crate::text::{CELL_END, Origin};
 
 const FETCH_BYTES: usize = 256 << 10;

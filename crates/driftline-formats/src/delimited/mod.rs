@@ -1,10 +1,11 @@
 //! Delimited text.
 //!
-//! `sniff` finds a file's [`Layout`] from its head. `profile` then reads chunks in parallel and
-//! cuts them into exact splits, and `decode` turns a split into arrays. Both get records from the
+//! `sniff` finds a file's [`Layout`] from its head. `profile` then has each `chunk` read in parallel and
+//! folds them into exact splits, and `decode` turns a split into arrays. Both get records from the
 //! `tokenizer`, and let `rows` say what each record is. A sketch is a profile that leaves most values
 //! for `decode` to show to a `witness`.
 
+mod chunk;
 mod decode;
 mod dialect;
 mod lines;
@@ -24,7 +25,7 @@ use driftline_values::Observer;
 use futures::stream::{self, BoxStream, StreamExt};
 
 pub use self::decode::is_beyond_mending;
-pub(crate) use self::decode::{BROKEN_QUOTE, wrong_count};
+pub(crate) use self::decode::{BROKEN_QUOTE, CUT_OFF, wrong_count};
 use self::dialect::Dialect;
 pub(crate) use self::lines::Lines;
 use self::witness::{Sketch, Witness};

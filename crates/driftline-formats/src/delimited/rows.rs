@@ -5,8 +5,7 @@ use driftline_values::{Cells, OwnedCells, Path, Scan, Span};
 use super::Layout;
 use super::tokenizer::{Block, Record, Tokenizer};
 use crate::Scanner;
-
-pub(super) const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
+use crate::encoding::BYTE_ORDER_MARK;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Kind {

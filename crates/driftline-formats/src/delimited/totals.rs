@@ -10,8 +10,8 @@ use driftline_core::{DecimalMark, MAX_DECIMAL_DIGITS, Result, Totals, Type};
 use driftline_values::{Decoder, OwnedCells, Path, Shape, shape};
 
 use super::Table;
+use super::chunk::LastRow;
 use super::decode::SplitDecoder;
-use super::profile::LastRow;
 
 const WORDS: [&str; 12] = [
     "total",

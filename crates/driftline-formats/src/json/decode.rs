@@ -41,7 +41,7 @@ impl SplitDecoder {
 
     fn decode_block(&mut self) -> Result<Decoded> {
         let (text, tuning) = (&self.text[..], self.file.context.tuning);
-        self.records.fill(text, tuning.block_bytes)?;
+        self.records.fill(text, tuning.block_bytes_for(self.keys.members.len()))?;
         let is_guess = self.witness.is_some();
         self.witness.iter_mut().for_each(|witness| witness.observe(&self.file, text, &self.records));
         if let Some(witness) = self.witness.take_if(|_| self.records.position >= text.len()) {
@@ -68,7 +68,7 @@ impl SplitDecoder {
 
         let written = |span: Span| String::from_utf8_lossy(span.of(text)).into_owned();
         let lines = Int64Array::from_iter_values(lines.iter().map(|line| line.cast_signed()));
-        let objections = self.request.objections(&arrays, &lines)?;
+        let objections = self.request.objections(&arrays, &lines, misfits.iter().map(|(_, misfit)| misfit.row))?;
         misfits.extend(objections.iter().map(as_misfit));
         let mut decoded = sift(arrays, lines, misfits, |row| written(raw[row]))?;
         decoded.rejects.extend(bad.iter().map(|bad| Reject {

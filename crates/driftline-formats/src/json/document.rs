@@ -7,8 +7,9 @@ use std::ops::Range;
 use driftline_core::{Error, Result};
 
 use super::records::count_lines;
-use super::{File, MAX_RECORD_BYTES, malformed, too_long};
+use super::{File, malformed, too_long};
 use crate::hash::{LEAF_BYTES, Leaves};
+use crate::limits::MAX_RECORD_BYTES;
 
 #[derive(Debug, Default)]
 pub(super) struct Cut {

@@ -3,11 +3,11 @@
 use driftline_core::{ReadOptions, Result};
 use serde_json::value::RawValue;
 
-use super::MAX_RECORD_BYTES;
 use crate::Blob;
+use crate::encoding::after_mark;
+use crate::limits::MAX_RECORD_BYTES;
 
 const HEAD_BYTES: u64 = 64 << 10;
-const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
 const WORDS_FOR_LINES: [&str; 3] = ["jsonl", "ndjson", "jsonlines"];
 
 /// What sets one record apart from the next.
@@ -38,7 +38,7 @@ impl Layout {
     pub(super) async fn find(name: &str, blob: &dyn Blob, options: &ReadOptions) -> Result<Self> {
         let means_lines = |word: &str| WORDS_FOR_LINES.iter().any(|known| word.eq_ignore_ascii_case(known));
         let mut head = blob.read(0..HEAD_BYTES).await?;
-        let start = if head.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 };
+        let start = after_mark(&head);
         let mut layout = Self { framing: Framing::Lines, declared: true, start: start as u64, wrapper: None };
         if options.read_as.as_deref().is_some_and(means_lines) {
             return Ok(layout);

@@ -33,11 +33,9 @@ pub use self::arrays::decode_json_cells;
 use self::keys::Keys;
 use self::layout::{Framing, Layout};
 use self::witness::{Sketch, Witness};
+use crate::limits::{MAX_LEVELS, record_too_long};
 use crate::sketch::Pending;
 use crate::{Blob, Context};
-
-const MAX_LEVELS: usize = 100;
-const MAX_RECORD_BYTES: usize = 32 << 20;
 
 #[derive(Debug)]
 struct JsonSource {
@@ -131,8 +129,7 @@ fn too_many_keys() -> Error {
 }
 
 fn too_long() -> Error {
-    Error::data(format!("a record is longer than the limit of {} MiB", MAX_RECORD_BYTES >> 20))
-        .with_hint("write the rows as one array of objects, or as one object to a line")
+    record_too_long("write the rows as one array of objects, or as one object to a line")
 }
 
 fn malformed(why: &str) -> Error {

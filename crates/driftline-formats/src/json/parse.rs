@@ -3,9 +3,9 @@
 use driftline_core::source::MAX_COLUMNS;
 use driftline_values::Span;
 
-use super::MAX_LEVELS;
 use super::scalars::{Flaw, bare_end, string_end, unescape};
 use super::tree::{Kind, ROOT, Tree, Value};
+use crate::limits::MAX_LEVELS;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Stop {

@@ -11,12 +11,11 @@ use super::keys::{Keys, settle};
 use super::layout::Framing;
 use super::records::{Records, count_lines};
 use super::survey::{Summary, Survey};
-use super::{File, MAX_RECORD_BYTES, document, too_many_keys};
-use crate::encoding;
+use super::{File, document, too_many_keys};
+use crate::encoding::not_utf8;
 use crate::hash::{LEAF_BYTES, Leaves};
-
-/// How far past its end a chunk is fetched at first, to finish its last line.
-const OVERLAP_BYTES: u64 = 32 << 10;
+use crate::limits::MAX_RECORD_BYTES;
+use crate::text::OVERLAP_BYTES;
 
 /// Some consecutive records. Lines are counted from 0, also those of a fault.
 #[derive(Debug, Default)]
@@ -150,7 +149,7 @@ pub(super) fn survey(file: &File, text: &[u8], start: u64, sample_bytes: usize) 
     let (mut records, mut survey) = (Records::new(file.layout.framing, 0), Survey::default());
     while records.position < text.len().min(sample_bytes) {
         let (block_start, first_line) = (records.position, records.line);
-        let filled = records.fill(text, file.context.tuning.block_bytes.min(sample_bytes));
+        let filled = records.fill(text, file.context.tuning.block_bytes_for(records.tree.keys).min(sample_bytes));
         // Text in another encoding is seldom JSON either, and the encoding is then the cause.
         let end = if filled.is_ok() { records.position.min(text.len()) } else { text.len() };
         let undecodable = check_encoding(&text[block_start..end], first_line).err();
@@ -174,9 +173,7 @@ fn check_encoding(text: &[u8], first_line: u64) -> Result<()> {
         // A record past the limit may have been cut inside a character.
         Err(error) if error.error_len().is_some() || text.len() <= MAX_RECORD_BYTES => {
             let (valid, rest) = text.split_at(error.valid_up_to());
-            Err(Error::data(format!("the byte 0x{:02X} is not valid UTF-8", rest[0]))
-                .at_line(first_line + count_lines(valid))
-                .with_hint(encoding::HINT))
+            Err(not_utf8(rest[0]).at_line(first_line + count_lines(valid)))
         }
         _ => Ok(()),
     }

@@ -8,7 +8,8 @@ use super::layout::Framing;
 use super::parse::{Parsed, Stop, parse, skip_space};
 use super::scalars::Flaw;
 use super::tree::{Kind, Tree};
-use super::{MAX_RECORD_BYTES, malformed, too_deep, too_long, too_many_keys};
+use super::{malformed, too_deep, too_long, too_many_keys};
+use crate::limits::MAX_RECORD_BYTES;
 
 /// A record that is a reject whatever the types are.
 #[derive(Debug)]

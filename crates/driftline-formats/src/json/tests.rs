@@ -8,6 +8,7 @@ use proptest::test_runner::RngSeed;
 use serde_json::Value;
 
 use super::*;
+use crate::limits::MAX_RECORD_BYTES;
 use crate::sift::testing::{self, block_on, readings};
 
 fn open_with(name: &str, text: &[u8], options: &ReadOptions, chunk_bytes: u64) -> Arc<dyn Source> {

@@ -9,7 +9,7 @@ use driftline_core::{Error, ReadOptions, Reject, Result, ShortRows};
 
 use super::fixed_width::FixedLine;
 use crate::annotated::Notes;
-use crate::delimited::{BROKEN_QUOTE, Lines, wrong_count};
+use crate::delimited::{BROKEN_QUOTE, CUT_OFF, Lines, wrong_count};
 use crate::spool::{Spool, SpoolWriter};
 use crate::text::{CELL_END, Grid, Origin, ROW_END, Routed, SectionShape, row_as_json};
 
@@ -157,7 +157,7 @@ impl SectionWriter {
         if fields == 0 {
             return Err(BROKEN_QUOTE.into());
         } else if is_short && lines.lacks_line_end() {
-            return Err(format!("{}, and the file ends in it", wrong_count(fields, width)));
+            return Err(format!("{}{CUT_OFF}", wrong_count(fields, width)));
         } else if filled > width || (is_short && !self.pads_short_rows) {
             let count = if is_short { fields } else { filled };
             self.counts.first_wrong.get_or_insert(count);

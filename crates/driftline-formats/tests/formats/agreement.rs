@@ -147,11 +147,19 @@ fn agreed_outcome(text: &str, options: &ReadOptions, mut context: Context) -> Re
     let mut plain = Context::new(1);
     plain.tuning.scanner = Scanner::Plain;
     let expected = outcome(text, options, &plain);
-    for scanner in [Scanner::Best, Scanner::Portable, Scanner::Plain] {
+    for scanner in [Scanner::Best, Scanner::Avx2, Scanner::Portable, Scanner::Plain] {
         context.tuning.scanner = scanner;
         assert_eq!(outcome(text, options, &context), expected, "{scanner:?} on {text:?}");
     }
     expected
+}
+
+#[test]
+fn any_count_of_separators_in_64_bytes_is_read_alike() {
+    let header: Vec<String> = (0..130).map(|at| format!("c{at}")).collect();
+    let row = |filled: usize| format!("{}{}\n", "7,".repeat(filled), ",".repeat(129 - filled));
+    let text = format!("{}\n{}", header.join(","), (1..130).map(row).collect::<String>());
+    agreed_outcome(&text, &ReadOptions::default(), Context::new(1)).unwrap();
 }
 
 proptest! {

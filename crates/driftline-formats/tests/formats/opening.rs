@@ -8,12 +8,14 @@ use arrow::array::{ArrayRef, RecordBatch, StringArray};
 use arrow::ipc::writer::{FileWriter, StreamWriter};
 use async_trait::async_trait;
 use bytes::Bytes;
+use driftline_core::source::{ReadPlan, ReadRequest};
 use driftline_core::{Error, ErrorKind, ReadOptions, Result};
-use driftline_formats::{Blob, Context};
+use driftline_formats::{Blob, Context, open};
+use futures::StreamExt;
 use parquet::arrow::ArrowWriter;
 
 use crate::containers::{gzip, hash, zip};
-use crate::support::{assert_refused, read, read_all, refusal, run, tables};
+use crate::support::{assert_refused, blob, options, read, read_all, refusal, run, tables};
 
 fn utf16(text: &str, to_bytes: fn(u16) -> [u8; 2]) -> Vec<u8> {
     text.encode_utf16().flat_map(to_bytes).collect()
@@ -136,4 +138,19 @@ fn a_small_file_is_fetched_once_and_a_larger_one_once_a_pass() {
 fn a_failing_store_is_not_blamed_on_the_file() {
     let error = rows_within(2, gzip(b"1\n").repeat(20_000)).unwrap_err();
     assert_eq!((error.kind(), error.to_string().as_str()), (ErrorKind::Failed, "a.csv: the store is down"));
+}
+
+#[test]
+fn wide_rows_come_as_many_to_a_batch_as_narrower_ones() {
+    let batches = |columns: usize| {
+        let text = format!("{}7\n", "1234,".repeat(columns - 1)).repeat(200);
+        run(async {
+            let (options, context) = (options(r#""header": false"#), Context::new(1));
+            let source = open("a.csv", blob(text), &options, &context).await.unwrap().sources.remove(0);
+            let split = source.profile().await.unwrap().splits[0];
+            let first = source.read(&split, ReadRequest::new(ReadPlan::default(), [])).await.unwrap().next().await;
+            first.unwrap().unwrap().lines.len()
+        })
+    };
+    assert_eq!(batches(2048), batches(512));
 }

@@ -7,7 +7,7 @@ use driftline_core::{Error, Result};
 use driftline_store::Location;
 use serde_json::Value;
 
-use super::log::{LOAD_ID, Snapshot, commit_name};
+use super::log::{LOAD_ID, Snapshot, commit_name, name_below};
 use crate::objects;
 
 pub async fn as_of(folder: &Location, load_id: u64) -> Result<TableState> {
@@ -23,7 +23,7 @@ pub async fn as_of(folder: &Location, load_id: u64) -> Result<TableState> {
         let then = Snapshot::read(folder, Some(version)).await.map_err(|error| error.in_file(&folder.shown))?;
         let live: HashSet<_> = now.paths().collect();
         for path in then.paths().filter(|path| !live.contains(path)) {
-            if objects::size(&folder.child(&super::log::name_below(folder, path))).await?.is_none() {
+            if objects::size(&folder.child(&name_below(folder, path))).await?.is_none() {
                 let cause = format!("the files that it had at load {load_id} have been vacuumed");
                 return Err(wrong(cause, "choose a later load".into()));
             }

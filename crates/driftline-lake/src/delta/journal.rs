@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use bytes::Bytes;
 use chrono::{DateTime, Utc};
-use driftline_core::ledger::{Attempt, Fingerprint, Ledger, LedgerEntry};
+use driftline_core::ledger::{Attempt, Fingerprint, Ledger, LedgerEntry, Versioned};
 use driftline_core::target::RejectFile;
 use driftline_core::{Error, Result};
 use driftline_store::{LEDGER_FOLDER, Location, Syncing};
@@ -32,12 +32,6 @@ const FOLDS: &str = "folds";
 const REFUSALS: &str = "refusals";
 const STEPS: &str = "steps";
 const SIGHTINGS: &str = "sightings.json";
-
-#[derive(Serialize, Deserialize)]
-struct Versioned<T> {
-    format: u64,
-    content: T,
-}
 
 /// One load's attempt to commit, or its refusal. It never changes.
 #[derive(Debug, Serialize, Deserialize)]
@@ -159,12 +153,17 @@ impl Journal {
             if let Some(parent) = next.filter(|_| record.parent_folded)
                 && let Some(entries) = read::<Vec<LedgerEntry>>(&self.numbered(FOLDS, parent)).await?
             {
-                entries.into_iter().for_each(|entry| ledger.insert(entry));
+                ledger.extend(entries);
                 head.fold = next.take();
             }
             records.push(record);
         }
-        records.iter().rev().for_each(|record| ledger.apply(&record.attempt));
+        for Record { attempt, .. } in records.iter_mut().rev() {
+            // Moved, since `apply` would copy each.
+            let loaded = std::mem::take(&mut attempt.loaded);
+            ledger.apply(attempt);
+            ledger.extend(loaded);
+        }
         head.unfolded = records.len();
         head.length = records.first().map_or(0, |last| last.ancestors + 1);
         head.load_id = records.iter().map(|record| record.attempt.load_id).max().unwrap_or(0);
@@ -311,10 +310,12 @@ async fn read<T: DeserializeOwned>(file: &Location) -> Result<Option<T>> {
     }
 
     let Some(bytes) = objects::read(file).await? else { return Ok(None) };
-    let format = match serde_json::from_slice::<Versioned<T>>(&bytes) {
+    // Checking the whole text is quicker than checking each string in it.
+    let text = str::from_utf8(&bytes).map_err(|cause| damaged(file, cause))?;
+    let format = match serde_json::from_str::<Versioned<T>>(text) {
         Ok(document) if document.format <= FORMAT => return Ok(Some(document.content)),
         Ok(document) => document.format,
-        Err(cause) => match serde_json::from_slice(&bytes) {
+        Err(cause) => match serde_json::from_str(text) {
             Ok(AnyVersion { format }) if format > FORMAT => format,
             _ => return Err(damaged(file, cause)),
         },

@@ -3,7 +3,6 @@
 
 use std::collections::BTreeMap;
 use std::fs::{File, TryLockError};
-use std::path::PathBuf;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -34,7 +33,7 @@ impl Lease {
     pub(super) fn hold(claim: Location, content: Bytes) -> Self {
         // A shared lock leaves the claim readable on Windows.
         let lock = |path| File::open(path).ok().filter(|file| file.lock_shared().is_ok());
-        if let Some(file) = on_disk(&claim).and_then(lock) {
+        if let Some(file) = claim.on_disk().and_then(lock) {
             return Self::Lock(file);
         }
         Self::Heartbeat(tokio::spawn(async move {
@@ -59,14 +58,10 @@ impl Drop for Lease {
 
 /// Whether the load that made this claim may be running. It was last seen to write at `last_sign`.
 pub(super) fn is_held(claim: &Location, claim_bytes: u64, last_sign: DateTime<Utc>) -> bool {
-    let file = on_disk(claim).filter(|_| claim_bytes > 0).and_then(|path| File::options().write(true).open(path).ok());
+    let file = claim.on_disk().filter(|_| claim_bytes > 0).and_then(|path| File::options().write(true).open(path).ok());
     match file.map(|file| file.try_lock().map(|()| file.unlock())) {
         Some(Ok(_)) => false,
         Some(Err(TryLockError::WouldBlock)) => true,
         Some(Err(TryLockError::Error(_))) | None => Utc::now() - last_sign < SILENCE,
     }
-}
-
-pub(super) fn on_disk(location: &Location) -> Option<PathBuf> {
-    location.is_local().then(|| location.url().to_file_path().ok()).flatten()
 }

@@ -3,7 +3,7 @@
 use driftline_core::target::{TableChange, TableState};
 use driftline_core::{Column, Error, Result};
 
-use crate::write::partitions::{find_column, folder_name, partition_places};
+use crate::write::partitions::{find_column, folder_name, given_names, partition_places};
 
 /// File systems allow 255 bytes. Readers take the values from the log, so a name may be cut short.
 const MOST_FOLDER_BYTES: usize = 160;
@@ -21,7 +21,8 @@ impl Partitioning {
     /// The places of the partition columns, once `table` has these columns. Of several tables, one that lacks
     /// a named column stays as it is.
     pub(super) fn places(&self, table: &TableState, columns: &[Column], is_one_of_several: bool) -> Result<Vec<usize>> {
-        let (held, named) = (table.files.as_ref().map(|files| files.partition_columns.as_slice()), self.named());
+        let (held, named) =
+            (table.files.as_ref().map(|files| files.partition_columns.as_slice()), given_names(&self.columns));
         if self.columns.is_empty() || is_one_of_several && !has_all(columns, &named) {
             let held = held.unwrap_or_default();
             return partition_places(held, columns).map_err(|error| {
@@ -45,7 +46,8 @@ impl Partitioning {
     /// Refuses what the tables cannot be, once they have these columns.
     pub(super) fn check(&self, tables: &[TableState], changes: &[TableChange]) -> Result<()> {
         // A name that no table has is a mistake.
-        let is_lenient = changes.len() > 1 && changes.iter().any(|change| has_all(&change.columns, &self.named()));
+        let is_lenient =
+            changes.len() > 1 && changes.iter().any(|change| has_all(&change.columns, &given_names(&self.columns)));
         tables
             .iter()
             .zip(changes)
@@ -59,10 +61,6 @@ impl Partitioning {
         }
         let mut existing = tables.iter().filter_map(|table| Some((table, table.columns.as_ref()?)));
         existing.try_for_each(|(table, columns)| self.places(table, columns, tables.len() > 1).map(drop))
-    }
-
-    fn named(&self) -> Vec<String> {
-        self.columns.iter().map(|name| name.trim().to_owned()).filter(|name| !name.is_empty()).collect()
     }
 }
 

@@ -2,18 +2,18 @@
 
 use std::collections::HashSet;
 
+use driftline_core::ledger::Versioned;
 use driftline_core::{Error, Result};
 use driftline_store::{DELTA_LOG, LEDGER_FOLDER, Location, is_litter};
 use futures::TryStreamExt;
 use serde::{Deserialize, Serialize};
 
 use crate::objects::{self, failed_at};
+use crate::write::HIDDEN;
 
-/// Begins the name of all that Driftline keeps here besides rows, and hides it from Hive, Spark and globs.
-pub(super) const HIDDEN: &str = ".driftline-";
 pub(super) const SCRIPT: &str = ".driftline-table.sql";
 const DATA_PREFIX: &str = "part-";
-const FORMAT: u32 = 1;
+const FORMAT: u64 = 1;
 /// Another load may replace the folder while it is being listed.
 const MOST_LOOKS: usize = 4;
 
@@ -39,12 +39,6 @@ pub(super) struct Entry {
     pub(super) extension: String,
 }
 
-#[derive(Serialize, Deserialize)]
-struct Stored<T> {
-    format: u32,
-    content: T,
-}
-
 impl Manifest {
     /// Each file's draft, and its path in the folder.
     pub(super) fn moves(&self) -> Vec<(String, String)> {
@@ -61,7 +55,7 @@ impl Manifest {
     }
 
     pub(super) fn encode(&self) -> Result<Vec<u8>> {
-        serde_json::to_vec(&Stored { format: FORMAT, content: self }).map_err(Error::failed)
+        serde_json::to_vec(&Versioned { format: FORMAT, content: self }).map_err(Error::failed)
     }
 
     pub(super) async fn read(folder: &Location, generation: u64) -> Result<Option<Self>> {
@@ -72,7 +66,7 @@ impl Manifest {
                 .in_file(&file.shown)
                 .with_hint("delete the folder, and run the load again")
         };
-        let Stored { format, content } = serde_json::from_slice(&bytes).map_err(damaged)?;
+        let Versioned { format, content } = serde_json::from_slice(&bytes).map_err(damaged)?;
         if format > FORMAT {
             return Err(Error::failed(format!("the folder has format {format}, and this build knows {FORMAT}"))
                 .in_file(&folder.shown)

@@ -6,7 +6,7 @@ use driftline_ddl::{Dialect, with_hive_fields};
 
 use super::FolderTarget;
 use super::text::TextFormat;
-use crate::write::partitions::{folder_name, partition_places};
+use crate::write::partitions::{folder_name, given_names, partition_places};
 
 /// The longest name on most disks and in HDFS, and what a path leaves of an object store's longest key.
 const MOST_NAME_BYTES: usize = 255;
@@ -39,7 +39,7 @@ pub(super) struct Layout {
 
 impl Layout {
     pub(super) fn new(target: &FolderTarget, columns: &[Column]) -> Result<Self> {
-        let partitions = partition_places(&target.partition_by, columns)?;
+        let partitions = partition_places(&given_names(&target.partition_by), columns)?;
         let mut stored: Vec<Column> = Vec::with_capacity(columns.len());
         for (place, column) in columns.iter().enumerate() {
             let mut column = column.clone();

@@ -1,7 +1,6 @@
 //! The writers of delimited files. Rows become lines before they are divided among partitions, while
 //! a refusal can still say where each came from.
 
-use std::pin::Pin;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, StringBuilder};
@@ -12,12 +11,11 @@ use bytes::Bytes;
 use driftline_core::target::{DataFile, Sink, Writer, Written};
 use driftline_core::{Error, KeptReject, Result, audit};
 use driftline_values::excerpt;
-use futures::SinkExt;
 
 use super::layout::Layout;
 use super::text::{OTHER_FORMATS, TextFormat};
-use crate::write::FileSink;
 use crate::write::partitions::Divider;
+use crate::write::{FileSink, Upload};
 
 /// The first line of each file, or nothing.
 pub(super) fn header(layout: &Layout, format: TextFormat) -> Result<String> {
@@ -161,36 +159,27 @@ impl Writer for LineWriter {
     }
 }
 
-/// Takes a file's bytes, and then `None` for its end.
-type OpenFile = Pin<Box<dyn futures::Sink<Option<Bytes>, Error = Error> + Send>>;
-
 /// Writes batches of whole lines.
 struct LineFiles {
     sink: LineSink,
-    /// The last of `files`.
-    open: Option<OpenFile>,
+    /// With its count of rows.
+    open: Option<(Upload, u64)>,
     files: Vec<DataFile>,
 }
 
 impl LineFiles {
-    async fn begin_file(&mut self) -> Result<OpenFile> {
-        let (name, header) = (self.sink.files.data_names.fresh(), self.sink.header.clone());
-        let mut upload = self.sink.files.drafts.begin(name.clone(), None).await?;
-        self.files.push(DataFile {
-            name,
-            bytes: header.len() as u64,
-            rows: 0,
-            statistics: None,
-            partition_values: Vec::new(),
-        });
-        upload.append(vec![header]).await?;
-        Ok(Box::pin(futures::sink::unfold(Some(upload), |upload, bytes: Option<Bytes>| async move {
-            match (upload, bytes) {
-                (Some(mut upload), Some(bytes)) => upload.append(vec![bytes]).await.map(|()| Some(upload)),
-                (Some(upload), None) => upload.finish().await.map(|_| None),
-                (None, _) => Ok(None),
-            }
-        })))
+    async fn begin_file(&self) -> Result<Upload> {
+        let mut upload = self.sink.files.drafts.begin(self.sink.files.data_names.fresh(), None).await?;
+        upload.append(vec![self.sink.header.clone()]).await?;
+        Ok(upload)
+    }
+
+    async fn end_file(&mut self) -> Result<()> {
+        if let Some((upload, rows)) = self.open.take() {
+            let (name, bytes) = upload.finish().await?;
+            self.files.push(DataFile { name, bytes, rows, statistics: None, partition_values: Vec::new() });
+        }
+        Ok(())
     }
 }
 
@@ -203,30 +192,22 @@ impl Writer for LineFiles {
             return Ok(());
         }
         let bytes = Bytes::copy_from_slice(&lines.value_data()[ends[0] as usize..ends[rows] as usize]);
-        let mut open = match self.open.take() {
+        let (mut upload, rows_before) = match self.open.take() {
             Some(open) => open,
-            None => self.begin_file().await?,
+            None => (self.begin_file().await?, 0),
         };
-        let size = self.files.last_mut().map_or(0, |file| {
-            (file.bytes, file.rows) = (file.bytes + bytes.len() as u64, file.rows + rows as u64);
-            file.bytes
-        });
-        open.send(Some(bytes)).await?;
-        if size >= self.sink.files.limits.bytes {
-            return open.send(None).await;
-        }
-        self.open = Some(open);
-        Ok(())
+        upload.append(vec![bytes]).await?;
+        let is_full = upload.length() >= self.sink.files.limits.bytes;
+        self.open = Some((upload, rows_before + rows as u64));
+        if is_full { self.end_file().await } else { Ok(()) }
     }
 
     async fn reject(&mut self, _: &[KeptReject]) -> Result<()> {
         Err(Error::failed("a file of rows takes no rejects"))
     }
 
-    async fn finish(self: Box<Self>) -> Result<Written> {
-        if let Some(mut open) = self.open {
-            open.send(None).await?;
-        }
+    async fn finish(mut self: Box<Self>) -> Result<Written> {
+        self.end_file().await?;
         Ok(Written { data: self.files, rejects: Vec::new() })
     }
 }

@@ -7,7 +7,7 @@ mod publish;
 mod session;
 mod statements;
 mod text;
-mod workspace;
+pub(crate) mod workspace;
 
 use async_trait::async_trait;
 use driftline_core::target::{Session, TableChange, TableState, Target, TargetState};

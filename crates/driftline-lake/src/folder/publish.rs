@@ -12,7 +12,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use object_store::ObjectStoreExt;
 
 use super::contents::{Contents, Manifest, SCRIPT, manifest_name};
-use super::workspace::{Workspace, copy_access, on_disk, remove_if_empty};
+use super::workspace::{Workspace, copy_access, remove_if_empty};
 use crate::objects::{self, failed_at};
 
 /// In a workspace, the folder that is to be swapped in, and how the names of those swapped out begin.
@@ -26,8 +26,8 @@ const MOVES_AT_ONCE: usize = 16;
 pub(super) async fn mend(folder: &Location) -> Result<Contents> {
     // Found first, so that none is removed whose manifest came after the folder was settled.
     let abandoned = Workspace::abandoned(folder).await;
-    if let Some(path) = on_disk(folder) {
-        abandoned.iter().filter_map(|workspace| on_disk(&workspace.place)).for_each(|from| restore(&from, &path));
+    if let Some(path) = folder.on_disk() {
+        abandoned.iter().filter_map(|workspace| workspace.place.on_disk()).for_each(|from| restore(&from, &path));
     }
     let contents = Contents::of(folder).await?;
     // If this fails, the load that follows may still replace everything.
@@ -44,7 +44,7 @@ pub(super) async fn publish(folder: &Location, workspace: &Workspace, mut manife
     let mut contents = Contents::of(folder).await?;
     if workspace.is_beside() && contents.bystanders.is_empty() {
         arrange(workspace, &mut manifest).await?;
-        if on_disk(&workspace.place).zip(on_disk(folder)).is_some_and(|(from, to)| swap(&from, &to).is_ok()) {
+        if workspace.place.on_disk().zip(folder.on_disk()).is_some_and(|(from, to)| swap(&from, &to).is_ok()) {
             return Ok(());
         }
     }

@@ -13,19 +13,16 @@ use driftline_core::target::{
 use driftline_core::{Column, Error, ErrorKind, Result, arrow_schema};
 use driftline_parquet::{FileWriter, for_hive};
 use driftline_store::REJECTS_SUFFIX;
-use futures::TryStreamExt;
 use uuid::Uuid;
 
 use super::FolderTarget;
-use super::contents::{Entry, HIDDEN, Manifest};
+use super::contents::{Entry, Manifest};
 use super::layout::{Encoding, Layout};
 use super::lines::{self, LineSink};
 use super::publish::{move_file, publish};
 use super::workspace::Workspace;
-use crate::write::{Drafts, FileLimits, FileSink, Names, PartitionedSink};
+use crate::write::{Drafts, FileLimits, FileSink, HIDDEN, Names, PartitionedSink};
 use crate::{objects, rejects};
-
-const REJECTS_AT_A_TIME: usize = 1024;
 
 pub(super) struct FolderSession {
     target: FolderTarget,
@@ -36,10 +33,6 @@ pub(super) struct FolderSession {
     written: Mutex<Option<Vec<Column>>>,
     /// A manifest may name the drafts, which the next load then needs.
     is_pledged: bool,
-}
-
-fn draft_names() -> Names {
-    Names { prefix: HIDDEN.into(), extension: "part" }
 }
 
 fn parquet_schema(layout: &Layout) -> SchemaRef {
@@ -65,7 +58,7 @@ impl FolderSession {
                 FileWriter::new(schema, options)?.finish()?.0.concat().into()
             }
         };
-        let (name, size) = (draft_names().fresh(), bytes.len() as u64);
+        let (name, size) = (Names::hidden().fresh(), bytes.len() as u64);
         objects::overwrite(&self.work()?.0.place.child(&name), bytes).await?;
         Ok(DataFile { name, bytes: size, rows: 0, statistics: None, partition_values: Vec::new() })
     }
@@ -89,16 +82,9 @@ impl FolderSession {
 
     /// Replaces the rejects beside the folder with those that count. Gives false if none do.
     async fn keep_rejects(&self, files: &[RejectFile]) -> Result<bool> {
-        if files.iter().all(|file| file.counts.is_empty()) {
-            return Ok(false);
-        }
-        let drafts = &self.work()?.1;
-        let mut all = drafts.begin(draft_names().fresh(), None).await?;
-        let mut counted = rejects::read_counted(drafts.folder.clone(), files.to_vec()).try_chunks(REJECTS_AT_A_TIME);
-        while let Some(some) = counted.try_next().await.map_err(|stopped| stopped.1)? {
-            all.append(vec![rejects::encode(&some)?]).await?;
-        }
-        move_file(&drafts.folder.child(&all.finish().await?.0), &self.target.folder.with_suffix(REJECTS_SUFFIX)).await
+        let Some((_, drafts)) = &self.work else { return Ok(false) };
+        let Some(all) = rejects::gather(drafts, files).await? else { return Ok(false) };
+        move_file(&all, &self.target.folder.with_suffix(REJECTS_SUFFIX)).await
     }
 }
 
@@ -125,8 +111,8 @@ impl Session for FolderSession {
             incoming: arrow_schema(columns),
             stored: parquet_schema(&layout),
             options,
-            data_names: draft_names(),
-            reject_names: draft_names(),
+            data_names: Names::hidden(),
+            reject_names: Names::hidden(),
             limits: FileLimits::LAKE,
         };
         Ok(match self.target.encoding {

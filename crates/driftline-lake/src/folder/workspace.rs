@@ -1,7 +1,7 @@
 //! The hidden folder in which one load's files wait, and what becomes of it if the load is killed.
 
 use std::fs::{self, File};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use bytes::Bytes;
 use chrono::{TimeDelta, Utc};
@@ -10,19 +10,22 @@ use driftline_store::Location;
 use futures::TryStreamExt;
 use uuid::Uuid;
 
-use super::contents::{HIDDEN, parse_data_name};
+use super::contents::parse_data_name;
 use crate::objects;
+use crate::write::HIDDEN;
 
 /// A workspace's name is [`HIDDEN`], a UUID and this. If it lies beside its folder, that one's name follows.
 const MARK: &str = ".drafts";
+/// In place of a folder's name, for a load into any one file that lies beside it.
+const FOR_A_FILE: &str = "-.parquet";
 const LOCK: &str = ".driftline-lock";
 /// Where no lock tells, a workspace that has been left alone for so long has no owner.
 const MOST_IDLE: TimeDelta = TimeDelta::days(1);
 
 #[derive(Debug)]
-pub(super) struct Workspace {
+pub(crate) struct Workspace {
     pub(super) name: String,
-    pub(super) place: Location,
+    pub(crate) place: Location,
     /// On a local disk. The system lets go of it when the process ends.
     lock: Option<File>,
 }
@@ -35,25 +38,38 @@ impl Workspace {
 
     /// Makes one beside the folder if that can be swapped for another, and else inside it.
     pub(super) async fn create(folder: &Location) -> Result<Self> {
-        let name = format!("{HIDDEN}{}{MARK}", Uuid::new_v4().simple());
-        let Some(path) = on_disk(folder) else { return Ok(Self::at(folder, &name)) };
+        let name = fresh_name();
+        let Some(path) = folder.on_disk() else { return Ok(Self::at(folder, &name)) };
         if can_be_swapped(&path) {
             let mut beside = Self::at(folder, &format!("{name}{}", beside_suffix(folder)));
-            if beside.take_lock().await.is_ok() && beside.guard_like(&path) {
+            if beside.take_lock(folder).await.is_ok() && beside.guard_like(&path) {
                 return Ok(beside);
             }
             beside.remove().await;
         }
         let mut inside = Self::at(folder, &name);
-        inside.take_lock().await.map_err(|error| error.in_file(&folder.shown))?;
+        inside.take_lock(folder).await?;
         Ok(inside)
     }
 
+    /// Makes one beside a target that is one file, and removes those that killed loads have left there.
+    pub(crate) async fn beside(file: &Location) -> Result<Self> {
+        for abandoned in Self::unowned(file, names_in(&file.parent(), FOR_A_FILE).await).await {
+            abandoned.remove().await;
+        }
+        let mut workspace = Self::at(file, &format!("{}{FOR_A_FILE}", fresh_name()));
+        if file.is_local() {
+            workspace.take_lock(file).await?;
+        }
+        Ok(workspace)
+    }
+
     /// The lock gets its name only once it is held, so that nobody finds it free.
-    async fn take_lock(&mut self) -> Result<()> {
-        let unheld = self.place.child(&format!("{LOCK}.part"));
+    async fn take_lock(&mut self, target: &Location) -> Result<()> {
+        let mut unheld = self.place.child(&format!("{LOCK}.part"));
+        unheld.shown.clone_from(&target.shown);
         objects::overwrite(&unheld, Bytes::new()).await?;
-        self.lock = on_disk(&unheld).and_then(|path| {
+        self.lock = unheld.on_disk().and_then(|path| {
             let lock = try_lock(&path)?;
             fs::rename(&path, path.with_file_name(LOCK)).ok().map(|()| lock)
         });
@@ -62,7 +78,7 @@ impl Workspace {
 
     /// Rows are no more open here than they will be in the folder.
     fn guard_like(&self, folder: &Path) -> bool {
-        on_disk(&self.place).is_some_and(|path| copy_access(folder, &path).is_ok())
+        self.place.on_disk().is_some_and(|path| copy_access(folder, &path).is_ok())
     }
 
     pub(super) fn is_beside(&self) -> bool {
@@ -71,17 +87,17 @@ impl Workspace {
 
     /// The workspaces of this folder's loads that were killed.
     pub(super) async fn abandoned(folder: &Location) -> Vec<Self> {
-        let named = |names: Result<Vec<String>>, suffix: String| {
-            let is_workspace = move |name: &String| name.starts_with(HIDDEN) && suffix_of(name) == Some(&suffix);
-            names.unwrap_or_default().into_iter().filter(is_workspace)
-        };
-        let mut names: Vec<String> = named(objects::children(folder).await, String::new()).collect();
+        let mut names = names_in(folder, "").await;
         if folder.is_local() {
-            names.extend(named(objects::children(&folder.parent()).await, beside_suffix(folder)));
+            names.extend(names_in(&folder.parent(), &beside_suffix(folder)).await);
         }
+        Self::unowned(folder, names).await
+    }
+
+    async fn unowned(folder: &Location, names: Vec<String>) -> Vec<Self> {
         let mut abandoned = Vec::new();
         for mut workspace in names.iter().map(|name| Self::at(folder, name)) {
-            let lock = on_disk(&workspace.place.child(LOCK)).filter(|lock| lock.exists());
+            let lock = workspace.place.child(LOCK).on_disk().filter(|lock| lock.exists());
             workspace.lock = lock.as_deref().and_then(try_lock);
             if workspace.lock.is_some() || (lock.is_none() && workspace.is_idle().await) {
                 abandoned.push(workspace);
@@ -100,8 +116,8 @@ impl Workspace {
     }
 
     /// Best effort.
-    pub(super) async fn remove(self) {
-        if let Some(path) = on_disk(&self.place) {
+    pub(crate) async fn remove(self) {
+        if let Some(path) = self.place.on_disk() {
             clear(&path);
             // Through the store, which then removes the folders that it made for it.
             let _ = objects::remove(&self.place.child(LOCK)).await;
@@ -114,6 +130,15 @@ impl Workspace {
     }
 }
 
+fn fresh_name() -> String {
+    format!("{HIDDEN}{}{MARK}", Uuid::new_v4().simple())
+}
+
+async fn names_in(home: &Location, suffix: &str) -> Vec<String> {
+    let names = objects::children(home).await.unwrap_or_default();
+    names.into_iter().filter(|name| name.starts_with(HIDDEN) && suffix_of(name) == Some(suffix)).collect()
+}
+
 fn suffix_of(name: &str) -> Option<&str> {
     name.split_once(MARK).map(|(_, suffix)| suffix)
 }
@@ -124,10 +149,6 @@ fn is_beside(name: &str) -> bool {
 
 fn beside_suffix(folder: &Location) -> String {
     format!("-{}", folder.path.filename().unwrap_or_default())
-}
-
-pub(super) fn on_disk(location: &Location) -> Option<PathBuf> {
-    location.is_local().then(|| location.canonical().into())
 }
 
 fn try_lock(path: &Path) -> Option<File> {
@@ -171,7 +192,7 @@ fn clear(folder: &Path) {
 
 /// Only a local disk and HDFS have folders that outlast their files.
 pub(super) async fn remove_if_empty(folder: &Location) {
-    if let Some(path) = on_disk(folder) {
+    if let Some(path) = folder.on_disk() {
         let _ = fs::remove_dir(path);
     } else if folder.url().scheme() == "hdfs" {
         let _ = objects::remove(folder).await;

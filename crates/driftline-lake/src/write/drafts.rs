@@ -1,21 +1,19 @@
 //! The files that a session has begun, so that it can remove those that nothing kept.
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
 use bytes::Bytes;
 use driftline_core::{Error, Result};
 use driftline_store::{Location, Syncing, storage_error};
-use futures::future::try_join_all;
 use object_store::{MultipartUpload, ObjectStoreExt, PutMode, PutPayload};
 use tokio::sync::Mutex;
 
 use crate::objects;
 
-/// Object stores take no smaller part, other than the last.
-const PART_BYTES: usize = 5 << 20;
-const MOST_SMALL_PARTS: usize = 5000;
+/// A file's bytes are held until there are this many. A remote store cuts them into parts of the size that it needs.
+const HELD_BYTES: u64 = 5 << 20;
 
 /// Shared with the session, which can so end an upload whose writer was dropped or still runs.
 type UploadSlot = Arc<Mutex<Option<Box<dyn MultipartUpload>>>>;
@@ -58,7 +56,7 @@ impl Drafts {
 
     pub(crate) async fn begin(self: &Arc<Self>, name: String, schema: Option<SchemaRef>) -> Result<Upload> {
         let slot = self.add(&name, schema).await?;
-        Ok(Upload { drafts: self.clone(), name, slot, pending: VecDeque::new(), parts: 0, sent: 0, length: 0 })
+        Ok(Upload { drafts: self.clone(), name, slot, pending: Vec::new(), sent: 0, length: 0 })
     }
 
     /// The columns of those of the named Parquet files that were written here.
@@ -89,48 +87,33 @@ impl Drafts {
 pub(crate) struct Upload {
     drafts: Arc<Drafts>,
     name: String,
-    /// Empty until there is a whole part, as a smaller file takes one request and not three.
+    /// Stays empty for a small file, which is one put and so can share its syncs with the commit.
     slot: UploadSlot,
-    pending: VecDeque<Bytes>,
-    parts: usize,
-    sent: usize,
-    length: usize,
+    pending: Vec<Bytes>,
+    sent: u64,
+    length: u64,
 }
 
 impl Upload {
-    /// Holds less than one part when it returns.
+    pub(crate) fn length(&self) -> u64 {
+        self.length
+    }
+
     pub(crate) async fn append(&mut self, pieces: Vec<Bytes>) -> Result<()> {
-        self.length += pieces.iter().map(Bytes::len).sum::<usize>();
+        self.length += pieces.iter().map(|piece| piece.len() as u64).sum::<u64>();
         self.pending.extend(pieces);
-        let mut parts = Vec::new();
-        // Some stores want all parts but the last to be of one size, and none takes more than 10,000.
-        let size_of = |part| if part < MOST_SMALL_PARTS { PART_BYTES } else { PART_BYTES * 32 };
-        while self.length - self.sent >= size_of(self.parts) {
-            parts.push(self.take_part(size_of(self.parts)));
-        }
-        if parts.is_empty() { Ok(()) } else { self.send(parts, false).await }
+        if self.length - self.sent < HELD_BYTES { Ok(()) } else { self.send(false).await }
     }
 
     /// Gives the file's name and size.
     pub(crate) async fn finish(mut self) -> Result<(String, u64)> {
-        let rest = self.take_part(self.length - self.sent);
-        self.send(vec![rest], true).await?;
-        Ok((self.name, self.length as u64))
+        self.send(true).await?;
+        Ok((self.name, self.length))
     }
 
-    fn take_part(&mut self, mut bytes: usize) -> PutPayload {
-        (self.parts, self.sent) = (self.parts + 1, self.sent + bytes);
-        let mut part = Vec::new();
-        while let Some(piece) = self.pending.front_mut().filter(|_| bytes > 0) {
-            let taken = piece.split_to(piece.len().min(bytes));
-            bytes -= taken.len();
-            part.push(taken);
-            self.pending.pop_front_if(|piece| piece.is_empty());
-        }
-        PutPayload::from_iter(part)
-    }
-
-    async fn send(&self, mut parts: Vec<PutPayload>, is_last: bool) -> Result<()> {
+    async fn send(&mut self, is_last: bool) -> Result<()> {
+        let part: PutPayload = self.pending.drain(..).collect();
+        self.sent = self.length;
         // Held first, so that a `discard_except` from now on waits for this and then undoes it.
         let mut slot = self.slot.lock().await;
         if self.drafts.drafts.lock().await.is_none() {
@@ -142,13 +125,11 @@ impl Upload {
                 Some(upload) => upload,
                 None if is_last => {
                     let options = self.drafts.syncing.clone().options(PutMode::Overwrite);
-                    return file.store.put_opts(&file.path, parts.swap_remove(0), options).await.map(drop);
+                    return file.store.put_opts(&file.path, part, options).await.map(drop);
                 }
                 none => none.insert(file.store.put_multipart(&file.path).await?),
             };
-            parts.retain(|part| part.content_length() > 0);
-            let sends: Vec<_> = parts.into_iter().map(|part| upload.put_part(part)).collect();
-            try_join_all(sends).await?;
+            upload.put_part(part).await?;
             if is_last {
                 upload.complete().await?;
                 *slot = None;

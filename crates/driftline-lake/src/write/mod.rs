@@ -17,11 +17,13 @@ use driftline_core::{Error, KeptReject, Result};
 use driftline_parquet::FileWriter;
 use uuid::Uuid;
 
-pub(crate) use self::drafts::Drafts;
-use self::drafts::Upload;
+pub(crate) use self::drafts::{Drafts, Upload};
 pub(crate) use self::partitioned::PartitionedSink;
 use self::statistics::Statistics;
 use crate::rejects;
+
+/// Begins the name of all that a plain target keeps besides rows, and hides it from Hive, Spark and globs.
+pub(crate) const HIDDEN: &str = ".driftline-";
 
 /// Makes names that no other writer has.
 #[derive(Clone, Debug)]
@@ -31,6 +33,11 @@ pub(crate) struct Names {
 }
 
 impl Names {
+    /// For the drafts of a plain target, which neither a glob nor a load of their folder may take.
+    pub(crate) fn hidden() -> Self {
+        Self { prefix: HIDDEN.into(), extension: "part" }
+    }
+
     pub(crate) fn fresh(&self) -> String {
         format!("{}{}.{}", self.prefix, Uuid::new_v4().simple(), self.extension)
     }

@@ -32,3 +32,15 @@ async fn a_folder_is_not_replaced() {
     fs::create_dir_all(place.location.child("part").shown).unwrap();
     assert_eq!(place.target.open().await.err().unwrap().kind(), ErrorKind::WrongCall);
 }
+
+#[tokio::test]
+async fn the_next_load_removes_the_drafts_of_a_killed_one_and_of_no_other() {
+    let place = Place::parquet_on_disk();
+    let beside = || fs::read_dir(place.location.parent().on_disk().unwrap()).unwrap().count();
+    let running = place.begin().await.file("a.csv", &[1], &[]).await;
+    drop(place.begin().await.file("b.csv", &[2], &[]).await);
+    assert_eq!(beside(), 2);
+    place.begin().await.file("c.csv", &[3], &[]).await.land().await;
+    running.land().await;
+    assert_eq!(beside(), 1);
+}

@@ -1,6 +1,7 @@
 //! Finds a source's files on the local disk, with one `stat` for each.
 
 use std::collections::{BTreeMap, HashSet};
+use std::ffi::OsStr;
 use std::fs::{self, DirEntry, Metadata};
 use std::io;
 use std::path::{Path, PathBuf};
@@ -12,17 +13,17 @@ use object_store::ObjectStore;
 use super::pattern::Pattern;
 use super::rules::{Name, Rules, no_such_source};
 use super::{Filter, Listing, SourceFile};
-use crate::LocalStore;
 use crate::error::io_error;
 use crate::local::{e_tag, paths};
 use crate::location::unusable_name;
+use crate::{LocalStore, Location};
 
 pub(super) fn list(path: &Path, source: &str, filter: &Filter) -> Result<Listing> {
     let spelled = path.to_string_lossy();
     let mut walk = Walk::new(Rules::new(filter)?);
     match fs::metadata(path) {
         Ok(metadata) if metadata.is_dir() => walk.run(&spelled)?,
-        Ok(metadata) if metadata.is_file() => walk.take(walk.root(&spelled)?, &metadata)?,
+        Ok(metadata) if metadata.is_file() => walk.take(&walk.root(&spelled)?, &metadata)?,
         Ok(_) => {
             return Err(Error::wrong_call("it is a pipe or a device, not a file")
                 .in_file(source)
@@ -54,18 +55,20 @@ struct Walk {
     /// Followed last and in path order, so that a file reached twice is known by its own name.
     links: BTreeMap<String, Entry>,
     taken: HashSet<PathBuf>,
+    /// Files that no link led to. Only a link can lead to one again, so they join `taken` when one is followed.
+    taken_directly: Vec<PathBuf>,
 }
 
 impl Walk {
     fn new(rules: Rules) -> Self {
-        let own_output = rules.own_output.iter().filter(|output| output.is_local());
         Self {
             store: Arc::new(LocalStore::default()),
-            own_output: own_output.map(|output| paths::to_disk(&output.path)).collect(),
+            own_output: rules.own_output.iter().filter_map(Location::on_disk).collect(),
             rules,
             folders: Vec::new(),
             links: BTreeMap::new(),
             taken: HashSet::new(),
+            taken_directly: Vec::new(),
         }
     }
 
@@ -98,20 +101,31 @@ impl Walk {
         if folder.name.wanted && !self.taken.insert(folder.path.clone()) {
             return Ok(());
         }
-        let children = match fs::read_dir(&folder.path).and_then(Iterator::collect::<io::Result<Vec<_>>>) {
+        let named = |child: io::Result<DirEntry>| child.map(|child| (child.file_name(), child));
+        let children = fs::read_dir(&folder.path).and_then(|children| children.map(named).collect());
+        let mut children: Vec<_> = match children {
             Err(error) if paths::is_absent(&error) => return Ok(()),
             children => children.map_err(|error| io_error(&error, &folder.name.shown))?,
         };
-        if !self.rules.enters(&folder.name, children.iter().filter_map(|child| child.file_name().into_string().ok())) {
+        if !self.rules.enters(&folder.name, children.iter().filter_map(|(name, _)| name.to_str())) {
             return Ok(());
         }
-        children.iter().try_for_each(|child| self.consider(folder, child))
+        // Going in order leaves little to sort, and lays the files out in memory as they will be visited.
+        children.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+        let waiting = self.folders.len();
+        children.iter().try_for_each(|(name, child)| self.consider(folder, name, child))?;
+        self.folders[waiting..].reverse();
+        Ok(())
     }
 
-    fn consider(&mut self, folder: &Entry, child: &DirEntry) -> Result<()> {
-        let Some(name) = self.rules.child(&folder.name, &child.file_name().to_string_lossy()) else { return Ok(()) };
-        let entry = Entry { name, path: child.path(), linked_from: folder.linked_from.clone() };
-        if self.own_output.contains(&entry.path) {
+    fn consider(&mut self, folder: &Entry, name: &OsStr, child: &DirEntry) -> Result<()> {
+        let is_folder = child.file_type().is_ok_and(|kind| kind.is_dir());
+        let Some(known) = self.rules.child(&folder.name, &name.to_string_lossy(), is_folder) else { return Ok(()) };
+        let mut path = PathBuf::with_capacity(folder.path.as_os_str().len() + 1 + name.len());
+        path.extend([folder.path.as_os_str(), name]);
+        let entry = Entry { name: known, path, linked_from: folder.linked_from.clone() };
+        // Both are resolved, so they need not be compared part by part.
+        if self.own_output.iter().any(|output| output.as_os_str() == entry.path.as_os_str()) {
             return Ok(());
         }
         match child.metadata() {
@@ -135,6 +149,7 @@ impl Walk {
                 return Ok(());
             }
         };
+        self.taken.extend(self.taken_directly.drain(..));
         link.linked_from.extend(link.path.parent().map(PathBuf::from));
         let is_loop = link.linked_from.iter().any(|folder| folder.starts_with(&path));
         if is_loop || self.own_output.iter().any(|output| path.starts_with(output)) {
@@ -148,13 +163,16 @@ impl Walk {
             self.folders.push(entry);
         } else if !metadata.is_file() {
             self.rules.warn(&entry.name, "it is not a regular file");
+        } else if entry.name.wanted && entry.linked_from.is_empty() {
+            self.take(&entry, metadata)?;
+            self.taken_directly.push(entry.path);
         } else if entry.name.wanted && self.taken.insert(entry.path.clone()) {
-            self.take(entry, metadata)?;
+            self.take(&entry, metadata)?;
         }
         Ok(())
     }
 
-    fn take(&mut self, file: Entry, metadata: &Metadata) -> Result<()> {
+    fn take(&mut self, file: &Entry, metadata: &Metadata) -> Result<()> {
         let unusable = |shown| unusable_name(shown).with_hint("rename it, or leave it out with --exclude");
         self.rules.take(metadata.modified().ok(), || {
             Ok(SourceFile {

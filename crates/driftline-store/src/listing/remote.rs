@@ -94,15 +94,21 @@ impl Walk {
             return Ok(Vec::new());
         }
         for file in children.objects {
-            if let Some(name) = self.child(folder, &file.location).filter(|name| name.wanted) {
+            if let Some(name) = self.child(folder, &file.location, false).filter(|name| name.wanted) {
                 self.take(name, file)?;
             }
         }
-        Ok(children.common_prefixes.into_iter().filter_map(|path| Some((self.child(folder, &path)?, path))).collect())
+        Ok(children
+            .common_prefixes
+            .into_iter()
+            .filter_map(|path| Some((self.child(folder, &path, true)?, path)))
+            .collect())
     }
 
-    fn child(&mut self, folder: &Name, path: &Path) -> Option<Name> {
-        self.rules.child(folder, path.filename()?).filter(|_| !self.own_output.contains(&self.canonical(path)))
+    fn child(&mut self, folder: &Name, path: &Path, is_folder: bool) -> Option<Name> {
+        self.rules
+            .child(folder, path.filename()?, is_folder)
+            .filter(|_| !self.own_output.contains(&self.canonical(path)))
     }
 
     fn canonical(&self, path: &Path) -> String {

@@ -2,14 +2,14 @@
 
 use std::time::SystemTime;
 
-use driftline_core::litter::is_litter;
+use driftline_core::litter::{DELTA_LOG, LEDGER_FOLDER, is_litter};
 use driftline_core::{Error, Result};
 use globset::GlobSet;
 
 use super::pattern::{Pattern, exclusions};
 use super::{Filter, Listing, SourceFile};
 use crate::location::join_shown;
-use crate::{DELTA_LOG, LEDGER_FOLDER, Location, REJECTS_SUFFIX};
+use crate::{Location, REJECTS_SUFFIX};
 
 /// What the rules know of a file or folder.
 pub(super) struct Name {
@@ -67,7 +67,7 @@ impl Rules {
     }
 
     /// Gives nothing for a child that is left out.
-    pub(super) fn child(&mut self, folder: &Name, name: &str) -> Option<Name> {
+    pub(super) fn child(&mut self, folder: &Name, name: &str, is_folder: bool) -> Option<Name> {
         let pattern = self.pattern.as_ref().filter(|_| !folder.wanted);
         let depth = || folder.below.split_terminator('/').count();
         if name.starts_with('.') || pattern.is_some_and(|pattern| !pattern.may_lead_through(depth(), name)) {
@@ -76,8 +76,11 @@ impl Rules {
         let (below, shown) = (join_shown(&folder.below, name), join_shown(&folder.shown, name));
         let wanted = pattern.is_none_or(|pattern| pattern.matches(&below));
         self.matched |= wanted;
-        let is_excluded = [name, &below, &shown].iter().any(|text| self.exclude.is_match(text));
-        (!is_litter(name) && !is_excluded).then_some(Name { shown, below, wanted })
+        let is_excluded =
+            !self.exclude.is_empty() && [name, &below, &shown].iter().any(|text| self.exclude.is_match(text));
+        // The folder of a partition is named by its rows, as in `file=a.tmp`.
+        let is_data = is_folder && name.contains('=') || !is_litter(name);
+        (is_data && !is_excluded).then_some(Name { shown, below, wanted })
     }
 
     /// Takes a file, unless it is too young.
@@ -105,7 +108,8 @@ impl Rules {
             return Err(Error::wrong_call("the glob matches no file")
                 .with_hint("check its spelling, or name the folder if it may be empty"));
         }
-        self.listing.files.sort_unstable_by(|a, b| a.shown.cmp(&b.shown));
+        // Each folder's files come in order, which this kind of sort makes use of.
+        self.listing.files.sort_by(|a, b| a.shown.cmp(&b.shown));
         self.listing.warnings.sort_unstable();
         Ok(self.listing)
     }

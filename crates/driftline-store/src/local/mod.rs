@@ -26,7 +26,8 @@ use object_store::{
 };
 
 use self::paths::{is_absent, to_disk};
-use self::staged::{Folders, StagedFile, is_temporary, parent_of, sync_folder};
+pub use self::staged::is_temporary;
+use self::staged::{Folders, StagedFile, parent_of, sync_folder};
 pub use self::syncing::Syncing;
 
 const NAME: &str = "LocalStore";
@@ -254,8 +255,13 @@ fn describe(location: Path, metadata: &Metadata) -> ObjectMeta {
 /// A program can set the modification time back, but not the change time.
 #[cfg(unix)]
 pub(crate) fn e_tag(file: &Metadata) -> String {
+    use std::fmt::Write;
     use std::os::unix::fs::MetadataExt;
-    format!("{:x}-{:x}.{:x}-{:x}.{:x}", file.len(), file.mtime(), file.mtime_nsec(), file.ctime(), file.ctime_nsec())
+    // `format!` would grow it three times for each file of a listing.
+    let mut tag = String::with_capacity(48);
+    let (size, modified, changed) = (file.len(), file.mtime(), file.ctime());
+    write!(tag, "{size:x}-{modified:x}.{:x}-{changed:x}.{:x}", file.mtime_nsec(), file.ctime_nsec()).ok();
+    tag
 }
 
 /// Stable Rust gives no change time here, so the creation time stands in.

@@ -18,7 +18,8 @@ const EARLY_SYNC_BYTES: usize = 8 << 20;
 /// Another process may prune a folder between our making it and using it.
 const FOLDER_TRIES: usize = 8;
 
-pub(super) fn is_temporary(name: &str) -> bool {
+/// Whether this is the name of a local file that is still being written, which the store does not list.
+pub fn is_temporary(name: &str) -> bool {
     name.starts_with(TEMPORARY_PREFIX) && name.ends_with(TEMPORARY_SUFFIX)
 }
 

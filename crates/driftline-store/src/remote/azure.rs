@@ -50,6 +50,11 @@ pub(super) fn open(authority: &str, signature: Option<&str>, variables: &Variabl
             "set AZURE_STORAGE_ACCOUNT or AZURE_STORAGE_CONNECTION_STRING, or write abfss://CONTAINER@ACCOUNT.dfs.core.windows.net/PATH",
         )
     })?;
+    // The library panics on what a header cannot hold.
+    if settings.get(&Key::Token).into_iter().chain([&account]).any(|text| text.contains(char::is_control)) {
+        return Err(Error::wrong_call("the Azure account name or token holds a line end or control character")
+            .with_hint("remove it"));
+    }
     let endpoint = settings.remove(&Key::Endpoint).unwrap_or_else(|| format!("https://{account}.blob.{cloud}"));
     let asks_machine = !LOGINS.iter().any(|key| settings.contains_key(key)) && !variables.is_on("AZURE_USE_AZURE_CLI");
 

@@ -1,5 +1,5 @@
 use driftline_core::ErrorKind;
-use driftline_store::{Location, shown};
+use driftline_store::Location;
 use driftline_testing::sealed_environment;
 
 use crate::Scratch;
@@ -85,10 +85,15 @@ fn no_secret_in_a_wrong_location_or_setting_is_repeated() {
         ("s3://wrong-key", ("AWS_SESSION_TOKEN", "hunter2\n")),
         ("az://wrong-list", ("AZURE_STORAGE_CONNECTION_STRING", "AccountName=a;hunter2")),
         ("az://wrong-key", ("AZURE_STORAGE_CONNECTION_STRING", "AccountName=a;AccountKey=hunter2!")),
+        ("abfss://wrong-token@acme.dfs.core.windows.net", ("AZURE_STORAGE_TOKEN", "hunter2\n")),
+        (
+            "az://wrong-account",
+            ("AZURE_STORAGE_CONNECTION_STRING", "AccountName=a\rb;AccountKey=hunter22;BlobEndpoint=http://127.0.0.1"),
+        ),
     ];
     for (url, setting) in urls.map(|url| (url, ("", ""))).into_iter().chain(settings) {
         let error = parsed(url, &[setting]).unwrap_err();
         assert_eq!(error.kind(), ErrorKind::WrongCall, "{url}");
-        assert!(!(error.with_remedy() + &shown(url)).contains("hunter2"), "{error}");
+        assert!(!error.with_remedy().contains("hunter2"), "{error}");
     }
 }

@@ -5,27 +5,22 @@ pub(crate) mod shelves;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Int64Array, StringArray, TimestampMicrosecondArray};
-use driftline_core::ledger::Attempt;
+use driftline_core::ledger::{Attempt, Versioned};
 use driftline_core::{Error, Result};
 use driftline_db::Warehouse;
 use driftline_ddl::{Dialect, TableName};
+use serde::Serialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
-use serde::{Deserialize, Serialize};
 
 use self::shelves::Shelves;
 use crate::Named;
+use crate::memory::Memory;
 use crate::rows::Inserter;
 
 /// The version of every document here. A change that an older build would misread raises it.
 const FORMAT: u64 = 1;
 /// The `kind` of the row that has the counters. Every change to a target updates it first, and so holds its lock.
 const COUNTERS: &str = "counters";
-
-#[derive(Serialize, Deserialize)]
-struct Versioned<T> {
-    format: u64,
-    content: T,
-}
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Document {
@@ -78,7 +73,25 @@ impl Books {
             _ => matches!(dialect, Dialect::Sqlite | Dialect::Mssql),
         };
         let owner = if ignores_case { table.name().to_lowercase() } else { table.name().into() };
-        Ok(Self { shelves: Shelves::find(&*database, &table).await?, database, table, owner })
+        let mut books = Self { shelves: Shelves::find(&*database, &table).await?, database, table, owner };
+        if dialect == Dialect::Postgres && books.table.schema().is_none() {
+            books.keep_beside_new_table().await?;
+        }
+        Ok(books)
+    }
+
+    /// PostgreSQL finds the shelves anywhere on its search path, but makes a table in the path's first schema, where
+    /// the next load would look for its ledger in vain. Sections are always found along the path, and so stay.
+    async fn keep_beside_new_table(&mut self) -> Result<()> {
+        let Some(Shelves { state, .. }) = &self.shelves else { return Ok(()) };
+        let first = self.database.query("select current_schema()").await?.concat().pop().flatten();
+        let Some(first) = first.filter(|first| state.name.schema() != Some(first)) else { return Ok(()) };
+        let memory: Memory = self.read(Document::Memory).await?.unwrap_or_default();
+        if memory.tables.keys().all(String::is_empty) {
+            self.table = TableName::parse(self.dialect(), &format!("{}.{}", self.dialect().quote(&first), self.table))?;
+            self.shelves = Shelves::find(&*self.database, &self.table).await?;
+        }
+        Ok(())
     }
 
     pub(crate) fn dialect(&self) -> Dialect {
@@ -183,15 +196,8 @@ impl Books {
         let Some(Shelves { state, .. }) = &self.shelves else { return Ok(None) };
         let select =
             format!("SELECT {} FROM {} WHERE {}", self.column("content"), state.name, self.is_kind(document.kind()));
-        self.database
-            .query(&select)
-            .await?
-            .into_iter()
-            .flatten()
-            .flatten()
-            .next()
-            .map(|json| self.decode(&json))
-            .transpose()
+        let json = self.database.query(&select).await?.into_iter().flatten().flatten().next();
+        json.map(|json| self.decode(&json)).transpose()
     }
 
     /// Within a transaction. It goes as a row and not as a literal, whose length some systems limit.

@@ -148,12 +148,17 @@ impl Filling<'_> {
                 .collect::<Vec<_>>()
         };
         let is_given = |at: usize| !run.lacking.contains(&at) || order == Some(&self.live[at].definition.name);
+        let is_spelled_order = |(column, LiveColumn { definition, .. }): (&Column, &LiveColumn)| {
+            order == Some(&definition.name)
+                && matches!((&column.ty, &definition.holds), (Type::Decimal(..), Type::String(_)))
+        };
         let retired = self.retired_rows();
         let merge = Merge {
             table: self.table,
             stage,
             key: names(&|at| columns[at].key),
             order,
+            is_order_spelled: columns.iter().zip(self.live).any(is_spelled_order),
             inserted: names(&|_| true),
             updated: names(&|at| !columns[at].key && is_given(at)),
             filled: names(&|at| !columns[at].key && !is_given(at) && is_filled(&columns[at], self.agreed)),

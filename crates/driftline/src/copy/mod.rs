@@ -42,7 +42,7 @@ pub struct Copied {
     /// What concerns the whole copy.
     pub warnings: Vec<String>,
     /// Why it could not begin, or which tables were not copied.
-    #[serde(serialize_with = "as_text")]
+    #[serde(serialize_with = "crate::load::error_as_text")]
     pub error: Option<Error>,
 }
 
@@ -60,10 +60,6 @@ pub struct CopiedTable {
     /// Why it was refused or failed.
     #[serde(skip)]
     pub error: Option<Error>,
-}
-
-fn as_text<S: serde::Serializer>(error: &Option<Error>, serializer: S) -> Result<S::Ok, S::Error> {
-    error.as_ref().map(Error::with_remedy).serialize(serializer)
 }
 
 impl From<Error> for Copied {

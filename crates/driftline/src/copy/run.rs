@@ -3,18 +3,13 @@
 //! It holds only the copy's name. Each table's ledger says which copy last loaded it.
 
 use chrono::{DateTime, SubsecRound, Utc};
+use driftline_core::ledger::Versioned;
 use driftline_core::{Error, Result};
 use serde::{Deserialize, Serialize};
 
 use super::root::Root;
 
 const FORMAT: u64 = 1;
-
-#[derive(Deserialize, Serialize)]
-struct Stored<T> {
-    format: u64,
-    content: T,
-}
 
 #[derive(Deserialize, Serialize)]
 struct Mark {
@@ -69,13 +64,15 @@ impl Run {
 
     async fn write(&self) -> Result<()> {
         let Some(root) = &self.root else { return Ok(()) };
-        root.leave_mark(serde_json::to_string(&Stored { format: FORMAT, content: &self.mark }).map_err(Error::failed)?)
-            .await
+        root.leave_mark(
+            serde_json::to_string(&Versioned { format: FORMAT, content: &self.mark }).map_err(Error::failed)?,
+        )
+        .await
     }
 }
 
 fn decode(json: &[u8]) -> Result<Mark> {
-    let stored = serde_json::from_slice::<Stored<Mark>>(json).ok().filter(|stored| stored.format == FORMAT);
+    let stored = serde_json::from_slice::<Versioned<Mark>>(json).ok().filter(|stored| stored.format == FORMAT);
     stored.map(|stored| stored.content).ok_or_else(|| {
         Error::failed("the mark of the last copy is damaged, or of a newer Driftline")
             .with_hint("copy without --resume")

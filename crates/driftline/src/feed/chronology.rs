@@ -54,7 +54,7 @@ fn date(runs: &[&str], [year, month, day]: [usize; 3], year_digits: usize) -> Op
     };
     let tokens: Vec<Token> = runs.iter().flat_map(split).collect();
     tokens.windows(3).rev().find_map(|parts| {
-        let full_year = if year_digits == 2 { 2000 + parts[year].0 } else { parts[year].0 };
+        let full_year = if year_digits == 2 { parts[year].0.saturating_add(2000) } else { parts[year].0 };
         let fits = parts[year].1 == year_digits
             && is_likely(full_year)
             && parts[month].1 <= 2
@@ -86,6 +86,7 @@ mod tests {
             ("year=2031/month=3/day=9/part-0.csv", "2031-03-09"),
             ("5Mar2031.csv 6April2031.csv notes.csv", "2031-03-05 2031-04-06 -"),
             ("Dec-2030.xlsx Jan-2031.xlsx", "2030-12-01 2031-01-01"),
+            ("4294967295-1-2.csv", "-"),
             ("batch_0041.csv batch_0042.csv", "- -"),
         ] {
             let found = dates_in(&names.split(' ').collect::<Vec<_>>());

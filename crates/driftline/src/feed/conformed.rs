@@ -3,9 +3,8 @@
 use std::sync::Arc;
 
 use arrow::array::ArrayRef;
-use driftline_contract::Contract;
-use driftline_core::Column;
 use driftline_core::source::RowRule;
+use driftline_core::{Column, audit};
 
 use super::Repeats;
 use crate::plan::{RowExpression, ScanSource};
@@ -37,8 +36,15 @@ impl Conformed {
         Self { defaults: vec![None; columns.len()], columns, ..Self::default() }
     }
 
-    pub(crate) fn of_contract(contract: &Contract) -> Self {
-        Self::of_columns(contract.columns.iter().map(|rule| rule.column.clone()).collect())
+    /// Of `_source_file` and `_source_row`, those that a query can have besides its own columns.
+    pub(crate) fn hidden_columns(&self) -> Vec<&'static str> {
+        let is_free = |name: &&str| self.columns.iter().all(|column| column.name != *name);
+        [audit::SOURCE_FILE, audit::SOURCE_ROW].into_iter().filter(is_free).collect()
+    }
+
+    /// Whether no two rows of a source start on one line, as records of JSON may.
+    pub(crate) fn has_a_line_for_each_row(&self) -> bool {
+        self.sources.iter().all(|scanned| scanned.source.discover().is_some())
     }
 
     /// For each column, whether the source has it. A derived one counts unless the source lacks all that it comes from.

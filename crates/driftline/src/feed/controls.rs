@@ -10,8 +10,9 @@ use datafusion::logical_expr::{ColumnarValue, lit};
 use datafusion::prelude::{DataFrame, SessionContext};
 use driftline_contract::{Contract, Control};
 use driftline_core::names::normalize;
-use driftline_core::{Error, ErrorKind, Result, audit};
+use driftline_core::{Error, ErrorKind, Result};
 
+use super::database::TableSource;
 use super::{Conformed, Feed, rules};
 use crate::Engine;
 use crate::plan::{FilesProvider, ScanSource, from_datafusion, missing_table, parse_query, plan_query};
@@ -34,7 +35,8 @@ fn session_of(feed: &Feed, contract: &Contract, tables: impl Iterator<Item = Con
     let engine = Engine::new(feed.engine.settings.clone());
     let session = engine.session()?;
     for (name, table) in table_names(contract).into_iter().zip(tables) {
-        let provider = FilesProvider::new(&engine, table, &[audit::SOURCE_FILE, audit::SOURCE_ROW]);
+        let hidden = table.hidden_columns();
+        let provider = FilesProvider::new(&engine, table, &hidden);
         session.register_table(TableReference::bare(name), Arc::new(provider)).map_err(from_datafusion)?;
     }
     Ok(session)
@@ -47,15 +49,8 @@ async fn plan(session: &SessionContext, query: &str) -> Result<DataFrame> {
 /// Plans each control against the contract's own columns, before any data is read.
 pub(super) async fn check_sql(feed: &Feed) -> Result<()> {
     let Some(contract) = with_controls(feed) else { return Ok(()) };
-    let empty = |contract: &Contract| {
-        let mut table = Conformed::of_contract(contract);
-        rules::apply(&feed.engine, contract, &Vec::from_iter(0..contract.columns.len()), &mut table).map(|()| table)
-    };
-    let session = session_of(
-        feed,
-        contract,
-        feed.tables().into_iter().flatten().map(empty).collect::<Result<Vec<_>>>()?.into_iter(),
-    )?;
+    let empty = feed.tables().into_iter().flatten().map(|contract| rules::without_rows(&feed.engine, contract));
+    let session = session_of(feed, contract, empty.collect::<Result<Vec<_>>>()?.into_iter())?;
     for control in &contract.controls {
         for query in [&control.actual, &control.expected] {
             let (cause, hint) = match plan(&session, query).await {
@@ -74,15 +69,23 @@ pub(super) async fn check_sql(feed: &Feed) -> Result<()> {
     Ok(())
 }
 
-/// The controls that each source file fails.
-pub(super) async fn failures(feed: &Feed, tables: &[Conformed]) -> Result<HashMap<String, Vec<Error>>> {
+/// The controls that each source file fails. `database` is the one source of `tables`, if that is a database table.
+pub(super) async fn failures(
+    feed: &Feed,
+    tables: &[Conformed],
+    database: Option<&TableSource>,
+) -> Result<HashMap<String, Vec<Error>>> {
     let mut failures: HashMap<String, Vec<Error>> = HashMap::new();
-    let Some(contract) = with_controls(feed) else { return Ok(failures) };
+    let has_rows = !database.is_some_and(TableSource::is_preview);
+    let Some(contract) = with_controls(feed).filter(|_| has_rows) else { return Ok(failures) };
     let mut files: BTreeMap<&str, Vec<Vec<Arc<ScanSource>>>> = BTreeMap::new();
     for (index, table) in tables.iter().enumerate() {
         for source in table.sources.iter() {
-            files.entry(source.name()).or_insert_with(|| vec![Vec::new(); tables.len()])[index]
-                .push(Arc::new(source.uncounted()));
+            let mut own = source.uncounted();
+            if let Some(database) = database {
+                own.source = Arc::new(database.apart());
+            }
+            files.entry(source.name()).or_insert_with(|| vec![Vec::new(); tables.len()])[index].push(Arc::new(own));
         }
     }
     for (file, sources) in files {

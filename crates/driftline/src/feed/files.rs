@@ -163,7 +163,7 @@ impl Feed {
         let filter = Filter { exclude: self.options.exclude.clone(), min_age: self.options.min_age, without: target };
         let listing = driftline_store::list(source, &filter).await?;
         warnings.extend(listing.warnings);
-        if let Some(file) = listing.files.iter().find(|file| file.path.extension() == Some("parquet"))
+        if let Some(file) = listing.files.iter().find(|file| file.path.as_ref().ends_with(".parquet"))
             && driftline_lake::is_table(&Location::parse(&file.canonical)?.parent()).await.unwrap_or(false)
         {
             warnings.push(format!("{}: it is in a lake table, whose files include rows that have been replaced; name the table's folder to read the table", file.shown));

@@ -17,6 +17,8 @@ use serde::de::IgnoredAny;
 
 use super::unique::REPEATS;
 
+pub(crate) const LOAD_AGAIN: &str = "take the file out with `driftline unload --file`, and load it again";
+
 /// Marks the split of the rejects that are not tried.
 const HELD: u64 = u64::MAX;
 
@@ -162,7 +164,7 @@ impl Source for Replayed {
         };
         if profile.rows() != self.kept.tried.len() as u64 {
             let error = Error::data("its rejects do not read back as one row each").in_file(self.name());
-            return Err(error.with_hint("take the file out with `driftline unload --file`, and load it again"));
+            return Err(error.with_hint(LOAD_AGAIN));
         }
         let held = Split { start: HELD, rows: self.kept.held.len() as u64, irregular: true, ..Split::default() };
         profile.splits.extend((held.rows > 0).then_some(held));
@@ -223,7 +225,7 @@ struct Renumbered {
 }
 
 impl Screen for Renumbered {
-    fn objections(&self, columns: &[ArrayRef], lines: &Int64Array) -> Result<Vec<Objection>> {
-        self.screen.objections(columns, &self.lines.originals(lines))
+    fn objections(&self, columns: &[ArrayRef], lines: &Int64Array, misfits: &[usize]) -> Result<Vec<Objection>> {
+        self.screen.objections(columns, &self.lines.originals(lines), misfits)
     }
 }

@@ -10,7 +10,7 @@ use driftline_core::{Error, Result, Type};
 
 use super::Conformed;
 use crate::Engine;
-use crate::plan::{RowExpression, Scope, convert_exactly};
+use crate::plan::{RowExpression, Scope};
 
 #[derive(Debug)]
 struct Rule {
@@ -22,10 +22,10 @@ struct Rule {
     derives: Option<Type>,
 }
 
-/// Compiles the contract's SQL against its own columns, before any data is read.
-pub(super) fn check_sql(engine: &Engine, contract: &Contract) -> Result<()> {
-    let agreed: Vec<usize> = (0..contract.columns.len()).collect();
-    apply(engine, contract, &agreed, &mut Conformed::of_contract(contract))
+/// A table of the contract's own columns. Making it compiles the contract's SQL, before any data is read.
+pub(super) fn without_rows(engine: &Engine, contract: &Contract) -> Result<Conformed> {
+    let mut table = Conformed::of_columns(contract.columns.iter().map(|rule| rule.column.clone()).collect());
+    apply(engine, contract, &Vec::from_iter(0..contract.columns.len()), &mut table).map(|()| table)
 }
 
 /// `agreed` are the positions of the contract's columns in the table.
@@ -103,43 +103,28 @@ fn add_column(table: &mut Conformed, derivation: &Derivation, result: &DataType)
     Ok(place)
 }
 
-impl Rule {
-    /// Halves the rows for as long as they cannot be evaluated, so that one bad value rejects one row.
-    fn judge(&self, source: &str, values: &[ArrayRef], lines: &Int64Array, first: usize, found: &mut Vec<Objection>) {
-        let result = self.expression.evaluate(source, values, lines).and_then(|result| match &self.derives {
-            Some(ty) => convert_exactly(&result, ty),
-            None => Ok(result),
-        });
-        let mut object = |row: usize, reason: String| {
-            found.push(Objection { row: first + row, column: self.column.clone(), reason })
-        };
-        match (result, lines.len()) {
-            (Ok(result), _) => {
-                let passes =
-                    result.as_boolean_opt().filter(|passes| self.derives.is_none() && passes.false_count() > 0);
-                let failed = passes.into_iter().flatten().enumerate().filter(|(_, passes)| *passes == Some(false));
-                failed.for_each(|(row, _)| object(row, format!("the row fails {}", self.name)));
-            }
-            (Err(_), 0) => {}
-            (Err(error), 1) => object(0, format!("{} cannot be worked out; {error}", self.name)),
-            (Err(_), rows) => {
-                for (start, count) in [(0, rows / 2), (rows / 2, rows - rows / 2)] {
-                    let values: Vec<ArrayRef> = values.iter().map(|values| values.slice(start, count)).collect();
-                    self.judge(source, &values, &lines.slice(start, count), first + start, found);
-                }
-            }
-        }
-    }
-}
-
 impl RowRule for Rule {
     fn columns(&self) -> &[usize] {
         &self.expression.places
     }
 
     fn objections(&self, source: &str, values: &[ArrayRef], lines: &Int64Array) -> Result<Vec<Objection>> {
-        let mut found = Vec::new();
-        self.judge(source, values, lines, 0, &mut found);
+        let (mut found, mut first) = (Vec::new(), 0);
+        for (rows, result) in self.expression.evaluate_in_pieces(self.derives.as_ref(), source, values, lines) {
+            let objection = |row: usize, reason| Objection { row: first + row, column: self.column.clone(), reason };
+            match result {
+                Ok(result) => {
+                    let passes =
+                        result.as_boolean_opt().filter(|passes| self.derives.is_none() && passes.false_count() > 0);
+                    let failed = passes.into_iter().flatten().enumerate().filter(|(_, passes)| *passes == Some(false));
+                    found.extend(failed.map(|(row, _)| objection(row, format!("the row fails {}", self.name))));
+                }
+                Err(error) => found.extend(
+                    (0..rows).map(|row| objection(row, format!("{} cannot be worked out; {error}", self.name))),
+                ),
+            }
+            first += rows;
+        }
         Ok(found)
     }
 }

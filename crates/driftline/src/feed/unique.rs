@@ -101,10 +101,15 @@ impl Conformed {
         };
         let uncounted = self.sources.iter().map(|source| Arc::new(source.uncounted())).collect();
         // A default is no value of the row's own, and nulls do not repeat.
-        let table = Self { sources: uncounted, defaults: vec![None; self.columns.len()], ..self.clone() };
+        let mut table = Self { sources: uncounted, defaults: vec![None; self.columns.len()], ..self.clone() };
+        // In a query, a file's own column may have the name of an audit column.
+        for column in table.columns.iter_mut().filter(|column| audit::is_audit(&column.name)) {
+            column.name.insert(0, '\u{1}');
+        }
+        let name = table.columns[place].name.clone();
         let provider = FilesProvider::new(engine, table, &[audit::SOURCE_FILE, audit::SOURCE_ROW]);
         let rows = engine.session()?.read_table(Arc::new(provider)).map_err(from_datafusion)?;
-        let value = || ident(&column.name);
+        let value = || ident(&name);
 
         let grouped = rows.clone().aggregate(vec![value()], vec![count(value()).alias("\u{1}rows")]);
         let repeated = grouped.and_then(|grouped| grouped.filter(ident("\u{1}rows").gt(lit(1_i64))));

@@ -37,8 +37,8 @@ async fn check(feed: &Feed, intake: &mut Intake<'_>, source: &str, rows: bool, r
     if rows {
         let threshold = feed.max_reject_percent().unwrap_or(DEFAULT_MAX_REJECT_PERCENT);
         intake.validate(threshold, "mend the file, or raise --max-reject-percent", &mut report.rows.rejected).await?;
-        report.rows.loaded = intake.files.iter().map(|file| file.rows()).sum::<u64>() - report.rows.rejected;
-        report.bytes = intake.files.iter().map(|file| file.file.size()).sum();
+        report.rows.loaded = intake.rows() - report.rows.rejected;
+        report.bytes = intake.bytes();
     } else {
         intake.judge(&[])?;
     }

@@ -1,14 +1,15 @@
 //! `load` and `check`: from files to one commit, or to a refusal.
 //!
 //! `select` sets the files against the ledger. `round` judges them against the target as it is,
-//! `stage` writes their rows, and `rewrite` the stored rows that must change. If another writer commits first,
-//! there is another round.
+//! `stage` writes their rows, and `changes` finds and rewrites the stored rows that must change. If another writer
+//! commits first, there is another round.
 
 mod account;
 mod changes;
 mod check;
 mod dry_run;
 mod guess;
+mod lake_source;
 mod replay;
 mod rewrite;
 mod round;
@@ -22,9 +23,11 @@ use std::time::Instant;
 
 use chrono::SubsecRound;
 use driftline_contract::is_curated;
+use driftline_core::ledger::Attempt;
 use driftline_core::target::{CommitOutcome, Session, TableState, Target};
 use driftline_core::{Error, Report, Result, Status};
 use driftline_store::Location;
+use serde::{Serialize, Serializer};
 
 use self::dry_run::DryRun;
 use self::round::Round;
@@ -89,6 +92,11 @@ fn conclude(report: &mut Report, started: Instant, error: Option<&Error>) {
     }
 }
 
+/// An error in JSON is as [`Report::error`] has it.
+pub(crate) fn error_as_text<S: Serializer>(error: &Option<Error>, serializer: S) -> Result<S::Ok, S::Error> {
+    error.as_ref().map(Error::with_remedy).serialize(serializer)
+}
+
 fn too_many_rounds(target: &str) -> Error {
     Error::failed("other loads kept committing first").in_file(target).with_hint("run the command again")
 }
@@ -103,8 +111,8 @@ pub(crate) fn named_by_contract(feed: &Feed) -> Report {
 }
 
 impl Engine {
-    /// Loads files or a database table into a lake or a warehouse, or into one file if `target` ends in `.parquet`. It is all
-    /// or nothing, and each file's rows land once however often it is run.
+    /// Loads files or a database table into a lake or a warehouse, or into one file if `target` ends in `.parquet`. It
+    /// is all or nothing, and each file's rows land once however often it is run.
     pub async fn load(&self, source: &str, target: &str, options: &SourceOptions, load: &LoadOptions) -> Outcome {
         let (started, mut report, mut alerts) = (Instant::now(), Report::default(), None);
         let result = async {
@@ -112,7 +120,8 @@ impl Engine {
             report = named_by_contract(&feed);
             alerts = Alerts::of(&feed, source, Some(target))?.filter(|_| !load.dry_run);
             let place = Place::parse(target, load.target_table.as_deref().or(options.table.as_deref()))?;
-            if let (Some(location), Ok(source)) = (place.location(), Location::parse(source))
+            let source_location = Location::parse(source).ok();
+            if let (Some(location), Some(source)) = (place.location(), &source_location)
                 && source.url() == location.url()
             {
                 return Err(Error::wrong_call("it is both the source and the target")
@@ -138,7 +147,8 @@ impl Engine {
                 return Err(error.with_hint("a database is postgres://…, mysql://…, sqlite:PATH or odbc:…"));
             }
             let files = job.feed.list(source, job.place.location().cloned(), &mut report.warnings).await?;
-            Loader::open(&job, &job.options).await?.load(&files, &mut report).await
+            let loader = Loader { source: source_location, ..Loader::open(&job, &job.options).await? };
+            loader.load(&files, &mut report).await
         }
         .await;
         Outcome::new(report, started, result).alerting(alerts).await
@@ -175,6 +185,8 @@ pub(crate) struct Job {
 struct Loader<'a> {
     feed: &'a Feed,
     options: LoadOptions,
+    /// Where the files were listed, if on some storage.
+    source: Option<Location>,
     /// The source is a database table, whose rows come from no file or line.
     reads_table: bool,
     /// The files are the target's own rejects: those of this load, or all.
@@ -209,6 +221,7 @@ impl<'a> Loader<'a> {
         Ok(Self {
             feed,
             options,
+            source: None,
             reads_table: false,
             replays: None,
             place,
@@ -271,6 +284,12 @@ impl<'a> Loader<'a> {
 
     fn load_id(&self) -> Option<u64> {
         Some(self.stamp.load_id).filter(|claimed| *claimed > 0)
+    }
+
+    /// This load's account of itself, as yet with no files.
+    fn attempt(&self, report: Report) -> Attempt {
+        let Stamp { job, load_id, loaded_at } = self.stamp.clone();
+        Attempt { load_id, loaded_at, job, report, ..Attempt::default() }
     }
 
     /// Whether every stored row gives way to this load's.

@@ -10,12 +10,10 @@ use driftline_core::{Error, KeptReject, Report, Result};
 use futures::TryStreamExt;
 
 use super::{Job, Loader, Outcome, named_by_contract};
-use crate::feed::replayed::Kept;
+use crate::feed::replayed::{Kept, LOAD_AGAIN};
 use crate::feed::{Content, Feed, File};
 use crate::place::Place;
 use crate::{Engine, LoadOptions, Mode, RejectsOptions, SourceOptions};
-
-const LOAD_AGAIN: &str = "take the file out with `driftline unload --file`, and load it again";
 
 impl Engine {
     /// Loads the rejects of loaded files that now pass under `options`, each once, and keeps the rest.

@@ -1,17 +1,19 @@
 //! One try at a load, against the target as it is now.
 
+use std::collections::HashSet;
+
 use driftline_contract::Purpose;
 use driftline_core::ledger::{Attempt, EntryKey, Ledger, LedgerEntry, RefusedFile};
 use driftline_core::target::{Commit, RejectFile, TableChange, TableState, Written};
-use driftline_core::{Column, Error, Report, Result, Status, audit};
+use driftline_core::{Error, Report, Result, Status, audit};
 
 use super::rewrite::unsafe_widenings;
 use super::select::{Selection, warn_of_unended_files};
-use super::stage::{Staged, has_column};
+use super::stage::{Staged, has_column, own_columns, shape};
 use super::table::{is_known, restates};
 use super::{DEFAULT_MAX_REJECT_PERCENT, Loader, conclude};
 use crate::feed::database::position_of;
-use crate::feed::{Conformed, File, Intake, Stored, Surveyed};
+use crate::feed::{Conformed, File, Intake, Stored};
 use crate::plan::Receipt;
 use crate::plan::stored::StoredTable;
 use crate::{Duplicates, Mode};
@@ -30,17 +32,9 @@ pub(super) struct Round<'a> {
 
 impl<'a> Round<'a> {
     pub(super) fn new(loader: &Loader<'a>, report: Report) -> Self {
-        let stored = |table: &TableState| {
-            let kept = table
-                .columns
-                .iter()
-                .flatten()
-                .filter(|column| !audit::is_audit(&column.name) && loader.options.mode != Mode::Recreate);
-            Stored {
-                columns: kept.cloned().collect(),
-                foreign: table.foreign && loader.options.mode != Mode::Recreate,
-                ruled_out: Vec::new(),
-            }
+        let stored = |table: &TableState| match loader.options.mode {
+            Mode::Recreate => Stored::default(),
+            _ => Stored { columns: own_columns(table), foreign: table.foreign, ruled_out: Vec::new() },
         };
         let stored: Vec<Stored> = loader.session.state().tables.iter().map(stored).collect();
         let mut intake = Intake::new(loader.feed, Purpose::Load, &stored);
@@ -85,13 +79,13 @@ impl<'a> Round<'a> {
             if self.pass_over_known_table(loader, &staged)? {
                 return self.nothing_new(loader);
             }
-            self.report.bytes = self.intake.files.iter().map(|file| file.file.size()).sum();
+            self.report.bytes = self.intake.bytes();
             if self.weigh(loader, &staged).await? {
                 break staged;
             }
         };
         self.intake.warn_of_padding(&staged.tables);
-        let rows: u64 = self.intake.files.iter().map(Surveyed::rows).sum();
+        let rows = self.intake.rows();
         let rejected: u64 = staged.receipts.iter().map(Receipt::rejected).sum();
         if staged.receipts.iter().map(|receipt| receipt.rows).sum::<u64>() + rejected != rows {
             return Err(Error::failed(format!("{rows} row(s) were counted, but not as many were read"))
@@ -131,7 +125,6 @@ impl<'a> Round<'a> {
     fn pass_over_known_table(&mut self, loader: &Loader, staged: &Staged) -> Result<bool> {
         let Some(file) = self.intake.files.first().map(|file| file.file.clone()) else { return Ok(false) };
         let Some(table) = file.table().filter(|_| !loader.replaces()) else { return Ok(false) };
-        let shape = |column: &Column| (column.name.clone(), column.ty.clone());
         let keeps_shape = staged.tables[0].columns.iter().map(shape).eq(self.stored[0].columns.iter().map(shape));
         match is_known(table, loader.session.state().ledger.at_path(&file.canonical), &loader.options) {
             Ok(is_known) => {
@@ -158,7 +151,11 @@ impl<'a> Round<'a> {
             files.to_vec()
         } else {
             let no_cache = loader.feed.engine.settings.no_cache;
-            self.selection.sift(files, ledger, &loader.options, no_cache, &mut self.intake).await?
+            let new = self.selection.sift(files, ledger, &loader.options, no_cache, &mut self.intake).await?;
+            if !new.is_empty() {
+                loader.refuse_rewritten_lake(files, ledger).await?;
+            }
+            new
         };
         self.intake.go_on()?;
         if !self.selection.restated.is_empty()
@@ -182,7 +179,7 @@ impl<'a> Round<'a> {
             self.selection.drop_duplicates(ledger, &mut self.intake);
         }
         warn_of_unended_files(&state.ledger, &mut self.intake);
-        self.report.bytes = self.intake.files.iter().map(|file| file.file.size()).sum();
+        self.report.bytes = self.intake.bytes();
         Ok(())
     }
 
@@ -234,13 +231,13 @@ impl<'a> Round<'a> {
             .chain(held_back)
             .map(|file| RefusedFile { path: file.file.canonical.clone(), source_files: file.source_files() });
         let refused: Vec<RefusedFile> = refused.collect();
+        let names: HashSet<&String> = refused.iter().flat_map(|file| &file.source_files).collect();
         for mut rejects in all.written.rejects {
-            rejects.counts.retain(|name, _| refused.iter().any(|file| file.source_files.contains(name)));
+            rejects.counts.retain(|name, _| names.contains(name));
             self.refused_rejects.extend((!rejects.counts.is_empty()).then_some(rejects));
         }
-        let is_refused = |name: &String| refused.iter().any(|file| file.source_files.contains(name));
         self.report.rows.rejected +=
-            all.rejects.iter().filter(|(name, _)| is_refused(name)).map(|(_, found)| found.count).sum::<u64>();
+            all.rejects.iter().filter(|(name, _)| names.contains(name)).map(|(_, found)| found.count).sum::<u64>();
         self.refused.extend(refused);
         self.intake.go_on().map(|()| false)
     }
@@ -272,16 +269,7 @@ impl<'a> Round<'a> {
     }
 
     fn attempt(&self, loader: &Loader, report: Report) -> Attempt {
-        let stamp = loader.stamp.clone();
-        let refused = self.refused.clone();
-        Attempt {
-            load_id: stamp.load_id,
-            loaded_at: stamp.loaded_at,
-            job: stamp.job,
-            report,
-            refused,
-            ..Attempt::default()
-        }
+        Attempt { refused: self.refused.clone(), ..loader.attempt(report) }
     }
 
     pub(super) fn commit(&self, loader: &Loader, mut tables: Vec<TableChange>, report: Report) -> Commit {

@@ -56,8 +56,13 @@ impl Selection {
             |file: &File| ledger.known_hash(&file.canonical, file.size(), &file.version).filter(|_| !no_cache);
         let is_loaded =
             |file: &File, hash: &str| ledger.at_path(&file.canonical).iter().any(|entry| entry.file.hash == hash);
-        let unsettled: Vec<&File> =
-            files.iter().filter(|file| !seen_hash(file).is_some_and(|hash| is_loaded(file, hash))).collect();
+        // Most known files are as they were loaded, which one look-up shows.
+        let is_untouched = |file: &File| {
+            let mut loaded = ledger.at_path(&file.canonical).iter().map(|entry| &entry.file);
+            !no_cache && loaded.any(|loaded| loaded.size == file.size() && loaded.version == file.version)
+        };
+        let is_settled = |file: &File| is_untouched(file) || seen_hash(file).is_some_and(|hash| is_loaded(file, hash));
+        let unsettled: Vec<&File> = files.iter().filter(|file| !is_settled(file)).collect();
         self.skipped = (files.len() - unsettled.len()) as u64;
         if unsettled.is_empty() {
             return Ok(Vec::new());
@@ -146,6 +151,9 @@ impl Selection {
 
 /// Warns of each file that lacks a final line end, if all before it had one: it may have been cut off.
 pub(super) fn warn_of_unended_files(ledger: &Ledger, intake: &mut Intake) {
+    if intake.files.is_empty() {
+        return;
+    }
     let mut always_ended = ledger.entries().filter_map(|entry| entry.final_line_end).reduce(|all, ended| all && ended);
     let mut unended = Vec::new();
     for surveyed in &intake.files {

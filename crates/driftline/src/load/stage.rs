@@ -1,15 +1,17 @@
 //! Writes a load's new rows where no reader sees them yet.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
+use driftline_core::source::{ReadPlan, Reading};
 use driftline_core::target::TableState;
-use driftline_core::{Column, Result, audit};
+use driftline_core::{Column, Result, Type, audit};
 
 use super::Loader;
 use super::changes::Arrivals;
 use crate::Mode;
 use crate::feed::Conformed;
-use crate::plan::{Receipt, load_plan, write};
+use crate::plan::{Receipt, ScanSource, load_plan, write};
 
 /// Rows that have been written, but not committed.
 pub(super) struct Staged {
@@ -22,6 +24,11 @@ pub(super) struct Staged {
 
 pub(super) fn has_column(table: &TableState, name: &str) -> bool {
     table.columns.iter().flatten().any(|column| column.name == name)
+}
+
+/// Without the audit columns.
+pub(super) fn own_columns(table: &TableState) -> Vec<Column> {
+    table.columns.iter().flatten().filter(|column| !audit::is_audit(&column.name)).cloned().collect()
 }
 
 pub(super) fn with_audit_columns(table: &Conformed, names: &[&str]) -> Vec<Column> {
@@ -64,13 +71,14 @@ impl Loader<'_> {
             && self.replays.is_none()
             && earlier.audit_columns == audit_columns
             && earlier.arrivals.iter().map(layout).eq(arrivals.iter().map(layout))
-            && earlier.serves(&tables)
+            && earlier.serves(&tables, &self.session.state().tables)
         {
-            let tables = tables
-                .into_iter()
-                .zip(earlier.tables)
-                .map(|(table, earlier)| Conformed { sources: earlier.sources, ..table });
-            return Ok(Staged { tables: tables.collect(), ..earlier });
+            for (old, new) in earlier.tables.iter().zip(&tables) {
+                for (old, new) in old.sources.iter().zip(new.sources.iter()) {
+                    new.padded.store(old.padded.load(Ordering::Relaxed), Ordering::Relaxed);
+                }
+            }
+            return Ok(Staged { tables, ..earlier });
         }
         self.claim_load_id().await?;
         let (engine, mut receipts) = (&self.feed.engine, Vec::new());
@@ -93,13 +101,38 @@ impl Loader<'_> {
 impl Staged {
     /// Whether writing `tables` would give these rows again: the same files read the same way, into
     /// columns that are still of the same types.
-    fn serves(&self, tables: &[Conformed]) -> bool {
-        self.tables.iter().zip(tables).all(|(old, new)| {
-            let is_kept = |old: &Column| new.columns.iter().any(|new| new.name == old.name && new.ty == old.ty);
-            let mut pairs = old.sources.iter().zip(new.sources.iter());
-            old.sources.len() == new.sources.len()
-                && old.columns.iter().all(is_kept)
-                && pairs.all(|(old, new)| old.name() == new.name() && old.plan == new.plan)
+    fn serves(&self, tables: &[Conformed], states: &[TableState]) -> bool {
+        self.tables.iter().zip(tables).zip(states).all(|((old, new), state)| {
+            let is_kept = |old: &Column| new.columns.iter().any(|new| shape(new) == shape(old));
+            // Only Parquet files are read by name. A warehouse takes the written columns by position.
+            let has_columns = old.columns.iter().map(shape).eq(new.columns.iter().map(shape))
+                || (state.files.is_some() && old.columns.iter().all(is_kept));
+            let is_alike = |(one, other): (&Arc<ScanSource>, &Arc<ScanSource>)| {
+                one.name() == other.name()
+                    && is_read_alike(&one.plan, &other.plan)
+                    && names_of(one, old).eq(names_of(other, new))
+            };
+            has_columns
+                && old.sources.len() == new.sources.len()
+                && old.sources.iter().zip(new.sources.iter()).all(is_alike)
         })
     }
+}
+
+pub(super) fn shape(column: &Column) -> (&str, &Type) {
+    (&column.name, &column.ty)
+}
+
+/// What the table calls each of the source's columns.
+fn names_of<'a>(source: &'a ScanSource, table: &'a Conformed) -> impl Iterator<Item = Option<&'a String>> {
+    source.places.iter().map(|place| place.map(|place| &table.columns[place].name))
+}
+
+/// A load decodes every column, whether or not it may reject a row.
+fn is_read_alike(a: &ReadPlan, b: &ReadPlan) -> bool {
+    let is_alike = |pair: (&Option<Reading>, &Option<Reading>)| match pair {
+        (Some(a), Some(b)) => a == b || *a == Reading { may_reject: a.may_reject, ..b.clone() },
+        (a, b) => a == b,
+    };
+    a.pad_short_rows == b.pad_short_rows && a.columns.iter().zip(&b.columns).all(is_alike)
 }

@@ -14,6 +14,9 @@ use crate::{LoadOptions, Mode, Restated};
 /// A merge into a larger table than this has the memory of the whole copy.
 const LARGE_MERGE_BYTES: u64 = 32 << 20;
 
+pub(super) const INSTEAD_OF_REPEATING: &str =
+    "--mode replace swaps the rows, --mode merge matches them by key, and --restated append keeps both";
+
 /// What a copy adds to the load of one table.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct TableJob {
@@ -120,9 +123,8 @@ pub(super) fn is_known(table: &TableSource, earlier: &[LedgerEntry], options: &L
         return Ok(cursor.columns == before.columns && (is_same || table.tally().rows == 0));
     }
     if options.mode == Mode::Append && !is_same && last.rows_read > 0 && options.restated.is_none() {
-        let hint = "--mode replace swaps the rows, --mode merge matches them by key, and --restated append keeps both";
         let cause = format!("it was loaded in load {}, and appending it would repeat rows", last.load_id);
-        return Err(Error::data(cause).with_hint(hint));
+        return Err(Error::data(cause).with_hint(INSTEAD_OF_REPEATING));
     }
     Ok(is_same)
 }

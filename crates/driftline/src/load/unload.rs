@@ -7,7 +7,7 @@ use driftline_core::target::{Commit, CommitOutcome, TableState};
 use driftline_core::{Error, Report, Result, Status, audit};
 use driftline_store::Location;
 
-use super::stage::{Staged, has_column};
+use super::stage::{Staged, has_column, own_columns};
 use super::{Job, Loader, MOST_ROUNDS, Outcome, conclude, too_many_rounds};
 use crate::feed::{Conformed, Feed};
 use crate::place::Place;
@@ -65,23 +65,15 @@ impl Loader<'_> {
             }
             self.claim_load_id().await?;
             let staged = nothing_staged(&state.tables);
-            let mut warnings = Vec::new();
             let tables =
-                self.feed.engine.monitor.unless_cancelled(self.changes(&staged, &entries, &mut warnings)).await?;
+                self.feed.engine.monitor.unless_cancelled(self.changes(&staged, &entries, &mut Vec::new())).await?;
             let mut done = Report::clone(report);
             (done.status, done.load_id) = (Status::Unloaded, self.load_id());
             done.unloaded_files = entries.iter().flat_map(|entry| entry.source_files.iter().cloned()).collect();
             done.unloaded_files.dedup();
             conclude(&mut done, self.started, None);
-            let (stamp, unloaded) = (self.stamp.clone(), entries.iter().map(|entry| entry.key()).collect());
-            let attempt = Attempt {
-                load_id: stamp.load_id,
-                loaded_at: stamp.loaded_at,
-                job: stamp.job,
-                report: done.clone(),
-                unloaded,
-                ..Attempt::default()
-            };
+            let unloaded = entries.iter().map(|entry| entry.key()).collect();
+            let attempt = Attempt { unloaded, ..self.attempt(done.clone()) };
             if self.session.commit(&Commit { tables, attempt }).await? == CommitOutcome::Committed {
                 *report = done;
                 return Ok(());
@@ -93,11 +85,8 @@ impl Loader<'_> {
 
 /// The tables as they are, with no new rows.
 fn nothing_staged(tables: &[TableState]) -> Staged {
-    let own = |table: &TableState| {
-        table.columns.iter().flatten().filter(|column| !audit::is_audit(&column.name)).cloned().collect()
-    };
     Staged {
-        tables: tables.iter().map(|table| Conformed::of_columns(own(table))).collect(),
+        tables: tables.iter().map(|table| Conformed::of_columns(own_columns(table))).collect(),
         audit_columns: tables
             .iter()
             .map(|table| audit::NAMES.into_iter().filter(|name| has_column(table, name)).collect())

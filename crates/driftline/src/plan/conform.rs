@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, RecordBatch};
 use arrow::datatypes::Schema;
 use chrono::{DateTime, Utc};
 use datafusion::common::ScalarValue;
@@ -33,26 +32,6 @@ pub(crate) struct Stamp {
     pub job: String,
     pub load_id: u64,
     pub loaded_at: DateTime<Utc>,
-}
-
-impl Conformed {
-    /// Whether no two rows of a source start on one line, as records of JSON may.
-    pub(crate) fn has_a_line_for_each_row(&self) -> bool {
-        self.sources.iter().all(|scanned| scanned.source.discover().is_some())
-    }
-
-    /// The `_row_hash` of rows that have these named columns.
-    pub(crate) fn row_hashes<'a>(columns: impl Iterator<Item = (&'a str, &'a ArrayRef)>) -> Result<ArrayRef> {
-        let rows = RecordBatch::try_from_iter(columns.map(|(name, values)| (name, Arc::clone(values))))?;
-        let names: Vec<String> = rows.schema().fields().iter().map(|field| field.name().clone()).collect();
-        let values = names.iter().enumerate().map(|(index, name)| Arc::new(ColumnRef::new(name, index)) as _).collect();
-        let hash = hash_of(names, values, &rows.schema());
-        hash.and_then(|hash| hash.evaluate(&rows)?.into_array(rows.num_rows())).map_err(from_datafusion)
-    }
-}
-
-fn hash_of(names: Vec<String>, values: Vec<Expression>, schema: &Schema) -> Planned<Expression> {
-    Ok(Arc::new(ScalarFunctionExpr::try_new(row_hash(names).into(), values, schema, Arc::default())?))
 }
 
 /// Each scanned column under its own name, with its default for its nulls.
@@ -106,7 +85,10 @@ pub(crate) fn load_plan(
                 }
                 audit::SOURCE_FILE => Arc::clone(&for_rejects[0].0),
                 audit::SOURCE_ROW => Arc::clone(&for_rejects[1].0),
-                _ => hash_of(names.clone(), values.clone(), &schema)?,
+                _ => {
+                    let hash = row_hash(names.clone()).into();
+                    Arc::new(ScalarFunctionExpr::try_new(hash, values.clone(), &schema, Arc::default())?)
+                }
             };
             columns.push((value, name.into()));
         }

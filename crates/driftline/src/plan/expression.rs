@@ -17,9 +17,9 @@ use driftline_contract::choices_hint;
 use driftline_core::names::normalize;
 use driftline_core::{Error, Result, Type, audit};
 
-use super::convert::convert_exactly;
-use super::from_datafusion;
 use super::overflow::checked;
+use super::query::parse_expression;
+use super::{convert_exactly, from_datafusion};
 use crate::feed::Conformed;
 
 /// The names that a contract's SQL can use. It has no tables, so it can reach nothing else.
@@ -56,7 +56,7 @@ impl Scope {
             self.own_fields(table).chain(self.derived.iter().map(|(field, _)| field.clone())).collect();
         let names: Vec<&str> = fields.iter().map(|field| field.name().as_str()).collect();
         let schema = DFSchema::try_from(Schema::new(fields.clone())).map_err(from_datafusion)?;
-        let parsed = self.session.parse_sql_expr(sql, &schema).map_err(from_datafusion)?;
+        let parsed = parse_expression(&self.session, sql, &schema)?;
         if let Some(unknown) =
             parsed.column_refs().into_iter().find(|column| !names.contains(&normalize(&column.name).as_str()))
         {
@@ -82,8 +82,8 @@ impl Scope {
             let (state, logical) = (self.session.state(), Arc::new(DFSchema::try_from(Arc::clone(&schema))?));
             let context = SimplifyContext::builder().with_schema(Arc::clone(&logical)).with_current_time().build();
             let simplifier = ExprSimplifier::new(context);
-            let simple = simplifier.simplify(simplifier.coerce(parsed.clone().unalias(), &logical)?)?;
-            let expression = checked(state.create_physical_expr(simple, &logical)?)?.data;
+            let exact = checked(simplifier.coerce(parsed.clone().unalias(), &logical)?, &logical)?.data;
+            let expression = state.create_physical_expr(simplifier.simplify(exact)?, &logical)?;
             Ok((expression.data_type(&schema)?, expression))
         };
         let (data_type, expression) = plan().map_err(from_datafusion)?;
@@ -114,21 +114,37 @@ impl RowExpression {
         values: &[ArrayRef],
         lines: &Int64Array,
     ) -> Result<ArrayRef> {
-        match (self.evaluate(source, values, lines).and_then(|result| convert_exactly(&result, ty)), lines.len()) {
-            (Ok(result), _) => Ok(result),
-            (Err(_), rows @ ..=1) => Ok(new_null_array(&ty.to_arrow(), rows)),
-            (Err(_), rows) => {
-                let half = |start, count| {
-                    let values: Vec<ArrayRef> = values.iter().map(|values| values.slice(start, count)).collect();
-                    self.evaluate_as(ty, source, &values, &lines.slice(start, count))
-                };
-                Ok(concat(&[&half(0, rows / 2)?, &half(rows / 2, rows - rows / 2)?])?)
-            }
+        let pieces = self.evaluate_in_pieces(Some(ty), source, values, lines).into_iter();
+        let pieces: Vec<ArrayRef> =
+            pieces.map(|(rows, result)| result.unwrap_or_else(|_| new_null_array(&ty.to_arrow(), rows))).collect();
+        Ok(concat(&pieces.iter().map(AsRef::as_ref).collect::<Vec<_>>())?)
+    }
+
+    /// The results for consecutive runs of rows, each with its length, and in the type `ty` if there is one. Rows are
+    /// halved for as long as they cannot be evaluated, so that one bad value fails one row.
+    pub(crate) fn evaluate_in_pieces(
+        &self,
+        ty: Option<&Type>,
+        source: &str,
+        values: &[ArrayRef],
+        lines: &Int64Array,
+    ) -> Vec<(usize, Result<ArrayRef>)> {
+        let (rows, mut result) = (lines.len(), self.evaluate(source, values, lines));
+        if let Some(ty) = ty {
+            result = result.and_then(|result| convert_exactly(&result, ty));
         }
+        if result.is_ok() || rows <= 1 {
+            return vec![(rows, result)];
+        }
+        let half = |(start, count)| {
+            let values: Vec<ArrayRef> = values.iter().map(|values| values.slice(start, count)).collect();
+            self.evaluate_in_pieces(ty, source, &values, &lines.slice(start, count))
+        };
+        [(0, rows / 2), (rows / 2, rows - rows / 2)].into_iter().flat_map(half).collect()
     }
 
     /// `values` are the columns at [`Self::places`], before their defaults.
-    pub(crate) fn evaluate(&self, source: &str, values: &[ArrayRef], lines: &Int64Array) -> Result<ArrayRef> {
+    fn evaluate(&self, source: &str, values: &[ArrayRef], lines: &Int64Array) -> Result<ArrayRef> {
         let fill = |(values, default): (&ArrayRef, &Option<ArrayRef>)| match default {
             Some(default) if values.null_count() > 0 => zip(&is_null(values)?, &Scalar::new(default), values),
             _ => Ok(Arc::clone(values)),

@@ -49,9 +49,10 @@ pub(crate) fn to_rows<T: Serialize>(values: &[T]) -> Result<RecordBatch> {
 }
 
 pub(crate) fn from_rows<T: DeserializeOwned>(rows: SendableRecordBatchStream) -> impl Stream<Item = Result<T>> {
-    let values = |batch: RecordBatch| {
-        let texts = batch.column(0).as_string::<i32>().iter().flatten();
-        stream::iter(texts.map(|text| serde_json::from_str(text).map_err(Error::failed)).collect::<Vec<_>>())
-    };
-    rows.map_err(from_datafusion).map_ok(values).try_flatten()
+    rows.map_err(from_datafusion).map_ok(|batch| stream::iter(values_in(&batch))).try_flatten()
+}
+
+pub(super) fn values_in<T: DeserializeOwned>(rows: &RecordBatch) -> Vec<Result<T>> {
+    let texts = rows.column(0).as_string::<i32>().iter().flatten();
+    texts.map(|text| serde_json::from_str(text).map_err(Error::failed)).collect()
 }

@@ -6,8 +6,10 @@
 
 mod conform;
 mod convert;
+mod decimals;
 mod expression;
 pub(crate) mod leaf;
+mod meaning;
 mod overflow;
 mod provider;
 mod prune;
@@ -16,6 +18,7 @@ mod row_hash;
 mod scan;
 mod source;
 pub(crate) mod stored;
+mod sums;
 mod write;
 
 use std::sync::Arc;
@@ -32,14 +35,19 @@ use driftline_core::Error;
 pub(crate) use self::conform::{Stamp, find_rejects, load_plan};
 pub(crate) use self::convert::{Convert, convert_exactly, converted};
 pub(crate) use self::expression::{RowExpression, Scope};
-pub(crate) use self::overflow::{CheckedArithmetic, checked_function};
+pub(crate) use self::meaning::{SqlMeaning, TimeOfDay};
+pub(crate) use self::overflow::checked_function;
 pub(crate) use self::provider::FilesProvider;
 use self::query::no_such_column;
-pub(crate) use self::query::{missing_table, parse_query, plan_query};
+pub(crate) use self::query::{SharedKey, ast, missing_table, parse_query, plan_query};
 pub(crate) use self::row_hash::{RowHash, row_hash};
 pub(crate) use self::scan::{Output, ScanExec};
 pub(crate) use self::source::ScanSource;
+pub use self::sums::exact_aggregate;
 pub(crate) use self::write::{Nowhere, Receipt, WriteExec, write};
+
+/// How Arrow says that a cast has no room for a number.
+const TOO_LARGE: [&str; 3] = ["is out of range Int", "to store in a Decimal128", "Overflowing on"];
 
 pub(crate) fn to_datafusion(error: Error) -> DataFusionError {
     DataFusionError::External(Box::new(error))
@@ -54,6 +62,10 @@ pub(crate) fn from_datafusion(error: DataFusionError) -> Error {
         DataFusionError::SchemaError(inner, _) if let SchemaError::FieldNotFound { field, valid_fields } = &**inner => {
             no_such_column(field, valid_fields)
         }
+        DataFusionError::NotImplemented(text) if text.contains("<subquery>") => Error::wrong_call(
+            "a subquery is not supported in this place",
+        )
+        .with_hint("move it to WHERE, tie it to its outer query by `=` alone, or give it a name in WITH and join that"),
         root @ (DataFusionError::Plan(_) | DataFusionError::SchemaError(..) | DataFusionError::NotImplemented(_)) => {
             Error::wrong_call(root.message())
         }
@@ -61,7 +73,13 @@ pub(crate) fn from_datafusion(error: DataFusionError) -> Error {
             Error::failed(root.strip_backtrace()).with_hint("raise --memory-limit")
         }
         DataFusionError::ArrowError(inner, _) if let ArrowError::ArithmeticOverflow(cause) = &**inner => {
-            Error::failed(cause).with_hint("cast one side to a wider type, such as decimal(38,0)")
+            Error::failed(cause).with_hint("cast the values to a wider type, such as decimal(38,0) or double")
+        }
+        DataFusionError::ArrowError(inner, _)
+            if let ArrowError::CastError(cause) | ArrowError::InvalidArgumentError(cause) = &**inner
+                && TOO_LARGE.iter().any(|words| cause.contains(words)) =>
+        {
+            Error::failed(cause).with_hint("use a wider type, such as decimal(38,0) or double")
         }
         root => Error::failed(root.strip_backtrace()),
     }

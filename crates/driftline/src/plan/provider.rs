@@ -12,7 +12,7 @@ use datafusion::physical_plan::ExecutionPlan;
 use driftline_core::{Column, arrow_schema, audit};
 
 use super::conform::with_defaults;
-use super::prune::tasks_that_may_match;
+use super::prune::{pushdown, tasks_that_may_match};
 use super::scan::{Output, scan};
 use super::to_datafusion;
 use crate::Engine;
@@ -37,6 +37,11 @@ impl FilesProvider {
             table.columns.iter().cloned().chain(extra.iter().map(|name| audit::column(name))).collect();
         Self { engine: engine.clone(), table, outputs, schema: arrow_schema(&columns) }
     }
+
+    /// Those that are no part of `*`.
+    pub(super) fn hidden_columns(&self) -> Vec<String> {
+        self.schema.fields()[self.table.columns.len()..].iter().map(|field| field.name().clone()).collect()
+    }
 }
 
 #[async_trait]
@@ -50,7 +55,7 @@ impl TableProvider for FilesProvider {
     }
 
     fn supports_filters_pushdown(&self, filters: &[&Expr]) -> Result<Vec<TableProviderFilterPushDown>> {
-        Ok(vec![TableProviderFilterPushDown::Inexact; filters.len()])
+        Ok(pushdown(filters))
     }
 
     async fn scan(

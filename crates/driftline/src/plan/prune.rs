@@ -9,17 +9,24 @@ use datafusion::catalog::Session;
 use datafusion::common::pruning::PruningStatistics;
 use datafusion::common::{Column, DFSchema, ScalarValue};
 use datafusion::error::Result;
-use datafusion::logical_expr::Expr;
 use datafusion::logical_expr::utils::conjunction;
+use datafusion::logical_expr::{Expr, TableProviderFilterPushDown};
 use datafusion::physical_optimizer::pruning::{PruningPredicate, PruningPredicateBuilder};
 use driftline_core::source::Bounds;
 use driftline_core::target::LiveFile;
 use driftline_lake::FileStatistics;
 
 use super::ScanSource;
+use super::meaning::has_subquery;
 use super::scan::{Task, all_tasks};
 use super::stored::StoredTable;
 use crate::feed::Conformed;
+
+/// A subquery cannot be put to statistics, and must stay in the plan to become a join.
+pub(super) fn pushdown(filters: &[&Expr]) -> Vec<TableProviderFilterPushDown> {
+    use TableProviderFilterPushDown::{Inexact, Unsupported};
+    filters.iter().map(|filter| if has_subquery(filter) { Unsupported } else { Inexact }).collect()
+}
 
 fn predicate(schema: &SchemaRef, filters: &[Expr], state: &dyn Session) -> Result<Option<PruningPredicate>> {
     let Some(filter) = conjunction(filters.iter().cloned()) else { return Ok(None) };

@@ -38,12 +38,25 @@ impl ScalarUDFImpl for RowHash {
     }
 
     fn invoke_with_args(&self, call: ScalarFunctionArgs) -> datafusion::error::Result<ColumnarValue> {
-        let mut sums = vec![0; call.number_rows];
-        for (name, values) in self.names.iter().zip(&call.args) {
-            add_column(&mut sums, name, &values.to_array(call.number_rows)?)?;
+        let columns =
+            call.args.iter().map(|values| values.to_array(call.number_rows)).collect::<Result<Vec<_>, _>>()?;
+        let columns = self.names.iter().map(String::as_str).zip(&columns);
+        Ok(ColumnarValue::Array(Self::of_columns(call.number_rows, columns)?))
+    }
+}
+
+impl RowHash {
+    /// The hashes of rows that have these named columns.
+    pub(crate) fn of_columns<'a>(
+        rows: usize,
+        columns: impl Iterator<Item = (&'a str, &'a ArrayRef)>,
+    ) -> Result<ArrayRef, ArrowError> {
+        let mut sums = vec![0; rows];
+        for (name, values) in columns {
+            add_column(&mut sums, name, values)?;
         }
         let hashes = sums.iter().map(|sum| format!("{:032x}", xxh3_128(&sum.to_le_bytes())));
-        Ok(ColumnarValue::Array(Arc::new(StringArray::from_iter_values(hashes))))
+        Ok(Arc::new(StringArray::from_iter_values(hashes)))
     }
 }
 

@@ -8,9 +8,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use arrow::array::{
-    ArrayRef, AsArray, DictionaryArray, Int32Array, Int64Array, RecordBatch, RecordBatchOptions, StringArray,
-    StructArray, new_null_array,
+    ArrayRef, AsArray, BooleanArray, DictionaryArray, Int32Array, Int64Array, RecordBatch, RecordBatchOptions,
+    StringArray, StructArray, new_null_array,
 };
+use arrow::compute::nullif;
 use arrow::datatypes::{DataType, Field, Fields, Schema, SchemaRef};
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
@@ -182,12 +183,19 @@ struct RuleScreen {
 }
 
 impl Screen for RuleScreen {
-    fn objections(&self, columns: &[ArrayRef], lines: &Int64Array) -> Result<Vec<Objection>> {
+    fn objections(&self, columns: &[ArrayRef], lines: &Int64Array, misfits: &[usize]) -> Result<Vec<Objection>> {
         let decoded = |place: usize| self.arrays[place].map(|index| &columns[index]);
         let values = |place: &usize| self.scanner.column(*place, self.source.name(), &decoded, lines);
-        let mut objections = Vec::new();
+        let mut objections: Vec<Objection> = Vec::new();
         for rule in &self.scanner.rules {
-            let values = rule.columns().iter().map(values).collect::<Result<Vec<_>>>()?;
+            let mut values = rule.columns().iter().map(values).collect::<Result<Vec<_>>>()?;
+            // A rule that remembers values must not see those of rows that are rejects already.
+            if misfits.len() + objections.len() > 0 && rule.afresh().is_some() {
+                let mut is_reject = vec![false; lines.len()];
+                misfits.iter().chain(objections.iter().map(|it| &it.row)).for_each(|row| is_reject[*row] = true);
+                let is_reject = BooleanArray::from(is_reject);
+                values = values.iter().map(|values| nullif(values, &is_reject)).collect::<Result<_, _>>()?;
+            }
             objections.extend(rule.objections(self.source.name(), &values, lines)?);
         }
         Ok(objections)

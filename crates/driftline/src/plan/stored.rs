@@ -22,7 +22,7 @@ use driftline_lake::DeltaTarget;
 use driftline_store::Location;
 
 use super::converted;
-use super::prune::files_that_may_match;
+use super::prune::{files_that_may_match, pushdown};
 use crate::remote::store_url;
 
 #[derive(Clone, Debug)]
@@ -113,7 +113,7 @@ impl TableProvider for StoredTable {
         &self,
         filters: &[&Expr],
     ) -> datafusion::error::Result<Vec<TableProviderFilterPushDown>> {
-        Ok(vec![TableProviderFilterPushDown::Inexact; filters.len()])
+        Ok(pushdown(filters))
     }
 
     async fn scan(

@@ -19,7 +19,7 @@ use driftline_core::{Error, KeptReject, Result};
 use futures::{TryFutureExt, TryStreamExt, stream};
 use serde::{Deserialize, Serialize};
 
-use super::leaf::{from_rows, json_rows, to_rows};
+use super::leaf::{from_rows, json_rows, to_rows, values_in};
 use super::scan::{REJECT, ScanExec, Scanner, rejects_of};
 use super::{Stamp, from_datafusion, properties, single_input_node, to_datafusion};
 use crate::Engine;
@@ -124,8 +124,9 @@ pub(crate) async fn write(
         scanner_of(&plan).map(|scanner| scanner.sources.settle(&whole.accounts)).transpose()?;
         return Ok(whole);
     }
-    for batch in collect_partitioned(plan, context).await.map_err(from_datafusion)?.iter().flatten() {
-        whole.append(serde_json::from_str(batch.column(0).as_string::<i32>().value(0)).map_err(Error::failed)?);
+    let partitions = collect_partitioned(plan, context).await.map_err(from_datafusion)?;
+    for receipt in partitions.iter().flatten().flat_map(values_in) {
+        whole.append(receipt?);
     }
     Ok(whole)
 }

@@ -28,6 +28,7 @@ pub use self::stores::Stores;
 pub(crate) use self::stores::store_url;
 pub(crate) use self::terms::{Recipe, ScanTerms, Terms};
 use crate::Engine;
+pub use crate::plan::exact_aggregate as decode_aggregate;
 
 /// A task that is lost costs about this much reading again.
 const BYTES_PER_TASK: u64 = 256 << 20;

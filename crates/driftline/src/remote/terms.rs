@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use datafusion::physical_plan::ExecutionPlan;
-use driftline_contract::{Contract, Purpose};
+use driftline_contract::Contract;
 use driftline_core::Result;
 use driftline_core::sections::SectionRule;
 use driftline_core::shipped::Shipped;
@@ -30,7 +30,7 @@ pub(crate) struct Terms {
 
 impl Terms {
     /// `None` without a cluster.
-    pub(crate) fn of(feed: &Feed, purpose: Purpose, context: &Context) -> Option<Arc<Self>> {
+    pub(crate) fn of(feed: &Feed, context: &Context, uses_cache: bool, needs_hash: bool) -> Option<Arc<Self>> {
         feed.engine.remote.as_ref()?;
         let contract = match &feed.contract {
             Some(contract) => Some((without_alerts(contract)?, contract.origin.clone())),
@@ -41,8 +41,8 @@ impl Terms {
             forgiving: context.forgiving,
             float32: context.float32,
             expected_names: Arc::clone(&context.expected_names),
-            needs_hash: purpose == Purpose::Load,
-            uses_cache: !feed.engine.settings.no_cache && feed.sections().is_empty(),
+            needs_hash,
+            uses_cache,
         }))
     }
 

@@ -19,6 +19,7 @@ use tokio::sync::OnceCell;
 
 pub use self::script::{Script, Statement, without_passwords};
 use crate::feed::{Feed, read_text};
+use crate::plan::ast::{normalized, only_part};
 use crate::plan::parse_query;
 use crate::table::Depth;
 use crate::{Engine, Rows, SourceOptions, Table};
@@ -165,8 +166,8 @@ impl SqlSession {
 }
 
 fn view_name(name: &ObjectName) -> Result<String> {
-    let ident = syntax::only_part(name).filter(|ident| ident.quote_style != Some('\''));
-    ident.map(syntax::normalized).ok_or_else(|| Error::wrong_call("a view's name is one word"))
+    let ident = only_part(name).filter(|ident| ident.quote_style != Some('\''));
+    ident.map(normalized).ok_or_else(|| Error::wrong_call("a view's name is one word"))
 }
 
 enum Verb {

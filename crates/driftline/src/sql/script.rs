@@ -24,13 +24,9 @@ pub struct Statement {
     file: Option<String>,
 }
 
-/// SQL without the passwords of the addresses that it quotes.
+/// SQL without the passwords of the addresses in it. After a comment with an apostrophe, any piece may be one.
 pub fn without_passwords(sql: &str) -> String {
-    let pieces = sql.split('\'').enumerate();
-    pieces
-        .map(|(at, piece)| if at % 2 == 1 { without_password(piece) } else { piece.into() })
-        .collect::<Vec<_>>()
-        .join("'")
+    sql.split('\'').map(without_password).collect::<Vec<_>>().join("'")
 }
 
 /// Without spaces and comments, as far as it can be read, and whether that is to its end.
@@ -100,7 +96,7 @@ impl Statement {
         if self.file.is_some() || self.first_line > 1 || self.text.contains('\n') {
             located = located.at_line(self.first_line + place.map_or(0, |place| place.line.saturating_sub(1)));
         }
-        error.hint().into_iter().fold(located, Error::with_hint)
+        error.hint().into_iter().map(without_passwords).fold(located, Error::with_hint)
     }
 
     fn first_mention(&self, cause: &str) -> Option<Location> {

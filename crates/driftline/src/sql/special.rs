@@ -16,14 +16,17 @@ use datafusion::sql::sqlparser::ast::{
     Expr, FunctionArg, FunctionArgExpr, Ident, TableAlias, TableFactor, Value, VisitorMut,
 };
 use driftline_core::{Error, Result};
+use driftline_db::without_password;
 use futures::{TryStreamExt, stream};
 
-use super::syntax::{normalized, visit};
+use crate::plan::ast::{normalized, visit};
 use crate::plan::{from_datafusion, to_datafusion};
 use crate::{Engine, PastLoad, RejectsOptions};
 
 #[derive(Debug)]
 pub(super) enum Special {
+    /// A quoted source with a password. A table's name is a part of the names of its results, so this needs another.
+    Secret { source: String },
     /// `SOURCE.table`
     InDatabase { address: String, table: String },
     /// `as_of(SOURCE, LOAD)`
@@ -67,31 +70,23 @@ impl Extractor<'_> {
 
     fn call(&mut self, function: &str, arguments: &[FunctionArg]) -> Option<Special> {
         let arguments: Option<Vec<String>> = arguments.iter().map(|argument| self.argument(argument)).collect();
-        let (special, example) = match (function, arguments.as_deref().unwrap_or_default()) {
+        let example = match (function, arguments.as_deref().unwrap_or_default()) {
             ("as_of", [source, load]) if let Ok(load) = load.parse() => {
-                (Some(Special::AsOf { source: source.clone(), load }), "")
+                return Some(Special::AsOf { source: source.clone(), load });
             }
-            ("rejects" | "history", [target, rest @ ..]) if rest.len() < 2 => {
-                let (target, table) = (target.clone(), rest.first().cloned());
-                let is_history = function == "history";
-                (
-                    Some(if is_history {
-                        Special::History { target, table }
-                    } else {
-                        Special::Rejects { target, table }
-                    }),
-                    "",
-                )
+            ("rejects", [target, rest @ ..]) if rest.len() < 2 => {
+                return Some(Special::Rejects { target: target.clone(), table: rest.first().cloned() });
             }
-            ("as_of", _) => (None, "('lake/orders', 7), with the number of a load"),
-            ("rejects" | "history", _) => (None, "('lake/orders'), or give a database and its table"),
+            ("history", [target, rest @ ..]) if rest.len() < 2 => {
+                return Some(Special::History { target: target.clone(), table: rest.first().cloned() });
+            }
+            ("as_of", _) => "('lake/orders', 7), with the number of a load",
+            ("rejects" | "history", _) => "('lake/orders'), or give a database and its table",
             _ => return None,
         };
-        if special.is_none() {
-            let error = Error::wrong_call(format!("`{function}` does not take these arguments"));
-            self.error = Some(error.with_hint(format!("write {function}{example}")));
-        }
-        special
+        let error = Error::wrong_call(format!("`{function}` does not take these arguments"));
+        self.error = Some(error.with_hint(format!("write {function}{example}")));
+        None
     }
 }
 
@@ -100,8 +95,12 @@ impl VisitorMut for Extractor<'_> {
 
     fn pre_visit_table_factor(&mut self, table: &mut TableFactor) -> ControlFlow<()> {
         let TableFactor::Table { name, alias, args, .. } = table else { return ControlFlow::Continue(()) };
-        let parts: Vec<Ident> = name.0.iter().filter_map(|part| part.as_ident().cloned()).collect();
-        let special = match (&parts[..], &args) {
+        let mut parts: Vec<Ident> = name.0.iter().filter_map(|part| part.as_ident().cloned()).collect();
+        let special = match (&mut parts[..], &args) {
+            ([source], None) if source.quote_style == Some('\'') => {
+                let shown = without_password(&source.value);
+                (shown != source.value).then(|| Special::Secret { source: std::mem::replace(&mut source.value, shown) })
+            }
             ([function], Some(call)) => self.call(&normalized(function), &call.args),
             ([source, rest @ ..], None) if !rest.is_empty() => self.source(source).map(|address| {
                 let table = rest.iter().map(|part| part.value.as_str()).collect::<Vec<_>>().join(".");

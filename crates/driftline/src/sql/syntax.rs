@@ -5,11 +5,12 @@ use std::ops::ControlFlow;
 
 use datafusion::sql::parser::Statement;
 use datafusion::sql::sqlparser::ast::{
-    ExceptSelectItem, Expr, Ident, ObjectName, Query, Select, SelectItem, SelectItemQualifiedWildcardKind, TableFactor,
-    VisitMut, VisitorMut, WildcardAdditionalOptions,
+    Expr, Ident, JoinConstraint, ObjectName, ObjectNamePart, Query, Select, SelectItem, TableFactor, VisitorMut,
 };
 use driftline_core::names::{Spelling, match_columns};
 use driftline_core::{Column, Type, audit};
+
+use crate::plan::ast::{Parts, normalized, only_part, quoted, visit};
 
 #[derive(Default)]
 pub(super) struct Mentions {
@@ -27,11 +28,6 @@ pub(super) fn mentions(statement: &mut Statement) -> Mentions {
     let mut mentions = Mentions::default();
     visit(statement, &mut mentions);
     mentions
-}
-
-/// DataFusion has no hidden columns, so each `*` is told to leave out those of its tables.
-pub(super) fn keep_out_of_wildcards(statement: &mut Statement, hidden: &HashMap<String, Vec<&str>>) {
-    visit(statement, &mut Wildcards { hidden });
 }
 
 /// Lets a column be named by its header, or in any other spelling that matches it and no other.
@@ -67,17 +63,35 @@ fn field_names(ty: &Type) -> Vec<&str> {
 
 struct Respelling(HashMap<String, String>);
 
+impl Respelling {
+    fn respell(&self, column: &mut Ident) {
+        if let Some(name) = self.0.get(&normalized(column)) {
+            *column = quoted(name);
+        }
+    }
+}
+
 impl VisitorMut for Respelling {
     type Break = ();
 
     fn pre_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<()> {
-        if let Some(column) = column_of(expr)
-            && let Some(name) = self.0.get(&normalized(column))
-        {
-            *column = Ident::with_quote('"', name);
-        }
+        column_of(expr).into_iter().for_each(|column| self.respell(column));
         ControlFlow::Continue(())
     }
+
+    fn pre_visit_select(&mut self, select: &mut Select) -> ControlFlow<()> {
+        keys_of(select).for_each(|column| self.respell(column));
+        ControlFlow::Continue(())
+    }
+}
+
+/// The columns after `USING`.
+fn keys_of(select: &mut Select) -> impl Iterator<Item = &mut Ident> {
+    let keys = Parts::of(&mut select.from).conditions.into_iter().flat_map(|(condition, _)| match condition {
+        JoinConstraint::Using(keys) => &mut keys[..],
+        _ => &mut [],
+    });
+    keys.filter_map(|key| if let [ObjectNamePart::Identifier(column)] = &mut key.0[..] { Some(column) } else { None })
 }
 
 fn column_of(expr: &mut Expr) -> Option<&mut Ident> {
@@ -100,23 +114,6 @@ pub(super) fn whole_table(statement: &Statement, mentions: &Mentions) -> Option<
     })
 }
 
-pub(super) fn visit(statement: &mut Statement, visitor: &mut impl VisitorMut) {
-    match statement {
-        Statement::Statement(inner) => drop(inner.visit(visitor)),
-        Statement::Explain(explain) => visit(&mut explain.statement, visitor),
-        _ => {}
-    }
-}
-
-pub(super) fn normalized(ident: &Ident) -> String {
-    if ident.quote_style.is_some() { ident.value.clone() } else { ident.value.to_ascii_lowercase() }
-}
-
-pub(super) fn only_part(name: &ObjectName) -> Option<&Ident> {
-    let [part] = &name.0[..] else { return None };
-    part.as_ident()
-}
-
 impl VisitorMut for Mentions {
     type Break = ();
 
@@ -134,6 +131,7 @@ impl VisitorMut for Mentions {
     }
 
     fn pre_visit_select(&mut self, select: &mut Select) -> ControlFlow<()> {
+        self.columns.extend(keys_of(select).map(|column| normalized(column)));
         for item in &select.projection {
             if let SelectItem::ExprWithAlias { alias, .. } = item {
                 self.aliases.insert(normalized(alias));
@@ -153,83 +151,6 @@ impl VisitorMut for Mentions {
         if let TableFactor::Table { alias: Some(alias), .. } | TableFactor::Derived { alias: Some(alias), .. } = table {
             self.aliases.extend(alias.columns.iter().map(|column| normalized(&column.name)));
         }
-        ControlFlow::Continue(())
-    }
-}
-
-struct Wildcards<'a> {
-    hidden: &'a HashMap<String, Vec<&'a str>>,
-}
-
-impl<'a> Wildcards<'a> {
-    /// What a relation is called in its query, and its hidden columns.
-    fn describe(&self, relation: &TableFactor) -> (Option<Ident>, &'a [&'a str]) {
-        match relation {
-            TableFactor::Table { name, alias, .. } => {
-                let hidden = only_part(name).and_then(|name| self.hidden.get(&normalized(name)));
-                (
-                    alias.as_ref().map(|alias| &alias.name).or(only_part(name)).cloned(),
-                    hidden.map_or(&[], Vec::as_slice),
-                )
-            }
-            TableFactor::Derived { alias, .. } => (alias.as_ref().map(|alias| alias.name.clone()), &[]),
-            _ => (None, &[]),
-        }
-    }
-}
-
-fn without(mut options: WildcardAdditionalOptions, hidden: &[&str]) -> WildcardAdditionalOptions {
-    for column in hidden.iter().copied().map(Ident::new) {
-        match &mut options.opt_except {
-            Some(except) => except.additional_elements.push(column),
-            none => *none = Some(ExceptSelectItem { first_element: column, additional_elements: Vec::new() }),
-        }
-    }
-    options
-}
-
-impl VisitorMut for Wildcards<'_> {
-    type Break = ();
-
-    fn pre_visit_select(&mut self, select: &mut Select) -> ControlFlow<()> {
-        // `from 'drops'` alone means all columns.
-        if select.projection.is_empty() {
-            select.projection.push(SelectItem::Wildcard(WildcardAdditionalOptions::default()));
-        }
-        let factors = select
-            .from
-            .iter()
-            .flat_map(|from| std::iter::once(&from.relation).chain(from.joins.iter().map(|join| &join.relation)));
-        let relations: Vec<_> = factors.map(|relation| self.describe(relation)).collect();
-        let with_hidden: Vec<&[&str]> =
-            relations.iter().map(|(_, hidden)| *hidden).filter(|hidden| !hidden.is_empty()).collect();
-        if with_hidden.is_empty() {
-            return ControlFlow::Continue(());
-        }
-
-        let qualified = |name: Ident, options| {
-            SelectItem::QualifiedWildcard(SelectItemQualifiedWildcardKind::ObjectName(vec![name].into()), options)
-        };
-        let rewrite = |item: SelectItem| match item {
-            SelectItem::Wildcard(options) => match with_hidden[..] {
-                [hidden] => vec![SelectItem::Wildcard(without(options, hidden))],
-                // An unqualified name would be ambiguous, so each table gets a wildcard of its own.
-                _ => relations
-                    .iter()
-                    .filter_map(|(name, hidden)| Some(qualified(name.clone()?, without(options.clone(), hidden))))
-                    .collect(),
-            },
-            SelectItem::QualifiedWildcard(SelectItemQualifiedWildcardKind::ObjectName(table), options) => {
-                let is_it = |name: &Option<Ident>| name.as_ref().map(normalized) == only_part(&table).map(normalized);
-                let hidden = relations.iter().find(|(name, _)| is_it(name)).map_or(&[][..], |(_, hidden)| hidden);
-                vec![SelectItem::QualifiedWildcard(
-                    SelectItemQualifiedWildcardKind::ObjectName(table),
-                    without(options, hidden),
-                )]
-            }
-            other => vec![other],
-        };
-        select.projection = std::mem::take(&mut select.projection).into_iter().flat_map(rewrite).collect();
         ControlFlow::Continue(())
     }
 }

@@ -1,13 +1,11 @@
 //! Opens the tables that a query names, and plans it.
 
-use std::collections::HashMap;
-
 use datafusion::common::TableReference;
 use datafusion::prelude::DataFrame;
 use datafusion::sql::parser::Statement;
 use driftline_contract::nearest;
 use driftline_core::{Column, Error, Result};
-use driftline_db::Address;
+use driftline_db::{Address, without_password};
 use driftline_store::Location;
 use futures::future::BoxFuture;
 
@@ -41,6 +39,9 @@ impl SqlSession {
         let (mut tables, mut others) = (self.open_sources(&mentions).await?, Vec::new());
         for (name, special) in specials {
             match special {
+                Special::Secret { source } => {
+                    tables.push((name, Table::only(self.open(&source).await?, &without_password(&source))?));
+                }
                 Special::InDatabase { address, table } => tables.push((name, self.open_in(&address, table).await?)),
                 Special::AsOf { source, load } => {
                     let state = driftline_lake::as_of(&Location::parse(&source)?, load).await?;
@@ -66,7 +67,7 @@ impl SqlSession {
             }
         }
 
-        let (mut hidden, mut columns) = (HashMap::new(), Vec::new());
+        let mut columns = Vec::new();
         for (_, other) in &others {
             columns.extend(other.schema().fields().iter().map(|field| Column::from_field(field)));
         }
@@ -74,7 +75,6 @@ impl SqlSession {
             let mut named = table.hidden_columns();
             named.retain(|column| mentions.columns.contains(*column));
             others.push((name.clone(), table.provider(&named)));
-            hidden.insert(name.clone(), named);
         }
         let session = engine.session()?;
         for (name, provider) in others {
@@ -82,11 +82,10 @@ impl SqlSession {
         }
         let columns: Vec<_> = tables.iter().flat_map(|(_, table)| &table.schema().columns).chain(&columns).collect();
         syntax::respell_columns(&mut statement, &mentions, &columns);
-        syntax::keep_out_of_wildcards(&mut statement, &hidden);
-        read.extend(tables.into_iter().map(|(_, table)| table));
+        read.extend(tables.iter().map(|(_, table)| table.clone()));
 
         // DataFusion plans a wildcard in time that grows with the square of the number of columns.
-        match syntax::whole_table(&statement, &mentions).filter(|(name, _)| hidden.contains_key(name)) {
+        match syntax::whole_table(&statement, &mentions).filter(|(name, _)| tables.iter().any(|it| it.0 == *name)) {
             Some((name, limit)) => async { session.table(TableReference::bare(name)).await?.limit(0, limit) }
                 .await
                 .map_err(from_datafusion),

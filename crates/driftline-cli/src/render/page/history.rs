@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use driftline::{DriftKind, PastLoad, Story, Verdict, without_password};
 
 use super::{Cell, Page, Part, Step, Track};
-use crate::render::{counted, drift_words, story};
+use crate::render::{counted, drift_words, reasons, story};
 
 const MOST_LINES: usize = 12;
 
@@ -26,9 +26,8 @@ impl Page {
 
 fn step(load: &PastLoad) -> Step {
     let report = &load.report;
-    let reason = report.error.iter().flat_map(|error| error.lines()).filter(|line| !line.trim().starts_with("hint:"));
     let drift = report.drift.iter().filter(|drift| drift.verdict != Verdict::Fail && report.files.loaded > 0);
-    let lines = (drift.map(drift_words).chain(reason.map(String::from)))
+    let lines = (drift.map(drift_words).chain(reasons(report).map(String::from)))
         .chain(report.unloaded_files.iter().map(|file| format!("took out {file}")))
         .chain(load.replay.then(|| "replayed rejects".into()));
     let mut changes: Vec<String> = lines.collect();

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use driftline_testing::delta_rows;
+use driftline_testing::{Chance, delta_rows};
 
 use super::ID;
 use crate::support::{Scratch, each};
@@ -10,15 +10,6 @@ use crate::support::{Scratch, each};
 const COLUMNS: [&str; 4] = ["seen", "a", "b", "c"];
 /// That of the column `c`.
 const DEFAULT: u64 = 77;
-
-struct Random(u64);
-
-impl Random {
-    fn below(&mut self, limit: u64) -> u64 {
-        self.0 = self.0.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
-        (self.0 >> 33) % limit
-    }
-}
 
 #[derive(Default)]
 struct Row {
@@ -34,16 +25,16 @@ struct Model {
 
 impl Model {
     /// Makes up a file, and takes in its rows.
-    fn next_file(&mut self, name: &str, random: &mut Random) -> String {
-        let given: Vec<usize> = (0..COLUMNS.len()).filter(|_| random.below(3) > 0).collect();
+    fn next_file(&mut self, name: &str, chance: &mut Chance) -> String {
+        let given: Vec<usize> = (0..COLUMNS.len()).filter(|_| chance.below(3) > 0).collect();
         let mut text = format!("id,site{}\n", given.iter().map(|at| format!(",{}", COLUMNS[*at])).collect::<String>());
-        let least = random.below(8);
-        for line in 2..3 + random.below(12) {
-            let key = (least + random.below(5), ["north", "south"][random.below(2) as usize]);
+        let least = chance.below(8);
+        for line in 2..3 + chance.below(12) {
+            let key = (least + chance.below(5), ["north", "south"][chance.below(2) as usize]);
             let mut values = [None; 4];
             text += &format!("{},{}", key.0, key.1);
             for &at in &given {
-                values[at] = Some(random.below([5, 4, 99, 99][at])).filter(|_| random.below(5) > 0);
+                values[at] = Some(chance.below([5, 4, 99, 99][at])).filter(|_| chance.below(5) > 0);
                 text += &format!(",{}", values[at].map_or(String::new(), |value| value.to_string()));
             }
             text += "\n";
@@ -79,13 +70,13 @@ fn follows_the_model(scratch: &Scratch, seed: u64) {
     let flags = flags.map(|(is_given, flag)| if is_given { flag } else { "" }).join(" ");
     let read = ["id", "site", "seen", "a", "b", "c", "_source_file", "_source_row"];
 
-    let (mut random, mut model) = (Random(seed), Model { is_ordered, rows: BTreeMap::new() });
+    let (mut chance, mut model) = (Chance(seed), Model { is_ordered, rows: BTreeMap::new() });
     for load in 0..4 {
-        for file in 0..=random.below(4) {
+        for file in 0..=chance.below(4) {
             let name = format!("{load}{file}.csv");
-            scratch.write(&format!("drops/{name}"), model.next_file(&name, &mut random));
+            scratch.write(&format!("drops/{name}"), model.next_file(&name, &mut chance));
         }
-        scratch.load(&format!("{flags} --duplicates load --threads {}", 1 + random.below(3))).succeeds();
+        scratch.load(&format!("{flags} --duplicates load --threads {}", 1 + chance.below(3))).succeeds();
         let found = delta_rows(&scratch.lake(), &read[..if has_audit { 8 } else { 6 }], &[]);
         assert_eq!(found, model.lines(has_audit), "after load {load}");
     }

@@ -164,6 +164,25 @@ fn heavy_azure_takes_a_connection_string_a_signature_or_the_emulator_switch() {
     }
 }
 
+/// Azurite fails a batch of deletions under an account's signature, so this one is a container's.
+#[test]
+#[ignore = "needs scripts/test --heavy"]
+fn heavy_azure_deletes_under_a_signature() {
+    const SIGN: &str = "import base64, hmac, sys, urllib.parse as url\n\
+        sp, se, sv, box = 'rwdl', '2099-01-01T00:00:00Z', '2019-12-12', '/blob/devstoreaccount1/' + sys.argv[2][5:]\n\
+        text = '\\n'.join([sp, '', se, box, '', '', '', sv, 'c', *[''] * 6])\n\
+        sig = base64.b64encode(hmac.digest(base64.b64decode(sys.argv[1]), text.encode(), 'sha256'))\n\
+        print(url.urlencode(dict(sp=sp, se=se, sv=sv, sr='c', sig=sig)), end='')";
+    let client = Client::of(&Bucket::azure());
+    let sas = python(SIGN, &[&client.variable("AZURE_STORAGE_ACCOUNT_KEY"), &client.variable("ROOT")]);
+    let client = client.with(&[("AZURE_STORAGE_ACCOUNT_KEY", ""), ("AZURE_STORAGE_SAS_TOKEN", &sas)]);
+    client.scratch.write("a.csv", "id\n1\n");
+    for target in ["one.parquet", "plain --format csv", "plain --format csv"] {
+        client.run(&format!("load a.csv ${{ROOT}}/{target}")).succeeds();
+    }
+    assert_eq!(client.query("select id from '${ROOT}/plain'"), ["1"]);
+}
+
 #[test]
 fn a_commit_to_google_cloud_storage_asks_for_generation_zero() {
     let mut created = Vec::new();

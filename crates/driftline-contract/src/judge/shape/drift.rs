@@ -159,7 +159,7 @@ pub(super) struct Added {
 
 /// Whether every row of a file without the column would break the contract.
 fn cannot_be_absent(slot: &Slot) -> bool {
-    slot.rule.is_some_and(|rule| !rule.column.nullable && rule.default.is_none())
+    slot.rule.is_some_and(ColumnRule::needs_a_value)
 }
 
 fn alias_line(rule: &ColumnRule, header: &str) -> String {

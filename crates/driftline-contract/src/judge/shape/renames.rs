@@ -5,6 +5,8 @@ use driftline_core::names::loose;
 
 /// Past this many pairs, names are not compared: the file is another table altogether.
 const MAX_COMPARISONS: usize = 250_000;
+/// Comparing costs the square of the length, and a header may be a whole file's only line.
+const MAX_NAME_BYTES: usize = 1024;
 
 #[derive(Debug)]
 pub struct Side<'a> {
@@ -43,6 +45,9 @@ pub fn pair(removed: &[Side], added: &[Side]) -> Vec<(usize, usize)> {
 /// From 0.7 to 1 for names that look alike, and otherwise 0.
 pub fn similarity(a: &str, b: &str) -> f64 {
     let (short, long) = if a.len() <= b.len() { (a, b) } else { (b, a) };
+    if long.len() > MAX_NAME_BYTES {
+        return 0.0;
+    }
     let initials: String = long.split('_').filter_map(|word| word.chars().next()).collect();
     let (short, long) = (loose(short), loose(long));
     let abbreviates = short.len() >= 3 && (long.starts_with(&short) || long.ends_with(&short) || initials == short);
@@ -64,6 +69,11 @@ mod tests {
         let removed = sides(&[("dob", 1), ("latitude", 2), ("fax", 3), ("note", 9)]);
         let added = sides(&[("lat", 1), ("date_of_birth", 2), ("phone", 3), ("tier", 4)]);
         assert_eq!(pair(&removed, &added), [(0, 1), (1, 0), (2, 2)]);
+    }
+
+    #[test]
+    fn names_of_a_megabyte_are_not_compared() {
+        assert_eq!(similarity(&"a".repeat(1 << 20), &"ab".repeat(1 << 19)), 0.0);
     }
 
     #[test]

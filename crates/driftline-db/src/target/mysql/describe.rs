@@ -35,13 +35,33 @@ pub(in crate::target) async fn table(mysql: &dyn Warehouse, asked: &TableName) -
         "select column_name, column_type, collation_name, is_nullable, column_default, column_key, extra, column_comment
          from information_schema.columns where {named} order by ordinal_position"
     );
-    let columns =
-        mysql.query(&list).await?.into_iter().filter_map(|row| Some(column(row.try_into().ok()?, is_mariadb)));
+    let rows = mysql.query(&list).await?.into_iter();
+    let mut columns: Vec<_> = rows.filter_map(|row| Some(column(row.try_into().ok()?, is_mariadb))).collect();
+    if is_mariadb {
+        add_checks(mysql, &named, &mut columns).await?;
+    }
     Ok(Some(LiveTable {
         name: TableName::parse(Dialect::Mysql, &qualified(schema, name))?,
-        columns: columns.collect(),
+        columns,
         is_transactional: transactions.as_deref() == Some("YES"),
     }))
+}
+
+/// In MariaDB a column's `CHECK` is part of its definition, so a `MODIFY` that leaves it out drops it.
+async fn add_checks(mariadb: &dyn Warehouse, named: &str, columns: &mut [LiveColumn]) -> Result<()> {
+    let list = format!(
+        "select constraint_name, check_clause from information_schema.check_constraints
+         where {} /*M!100510 and level = 'Column' */",
+        named.replacen("table_schema", "constraint_schema", 1)
+    );
+    for row in mariadb.query(&list).await? {
+        if let [Some(name), Some(clause)] = row.as_slice()
+            && let Some(column) = columns.iter_mut().find(|column| column.definition.name == *name)
+        {
+            column.definition.attributes += &format!(" CHECK ({clause})");
+        }
+    }
+    Ok(())
 }
 
 fn column(row: [Option<String>; 8], is_mariadb: bool) -> LiveColumn {

@@ -18,7 +18,7 @@ use self::writer::Writer;
 use crate::mysql::connection::{Connection, Connector};
 use crate::mysql::errors::explain;
 use crate::mysql::options::Options;
-use crate::mysql::sql::quote;
+use crate::warehouse::Texts;
 use crate::{Address, BulkWriter, LiveColumn, LiveTable, Warehouse};
 
 /// Strict, with backslashes as the DDL expects them. Without hash joins, MariaDB merges into a table that has no
@@ -89,7 +89,7 @@ impl Warehouse for MySql {
         self.outcome(driver, |code| CHANGED_VALUES.contains(&code)).await
     }
 
-    async fn query(&self, sql: &str) -> Result<Vec<Vec<Option<String>>>> {
+    async fn query(&self, sql: &str) -> Result<Texts> {
         let mut connection = self.connection.lock().await;
         let rows: mysql_async::Result<Vec<Row>> = async { connection.driver()?.query(sql).await }.await;
         let text = |value| {
@@ -121,10 +121,7 @@ impl Warehouse for MySql {
     }
 
     async fn missing_schema(&self, table: &TableName) -> Result<Option<String>> {
-        let Some(schema) = table.schema() else { return Ok(None) };
-        let find =
-            format!("select 1 from information_schema.schemata where schema_name = {}", Dialect::Mysql.text(schema));
-        Ok(self.query(&find).await?.is_empty().then(|| format!("CREATE DATABASE IF NOT EXISTS {}", quote(schema))))
+        super::missing_schema(self, table).await
     }
 
     fn writer(self: Arc<Self>, table: &TableName, columns: &[LiveColumn]) -> Result<Box<dyn BulkWriter>> {

@@ -14,6 +14,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use self::writer::Writer;
 use crate::odbc::connection::{Connection, explain};
+use crate::warehouse::Texts;
 use crate::{Address, BulkWriter, LiveColumn, LiveTable, Warehouse, blocking};
 
 #[derive(Debug)]
@@ -70,7 +71,7 @@ impl Warehouse for Odbc {
         self.run(move |connection| connection.execute(&sql)).await
     }
 
-    async fn query(&self, sql: &str) -> Result<Vec<Vec<Option<String>>>> {
+    async fn query(&self, sql: &str) -> Result<Texts> {
         let sql = sql.to_owned();
         self.run(move |connection| connection.query(&sql)).await
     }
@@ -97,7 +98,7 @@ impl Warehouse for Odbc {
         let (key, name) = (xxh3_64(name.as_bytes()).cast_signed(), name.to_owned());
         self.run(move |connection| {
             let sql = match connection.dialect {
-                Some(Dialect::Postgres) => format!("select pg_catalog.pg_advisory_lock('{key}'::int8)"),
+                Some(Dialect::Postgres) => super::postgres::lock_statement(&name),
                 Some(Dialect::Mysql) => super::mysql::lock_statement(&connection.catalog, &name),
                 Some(Dialect::Mssql) => format!("exec sp_getapplock 'driftline {key}', 'Exclusive', 'Session', -1"),
                 _ => return Ok(false),
@@ -117,17 +118,7 @@ impl Warehouse for Odbc {
     }
 
     async fn missing_schema(&self, table: &TableName) -> Result<Option<String>> {
-        // In Oracle a schema is a user, and Db2 makes one with its first table.
-        let Some(schema) = table.schema().filter(|_| !matches!(self.dialect, Dialect::Oracle | Dialect::Db2)) else {
-            return Ok(None);
-        };
-        let find = match self.dialect {
-            Dialect::Mssql => "select 1 from sys.schemas where name",
-            Dialect::Postgres => "select 1 from pg_catalog.pg_namespace where nspname",
-            _ => "select 1 from information_schema.schemata where schema_name",
-        };
-        let found = self.query(&format!("{find} = {}", self.dialect.text(schema))).await?;
-        Ok(found.is_empty().then(|| format!("CREATE SCHEMA {}", self.dialect.quote(schema))))
+        super::missing_schema(self, table).await
     }
 
     fn writer(self: Arc<Self>, table: &TableName, columns: &[LiveColumn]) -> Result<Box<dyn BulkWriter>> {

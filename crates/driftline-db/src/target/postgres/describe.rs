@@ -9,6 +9,7 @@ use crate::postgres::catalogue::{self, Attribute, RelationKind};
 use crate::postgres::connection::Connection;
 use crate::postgres::field::{self, Field};
 use crate::postgres::sql::{literal, qualified};
+use crate::target::fraction_limit;
 use crate::{Limit, LiveColumn, LiveTable};
 
 const FIND: &str = "
@@ -49,8 +50,8 @@ pub(super) async fn table(connection: &Connection, name: &TableName, money_place
 fn column((attribute, mut field): (Attribute, Field)) -> LiveColumn {
     let (mut limit, mut most_bytes) = (field.labels.take().map(Limit::OneOf), None);
     match (Pg::from_oid(field.value_oid), field.modifier) {
-        (Some(Pg::TIME | Pg::TIMESTAMP | Pg::TIMESTAMPTZ), places @ 0..6) => {
-            limit = Some(Limit::Step(10_u64.pow(6 - places.unsigned_abs())));
+        (Some(Pg::TIME | Pg::TIMESTAMP | Pg::TIMESTAMPTZ), places @ 0..) => {
+            limit = fraction_limit(places.unsigned_abs());
         }
         (Some(Pg::NUMERIC), modifier) if let Some((precision, scale)) = field::precision_and_scale(modifier) => {
             if field.is_unsized {

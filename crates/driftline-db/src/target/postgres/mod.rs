@@ -21,7 +21,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use self::session::Session;
 use self::writer::Writer;
 use crate::postgres::connector::Connector;
-use crate::postgres::sql::identifier;
+use crate::warehouse::Texts;
 use crate::{Address, BulkWriter, LiveColumn, LiveTable, Warehouse};
 
 const SERVER: &str = r"
@@ -65,7 +65,7 @@ impl Warehouse for Postgres {
         session.note(outcome)
     }
 
-    async fn query(&self, sql: &str) -> Result<Vec<Vec<Option<String>>>> {
+    async fn query(&self, sql: &str) -> Result<Texts> {
         let mut session = self.session.lock().await;
         let outcome = session.idle().await?.texts(sql).await;
         session.note(outcome)
@@ -85,8 +85,7 @@ impl Warehouse for Postgres {
 
     async fn lock(&self, name: &str) -> Result<bool> {
         if self.server.has_locks {
-            let key = xxh3_64(name.as_bytes()).cast_signed();
-            self.execute(&format!("select pg_catalog.pg_advisory_lock('{key}'::int8)")).await?;
+            self.execute(&lock_statement(name)).await?;
         }
         Ok(self.server.has_locks)
     }
@@ -97,18 +96,16 @@ impl Warehouse for Postgres {
     }
 
     async fn missing_schema(&self, table: &TableName) -> Result<Option<String>> {
-        let Some(schema) = table.schema().filter(|schema| *schema != "pg_temp").map(identifier) else {
-            return Ok(None);
-        };
-        // `IF NOT EXISTS` alone would need the privilege even for a schema that exists.
-        let lookup = format!("pg_catalog.to_regnamespace({}) is null", Dialect::Postgres.text(&schema));
-        let is_missing: bool = self.session.lock().await.idle().await?.value(&lookup).await?;
-        Ok(is_missing.then(|| format!("CREATE SCHEMA IF NOT EXISTS {schema}")))
+        super::missing_schema(self, table).await
     }
 
     fn writer(self: Arc<Self>, table: &TableName, columns: &[LiveColumn]) -> Result<Box<dyn BulkWriter>> {
         Ok(Box::new(Writer::new(self, table, columns)))
     }
+}
+
+pub(super) fn lock_statement(name: &str) -> String {
+    format!("select pg_catalog.pg_advisory_lock('{}'::int8)", xxh3_64(name.as_bytes()).cast_signed())
 }
 
 fn under_domains(ty: &Pg) -> &Pg {

@@ -15,6 +15,7 @@ use self::stage::Folder;
 use super::{parquet_files, standard};
 use crate::postgres::connection::Connection;
 use crate::postgres::connector::Connector;
+use crate::warehouse::Texts;
 use crate::{Address, BulkWriter, LiveColumn, LiveTable, Warehouse};
 
 const PORT: u16 = 5439;
@@ -74,7 +75,7 @@ impl Warehouse for Redshift {
         self.connection.count(sql).await
     }
 
-    async fn query(&self, sql: &str) -> Result<Vec<Vec<Option<String>>>> {
+    async fn query(&self, sql: &str) -> Result<Texts> {
         self.connection.texts(sql).await
     }
 
@@ -101,7 +102,7 @@ impl Warehouse for Redshift {
     }
 
     async fn missing_schema(&self, table: &TableName) -> Result<Option<String>> {
-        standard::missing_schema(self, table).await
+        super::missing_schema(self, table).await
     }
 
     fn writer(self: Arc<Self>, table: &TableName, columns: &[LiveColumn]) -> Result<Box<dyn BulkWriter>> {

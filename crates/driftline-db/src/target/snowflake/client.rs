@@ -18,13 +18,12 @@ use url::Url;
 use uuid::Uuid;
 
 use super::login::Login;
+use crate::warehouse::Texts;
 
 const STILL_RUNNING: [&str; 2] = ["333333", "333334"];
 const SESSION_EXPIRED: &str = "390112";
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 const POLL_PAUSE: Duration = Duration::from_millis(500);
-
-pub(super) type Texts = Vec<Vec<Option<String>>>;
 
 #[derive(Deserialize)]
 struct Answer {

@@ -14,10 +14,11 @@ use serde_json::Value;
 use tokio::sync::OnceCell;
 use uuid::Uuid;
 
-use self::client::{Client, Texts};
+use self::client::Client;
 use self::login::Login;
 use self::stage::Folder;
 use super::{parquet_files, standard};
+use crate::warehouse::Texts;
 use crate::{Address, BulkWriter, LiveColumn, LiveTable, Warehouse};
 
 #[derive(Debug)]
@@ -102,7 +103,7 @@ impl Warehouse for Snowflake {
     }
 
     async fn missing_schema(&self, table: &TableName) -> Result<Option<String>> {
-        standard::missing_schema(self, table).await
+        super::missing_schema(self, table).await
     }
 
     fn writer(self: Arc<Self>, table: &TableName, columns: &[LiveColumn]) -> Result<Box<dyn BulkWriter>> {

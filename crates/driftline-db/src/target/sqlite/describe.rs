@@ -1,14 +1,12 @@
 //! What the columns of a live table take.
 
-use driftline_core::{Error, Result, Type};
+use driftline_core::{Error, Result};
 use driftline_ddl::{Definition, Dialect, TableName};
 use rusqlite::{Connection, OptionalExtension, Row};
 
+use crate::measure::UNSIZED;
 use crate::sqlite::declared::Declared;
 use crate::{LiveColumn, LiveTable};
-
-/// What a `NUMERIC` of no declared size is taken to hold.
-const UNSIZED: Type = Type::Decimal(38, 9);
 
 pub(super) struct Found {
     schema: String,

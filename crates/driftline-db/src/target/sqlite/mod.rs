@@ -15,6 +15,7 @@ use rusqlite::types::ValueRef;
 
 use self::session::{Session, Shared};
 use self::values::Values;
+use crate::warehouse::Texts;
 use crate::{Address, BulkWriter, LiveColumn, LiveTable, Warehouse};
 
 #[derive(Debug)]
@@ -48,7 +49,7 @@ impl Warehouse for Sqlite {
         self.session.run(execute).await
     }
 
-    async fn query(&self, sql: &str) -> Result<Vec<Vec<Option<String>>>> {
+    async fn query(&self, sql: &str) -> Result<Texts> {
         let sql = sql.to_owned();
         self.session.run(move |connection| texts(connection, &sql)).await
     }
@@ -94,7 +95,7 @@ fn text(value: ValueRef) -> Option<String> {
     }
 }
 
-fn texts(connection: &Connection, sql: &str) -> rusqlite::Result<Vec<Vec<Option<String>>>> {
+fn texts(connection: &Connection, sql: &str) -> rusqlite::Result<Texts> {
     let mut statement = connection.prepare(sql)?;
     let width = statement.column_count();
     let mut rows = statement.query([])?;

@@ -8,7 +8,8 @@ use driftline_ddl::Definition;
 use driftline_values::excerpt;
 use rusqlite::types::ValueRef;
 
-use crate::target::spelling::spell;
+use crate::measure::without_spare_places;
+use crate::target::spelling::{spell, spell_as_sql};
 
 /// What SQLite makes of the values that it is given, by the words in the column's declared type.
 #[derive(Clone, Copy, PartialEq)]
@@ -64,17 +65,14 @@ impl Values {
                 return Ok(Self::Reals(reals));
             }
             // SQLite's own functions write a space, and text is compared as it is spelled.
-            DataType::Timestamp(..) => spell(array)?
-                .iter()
-                .map(|text| text.map(|text| text.replace('T', " ").replace('Z', "+00:00")))
-                .collect(),
+            DataType::Timestamp(..) => spell_as_sql(array, "+00:00")?,
             _ => spell(array)?,
         };
         if affinity != Affinity::Number || from.is_temporal() {
             return Ok(Self::Texts(texts));
         }
         let read = |text: &str| {
-            let meant = if from.is_numeric() { without_spare_zeros(text) } else { text };
+            let meant = if from.is_numeric() { without_spare_places(text) } else { text };
             same_number(meant).ok_or_else(|| {
                 let why = format!("would not keep `{}` as it is", excerpt(text.as_bytes(), 60));
                 refuse(why, "SQLite keeps every digit only in a TEXT column: declare it so, or use --mode recreate")
@@ -101,10 +99,6 @@ impl Values {
 fn looks_like_a_number(text: &str) -> bool {
     let text = text.trim_matches(|c: char| c.is_ascii_whitespace() || c == '\x0b');
     text.bytes().all(|byte| b"0123456789+-.eE".contains(&byte)) && text.parse::<f64>().is_ok()
-}
-
-fn without_spare_zeros(decimal: &str) -> &str {
-    if decimal.contains('.') { decimal.trim_end_matches('0').trim_end_matches('.') } else { decimal }
 }
 
 /// The number that is spelled just so, if SQLite has one.

@@ -70,6 +70,30 @@ async fn sqlite_values_need_not_match_their_types() {
 }
 
 #[tokio::test]
+async fn sqlite_floats_and_text_come_whole() {
+    let database = TestDatabase::sqlite();
+    database.execute(
+        "create table t (f real, n numeric, s text);
+         insert into t values (0.1 + 0.2, 0.1 + 0.2, 'a' || char(0) || 'b'), (0.1, 0.1, 'c')",
+    );
+    let expected = [r#"0.30000000000000004|0.30000000000000004|"X'610062'""#, r#"0.1|0.10000000000000000|"c""#];
+    assert_eq!(read_table(&database.odbc(), "t").await.unwrap().rows, expected);
+    let query = Relation::Query("select f, n as f, s from t".into());
+    let table = connect(&database.odbc()).await.unwrap().open(&query).await.unwrap();
+    let rows = read(&table, &everything(&table)).await.unwrap().rows;
+    assert!(rows[0] == expected[0] && rows[1].starts_with("0.1|0.1"), "{rows:?}");
+}
+
+#[tokio::test]
+async fn a_query_does_not_lose_the_era_of_a_date() {
+    let database = TestDatabase::postgres();
+    let query = Relation::Query("select date '0044-03-15 BC', date '2031-03-15'".into());
+    let table = connect(&database.odbc()).await.unwrap().open(&query).await.unwrap();
+    let found = read(&table, &everything(&table)).await.unwrap();
+    assert_eq!((found.rows, found.oddities.len()), (vec![r#"null|"2031-03-15""#.into()], 1));
+}
+
+#[tokio::test]
 async fn a_query_is_run_as_written() {
     let database = TestDatabase::postgres();
     let query = Relation::Query("with n as (select 2.50 a, 'x' b) select * from n; -- done".into());

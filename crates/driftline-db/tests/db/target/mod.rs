@@ -4,6 +4,5 @@ mod conformance;
 mod mysql;
 mod odbc;
 mod postgres;
-mod redshift;
 mod snowflake;
 mod sqlite;

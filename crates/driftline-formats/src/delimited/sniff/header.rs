@@ -18,14 +18,10 @@ const MAX_TITLE_ROWS: usize = 30;
 const MAX_PREAMBLE_ROWS: usize = 10;
 const MAX_HEADER_ROWS: usize = 3;
 
-pub(super) struct Header {
-    /// Positions in the sample. Titles come before, and data after. Empty if there is no header.
-    pub rows: Range<usize>,
-}
-
-pub(super) fn find(rows: &[Row], options: &ReadOptions, expected_names: &BTreeSet<String>) -> Header {
+/// The positions of the header's rows, which are none if there is no header. Titles come before, and data after.
+pub(super) fn find(rows: &[Row], options: &ReadOptions, expected_names: &BTreeSet<String>) -> Range<usize> {
     if rows.is_empty() || options.header == Some(false) {
-        return Header { rows: 0..0 };
+        return 0..0;
     }
     let first = if options.skip.is_some() { 0 } else { after_titles(rows) };
     let reach = if options.skip.is_some() { 0 } else { first.max(MAX_PREAMBLE_ROWS) };
@@ -34,10 +30,10 @@ pub(super) fn find(rows: &[Row], options: &ReadOptions, expected_names: &BTreeSe
         let first = known.unwrap_or(first);
         let has_units =
             options.header.is_none() && continues(&rows[first], &rows[first + 1..]) && is_units(&rows[first + 1]);
-        return Header { rows: first..first + 1 + usize::from(has_units) };
+        return first..first + 1 + usize::from(has_units);
     }
     if is_data(&rows[first], &rows[first + 1..]) {
-        return Header { rows: first..first };
+        return first..first;
     }
     let mut found = first..first + 1;
     while found.len() < MAX_HEADER_ROWS && found.start > 0 && groups(&rows[found.start - 1], &rows[found.start]) {
@@ -46,7 +42,7 @@ pub(super) fn find(rows: &[Row], options: &ReadOptions, expected_names: &BTreeSe
     while found.len() < MAX_HEADER_ROWS && continues(&rows[found.end - 1], &rows[found.end..]) {
         found.end += 1;
     }
-    Header { rows: found }
+    found
 }
 
 /// Whether a row's values are mostly distinct names from `names`, and not just one of many.

@@ -5,18 +5,19 @@ mod sample;
 mod sections;
 mod separators;
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use driftline_core::source::{MAX_COLUMNS, Naming, Setting};
 use driftline_core::{Error, ReadOptions, Result};
 
-use self::header::Header;
 use self::sample::{Head, Row, Sample};
 pub(super) use self::sections::sniff_sections;
 use super::Layout;
-use super::rows::BYTE_ORDER_MARK;
-use super::tokenizer::{MAX_RECORD_BYTES, too_long};
+use super::tokenizer::too_long;
 use crate::Context;
+use crate::encoding::after_mark;
+use crate::limits::MAX_RECORD_BYTES;
 use crate::text::{Grid, HEAD_BYTES, Origin, Text};
 
 pub(super) async fn sniff(text: &Text, options: &ReadOptions, context: &Context) -> Result<Layout> {
@@ -26,20 +27,19 @@ pub(super) async fn sniff(text: &Text, options: &ReadOptions, context: &Context)
     }
     let (mut size, mut text) = (HEAD_BYTES, content.head.clone());
     loop {
-        let start = if text.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 };
         let mut head = Head {
             text: &text,
             origin,
             expected_names: &context.expected_names,
             is_whole: size >= content.blob.size(),
-            start,
+            start: after_mark(&text),
             line: 0,
         };
         let (sample, header) = separators::choose(&mut head, options)?;
         // A few very long records are sample enough.
         let is_enough = sample.is_complete || (size >= 1 << 20 && sample.rows.len() >= 2);
         if is_enough {
-            return lay_out(&head, sample, &header, options, context.forgiving);
+            return lay_out(&head, sample, header, options, context.forgiving);
         }
         if size > 2 * MAX_RECORD_BYTES as u64 {
             return Err(too_long().at_line(sample.next_line + 1));
@@ -62,9 +62,15 @@ fn refuse_binary(head: &[u8]) -> Result<()> {
     Ok(())
 }
 
-fn lay_out(head: &Head, sample: Sample, header: &Header, options: &ReadOptions, forgiving: bool) -> Result<Layout> {
-    let (above, rest) = sample.rows.split_at(header.rows.start);
-    let (header_rows, body) = rest.split_at(header.rows.len());
+fn lay_out(
+    head: &Head,
+    sample: Sample,
+    header: Range<usize>,
+    options: &ReadOptions,
+    forgiving: bool,
+) -> Result<Layout> {
+    let (above, rest) = sample.rows.split_at(header.start);
+    let (header_rows, body) = rest.split_at(header.len());
     if let Some(row) = rest.first().filter(|row| row.width > MAX_COLUMNS) {
         let cause = format!("there are {} columns, and the limit is {MAX_COLUMNS}", row.width);
         return Err(Error::data(cause)

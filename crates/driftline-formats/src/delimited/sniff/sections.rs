@@ -6,8 +6,8 @@ use driftline_core::{ReadOptions, Result};
 
 use super::sample::{Head, Row, Sample};
 use super::{refuse_binary, separators};
-use crate::delimited::rows::BYTE_ORDER_MARK;
 use crate::delimited::{Dialect, Layout};
+use crate::encoding::after_mark;
 use crate::text::Origin;
 
 /// Of those that tie, the first is chosen.
@@ -22,7 +22,7 @@ pub(in crate::delimited) fn sniff_sections(
     options: &ReadOptions,
     widths: &[usize],
 ) -> Result<Layout> {
-    let start = if text.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 };
+    let start = after_mark(text);
     let no_names = BTreeSet::new();
     let choose = |delimiter: Option<&str>| -> Result<(Head, Dialect)> {
         let (mut head, mut options) =

@@ -1,10 +1,12 @@
 //! Chooses the line end, delimiter, quote and escape that best explain a file's first rows.
 
+use std::ops::Range;
+
 use driftline_core::source::Setting;
 use driftline_core::{Error, ReadOptions, Result};
 use driftline_values::{Shape, shape};
 
-use super::header::{self, Header};
+use super::header;
 use super::sample::{Head, Row, Sample, is_typed, usual_width};
 use crate::delimited::Dialect;
 use crate::text::Origin;
@@ -15,7 +17,7 @@ const USUAL: [u8; 4] = [b'\t', b'|', b';', b','];
 const RARE: [u8; 6] = [0x01, 0x1F, b'^', b'~', b':', b' '];
 
 /// Moves `head` past the lines that are skipped outright, and samples it in the best dialect.
-pub(super) fn choose(head: &mut Head, options: &ReadOptions) -> Result<(Sample, Header)> {
+pub(super) fn choose(head: &mut Head, options: &ReadOptions) -> Result<(Sample, Range<usize>)> {
     let (trim, skip) = (options.trim.unwrap_or(true), options.skip.unwrap_or(0));
     if let Origin::Sheet(_) = head.origin {
         let dialect = Dialect::of_sheet(trim);
@@ -130,7 +132,7 @@ fn skip_lines(head: &mut Head, newline: u8, count: u64) -> Option<Vec<u8>> {
 
 struct Candidate {
     sample: Sample,
-    header: Header,
+    header: Range<usize>,
     width: usize,
     /// The share of rows that are the header or have its count of fields.
     explained: f64,
@@ -142,8 +144,8 @@ impl Candidate {
     fn new(head: &Head, dialect: Dialect, options: &ReadOptions) -> Self {
         let sample = Sample::take(head, dialect);
         let header = header::find(&sample.rows, options, head.expected_names);
-        let table = &sample.rows[header.rows.start..];
-        let width = if header.rows.is_empty() { usual_width(table) } else { table[0].width };
+        let table = &sample.rows[header.start..];
+        let width = if header.is_empty() { usual_width(table) } else { table[0].width };
         let is_comma = sample.dialect.delimiter == b",";
         let fits = |row: &&Row| {
             row.width.abs_diff(width) <= usize::from(ends_blank(row) || ends_blank(&table[0])) && !row.broken
@@ -153,17 +155,17 @@ impl Candidate {
         let shapes = || explained.iter().flat_map(|row| &row.shapes);
         let typed = shapes().filter(|shape| is_typed(**shape)).count() as f64 / shapes().count().max(1) as f64;
         // Titles count for half, so that a short table under a long preamble is still found.
-        let explained = (explained.len() as f64 + header.rows.start as f64 / 2.0) / sample.rows.len().max(1) as f64;
+        let explained = (explained.len() as f64 + header.start as f64 / 2.0) / sample.rows.len().max(1) as f64;
         Self { score: explained + typed / 4.0, explained, width, sample, header }
     }
 
     fn body(&self) -> &[Row] {
-        &self.sample.rows[self.header.rows.end..]
+        &self.sample.rows[self.header.end..]
     }
 
     /// Whether a character that is common in text is nonetheless the delimiter.
     fn is_convincing(&self) -> bool {
-        let header = self.header.rows.clone().last().map(|at| &self.sample.rows[at]);
+        let header = self.header.clone().last().map(|at| &self.sample.rows[at]);
         let common_in_text = matches!(self.sample.dialect.delimiter[..], [b' ' | b':']);
         let is_clear = self.width >= 3
             && self.body().len() >= 2
@@ -221,7 +223,7 @@ fn guess_delimiter(head: &Head, base: &Dialect, options: &ReadOptions) -> Candid
     };
     let best = obvious.or_else(|| {
         let usual = best_of(present(&USUAL, text), |_| true);
-        if usual.as_ref().is_some_and(|usual| usual.explained >= 0.9 && usual.header.rows.start == 0) {
+        if usual.as_ref().is_some_and(|usual| usual.explained >= 0.9 && usual.header.start == 0) {
             return usual;
         }
         match (best_of(present(&RARE, text), Candidate::is_convincing), usual) {
@@ -244,7 +246,7 @@ fn guess_delimiter(head: &Head, base: &Dialect, options: &ReadOptions) -> Candid
             cut.iter().map(|row| row.raw.of(head.text)).all(|raw| shape(raw) == Shape::Number || is_prose(raw));
         return if are_whole && cut.len() * 2 > comma.body().len() { attempt(b";") } else { comma };
     };
-    let header = best.sample.rows[best.header.rows.start].raw.of(head.text);
+    let header = best.sample.rows[best.header.start].raw.of(head.text);
     match longer_delimiter(header, best.sample.dialect.delimiter[0]).map(attempt) {
         Some(longer) if longer.width > 1 && longer.explained >= best.explained => longer,
         _ => best,

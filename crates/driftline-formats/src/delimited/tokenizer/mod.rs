@@ -4,10 +4,11 @@
 //! escape or the end of the text, `plain` takes one record, and hands back. `plain` alone defines
 //! the grammar.
 
-#[cfg(target_arch = "x86_64")]
-mod avx2;
+mod bits;
 mod plain;
 mod vector;
+#[cfg(target_arch = "x86_64")]
+mod x86;
 
 use std::ops::RangeInclusive;
 
@@ -16,10 +17,8 @@ use driftline_values::Span;
 
 use super::Dialect;
 use crate::Scanner;
+use crate::limits::record_too_long;
 use crate::text::ROW_END;
-
-/// No record is longer. The cap also bounds the search for a quote that is never closed.
-pub(super) const MAX_RECORD_BYTES: usize = 32 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Record {
@@ -114,8 +113,7 @@ pub(super) enum Stop {
 }
 
 pub(super) fn too_long() -> Error {
-    Error::data(format!("a record is longer than the limit of {} MiB", MAX_RECORD_BYTES >> 20))
-        .with_hint("check that the file is delimited text with line ends")
+    record_too_long("check that the file is delimited text with line ends")
 }
 
 #[derive(Clone, Debug)]
@@ -177,8 +175,8 @@ impl Tokenizer<'_> {
         match if self.dialect.delimiter.len() == 1 { self.scanner } else { Scanner::Plain } {
             Scanner::Plain => {}
             #[cfg(target_arch = "x86_64")]
-            Scanner::Best if avx2::take_regular(self, block, until) => {}
-            _ => vector::take_regular(self, block, until, vector::find_in_words),
+            Scanner::Best | Scanner::Avx2 if x86::take_regular(self, block, until) => {}
+            _ => vector::take_regular(self, block, until, bits::Portable),
         }
     }
 }

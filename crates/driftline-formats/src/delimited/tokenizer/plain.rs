@@ -1,6 +1,7 @@
 //! The grammar of a record, a byte at a time.
 
-use super::{Block, Dialect, MAX_RECORD_BYTES, Record, Stop, Tokenizer, without_line_end};
+use super::{Block, Dialect, Record, Stop, Tokenizer, without_line_end};
+use crate::limits::MAX_RECORD_BYTES;
 
 /// Takes one record. If its quoting is broken, only its first line is taken, so that the fault
 /// costs one row and the next line gets its own chance.

@@ -1,7 +1,9 @@
 //! Regular records, 64 bytes at a time. Each byte of interest becomes a bit, and a running XOR of
 //! the quote bits says which bytes are inside quotes.
 
-use super::{Block, MAX_RECORD_BYTES, Record, Tokenizer, without_line_end};
+use super::bits::Bits;
+use super::{Block, Record, Tokenizer, without_line_end};
+use crate::limits::MAX_RECORD_BYTES;
 
 /// How many words are indexed before their records are taken.
 const STRETCH_WORDS: usize = 16;
@@ -19,14 +21,8 @@ impl Default for RecordEnds {
 
 /// Takes records until one is irregular, one starts at or after `until`, or under 64 bytes are left.
 /// With [`Block::skipping`], it only counts them.
-/// `find` gives a bit for each byte that equals its second argument.
 #[inline(always)]
-pub(super) fn take_regular(
-    tokenizer: &mut Tokenizer,
-    block: &mut Block,
-    until: usize,
-    find: impl Fn(&[u8; 64], u8) -> u64,
-) {
+pub(super) fn take_regular(tokenizer: &mut Tokenizer, block: &mut Block, until: usize, bits: impl Bits) {
     let Tokenizer { text, dialect, .. } = *tokenizer;
     let (delimiter, newline, quote, escape) = (dialect.delimiter[0], dialect.newline, dialect.quote, dialect.escape);
     let mut first = block.start_record(tokenizer.position);
@@ -43,22 +39,20 @@ pub(super) fn take_regular(
         let (bounds, ends) = (&mut block.bounds[..], &mut block.ends.0);
         let (mut used, mut found) = (block.used, 0);
         for word in words {
-            let newlines = find(word, newline);
-            let mut separators = find(word, delimiter) | newlines;
-            let quote_bits = quote.map_or(0, |quote| find(word, quote));
-            irregular = escape.map_or(0, |escape| find(word, escape));
+            let newlines = bits.find(word, newline);
+            let mut separators = bits.find(word, delimiter) | newlines;
+            let quote_bits = if let Some(quote) = quote { bits.find(word, quote) } else { 0 };
+            irregular = if let Some(escape) = escape { bits.find(word, escape) } else { 0 };
             has_quotes |= quote_bits != 0;
             if has_quotes {
-                irregular |= quotes.advance(quote_bits, &mut separators, newlines, find(word, b'\r') & !newlines);
+                irregular |=
+                    quotes.advance(bits, quote_bits, &mut separators, newlines, bits.find(word, b'\r') & !newlines);
             } else {
                 quotes.may_open = separators >> 63;
             }
             separators &= irregular.wrapping_sub(1) & !irregular;
-            let (room, first_position) = (&mut bounds[used..used + 64], base as u32 + 1);
-            match (is_skipping, is_dense) {
-                (true, _) => {}
-                (_, true) => write_positions::<16>(room, separators, first_position),
-                (_, false) => write_positions::<8>(room, separators, first_position),
+            if let Some(room) = bounds[used..].first_chunk_mut().filter(|_| !is_skipping) {
+                bits.write_positions(room, separators, base as u32 + 1, is_dense);
             }
             let mut record_ends = separators & newlines;
             loop {
@@ -120,8 +114,8 @@ struct Quotes {
 impl Quotes {
     /// Takes quoted bytes out of `separators`, and gives the bits at which quoting is irregular.
     #[inline(always)]
-    fn advance(&mut self, quotes: u64, separators: &mut u64, newlines: u64, returns: u64) -> u64 {
-        let inside = [1, 2, 4, 8, 16, 32].into_iter().fold(quotes, |bits, shift| bits ^ (bits << shift)) ^ self.inside;
+    fn advance(&mut self, bits: impl Bits, quotes: u64, separators: &mut u64, newlines: u64, returns: u64) -> u64 {
+        let inside = bits.running_xor(quotes) ^ self.inside;
         self.inside = (inside.cast_signed() >> 63).cast_unsigned();
         *separators &= !inside;
         let (opening, closing) = (quotes & inside, quotes & !inside);
@@ -132,30 +126,4 @@ impl Quotes {
         self.doubled |= after_close & quotes;
         (opening & !may_open) | (after_close & !(*separators | quotes | returns)) | (after_return & !newlines)
     }
-}
-
-/// Writes `AT_ONCE` positions at a time, whether or not there are so many.
-#[inline(always)]
-fn write_positions<const AT_ONCE: usize>(room: &mut [u32], mut bits: u64, base: u32) {
-    for slots in room.as_chunks_mut::<AT_ONCE>().0 {
-        for slot in slots {
-            *slot = base + bits.trailing_zeros();
-            bits &= bits.wrapping_sub(1);
-        }
-        if bits == 0 {
-            break;
-        }
-    }
-}
-
-/// The portable way to find a byte: eight at a time in an integer.
-#[inline(always)]
-pub(super) fn find_in_words(bytes: &[u8; 64], wanted: u8) -> u64 {
-    const LOW_BITS: u64 = 0x7F7F_7F7F_7F7F_7F7F;
-    bytes.as_chunks::<8>().0.iter().enumerate().fold(0, |found, (index, word)| {
-        let differences = u64::from_le_bytes(*word) ^ u64::from_le_bytes([wanted; 8]);
-        let equal = !(((differences & LOW_BITS) + LOW_BITS) | differences | LOW_BITS);
-        // The product gathers the high bit of each byte in the top byte.
-        found | ((equal >> 7).wrapping_mul(0x0102_0408_1020_4080) >> 56) << (8 * index)
-    })
 }

@@ -5,12 +5,12 @@ use std::{fs, io};
 
 use chrono::{DateTime, Utc};
 use driftline_core::{Error, Result};
-use driftline_store::{DELTA_LOG, LEDGER_FOLDER, Location};
+use driftline_store::{DELTA_LOG, LEDGER_FOLDER, Location, is_temporary};
 use futures::TryStreamExt;
 
 use crate::delta::DATA_PREFIX;
 use crate::delta::journal::{CLAIMS, COMMITS, REJECTS, TRIES_PER_LOAD};
-use crate::delta::lease::on_disk;
+use crate::delta::log::name_below;
 use crate::delta::partitioning::is_partition_folder;
 use crate::objects::failed_at;
 
@@ -44,7 +44,7 @@ impl Found {
         let number = |text: &str| text.parse().ok();
         let in_ledger = folder.strip_prefix(LEDGER_FOLDER).map(|rest| rest.trim_matches('/'));
         let kind = match in_ledger {
-            _ if name.starts_with(".driftline-") && name.ends_with(".upload") => Some(Kind::Temporary),
+            _ if is_temporary(name) => Some(Kind::Temporary),
             Some(CLAIMS) => number(name).map(Kind::Claim),
             Some(COMMITS) => name.strip_suffix(".json").and_then(number).map(Kind::Record),
             Some(REJECTS) => name.strip_suffix(".jsonl").and_then(load_of).map(Kind::Rejects),
@@ -83,13 +83,12 @@ fn load_of(stem: &str) -> Option<u64> {
 
 /// Every file below the folder, in the order of their names.
 pub(super) async fn list(folder: &Location) -> Result<Vec<Found>> {
-    let mut found = match on_disk(folder) {
+    let mut found = match folder.on_disk() {
         // The store would hide its temporary files, and follow links out of the folder.
         Some(root) => walk(root).map_err(|cause| Error::failed(cause).in_file(&folder.shown))?,
         None => {
-            let depth = folder.path.parts().count();
             let listed = folder.store.list(Some(&folder.path)).map_ok(|object| Found {
-                name: object.location.parts().skip(depth).collect::<object_store::path::Path>().into(),
+                name: name_below(folder, &object.location),
                 bytes: object.size,
                 modified: object.last_modified,
             });
@@ -139,7 +138,7 @@ pub(super) fn inner_tables(files: &[Found]) -> Vec<&str> {
 
 /// Removes the partition folders that a removed file has left empty. A writer makes them again if need be.
 pub(super) fn prune_above(target: &Location, file: &Found) {
-    let Some(root) = on_disk(target) else { return };
+    let Some(root) = target.on_disk() else { return };
     let is_partition =
         |folder: &&Path| folder.file_name().and_then(|name| name.to_str()).is_some_and(is_partition_folder);
     let mut folders = Path::new(&file.name).ancestors().skip(1).take_while(is_partition);

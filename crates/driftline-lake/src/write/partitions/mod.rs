@@ -19,7 +19,7 @@ use driftline_core::target::{DataFile, Writer};
 use driftline_core::{Error, Result};
 
 use self::spill::Spill;
-pub(crate) use self::values::{find_column, folder_name, partition_places};
+pub(crate) use self::values::{find_column, folder_name, given_names, partition_places};
 
 /// Each level of spilling tells partitions apart by this many more bits of their numbers.
 const BUCKET_BITS: u32 = 5;

@@ -14,6 +14,11 @@ const NULL_NAME: &str = "__HIVE_DEFAULT_PARTITION__";
 /// What Hive escapes, and what Windows allows in no name.
 const ESCAPED: &str = "\"#%'*/:=?\\{[]^<>|";
 
+/// The names that `--partition-by` gives. A blank one is none.
+pub(crate) fn given_names(spelled: &[String]) -> Vec<String> {
+    spelled.iter().map(|name| name.trim().to_owned()).filter(|name| !name.is_empty()).collect()
+}
+
 /// The place of the column that a user means by `name`.
 pub(crate) fn find_column(name: &str, columns: &[Column]) -> Option<usize> {
     columns.iter().position(|column| column.name == name).or_else(|| {

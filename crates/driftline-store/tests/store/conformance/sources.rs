@@ -11,6 +11,7 @@ use super::{Place, in_every_store};
 
 in_every_store![
     a_folder_gives_its_data_in_path_order,
+    a_partition_is_not_litter_whatever_its_value,
     globs_match_files_and_folders,
     nothing_there_is_a_wrong_call_but_an_empty_folder_is_not,
     the_filter_leaves_out_exclusions_young_files_and_the_target,
@@ -36,6 +37,12 @@ async fn a_folder_gives_its_data_in_path_order(place: &Place) {
         assert_eq!(file.canonical, place.root.child(name).canonical());
         assert_eq!(Location::of(file).unwrap().url(), place.root.child(name).url());
     }
+}
+
+async fn a_partition_is_not_litter_whatever_its_value(place: &Place) {
+    let data = ["d/_started_at=1/a.csv", "d/file=b.tmp/a.csv"];
+    place.fill(&[&data[..], &["d/day=1.csv.part", "d/job.tmp/a.csv"]].concat()).await;
+    assert_eq!(found(place, "d", &Filter::default()).await, data);
 }
 
 async fn globs_match_files_and_folders(place: &Place) {

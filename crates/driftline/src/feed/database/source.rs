@@ -66,7 +66,7 @@ impl TableSource {
 
     pub(crate) fn tally(&self) -> Tally {
         let mut tally = self.decoder.tally();
-        tally.bytes += if self.decoder.reading.is_preview { self.estimated_bytes } else { 0 };
+        tally.bytes += if self.is_preview() { self.estimated_bytes } else { 0 };
         tally
     }
 
@@ -98,6 +98,22 @@ impl TableSource {
         Some(SharedTable { name: name.clone(), columns: Shipped::of_columns(columns), hashes: reading.hashes, scan })
     }
 
+    pub(crate) fn is_preview(&self) -> bool {
+        self.decoder.reading.is_preview
+    }
+
+    /// The same rows with a tally of their own, for queries that may read only some of them, or some twice.
+    pub(crate) fn apart(&self) -> Self {
+        let Decoder { name, columns, .. } = &*self.decoder;
+        Self {
+            table: Arc::clone(&self.table),
+            selection: self.selection.clone(),
+            estimated_bytes: self.estimated_bytes,
+            scan: OnceCell::new_with(self.scan.get().map(|(scan, _)| (Arc::clone(scan), None))),
+            decoder: Decoder::new(name.clone(), columns.clone(), Reading::default(), Arc::default()),
+        }
+    }
+
     async fn begin_scan(&self) -> Result<(Arc<dyn Scan>, Option<OwnedSemaphorePermit>)> {
         let scan = self.table.scan(&self.selection).await.map_err(|error| error.in_file(self.name()))?;
         let Some(lanes) = &self.decoder.reading.lanes else { return Ok((scan, None)) };
@@ -125,7 +141,7 @@ impl Source for TableSource {
     }
 
     async fn profile(&self) -> Result<Profile> {
-        if self.decoder.reading.is_preview {
+        if self.is_preview() {
             return Ok(self.discover().unwrap_or_default());
         }
         let (scan, _) = self.scan.get_or_try_init(|| self.begin_scan()).await?;
@@ -214,7 +230,7 @@ impl Decoder {
             arrays.extend(wanted.then_some(array));
             misfits.extend(found.drain(..).map(|misfit| (reading.name.as_str(), misfit)));
         }
-        let objections = request.objections(&arrays, &lines)?;
+        let objections = request.objections(&arrays, &lines, misfits.iter().map(|(_, misfit)| misfit.row))?;
         misfits.extend(objections.iter().map(as_misfit));
         let raw_lines = if misfits.is_empty() { Vec::new() } else { self.as_json(chunk)? };
         sift(arrays, lines, misfits, |row| raw_lines[row].clone().unwrap_or_default())

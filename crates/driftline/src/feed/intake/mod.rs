@@ -32,7 +32,10 @@ pub(crate) struct Intake<'a> {
     feed: &'a Feed,
     purpose: Purpose,
     pub context: Context,
-    pub sections: Arc<[SectionRule]>,
+    sections: Arc<[SectionRule]>,
+    uses_cache: bool,
+    /// The ledger knows a file by the hash of its content.
+    needs_hash: bool,
     /// What executors need of the above, if there is a cluster.
     terms: Option<Arc<Terms>>,
     /// What refusals call the data, where there is no contract.
@@ -67,10 +70,14 @@ impl<'a> Intake<'a> {
         let names = agreed.chain(stored.iter().flat_map(|table| &table.columns).map(|column| &column.original_name));
         context.expected_names = Arc::new(names.map(|name| normalize(name)).filter(|name| !name.is_empty()).collect());
         context.profiled_bytes = Arc::clone(&feed.engine.monitor.done);
+        let uses_cache = !feed.engine.settings.no_cache && feed.sections().is_empty();
+        let needs_hash = purpose == Purpose::Load;
         Self {
             feed,
             purpose,
-            terms: Terms::of(feed, purpose, &context),
+            uses_cache,
+            needs_hash,
+            terms: Terms::of(feed, &context, uses_cache, needs_hash),
             context,
             sections: feed.sections().iter().map(|section| section.rule.clone()).collect(),
             dataset: feed.contract.as_ref().map(|contract| contract.dataset.clone()),
@@ -85,6 +92,23 @@ impl<'a> Intake<'a> {
             file_warnings: Vec::new(),
             column_warnings: Vec::new(),
         }
+    }
+
+    /// Reads the files by sections that no contract has. Neither the cache nor an executor knows of them.
+    pub(crate) fn assume_sections(&mut self, sections: &[SectionRule]) {
+        if !sections.is_empty() {
+            (self.sections, self.uses_cache, self.terms) = (sections.into(), false, None);
+        }
+    }
+
+    /// The size of [`Self::files`].
+    pub(crate) fn bytes(&self) -> u64 {
+        self.files.iter().map(|file| file.file.size()).sum()
+    }
+
+    /// The rows of [`Self::files`], rejects included.
+    pub(crate) fn rows(&self) -> u64 {
+        self.files.iter().map(Surveyed::rows).sum()
     }
 
     /// Notes a fault of one file's own. Any other error is handed back.
@@ -189,7 +213,8 @@ impl<'a> Intake<'a> {
         max_percent: f64,
         hint: &str,
     ) -> Result<Vec<Surveyed>> {
-        let (mut bad, mut failed_controls) = (HashSet::new(), controls::failures(self.feed, tables).await?);
+        let database = self.files.first().and_then(|file| file.file.table());
+        let (mut bad, mut failed_controls) = (HashSet::new(), controls::failures(self.feed, tables, database).await?);
         for (at, file) in self.files.iter().enumerate() {
             for name in file.source_files() {
                 let before = self.faults.len();

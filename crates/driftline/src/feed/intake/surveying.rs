@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use driftline_contract::Purpose;
 use driftline_core::Result;
 use futures::{StreamExt, TryStreamExt, stream};
 
@@ -20,9 +19,11 @@ impl Intake<'_> {
         self.feed.engine.monitor.begin(Phase::Profiling, files.iter().map(|file| file.size()).sum());
         let (feed, context) = (self.feed, self.context.clone());
         let sections = Arc::clone(&self.sections);
-        let files: Vec<_> = files.into_iter().map(|file| (feed.read_options(&file.shown), file)).collect();
-        let mut answers = remote::survey(&feed.engine, self.terms.as_ref(), &files).await?;
-        let jobs = files.into_iter().enumerate().map(|(at, (options, file))| {
+        let errands = files.iter().filter(|_| self.terms.is_some());
+        let errands: Vec<_> = errands.map(|file| (feed.read_options(&file.shown), file.clone())).collect();
+        let mut answers = remote::survey(&feed.engine, self.terms.as_ref(), &errands).await?;
+        let jobs = files.into_iter().enumerate().map(|(at, file)| {
+            let options = feed.read_options(&file.shown);
             let (answer, sections, context) = (answers.remove(&at), Arc::clone(&sections), context.clone());
             async move {
                 let name = file.shown.clone();
@@ -63,14 +64,13 @@ impl Intake<'_> {
         sample_bytes: Option<usize>,
         is_due: impl Fn(&Surveyed) -> bool + Send + Sync,
     ) -> Result<()> {
-        let (context, use_cache) =
-            (self.context.clone(), !self.feed.engine.settings.no_cache && self.sections.is_empty());
-        let needs_hash = self.purpose == Purpose::Load && !headers_suffice;
+        let (context, uses_cache) = (self.context.clone(), self.uses_cache);
+        let needs_hash = self.needs_hash && !headers_suffice;
         let jobs = std::mem::take(&mut self.files).into_iter().map(|mut file| {
             let (context, is_due) = (context.clone(), is_due(&file));
             async move {
                 let profiled =
-                    if is_due { file.profile(&context, use_cache, needs_hash, sample_bytes).await } else { Ok(()) };
+                    if is_due { file.profile(&context, uses_cache, needs_hash, sample_bytes).await } else { Ok(()) };
                 (file.file.shown.clone(), profiled.map(|()| file))
             }
         });

@@ -13,8 +13,8 @@ use futures::{StreamExt, stream};
 use super::bits::Bits;
 use super::entry::Entry;
 use super::sorter::Sorted;
-use crate::feed::Conformed;
 use crate::load::rewrite::Batches;
+use crate::plan::RowHash;
 
 const BATCH_BYTES: usize = 1 << 20;
 
@@ -70,7 +70,7 @@ impl Filler {
             self.converter.convert_rows(&rows)?.into_iter().zip(0..).map(fill).collect::<Result<Vec<_>, _>>()?;
         if let Ok(hash) = self.schema.index_of(audit::ROW_HASH) {
             let named = self.schema.fields().iter().map(|field| field.name().as_str()).zip(&arrays);
-            arrays[hash] = Conformed::row_hashes(named.filter(|(name, _)| !audit::is_audit(name)))?;
+            arrays[hash] = RowHash::of_columns(keys.len(), named.filter(|(name, _)| !audit::is_audit(name)))?;
         }
         Ok(RecordBatch::try_new(Arc::clone(&self.schema), arrays)?)
     }

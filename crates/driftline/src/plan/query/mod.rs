@@ -1,20 +1,42 @@
 //! From SQL to a plan that can only read the tables of its session.
 
-use datafusion::common::Column;
+pub(crate) mod ast;
+mod grammar;
+mod joins;
+mod keys;
+mod selects;
+mod stars;
+
+use datafusion::common::{Column, DFSchema};
 use datafusion::config::Dialect;
 use datafusion::execution::context::SQLOptions;
-use datafusion::prelude::{DataFrame, SessionContext};
+use datafusion::prelude::{DataFrame, Expr, SessionContext};
 use datafusion::sql::parser::Statement;
+use datafusion::sql::sqlparser::ast::VisitMut;
 use driftline_contract::{choices_hint, nearest};
 use driftline_core::{Error, Result};
 
+use self::grammar::Grammar;
+pub(crate) use self::keys::SharedKey;
 use super::from_datafusion;
 
 pub(crate) fn parse_query(session: &SessionContext, query: &str) -> Result<Statement> {
-    session.state().sql_to_statement(query, &Dialect::Generic).map_err(from_datafusion)
+    let mut statement = session.state().sql_to_statement(query, &Dialect::Generic).map_err(from_datafusion)?;
+    let mut grammar = Grammar::default();
+    ast::visit(&mut statement, &mut grammar);
+    grammar.verdict().map(|()| statement)
 }
 
-pub(crate) async fn plan_query(session: &SessionContext, statement: Statement) -> Result<DataFrame> {
+pub(super) fn parse_expression(session: &SessionContext, sql: &str, schema: &DFSchema) -> Result<Expr> {
+    let (state, mut grammar) = (session.state(), Grammar::default());
+    let mut parsed = state.sql_to_expr_with_alias(sql, &Dialect::Generic).map_err(from_datafusion)?;
+    let _ = parsed.visit(&mut grammar);
+    grammar.verdict()?;
+    state.create_logical_expr_from_sql_expr(parsed, schema).map_err(from_datafusion)
+}
+
+pub(crate) async fn plan_query(session: &SessionContext, mut statement: Statement) -> Result<DataFrame> {
+    selects::mend(&mut statement, session)?;
     let state = session.state();
     let plan = state.statement_to_plan(statement).await.map_err(from_datafusion)?;
     let only_queries = SQLOptions::new().with_allow_ddl(false).with_allow_dml(false).with_allow_statements(false);

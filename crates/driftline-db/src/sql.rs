@@ -1,12 +1,8 @@
-//! Quoting, and the bounds of a user's query.
+//! What the readers share of SQL: the bounds of a user's query, conditions and literals.
 
 use std::collections::HashSet;
 
 use driftline_core::{Error, Result};
-
-pub(super) fn quote(name: &str) -> String {
-    format!("\"{}\"", name.replace('"', "\"\""))
-}
 
 /// What a stretch of SQL is, and its length.
 pub(crate) enum Token {
@@ -14,7 +10,8 @@ pub(crate) enum Token {
     Code(usize),
 }
 
-/// The token that `rest` starts with. A doubled quote reads as two strings, which comes to the same.
+/// The token that `rest` starts with, in SQLite and most others. A doubled quote reads as two strings, which comes to
+/// the same.
 pub(crate) fn token(rest: &[u8]) -> Token {
     match rest {
         [b'-', b'-', ..] => Token::Comment(through(rest, 2, b"\n")),
@@ -66,6 +63,17 @@ pub(crate) fn distinct_names<'a>(names: impl Iterator<Item = &'a str>) -> Vec<St
         false => format!("driftline:{at}"),
     };
     names.enumerate().map(distinct).collect()
+}
+
+/// A query in brackets whose columns have these quoted names, in SQLite and PostgreSQL.
+pub(crate) fn with_names(query: &str, names: &[String]) -> String {
+    format!("(with driftline_query({}) as ({query}\n) select * from driftline_query)", names.join(", "))
+}
+
+/// The text within `mark`s, if `sql` is one literal in which they are doubled.
+pub(crate) fn unquote(sql: &str, mark: &str) -> Option<String> {
+    let (inner, doubled) = (sql.strip_prefix(mark)?.strip_suffix(mark)?, mark.repeat(2));
+    (!inner.replace(&doubled, "").contains(mark)).then(|| inner.replace(&doubled, mark))
 }
 
 /// A `where` clause that asks for all the conditions, each of which may end in a comment.
