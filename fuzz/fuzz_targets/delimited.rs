@@ -1,8 +1,8 @@
 //! Delimited text in a given dialect: every scanner and division of work reads the same.
 #![no_main]
 
-use libfuzzer_sys::fuzz_target;
 use driftline_fuzz::{options, read_alike};
+use libfuzzer_sys::fuzz_target;
 
 fuzz_target!(|input: (u8, &[u8])| {
     let (choice, text) = input;

@@ -25,4 +25,6 @@ static RULES: LazyLock<Vec<SectionRule>> = LazyLock::new(|| {
     Contract::parse(CONTRACT, "contract").unwrap().sections.into_iter().map(|section| section.rule).collect()
 });
 
-fuzz_target!(|text: &[u8]| read_alike("a.txt", text, &options(r#""read_as": "csv""#), &RULES));
+fuzz_target!(|text: &[u8]| {
+    read_alike("a.txt", text, &options(r#""read_as": "csv""#), &RULES);
+});

@@ -3,16 +3,20 @@
 
 use libfuzzer_sys::fuzz_target;
 
-fuzz_target!(|input: ([u8; 2], Vec<[Option<&[u8]>; 2]>, Option<&[u8]>)| {
-    let (formats, rows, damaged_row) = input;
-    let cell = |value: &Option<&[u8]>| match value {
-        Some(bytes) => [&(bytes.len() as u32).to_be_bytes(), *bytes].concat(),
-        None => vec![0xFF; 4],
+// After the two bytes that choose the formats, each value has a length of one byte, so that most rows are well framed.
+fuzz_target!(|input: ([u8; 2], &[u8])| {
+    let (formats, mut rest) = input;
+    let mut cell = || match *rest.split_off_first()? {
+        0xFF => Some(vec![0xFF; 4]),
+        // A length that is not true.
+        0xFE => Some(std::mem::take(&mut rest).to_vec()),
+        length => Some([&u32::from(length).to_be_bytes(), rest.split_off(..length.into())?].concat()),
     };
-    let rows: Vec<Vec<u8>> = rows.iter().map(|[a, b]| [vec![0, 2], cell(a), cell(b)].concat()).collect();
-    let rows: Vec<&[u8]> = rows.iter().map(Vec::as_slice).chain(damaged_row).collect();
-    if let Ok(Some(chunk)) = driftline_db::decode_copy(formats, &rows) {
-        assert_eq!(chunk.columns[0].len(), chunk.columns[1].len());
-        chunk.columns.iter().for_each(|column| column.to_data().validate_full().unwrap());
+    let rows: Vec<Vec<u8>> = std::iter::from_fn(|| Some([vec![0, 2], cell()?, cell()?].concat())).collect();
+    if let Ok(Some(chunk)) = driftline_db::decode_copy(formats, &rows.iter().map(Vec::as_slice).collect::<Vec<_>>()) {
+        for column in chunk.columns {
+            assert_eq!(column.len(), rows.len());
+            column.to_data().validate_full().unwrap();
+        }
     }
 });
