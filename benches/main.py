@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import chart
+import cluster
 import databases
 import growth
 import measure
@@ -25,6 +26,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--binary", type=Path, help="the driftline program (default: make a release build)")
     parser.add_argument("--chart", type=Path, help="also draw the ratios into this SVG file")
     parser.add_argument("--peers-only", action="store_true", help="neither build nor run Driftline")
+    parser.add_argument("--cluster", action="store_true", help="measure only what a cluster's coordinator does")
     arguments = parser.parse_args()
     if arguments.rounds < 1:
         parser.error("--rounds must be at least 1")
@@ -33,8 +35,9 @@ def parse_arguments() -> argparse.Namespace:
     return arguments
 
 
-def build() -> Path:
+def build(with_cluster: bool) -> Path:
     command = ["cargo", "build", "--release", "--bin", DRIFTLINE, "--message-format=json-render-diagnostics"]
+    command += ["--features", "cluster"] if with_cluster else []
     cargo = subprocess.run(command, cwd=HERE.parent, stdout=subprocess.PIPE, check=False)
     if cargo.returncode != 0:
         sys.exit(cargo.returncode)
@@ -70,7 +73,10 @@ def run_rounds(workload: Workload, binary: Path | None, rounds: int) -> dict[str
 
 def main() -> None:
     arguments = parse_arguments()
-    binary = None if arguments.peers_only else arguments.binary.resolve() if arguments.binary else build()
+    binary = None if arguments.peers_only else (arguments.binary or build(arguments.cluster)).resolve()
+    if binary and arguments.cluster:
+        print(cluster.markdown(binary, arguments.rounds))
+        return
     versions = [measure.execute([binary, "--version"]).stdout.decode().strip()] if binary else []
     names = arguments.only or [*WORKLOADS, *COMPARISONS]
     workloads = [WORKLOADS[name] for name in names if name in WORKLOADS]

@@ -38,6 +38,7 @@ class Finished:
     stdout: bytes
     seconds: float
     peak_memory: int
+    processor_seconds: float
 
 
 def execute(command: Sequence[str | Path], environment: dict[str, str] | None = None) -> Finished:
@@ -51,7 +52,7 @@ def execute(command: Sequence[str | Path], environment: dict[str, str] | None = 
         process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode != 0:
         sys.exit(f"{' '.join(map(str, command))} exited with {process.returncode}:\n{output.decode(errors='replace')}")
-    return Finished(output, seconds, usage.ru_maxrss * MAXRSS_UNIT)
+    return Finished(output, seconds, usage.ru_maxrss * MAXRSS_UNIT, usage.ru_utime + usage.ru_stime)
 
 
 def script(name: str, *arguments: str | Path) -> Finished:
