@@ -15,6 +15,17 @@ use crate::support::{DATA, Run, Scratch, WRONG_CALL, each, numbered};
 const PARCELS: &str = "id,bay,fee\n1,\"A,1\",2.50\n2,,3\n";
 const ALL: &str = "select * from 'a.csv'";
 
+/// Under each set of flags, the query gives the rows that it does in PostgreSQL, in any order.
+fn assert_as_in_postgres(scratch: &Scratch, postgres: &TestDatabase, query: &str, flags: &[&str]) {
+    let mut expected = postgres.query(&format!("select btrim(q::text, '()') from ({query}) q"));
+    expected.sort();
+    for flags in flags {
+        let mut rows = scratch.sql(query, flags).succeeds().lines();
+        rows.sort();
+        assert_eq!(rows, expected, "{query} {flags}");
+    }
+}
+
 fn with_parcels() -> Scratch {
     let scratch = Scratch::new();
     scratch.write("a.csv", PARCELS);

@@ -15,11 +15,9 @@ use datafusion::logical_expr::{
     Signature, Volatility, lit,
 };
 use datafusion::physical_expr_common::datum::apply;
-use driftline_core::Error;
+use driftline_core::{Error, MAX_DECIMAL_DIGITS};
 
 use super::{decimals, sums, to_datafusion};
-
-const MOST_DIGITS: u8 = 38;
 
 type Kernel = fn(&dyn Datum, &dyn Datum) -> Result<ArrayRef, ArrowError>;
 
@@ -50,7 +48,7 @@ fn check(expression: Expr, schema: &DFSchema) -> Result<Transformed<Expr>> {
         Expr::Negative(value) if is_integer(&value) => {
             (Checked::Subtract, vec![lit(ScalarValue::new_zero(&value.get_type(schema)?)?), *value])
         }
-        Expr::BinaryExpr(_) if let Ok(DataType::Decimal128(MOST_DIGITS, _)) = expression.get_type(schema) => {
+        Expr::BinaryExpr(_) if let Ok(DataType::Decimal128(MAX_DECIMAL_DIGITS, _)) = expression.get_type(schema) => {
             (Checked::Digits, vec![expression])
         }
         Expr::Cast(ref cast) if drops_places(&cast.expr.get_type(schema)?, cast.field.data_type()) => {
@@ -160,10 +158,10 @@ impl ScalarUDFImpl for CheckedFunction {
 }
 
 fn check_digits(result: &ArrayRef) -> Result<(), ArrowError> {
-    const TOO_LARGE: u128 = 10_u128.pow(MOST_DIGITS as u32);
+    const TOO_LARGE: u128 = 10_u128.pow(MAX_DECIMAL_DIGITS as u32);
     let Some(values) = result.as_primitive_opt::<Decimal128Type>() else { return Ok(()) };
     if values.iter().flatten().any(|value| value.unsigned_abs() >= TOO_LARGE) {
-        return Err(ArrowError::ArithmeticOverflow(format!("a decimal has more than {MOST_DIGITS} digits")));
+        return Err(ArrowError::ArithmeticOverflow(format!("a decimal has more than {MAX_DECIMAL_DIGITS} digits")));
     }
     Ok(())
 }

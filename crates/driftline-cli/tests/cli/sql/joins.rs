@@ -2,6 +2,7 @@
 
 use driftline_testing::TestDatabase;
 
+use super::assert_as_in_postgres;
 use crate::support::{Scratch, each};
 
 const SOURCES: &str = "--source old=old.csv --source new=new.csv --source bays=bays.csv --format csv";
@@ -50,11 +51,7 @@ fn a_shared_key_comes_from_the_side_that_has_it() {
     ];
     let queries = ["left", "right", "full"].into_iter().flat_map(|kind| shapes.map(|it| it.replace("KIND", kind)));
     for query in queries {
-        let mut expected = postgres.query(&format!("select btrim(q::text, '()') from ({query}) q"));
-        let mut rows = scratch.sql(&query, SOURCES).succeeds().lines();
-        expected.sort();
-        rows.sort();
-        assert_eq!(rows, expected, "{query}");
+        assert_as_in_postgres(&scratch, &postgres, &query, &[SOURCES]);
     }
 }
 

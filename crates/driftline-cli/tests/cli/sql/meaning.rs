@@ -2,6 +2,7 @@
 
 use driftline_testing::TestDatabase;
 
+use super::assert_as_in_postgres;
 use crate::support::{Scratch, WRONG_CALL, each};
 
 const SOURCES: &str = "--source a=a.csv --source b=b.csv --format csv";
@@ -86,13 +87,7 @@ fn answers_are_those_of_postgres() {
     let queries =
         conditions.map(|it| format!("select id from a where {it}")).into_iter().chain(others.map(String::from));
     for query in queries {
-        let mut expected = postgres.query(&format!("select btrim(q::text, '()') from ({query}) q"));
-        expected.sort();
-        for limit in ["", "--memory-limit 100MB"] {
-            let mut rows = scratch.sql(&query, &format!("{SOURCES} {limit}")).succeeds().lines();
-            rows.sort();
-            assert_eq!(rows, expected, "{query} {limit}");
-        }
+        assert_as_in_postgres(&scratch, &postgres, &query, &[SOURCES, &format!("{SOURCES} --memory-limit 100MB")]);
     }
 }
 

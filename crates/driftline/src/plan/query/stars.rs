@@ -11,7 +11,7 @@ use super::joins::Offered;
 use super::keys::item_of;
 
 /// The names after its `EXCEPT` or `EXCLUDE`.
-pub(super) fn left_out(star: &WildcardAdditionalOptions) -> Vec<String> {
+fn left_out(star: &WildcardAdditionalOptions) -> Vec<String> {
     let excluded = match &star.opt_exclude {
         Some(ExcludeSelectItem::Single(name)) => std::slice::from_ref(name),
         Some(ExcludeSelectItem::Multiple(names)) => names,

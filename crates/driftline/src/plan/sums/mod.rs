@@ -5,7 +5,7 @@ mod total;
 
 use std::sync::Arc;
 
-use arrow::datatypes::{DECIMAL128_MAX_PRECISION, DataType, Field, FieldRef};
+use arrow::datatypes::{DataType, Field, FieldRef};
 use datafusion::common::DFSchema;
 use datafusion::common::tree_node::Transformed;
 use datafusion::error::Result;
@@ -15,6 +15,7 @@ use datafusion::logical_expr::{
     Accumulator, AggregateUDF, AggregateUDFImpl, Expr, ExprSchemable, GroupsAccumulator, ReversedUDAF, Signature,
     Volatility, WindowFunctionDefinition,
 };
+use driftline_core::MAX_DECIMAL_DIGITS;
 
 use self::accumulators::{Distinct, Grouped, Single};
 use self::total::{Outcome, Total};
@@ -76,7 +77,7 @@ impl AggregateUDFImpl for ExactSum {
     fn return_type(&self, arguments: &[DataType]) -> Result<DataType> {
         Ok(match arguments[0] {
             DataType::Decimal128(digits, places) => {
-                DataType::Decimal128(DECIMAL128_MAX_PRECISION.min(digits + SPARE_DIGITS), places)
+                DataType::Decimal128(MAX_DECIMAL_DIGITS.min(digits + SPARE_DIGITS), places)
             }
             ref other => other.clone(),
         })
