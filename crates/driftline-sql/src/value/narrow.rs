@@ -9,7 +9,7 @@ use arrow::datatypes::{DataType, Decimal128Type};
 use datafusion::logical_expr::Operator;
 
 /// `None` for whatever is left to Arrow's kernels. `ty` is the type that they would give.
-pub(super) fn narrow(left: &dyn Datum, operator: Operator, right: &dyn Datum, ty: &DataType) -> Option<ArrayRef> {
+pub(crate) fn narrow(left: &dyn Datum, operator: Operator, right: &dyn Datum, ty: &DataType) -> Option<ArrayRef> {
     let ((left, left_is_one), (right, right_is_one)) = (left.get(), right.get());
     let (left, right) = (left.as_primitive_opt::<Decimal128Type>()?, right.as_primitive_opt::<Decimal128Type>()?);
     let (sides, nulls) = match (left_is_one, right_is_one) {

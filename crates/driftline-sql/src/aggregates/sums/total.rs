@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, Decimal128Array, Int64Array, PrimitiveArray};
+use arrow::array::{Array, ArrayRef, AsArray, Decimal128Array, Float64Array, Int64Array, PrimitiveArray};
 use arrow::buffer::NullBuffer;
 use arrow::compute::cast;
 use arrow::datatypes::{ArrowPrimitiveType, DataType, Decimal128Type, DecimalType, Int64Type, UInt64Type};
-use arrow::error::ArrowError;
 use datafusion::error::Result;
+
+use crate::Fault;
 
 /// Carries any 128 bits from one stage of a plan to the next.
 pub(super) const WIDE: DataType = DataType::Decimal128(38, 0);
@@ -87,31 +88,35 @@ pub(super) fn each_value(values: &ArrayRef, chosen: Option<&NullBuffer>, take: i
 #[derive(Debug)]
 pub(super) struct Outcome {
     pub ty: DataType,
-    pub is_average: bool,
+    /// Those of the values.
+    pub places: u8,
 }
 
 impl Outcome {
     pub(super) fn of(&self, totals: &[Total]) -> Result<ArrayRef> {
         Ok(match self.ty {
+            DataType::Float64 => Arc::new(totals.iter().map(|total| self.mean(total)).collect::<Float64Array>()),
             DataType::Decimal128(digits, _) => {
                 let fit = |sum| Decimal128Type::is_valid_decimal_precision(sum, digits).then_some(sum);
                 Arc::new(self.narrowed::<Decimal128Type>(totals, fit)?.with_data_type(self.ty.clone()))
             }
-            DataType::UInt64 => Arc::new(self.narrowed::<UInt64Type>(totals, |sum| sum.try_into().ok())?),
             _ => cast(&self.narrowed::<Int64Type>(totals, |sum| sum.try_into().ok())?, &self.ty)?,
         })
+    }
+
+    fn mean(&self, total: &Total) -> Option<f64> {
+        let sum = total.low as f64 + total.carries as f64 * 2_f64.powi(128);
+        (total.count > 0).then(|| sum / (total.count as f64 * 10_f64.powi(self.places.into())))
     }
 
     fn narrowed<T: ArrowPrimitiveType>(
         &self,
         totals: &[Total],
         fit: impl Fn(i128) -> Option<T::Native>,
-    ) -> Result<PrimitiveArray<T>, ArrowError> {
+    ) -> Result<PrimitiveArray<T>, Fault> {
         let narrow = |total: &Total| {
-            let value = if self.is_average { total.low / i128::from(total.count) } else { total.low };
-            fit(value).filter(|_| total.carries == 0).ok_or_else(|| {
-                ArrowError::ArithmeticOverflow(format!("the sum of {} values does not fit their type", total.count))
-            })
+            let sum = fit(total.low).filter(|_| total.carries == 0);
+            sum.ok_or_else(|| Fault::overflow(format!("the sum of {} values", total.count)))
         };
         totals.iter().map(|total| (total.count > 0).then(|| narrow(total)).transpose()).collect()
     }

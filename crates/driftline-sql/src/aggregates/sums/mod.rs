@@ -3,50 +3,29 @@
 mod accumulators;
 mod total;
 
-use std::sync::Arc;
-
 use arrow::datatypes::{DataType, Field, FieldRef};
-use datafusion::common::DFSchema;
-use datafusion::common::tree_node::Transformed;
 use datafusion::error::Result;
 use datafusion::logical_expr::function::{AccumulatorArgs, StateFieldsArgs};
 use datafusion::logical_expr::utils::{AggregateOrderSensitivity, format_state_name};
 use datafusion::logical_expr::{
-    Accumulator, AggregateUDF, AggregateUDFImpl, Expr, ExprSchemable, GroupsAccumulator, ReversedUDAF, Signature,
-    Volatility, WindowFunctionDefinition,
+    Accumulator, AggregateUDF, AggregateUDFImpl, GroupsAccumulator, ReversedUDAF, Signature, Volatility,
 };
 use driftline_core::MAX_DECIMAL_DIGITS;
 
 use self::accumulators::{Distinct, Grouped, Single};
 use self::total::{Outcome, Total};
+use crate::value::types::digits;
 
 /// As in DataFusion, a sum has this many more digits than its values, as far as the type has them.
 const SPARE_DIGITS: u8 = 10;
 
-/// Rewrites one call, whose type stays the same.
-pub(super) fn exact(mut call: Expr, input: &DFSchema) -> Result<Transformed<Expr>> {
-    let (function, arguments) = match &mut call {
-        Expr::AggregateFunction(call) => (&mut call.func, &call.params.args),
-        Expr::WindowFunction(window) => match (&mut window.fun, &window.params.args) {
-            (WindowFunctionDefinition::AggregateUDF(function), arguments) => (function, arguments),
-            _ => return Ok(Transformed::no(call)),
-        },
-        _ => return Ok(Transformed::no(call)),
-    };
-    let (name @ ("sum" | "avg"), [value]) = (function.name(), &arguments[..]) else { return Ok(Transformed::no(call)) };
-    let is_average = match (name, value.get_type(input)?) {
-        ("sum", DataType::Int64 | DataType::UInt64 | DataType::Decimal128(..) | DataType::Duration(_)) => false,
-        // Any other average is made in a wider type already.
-        ("avg", DataType::Duration(_)) => true,
-        _ => return Ok(Transformed::no(call)),
-    };
-    *function = Arc::new(ExactSum::function(is_average));
-    Ok(Transformed::yes(call))
+pub(crate) fn exact_sum() -> AggregateUDF {
+    ExactSum::function(false)
 }
 
-/// Either of the functions that [`exact`] puts in a plan.
-pub fn exact_aggregate(name: &str) -> Option<AggregateUDF> {
-    [false, true].map(ExactSum::function).into_iter().find(|function| function.name() == name)
+/// The float nearest to an exact sum, divided by its count.
+pub(crate) fn exact_mean() -> AggregateUDF {
+    ExactSum::function(true)
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]
@@ -61,7 +40,9 @@ impl ExactSum {
     }
 
     fn outcome(&self, call: &AccumulatorArgs) -> Outcome {
-        Outcome { ty: call.return_type().clone(), is_average: self.is_average }
+        let places =
+            call.expr_fields.first().and_then(|field| digits(field.data_type())).map_or(0, |(_, places)| places);
+        Outcome { ty: call.return_type().clone(), places }
     }
 }
 
@@ -76,6 +57,7 @@ impl AggregateUDFImpl for ExactSum {
 
     fn return_type(&self, arguments: &[DataType]) -> Result<DataType> {
         Ok(match arguments[0] {
+            _ if self.is_average => DataType::Float64,
             DataType::Decimal128(digits, places) => {
                 DataType::Decimal128(MAX_DECIMAL_DIGITS.min(digits + SPARE_DIGITS), places)
             }

@@ -1,0 +1,374 @@
+//! A `SELECT`, clause by clause.
+
+use std::collections::{HashMap, HashSet};
+
+use datafusion::logical_expr::{Expr as PlanExpr, SortExpr, lit};
+
+use super::aggregates::options_of;
+use super::items::{Item, Naming, Source};
+use super::level::{Clause, Level, Step};
+use super::scope::Scope;
+use super::{Binder, Bound};
+use crate::aggregates::OrderKey;
+use crate::plan::{JoinKind, Rel, dependent, label_of, names_in, ordering, replaced};
+use crate::syntax::ast::{self, Expr, GroupBy, Kind, Select};
+use crate::value::Value;
+use crate::value::compare::order_key;
+use crate::value::conditions::{conjuncts, truth};
+use crate::{Fault, Result};
+
+/// The expressions of the clauses that come after `WHERE`.
+#[derive(Default)]
+struct Clauses {
+    columns: Vec<(String, Value)>,
+    having: Vec<PlanExpr>,
+    qualify: Vec<PlanExpr>,
+    distinct_on: Vec<PlanExpr>,
+    order: Vec<SortExpr>,
+}
+
+impl Clauses {
+    fn exprs_mut(&mut self) -> impl Iterator<Item = &mut PlanExpr> {
+        let columns = self.columns.iter_mut().map(|(_, value)| &mut value.expr);
+        let tests = self.having.iter_mut().chain(&mut self.qualify).chain(&mut self.distinct_on);
+        columns.chain(tests).chain(self.order.iter_mut().map(|key| &mut key.expr))
+    }
+}
+
+impl<'a> Binder<'a> {
+    pub(super) fn select(&mut self, select: &'a Select, order: &'a [ast::OrderKey]) -> Result<Bound> {
+        let (rel, scope) =
+            select.from.as_ref().map_or_else(|| Ok((Rel::one_row(), Scope::default())), |it| self.source(it))?;
+        let level = Level { windows: &select.windows, ..Level::new(rel.clone(), scope, Clause::Select) };
+        self.within(level, |binder| binder.clauses(rel, select, order))
+    }
+
+    /// The `ORDER BY` of a query that is no `SELECT`.
+    pub(super) fn sorted(&mut self, bound: Bound, order: &'a [ast::OrderKey]) -> Result<Bound> {
+        let level = Level::new(bound.rel.clone(), Scope::of_columns(None, bound.columns.clone()), Clause::Where);
+        self.within(level, |binder| {
+            let keys = binder.order(order, &bound.columns, &[])?;
+            let rel = binder.prepare(bound.rel, keys.iter().map(|key| &key.expr))?;
+            Ok(Bound { rel: binder.sort(rel, keys)?, columns: bound.columns })
+        })
+    }
+
+    fn clauses(&mut self, rel: Rel, select: &'a Select, order: &'a [ast::OrderKey]) -> Result<Bound> {
+        let mut items = Vec::new();
+        for item in &select.items {
+            items.extend(self.expand(item)?);
+        }
+        let aliases = items
+            .iter()
+            .filter(|item| item.naming == Naming::Alias)
+            .map(|item| (item.name.to_lowercase(), item.source.clone()));
+        self.level().aliases = aliases.collect();
+        let mut rel = select.filter.iter().try_fold(rel, |rel, condition| self.filter(rel, condition))?;
+        self.level().input = rel.clone();
+        let mut keys = match &select.group {
+            Some(GroupBy::Sets { keys, .. }) => self.keys(keys, &mut items)?,
+            _ => Vec::new(),
+        };
+
+        let mut clauses = Clauses::default();
+        let mut aliases = Vec::new();
+        self.level().aliases.clear();
+        for item in &items {
+            let first = clauses.columns.len();
+            clauses.columns.extend(self.item(item)?);
+            if item.naming == Naming::Alias && clauses.columns.len() == first + 1 {
+                aliases.push(first);
+                self.level().aliases.insert(item.name.to_lowercase(), item.source.clone());
+            }
+        }
+        if matches!(select.group, Some(GroupBy::All)) {
+            keys = self.keys_among(&clauses.columns);
+        }
+        clauses.having = self.in_clause(Clause::Having, |binder| binder.tests(select.having.as_ref()))?;
+        clauses.qualify = self.in_clause(Clause::Qualify, |binder| binder.tests(select.qualify.as_ref()))?;
+        self.level().clause = Clause::OrderBy;
+        for key in &select.distinct_on {
+            for value in self.order_values(key, &clauses.columns, &aliases)? {
+                clauses.distinct_on.push(order_key(Value { doubt: None, ..value })?.expr);
+            }
+        }
+        clauses.order = self.order(order, &clauses.columns, &aliases)?;
+
+        let has_keys = matches!(select.group, Some(GroupBy::Sets { .. })) || !keys.is_empty();
+        if has_keys || select.having.is_some() || self.level().grouping.results().next().is_some() {
+            let sets = if let Some(GroupBy::Sets { sets, .. }) = &select.group { Some(&sets[..]) } else { None };
+            rel = self.grouped(rel, keys, sets, &mut clauses)?;
+        }
+        self.result(rel, clauses, select.is_distinct)
+    }
+
+    fn result(&mut self, mut rel: Rel, mut clauses: Clauses, is_distinct: bool) -> Result<Bound> {
+        rel = self.prepare(rel, &clauses.having)?.filter(std::mem::take(&mut clauses.having));
+        if !clauses.qualify.is_empty() {
+            // Every window sees the rows that QUALIFY then leaves out.
+            let windows = self.level().steps.iter().filter(|step| matches!(step, Step::Window(_)));
+            let windows: Vec<PlanExpr> = windows.flat_map(Step::outputs).map(|var| var.expr()).collect();
+            rel =
+                self.prepare(rel, windows.iter().chain(&clauses.qualify))?.filter(std::mem::take(&mut clauses.qualify));
+        }
+        let steps = std::mem::take(&mut self.level().steps);
+        rel = self.apply(rel, steps)?;
+        if !clauses.distinct_on.is_empty() {
+            let order = if clauses.order.is_empty() { ordering::sorted_by(&rel) } else { clauses.order.clone() };
+            let (numbered, number) = self.vars.number_rows(rel, clauses.distinct_on, order);
+            rel = numbered.filter(vec![number.expr().eq(lit(1_u64))]);
+        }
+        let written: Vec<PlanExpr> = clauses.columns.iter().map(|(_, value)| value.expr.clone()).collect();
+        let mut bound = self.with_columns(rel, clauses.columns)?;
+        if !clauses.order.is_empty() {
+            let selected = written.into_iter().zip(&bound.columns).filter(|(expr, _)| expr.as_literal().is_none());
+            let selected: HashMap<_, _> = selected.map(|(expr, (_, column))| (expr, column.expr.clone())).collect();
+            for key in &mut clauses.order {
+                key.expr = replaced(std::mem::take(&mut key.expr), &selected)?;
+            }
+        }
+        if is_distinct {
+            let before = bound.rel.clone();
+            let (rel, keys) = self.vars.columns_for(bound.rel, bound.columns.iter().map(|(_, value)| value.clone()))?;
+            bound.rel = self.distinct(rel, keys)?;
+            if let Some(name) = lost(&before, &bound.rel, names_in(clauses.order.iter().map(|key| &key.expr))) {
+                let fault = Fault::wrong("after DISTINCT, rows can be ordered only by what is selected");
+                return Err(self
+                    .at_mention(fault.with_hint("select it too, or use GROUP BY and order by its min or max"), name));
+            }
+        }
+        Ok(Bound { rel: self.sort(bound.rel, clauses.order)?, columns: bound.columns })
+    }
+
+    /// The plan with a column for each of these values, other than those that are null.
+    pub(super) fn with_columns(&mut self, rel: Rel, mut columns: Vec<(String, Value)>) -> Result<Bound> {
+        let is_typed = |value: &&mut Value| !value.ty.is_null();
+        let values: Vec<&mut Value> = columns.iter_mut().map(|(_, value)| value).filter(is_typed).collect();
+        let (rel, vars) = self.vars.columns_for(rel, values.iter().map(|value| (**value).clone()))?;
+        for (value, var) in values.into_iter().zip(vars) {
+            value.expr = var.expr();
+            value.ty = var.ty;
+        }
+        Ok(Bound { rel, columns })
+    }
+
+    fn sort(&mut self, rel: Rel, keys: Vec<SortExpr>) -> Result<Rel> {
+        let mut keys: Vec<SortExpr> = keys.into_iter().filter(|key| key.expr.as_literal().is_none()).collect();
+        if keys.is_empty() {
+            return Ok(rel);
+        }
+        keys.extend(ordering::item_positions(&rel));
+        let values = keys.iter().map(|key| self.vars.typed(key.expr.clone())).collect::<Result<Vec<_>>>()?;
+        let (rel, vars) = self.vars.columns_for(rel, values)?;
+        Ok(rel.sort(keys.iter().zip(vars).map(|(key, var)| key.with_expr(var.expr())).collect()))
+    }
+
+    /// The tests that a condition joins by `AND`. With `COLUMNS(…)`, it must hold of each column.
+    pub(super) fn tests(&mut self, condition: Option<&'a Expr>) -> Result<Vec<PlanExpr>> {
+        let Some(condition) = condition else { return Ok(Vec::new()) };
+        let mut tests = Vec::new();
+        for item in self.expand_expr(condition)? {
+            let test = truth(self.source_value(&item.source)?).map_err(|fault| fault.at(condition.place))?;
+            tests.extend(conjuncts(test.expr));
+        }
+        Ok(tests)
+    }
+
+    fn filter(&mut self, rel: Rel, condition: &'a Expr) -> Result<Rel> {
+        let parts = match condition.arguments_of("and") {
+            Some(parts) => parts.iter().map(|part| &part.value).collect(),
+            None => vec![condition],
+        };
+        let mut tests = Vec::new();
+        let mut matchings = Vec::new();
+        self.in_clause(Clause::Where, |binder| {
+            for part in parts {
+                match binder.as_matching(part).map_err(|fault| fault.at(part.place))? {
+                    Some(matching) => matchings.push(matching),
+                    None => tests.extend(binder.tests(Some(part))?),
+                }
+            }
+            Ok(())
+        })?;
+        let mut rel = self.filtered(rel, tests)?;
+        for ((rows, tests), is_wanted) in matchings {
+            let outer = self.prepare(rel, &tests)?;
+            rel = dependent::join(
+                &mut self.vars,
+                outer,
+                rows,
+                if is_wanted { JoinKind::Semi } else { JoinKind::Anti },
+                tests,
+            )?;
+            super::check_size(&rel)?;
+        }
+        Ok(rel)
+    }
+
+    /// The tests that need no subquery come first, so that subqueries are run for fewer rows.
+    pub(super) fn filtered(&mut self, rel: Rel, tests: Vec<PlanExpr>) -> Result<Rel> {
+        let steps = self.level().take_steps_for(&tests);
+        let pending: HashSet<&str> = steps.iter().flat_map(Step::outputs).map(|var| &*var.name).collect();
+        let (later, first) = tests.into_iter().partition(|test| names_in([test]).any(|name| pending.contains(name)));
+        Ok(self.apply(rel.filter(first), steps)?.filter(later))
+    }
+
+    /// An item that is a key is bound here, and once.
+    fn keys(&mut self, keys: &'a [Expr], items: &mut [Item<'a>]) -> Result<Vec<Value>> {
+        let mut values = Vec::new();
+        for key in keys {
+            let scope = &self.level().scope;
+            let alias = key.bare_name().filter(|name| matches!(scope.position(None, &name.text), Ok(None)));
+            let position = match alias {
+                Some(name) => items.iter().rposition(|item| item.naming == Naming::Alias && name.is(&item.name)),
+                None => ordinal(key, items.len())?,
+            };
+            let source = position.map_or(Source::Expr(key, None), |position| items[position].source.clone());
+            let value = self.in_clause(Clause::GroupBy, |binder| binder.source_value(&source))?;
+            if let Some(item) = position.map(|position| &mut items[position]) {
+                if let Source::Expr(Expr { kind: Kind::Path(parts), .. }, _) = item.source
+                    && item.naming == Naming::Text
+                {
+                    item.name = self.path(parts)?.0;
+                }
+                item.source = Source::Value(value.clone());
+            }
+            values.push(value);
+        }
+        self.level().grouping.key_columns =
+            Some(names_in(values.iter().map(|key| &key.expr)).map(String::from).collect());
+        Ok(values)
+    }
+
+    /// For `GROUP BY ALL`.
+    fn keys_among(&mut self, columns: &[(String, Value)]) -> Vec<Value> {
+        let level = self.level();
+        let mut later: HashSet<&str> = level.grouping.results().collect();
+        for step in &level.steps {
+            if matches!(step, Step::Window(_) | Step::Unnest(_))
+                || step.inputs().iter().any(|name| later.contains(name))
+            {
+                later.extend(step.outputs().iter().map(|var| &*var.name));
+            }
+        }
+        let is_key =
+            |value: &&Value| value.constant().is_none() && !names_in([&value.expr]).any(|name| later.contains(name));
+        let keys: Vec<Value> = columns.iter().map(|(_, value)| value).filter(is_key).cloned().collect();
+        level.grouping.key_columns = Some(names_in(keys.iter().map(|key| &key.expr)).map(String::from).collect());
+        keys
+    }
+
+    pub(super) fn item(&mut self, item: &Item<'a>) -> Result<Vec<(String, Value)>> {
+        let name = item.name.clone();
+        match &item.source {
+            Source::Expr(Expr { kind: Kind::Path(parts), .. }, None) if item.naming == Naming::Text => {
+                Ok(vec![self.path(parts)?])
+            }
+            Source::Expr(Expr { kind: Kind::Call(call), place, .. }, None)
+                if ["unnest", "unlist"].contains(&call.name.as_str()) =>
+            {
+                let columns = self.unnest(call).map_err(|fault| fault.at(*place))?;
+                Ok(columns.into_iter().map(|(field, value)| (field.unwrap_or_else(|| name.clone()), value)).collect())
+            }
+            source => Ok(vec![(name, self.source_value(source)?)]),
+        }
+    }
+
+    /// `aliases` are the positions of the columns that have one.
+    fn order(
+        &mut self,
+        keys: &'a [ast::OrderKey],
+        columns: &[(String, Value)],
+        aliases: &[usize],
+    ) -> Result<Vec<SortExpr>> {
+        let mut order = Vec::new();
+        for key in keys {
+            let values = match &key.expr {
+                Some(expr) => self.order_values(expr, columns, aliases)?,
+                None => columns.iter().map(|(_, value)| value.clone()).collect(),
+            };
+            for value in values {
+                let value = order_key(value)
+                    .map_err(|fault| key.expr.iter().fold(fault, |fault, expr| fault.at(expr.place)))?;
+                order.push(OrderKey { value, options: options_of(key) }.to_sort());
+            }
+        }
+        Ok(order)
+    }
+
+    /// A bare name is first that of a column of the result.
+    fn order_values(&mut self, key: &'a Expr, columns: &[(String, Value)], aliases: &[usize]) -> Result<Vec<Value>> {
+        let by_name = key.bare_name().and_then(|name| {
+            let is_named = |position: &usize| name.is(&columns[*position].0);
+            aliases.iter().copied().rfind(is_named).or_else(|| (0..columns.len()).find(is_named))
+        });
+        if let Some(position) = by_name.map_or_else(|| ordinal(key, columns.len()), |position| Ok(Some(position)))? {
+            let value = &columns[position].1;
+            self.notes
+                .named
+                .extend(value.origin.as_ref().filter(|_| by_name.is_some()).map(|field| field.name().clone()));
+            return Ok(vec![value.clone()]);
+        } else if matches!(key.kind, Kind::Text(_)) {
+            return Err(Fault::wrong("text in single quotes orders nothing")
+                .with_hint("a name goes in double quotes")
+                .at(key.place));
+        }
+        self.expand_expr(key)?.iter().map(|item| self.source_value(&item.source)).collect()
+    }
+
+    fn grouped(
+        &mut self,
+        rel: Rel,
+        keys: Vec<Value>,
+        sets: Option<&[Vec<usize>]>,
+        clauses: &mut Clauses,
+    ) -> Result<Rel> {
+        let (grouped, replacements) = self.group(rel.clone(), keys, sets)?;
+        for expr in clauses.exprs_mut() {
+            *expr = replaced(std::mem::take(expr), &replacements)?;
+        }
+        let steps = &mut self.level().steps;
+        steps.iter_mut().try_for_each(|step| step.replace(&replacements))?;
+        let exprs = clauses.exprs_mut().map(|expr| &*expr);
+        let names: Vec<String> = names_in(exprs).chain(steps.iter().flat_map(Step::inputs)).map(String::from).collect();
+        self.check_grouped(&rel, &grouped, names.iter().map(String::as_str)).map(|()| grouped)
+    }
+
+    pub(super) fn check_grouped<'n>(
+        &mut self,
+        rows: &Rel,
+        groups: &Rel,
+        names: impl Iterator<Item = &'n str>,
+    ) -> Result<()> {
+        let Some(name) = lost(rows, groups, names) else { return Ok(()) };
+        let is_it =
+            |entry: &&super::scope::Entry| entry.value.expr.try_as_col().is_some_and(|column| column.name == name);
+        let shown =
+            self.level().scope.entries().iter().find(is_it).map_or(label_of(name), |entry| &entry.name).to_owned();
+        let fault = Fault::wrong(format!("the column `{shown}` is neither in GROUP BY nor in an aggregate"));
+        Err(self.at_mention(fault.with_hint(format!("write GROUP BY ALL, or any_value({shown})")), name))
+    }
+
+    fn at_mention(&mut self, fault: Fault, name: &str) -> Fault {
+        self.level().mentions.get(name).into_iter().fold(fault, |fault, place| fault.at(*place))
+    }
+}
+
+/// The first of these columns that the rows had, and their groups have not.
+fn lost<'n>(rows: &Rel, groups: &Rel, mut names: impl Iterator<Item = &'n str>) -> Option<&'n str> {
+    let [had, kept] = [rows, groups].map(|rel| rel.columns().iter().map(|var| &*var.name).collect::<HashSet<_>>());
+    names.find(|name| had.contains(name) && !kept.contains(name))
+}
+
+/// The position that a number stands for, as in `GROUP BY 1`.
+fn ordinal(key: &Expr, count: usize) -> Result<Option<usize>> {
+    let number = match &key.kind {
+        Kind::Number(digits) if let Ok(number) = digits.parse::<i64>() => number,
+        Kind::Position(number) => *number as i64,
+        _ => return Ok(None),
+    };
+    match usize::try_from(number).ok().filter(|number| (1..=count).contains(number)) {
+        Some(number) => Ok(Some(number - 1)),
+        None => Err(Fault::wrong(format!("there is no column {number}: the result has {count}")).at(key.place)),
+    }
+}

@@ -1,0 +1,168 @@
+//! Making lists and structs, and reaching into them.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Int32Array, StructArray, new_empty_array};
+use arrow::buffer::OffsetBuffer;
+use arrow::compute::{interleave, take};
+use arrow::datatypes::{DataType, Fields, Int64Type};
+use driftline_contract::choices_hint;
+use driftline_core::names::loose;
+
+use super::{Call, Library, borrowed};
+use crate::syntax::ast::is_same_name;
+use crate::value::Value;
+use crate::value::arrays::{field_of, list_array};
+use crate::value::cast::{coerce, unify};
+use crate::value::kernel::{Arguments, Kernel};
+use crate::value::rows::check_length;
+use crate::value::types::{BOOLEAN, INTEGER, TEXT, item_of, list_of, struct_of, tuple_field};
+use crate::{Fault, Result};
+
+pub(super) fn define(library: &mut Library) {
+    library.section("");
+    library.custom("field", subscript);
+    library.custom("subscript", subscript);
+    library.custom("is any true", is_any_true);
+    library.section("Lists");
+    library.custom("list_value(item, …)", |call| list(call.arguments.into()).map(Some));
+    library.alias("list_value", &["list_pack", "make_array", "make_list", "array_value"]);
+    library.custom("list_extract(list, position)", subscript);
+    library.alias("list_extract", &["list_element", "array_extract", "array_element"]);
+    library.section("Structs and maps");
+    library.custom("struct_pack(name := value, …)", pack);
+    library.custom("row(value, …)", pack);
+    library.alias("struct_pack", &["struct"]);
+    library.custom("struct_extract(struct, name)", subscript);
+    library.alias("struct_extract", &["get_field"]);
+}
+
+pub(crate) fn list(items: Vec<Value>) -> Result<Value> {
+    let items = unify(items)?;
+    let ty = list_of(items.first().map_or(DataType::Null, |first| first.ty.clone()));
+    let kernel = Kernel::new("list_value", |arguments| {
+        let width = arguments.values.len();
+        check_length(width * arguments.rows)?;
+        let sources: Vec<&dyn Array> = arguments.values.iter().map(AsRef::as_ref).collect();
+        let of_row = |row: usize| sources.iter().enumerate().map(move |(at, values)| (at, row.min(values.len() - 1)));
+        let items = match width {
+            0 => new_empty_array(&DataType::Null),
+            _ => interleave(&sources, &(0..arguments.rows).flat_map(of_row).collect::<Vec<_>>())?,
+        };
+        list_array(OffsetBuffer::from_repeated_length(width, arguments.rows), items, None)
+    });
+    let doubt = items.iter().find_map(|item| item.doubt.clone());
+    Ok(Value { doubt, ..kernel.safe().call(items, ty) })
+}
+
+fn pack(call: &Call) -> Result<Option<Value>> {
+    let name = |position: usize| call.name_of(position).map_or_else(|| tuple_field(position), String::from);
+    let fields = call.arguments.iter().enumerate().map(|(position, value)| (name(position), value.clone()));
+    (!call.arguments.is_empty()).then(|| record(fields.collect())).transpose()
+}
+
+pub(crate) fn record(fields: Vec<(String, Value)>) -> Result<Value> {
+    let mut names = std::collections::HashSet::new();
+    if let Some((name, _)) = fields.iter().find(|(name, _)| !names.insert(name.to_lowercase())) {
+        return Err(Fault::wrong(format!("a struct cannot have two fields `{name}`")).with_hint("rename one"));
+    }
+    let ty = struct_of(fields.iter().map(|(name, value)| (name.clone(), value.ty.clone())));
+    let kernel = Kernel::new("struct_pack", |arguments| {
+        let fields = if let DataType::Struct(fields) = arguments.result { fields.clone() } else { Fields::empty() };
+        Ok(Arc::new(StructArray::try_new(fields, arguments.arrays()?, None)?))
+    });
+    Ok(kernel.safe().call(fields.into_iter().map(|(_, value)| value), ty))
+}
+
+fn subscript(call: &Call) -> Result<Option<Value>> {
+    let [holder, key] = call.arguments else { return Ok(None) };
+    let is_position = key.ty.is_integer() || key.ty.is_null() || matches!(key.ty, DataType::Decimal128(_, 0));
+    Ok(Some(match (&holder.ty, key.constant_text(), key.constant_integer()) {
+        (DataType::Null, ..) => Value::null(),
+        _ if holder.is_json => super::call("json_extract", [holder.clone(), key.clone()])?,
+        (DataType::Struct(fields), Some(name), _) => field(holder, position_of_field(fields, name)?),
+        (DataType::Struct(fields), _, Some(number)) if (1..=fields.len() as i64).contains(&number) => {
+            field(holder, number as usize - 1)
+        }
+        (DataType::Map(..), ..) => {
+            let values = borrowed::call("map_extract", vec![holder.clone(), key.clone()])?;
+            super::call("list_extract", [values, Value::literal(1_i64)])?
+        }
+        (DataType::List(item), ..) if is_position => {
+            let arguments = [holder.clone(), coerce(key.clone(), &INTEGER)?];
+            let item = Kernel::new("list_extract", item_at).safe().call(arguments, item.data_type().clone());
+            Value { doubt: holder.doubt.clone(), ..item }
+        }
+        (DataType::Utf8, ..) if is_position => super::call("array_slice", [holder.clone(), key.clone(), key.clone()])?,
+        (_, Some(name), _) => {
+            let fault = Fault::wrong(format!("{} has no field `{name}`", holder.type_name()));
+            return Err(match &holder.ty {
+                DataType::List(_) => fault.with_hint("take an item first, as in lines[1].sku, or unnest the list"),
+                ty if *ty == TEXT => fault.with_hint(format!("if it holds JSON, write text ->> '{name}'")),
+                _ => fault,
+            });
+        }
+        _ => return Ok(None),
+    }))
+}
+
+/// A field answers to its spelling in the file too.
+fn position_of_field(fields: &Fields, wanted: &str) -> Result<usize> {
+    let tests: [&dyn Fn(&str) -> bool; 3] =
+        [&|name| name == wanted, &|name| is_same_name(name, wanted), &|name| loose(name) == loose(wanted)];
+    let names: Vec<&str> = fields.iter().map(|field| field.name().as_str()).collect();
+    for test in tests {
+        let mut found = (0..names.len()).filter(|position| test(names[*position]));
+        if let (Some(position), None) = (found.next(), found.next()) {
+            return Ok(position);
+        }
+    }
+    Err(Fault::wrong(format!("the struct has no field `{wanted}`")).with_hint(choices_hint(wanted, &names)))
+}
+
+/// Each field of a struct, with its name.
+pub(crate) fn fields_of(holder: &Value) -> Option<Vec<(String, Value)>> {
+    let DataType::Struct(fields) = &holder.ty else { return None };
+    Some(fields.iter().enumerate().map(|(position, it)| (it.name().clone(), field(holder, position))).collect())
+}
+
+fn field(holder: &Value, position: usize) -> Value {
+    let DataType::Struct(fields) = &holder.ty else { return Value::null() };
+    let name = fields[position].name();
+    let kernel = Kernel::new(&format!("field {position}"), move |it| field_of(it.values[0].as_struct(), position));
+    // Of a struct in doubt, only some fields are.
+    let is_in_doubt = |column: &&Arc<driftline_core::Column>| {
+        column.habits.doubt.as_ref().is_some_and(|doubt| doubt.fields.is_empty() || doubt.fields.contains(name))
+    };
+    let ty = fields[position].data_type().clone();
+    let doubt = holder.doubt.as_ref().filter(is_in_doubt).filter(|_| ty == TEXT || ty.is_nested()).cloned();
+    Value { doubt, ..kernel.safe().call([holder.clone()], ty) }
+}
+
+/// Positions count from 1, or back from -1.
+fn item_at(arguments: &Arguments) -> Result<ArrayRef> {
+    let lists = arguments.values[0].as_list::<i32>();
+    let positions = arguments.array(1)?;
+    let index = |(row, position): (usize, Option<i64>)| {
+        let row = Some(row.min(lists.len() - 1)).filter(|row| lists.is_valid(*row))?;
+        let length = i64::from(lists.value_length(row));
+        let offset = if position? < 0 { length + position? } else { position? - 1 };
+        (0..length).contains(&offset).then(|| lists.offsets()[row] + offset as i32)
+    };
+    let indices: Int32Array = positions.as_primitive::<Int64Type>().iter().enumerate().map(index).collect();
+    Ok(take(lists.values(), &indices, None)?)
+}
+
+/// `OR` over a list.
+fn is_any_true(call: &Call) -> Result<Option<Value>> {
+    let [tests] = call.arguments else { return Ok(None) };
+    let kernel = Kernel::new("is_any_true", |arguments| {
+        let any = |tests: ArrayRef| {
+            let is_found = tests.as_boolean().true_count() > 0;
+            (is_found || tests.null_count() == 0).then_some(is_found)
+        };
+        Ok(Arc::new(arguments.values[0].as_list::<i32>().iter().map(|it| any(it?)).collect::<BooleanArray>()))
+    });
+    let is_list = item_of(&tests.ty).is_some() || tests.ty.is_null();
+    is_list.then(|| Ok(kernel.safe().call([coerce(tests.clone(), &list_of(BOOLEAN))?], BOOLEAN))).transpose()
+}

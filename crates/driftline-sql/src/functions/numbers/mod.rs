@@ -1,0 +1,5 @@
+//! Functions of numbers.
+
+use super::Library;
+
+pub(super) fn define(_: &mut Library) {}

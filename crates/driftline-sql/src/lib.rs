@@ -1,0 +1,30 @@
+//! Driftline's SQL: DuckDB's dialect, run by DataFusion. It knows nothing of files.
+//!
+//! ```text
+//! text -> syntax -> bind -> plan -> run
+//! ```
+//!
+//! A [`Session`] runs statements over the tables of a [`Host`], and a [`RowScope`] compiles a contract's expressions.
+//! [`install`] gives a DataFusion session of someone else's as much of the dialect as its own parser allows.
+
+mod aggregates;
+mod bind;
+mod fault;
+mod functions;
+mod host;
+mod plan;
+mod row;
+mod run;
+mod session;
+mod syntax;
+mod value;
+
+pub use self::fault::{Fault, Result};
+pub use self::host::{Host, Table, TableArgument, TableName, Tables, Usage};
+pub use self::row::{DATE_AND_INTERVAL, RowExpression, RowScope};
+pub use self::run::{Answer, Limits, in_order};
+pub use self::session::{Outcome, Session};
+pub use self::syntax::{Token, TokenKind, tokens};
+pub use self::value::name_in_sql;
+pub use self::value::to_text::to_text;
+pub use self::value::types::name_of as type_name;

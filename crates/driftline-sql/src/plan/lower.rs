@@ -1,0 +1,299 @@
+//! Makes DataFusion's plan of ours, with just the columns that are used.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::sync::Arc;
+
+use arrow::array::{AsArray, Int64Array};
+use arrow::buffer::OffsetBuffer;
+use arrow::datatypes::{DataType, Field, Schema};
+use datafusion::common::{Column, DFSchema, NullEquality, TableReference, UnnestOptions};
+use datafusion::datasource::provider_as_source;
+use datafusion::logical_expr::{
+    Aggregate, EmptyRelation, Expr, Filter, Join, JoinConstraint, JoinType, LogicalPlan, LogicalPlanBuilder, Operator,
+    Projection, RecursiveQuery, Sort, Union, Unnest, Window, ident,
+};
+
+use super::spool::Spool;
+use super::{Branch, Definition, JoinKind, Node, Origin, Rel, Scanned, Var, names_in};
+use crate::Result;
+use crate::value::arithmetic::flattened;
+use crate::value::arrays::list_array;
+use crate::value::conditions::joined;
+use crate::value::kernel::Kernel;
+use crate::value::types::{INTEGER, list_of};
+
+#[derive(Debug)]
+pub(crate) struct Lowered {
+    /// Those to run first, in this order.
+    pub shared: Vec<Shared>,
+    /// Its columns are named by their positions.
+    pub plan: LogicalPlan,
+    /// The columns that are read, by the position of their table among those opened, and their own.
+    pub used: BTreeSet<(usize, usize)>,
+    /// The most columns or expressions that a step has.
+    pub width: usize,
+}
+
+#[derive(Debug)]
+pub(crate) struct Shared {
+    pub plan: LogicalPlan,
+    pub spool: Arc<Spool>,
+    /// Which of the spool's columns the plan gives.
+    pub positions: Vec<usize>,
+}
+
+pub(crate) fn lower(rel: &Rel, result: &[Var]) -> Result<Lowered> {
+    let mut lowering = Lowering::default();
+    let plan = lowering.by_position(rel, result)?;
+    let mut shared = Vec::new();
+    while let Some((_, (rel, spool, positions))) = lowering.shared.pop_last() {
+        let vars: Vec<Var> = positions.iter().map(|position| rel.columns()[*position].clone()).collect();
+        shared.push(Shared {
+            plan: lowering.by_position(&rel, &vars)?,
+            spool,
+            positions: positions.into_iter().collect(),
+        });
+    }
+    shared.reverse();
+    Ok(Lowered { shared, plan, used: lowering.used, width: lowering.width })
+}
+
+type Needed<'a> = HashSet<&'a str>;
+
+/// An expression, its name and its type.
+type Output<'a> = (Expr, &'a str, &'a DataType);
+
+#[derive(Default)]
+struct Lowering {
+    shared: BTreeMap<usize, (Rel, Arc<Spool>, BTreeSet<usize>)>,
+    used: BTreeSet<(usize, usize)>,
+    width: usize,
+}
+
+fn with<'a>(needed: &Needed<'a>, exprs: impl IntoIterator<Item = &'a Expr>) -> Needed<'a> {
+    needed.iter().copied().chain(names_in(exprs)).collect()
+}
+
+fn wanted<'a>(definitions: &'a [Definition], needed: &Needed) -> Vec<&'a Definition> {
+    definitions.iter().filter(|(var, _)| needed.contains(&*var.name)).collect()
+}
+
+fn passed_on<'a>(input: &'a Rel, needed: &Needed) -> Vec<Output<'a>> {
+    let kept = input.columns().iter().filter(|var| needed.contains(&*var.name));
+    kept.map(|var| (var.expr(), &*var.name, &var.ty)).collect()
+}
+
+fn named((var, expr): &Definition) -> Result<Expr> {
+    Ok(flattened(expr.clone())?.alias(&*var.name))
+}
+
+fn condition(tests: &[Expr]) -> Result<Expr> {
+    Ok(flattened(joined(tests.into(), Operator::And))?)
+}
+
+impl Lowering {
+    /// DataFusion would look each column up by going through all of them.
+    fn project(&mut self, input: LogicalPlan, outputs: Vec<Output>) -> Result<LogicalPlan> {
+        self.width = self.width.max(outputs.len()).max(input.schema().fields().len());
+        let fields: Vec<_> = outputs.iter().map(|(_, name, ty)| Field::new(*name, (*ty).clone(), true)).collect();
+        let schema = DFSchema::try_from(Schema::new(fields))?;
+        let with_name = |(expr, name, _): Output| match &expr {
+            Expr::Column(column) if column.relation.is_none() && column.name == name => Ok(expr),
+            _ => Ok(flattened(expr)?.alias(name)),
+        };
+        let exprs = outputs.into_iter().map(with_name).collect::<Result<_>>()?;
+        Ok(LogicalPlan::Projection(Projection::try_new_with_schema(exprs, input.into(), schema.into())?))
+    }
+
+    fn by_position(&mut self, rel: &Rel, vars: &[Var]) -> Result<LogicalPlan> {
+        let names: Vec<String> = (0..vars.len()).map(|position| position.to_string()).collect();
+        self.renamed(rel, vars.iter().zip(names.iter().map(String::as_str)).collect())
+    }
+
+    fn renamed(&mut self, rel: &Rel, columns: Vec<(&Var, &str)>) -> Result<LogicalPlan> {
+        let input = self.plan(rel, &columns.iter().map(|(var, _)| &*var.name).collect())?;
+        self.project(input, columns.into_iter().map(|(var, name)| (var.expr(), name, &var.ty)).collect())
+    }
+
+    /// It has at least those of the `needed` columns that are the plan's own.
+    #[recursive::recursive]
+    fn plan<'a>(&mut self, rel: &'a Rel, needed: &Needed<'a>) -> Result<LogicalPlan> {
+        Ok(match rel.node() {
+            Node::Scan { table, vars } => self.scan(table, vars, needed)?,
+            Node::OneRow => {
+                LogicalPlan::EmptyRelation(EmptyRelation { produce_one_row: true, schema: DFSchema::empty().into() })
+            }
+            Node::Extend { input, definitions } => {
+                let definitions = wanted(definitions, needed);
+                let plan = self.plan(input, &with(needed, definitions.iter().map(|(_, expr)| expr)))?;
+                if definitions.is_empty() {
+                    return Ok(plan);
+                }
+                let mut outputs = passed_on(input, needed);
+                outputs.extend(definitions.iter().map(|(var, expr)| (expr.clone(), &*var.name, &var.ty)));
+                self.project(plan, outputs)?
+            }
+            Node::Filter { input, tests } => {
+                LogicalPlan::Filter(Filter::try_new(condition(tests)?, self.plan(input, &with(needed, tests))?.into())?)
+            }
+            Node::Aggregate { input, keys, calls } => {
+                let calls = wanted(calls, needed);
+                if keys.is_empty() && calls.is_empty() {
+                    return self.plan(&Rel::one_row(), &Needed::new());
+                }
+                self.width = self.width.max(calls.len());
+                let keys_needed = keys.iter().map(|key| &*key.name).collect();
+                let plan = self.plan(input, &with(&keys_needed, calls.iter().map(|(_, call)| call)))?;
+                let calls = calls.into_iter().map(named).collect::<Result<_>>()?;
+                LogicalPlan::Aggregate(Aggregate::try_new(plan.into(), keys.iter().map(Var::expr).collect(), calls)?)
+            }
+            Node::Window { input, calls } => self.window(input, wanted(calls, needed), needed)?,
+            Node::Join { left, right, kind, tests } => self.join(left, right, kind, tests, needed)?,
+            Node::Union { branches, vars } => self.union(branches, vars, needed)?,
+            Node::Sort { input, keys } => {
+                let plan = self.plan(input, &with(needed, keys.iter().map(|key| &key.expr)))?;
+                LogicalPlan::Sort(Sort { expr: keys.clone(), input: plan.into(), fetch: None })
+            }
+            Node::Limit { input, skip, fetch } => {
+                LogicalPlanBuilder::from(self.plan(input, needed)?).limit(*skip, *fetch)?.build()?
+            }
+            Node::Unnest { input, lists, position } => self.unnest(input, lists, position, needed)?,
+            Node::Recursive { name, first, step, is_distinct, vars } => {
+                let names = || vars.iter().map(|var| &*var.name);
+                let first = self.renamed(&first.0, first.1.iter().zip(names()).collect())?;
+                let step = self.renamed(&step.0, step.1.iter().zip(names()).collect())?;
+                LogicalPlan::RecursiveQuery(RecursiveQuery::try_new(
+                    name.clone(),
+                    first.into(),
+                    step.into(),
+                    *is_distinct,
+                )?)
+            }
+        })
+    }
+
+    fn scan(&mut self, table: &Scanned, vars: &[Var], needed: &Needed) -> Result<LogicalPlan> {
+        let positions: Vec<usize> =
+            (0..vars.len()).filter(|position| needed.contains(&*vars[*position].name)).collect();
+        match &table.origin {
+            Origin::Opened(table) => self.used.extend(positions.iter().map(|position| (*table, *position))),
+            Origin::Shared { number, rel, spool } => {
+                let entry =
+                    self.shared.entry(*number).or_insert_with(|| (rel.clone(), Arc::clone(spool), BTreeSet::new()));
+                entry.2.extend(&positions);
+            }
+            Origin::LastStep | Origin::Other => {}
+        }
+        let name = TableReference::bare(table.name.as_str());
+        let schema = table.provider.schema();
+        let source = provider_as_source(Arc::clone(&table.provider));
+        let scan = LogicalPlanBuilder::scan(name.clone(), source, Some(positions.clone()))?.build()?;
+        let output = |position: usize| {
+            let column = Column::new(Some(name.clone()), schema.field(position).name());
+            (Expr::Column(column), &*vars[position].name, &vars[position].ty)
+        };
+        self.project(scan, positions.into_iter().map(output).collect())
+    }
+
+    /// A step for each way to partition and order the rows.
+    fn window<'a>(
+        &mut self,
+        input: &'a Rel,
+        mut calls: Vec<&'a Definition>,
+        needed: &Needed<'a>,
+    ) -> Result<LogicalPlan> {
+        let mut plan = self.plan(input, &with(needed, calls.iter().map(|(_, call)| call)))?;
+        let keys_of = |(_, call): &'a Definition| match call {
+            Expr::WindowFunction(call) => Some((&call.params.partition_by, &call.params.order_by)),
+            _ => None,
+        };
+        while let Some(keys) = calls.first().copied().map(keys_of) {
+            let alike = calls.extract_if(.., |call| keys_of(call) == keys).map(named).collect::<Result<_>>()?;
+            plan = LogicalPlan::Window(Window::try_new(alike, plan.into())?);
+        }
+        Ok(plan)
+    }
+
+    fn join<'a>(
+        &mut self,
+        left: &'a Rel,
+        right: &'a Rel,
+        kind: &'a JoinKind,
+        tests: &'a [Expr],
+        needed: &Needed<'a>,
+    ) -> Result<LogicalPlan> {
+        let join_type = match kind {
+            JoinKind::Inner => JoinType::Inner,
+            JoinKind::Left => JoinType::Left,
+            JoinKind::Full => JoinType::Full,
+            JoinKind::Semi => JoinType::LeftSemi,
+            JoinKind::Anti => JoinType::LeftAnti,
+            JoinKind::Mark(mark) if needed.contains(&*mark.name) => JoinType::LeftMark,
+            JoinKind::Mark(_) => return self.plan(left, needed),
+        };
+        let inputs_needed = with(needed, tests);
+        let mut side = |rel: &'a Rel| {
+            let own = rel.columns().iter().map(|var| &*var.name).filter(|name| inputs_needed.contains(name)).collect();
+            self.plan(rel, &own).map(Arc::new)
+        };
+        let filter = (!tests.is_empty() || join_type != JoinType::Inner).then(|| condition(tests)).transpose()?;
+        let nulls = NullEquality::NullEqualsNothing;
+        let join =
+            Join::try_new(side(left)?, side(right)?, Vec::new(), filter, join_type, JoinConstraint::On, nulls, false)?;
+        let JoinKind::Mark(mark) = kind else { return Ok(LogicalPlan::Join(join)) };
+        let mut outputs = passed_on(left, needed);
+        outputs.push((ident("mark"), &mark.name, &mark.ty));
+        self.project(LogicalPlan::Join(join), outputs)
+    }
+
+    fn union(&mut self, branches: &[Branch], vars: &[Var], needed: &Needed) -> Result<LogicalPlan> {
+        let mut inputs = Vec::new();
+        for (rel, given) in branches {
+            let columns = given.iter().zip(vars.iter().map(|var| &*var.name)).filter(|(_, name)| needed.contains(name));
+            inputs.push(Arc::new(self.renamed(rel, columns.collect())?));
+        }
+        let schema = Arc::clone(inputs[0].schema());
+        Ok(if inputs.len() == 1 {
+            Arc::unwrap_or_clone(inputs.remove(0))
+        } else {
+            LogicalPlan::Union(Union { inputs, schema })
+        })
+    }
+
+    fn unnest<'a>(
+        &mut self,
+        input: &'a Rel,
+        lists: &'a [Definition],
+        position: &'a Var,
+        needed: &Needed<'a>,
+    ) -> Result<LogicalPlan> {
+        let plan = self.plan(input, &with(needed, lists.iter().map(|(_, list)| list)))?;
+        let mut lists = lists.to_vec();
+        if needed.contains(&*position.name) {
+            let numbers = positions_kernel().function(list_of(INTEGER));
+            lists.push((position.clone(), numbers.call(lists.iter().map(|(_, list)| list.clone()).collect())));
+        }
+        let types: Vec<DataType> = lists.iter().map(|(item, _)| list_of(item.ty.clone())).collect();
+        let mut outputs = passed_on(input, needed);
+        outputs.extend(lists.iter().zip(&types).map(|((item, list), ty)| (list.clone(), &*item.name, ty)));
+        let columns = lists.iter().map(|(item, _)| Column::new_unqualified(&*item.name)).collect();
+        let options = UnnestOptions::new().with_preserve_nulls(false);
+        Ok(LogicalPlan::Unnest(Unnest::try_new(self.project(plan, outputs)?.into(), columns, options)?))
+    }
+}
+
+/// The numbers from 1 to the length of the longest of the lists.
+fn positions_kernel() -> Kernel {
+    let kernel = Kernel::new("positions", |arguments| {
+        let lists = arguments.arrays()?;
+        let length = |row: usize| {
+            let lengths =
+                lists.iter().filter(|lists| lists.is_valid(row)).map(|it| it.as_list::<i32>().value_length(row));
+            lengths.max().unwrap_or(0) as usize
+        };
+        let offsets = OffsetBuffer::<i32>::from_lengths((0..arguments.rows).map(length));
+        let numbers: Int64Array = offsets.lengths().flat_map(|length| 1..=length as i64).collect();
+        list_array(offsets, Arc::new(numbers), None)
+    });
+    kernel.safe()
+}

@@ -1,0 +1,423 @@
+//! Plans before DataFusion has them.
+//!
+//! Every column has a name of its own, so no step drops or renames one, and a subquery is tied to its outer query just by
+//! naming columns that it does not make. [`dependent`] turns such ties into joins, and [`lower`] leaves out what is unused.
+
+pub(crate) mod dependent;
+mod join_order;
+pub(crate) mod lower;
+pub(crate) mod ordering;
+pub(crate) mod spool;
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
+
+use arrow::datatypes::{DataType, Field, Schema};
+use datafusion::catalog::TableProvider;
+use datafusion::common::DFSchema;
+use datafusion::common::tree_node::{Transformed, TreeNode};
+use datafusion::functions_window::row_number::row_number_udwf;
+use datafusion::logical_expr::expr::WindowFunction;
+use datafusion::logical_expr::{Expr, ExprSchemable, SortExpr, WindowFrame, ident};
+
+use self::spool::Spool;
+use crate::Result;
+use crate::functions::lambdas::Types;
+use crate::value::Value;
+use crate::value::cast::coerce;
+use crate::value::types::settled;
+
+/// A column of a plan.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Var {
+    pub name: Arc<str>,
+    pub ty: DataType,
+}
+
+impl Var {
+    pub(crate) fn expr(&self) -> Expr {
+        ident(&*self.name)
+    }
+
+    pub(crate) fn value(&self) -> Value {
+        Value::new(self.expr(), self.ty.clone())
+    }
+}
+
+/// What a column was called before it got its number.
+pub(crate) fn label_of(name: &str) -> &str {
+    name.rsplit_once('#').map_or(name, |(label, _)| label)
+}
+
+/// All columns of a statement's plans.
+#[derive(Debug, Default)]
+pub(crate) struct Vars {
+    pub types: Types,
+    spools: usize,
+}
+
+impl Vars {
+    pub(crate) fn fresh(&mut self, label: &str, ty: DataType) -> Var {
+        let name = format!("{label}#{}", self.types.len());
+        self.types.insert(name.clone(), ty.clone());
+        Var { name: name.into(), ty }
+    }
+
+    /// The expression with its type.
+    pub(crate) fn typed(&self, expr: Expr) -> Result<Value> {
+        let field = |name: &str| Some(Field::new(name, self.types.get(name)?.clone(), true));
+        let fields: Vec<Field> = expr.column_refs().into_iter().filter_map(|column| field(&column.name)).collect();
+        let ty = expr.get_type(&DFSchema::try_from(Schema::new(fields))?)?;
+        Ok(Value::new(expr, ty))
+    }
+
+    /// A new column for a value, and what defines it.
+    pub(crate) fn define(&mut self, label: &str, value: Value) -> Result<Definition> {
+        let ty = settled(&value.ty);
+        Ok((self.fresh(label, ty.clone()), coerce(value, &ty)?.expr))
+    }
+
+    /// The plan with a column for each of these values. Those that are columns of it already stay so.
+    pub(crate) fn columns_for(&mut self, rel: Rel, values: impl IntoIterator<Item = Value>) -> Result<(Rel, Vec<Var>)> {
+        let own: HashMap<&str, &Var> = rel.columns().iter().map(|var| (&*var.name, var)).collect();
+        let mut definitions = Vec::new();
+        let mut vars = Vec::new();
+        for value in values {
+            match value.expr.try_as_col().and_then(|column| own.get(column.name.as_str())) {
+                Some(var) => vars.push((*var).clone()),
+                None => {
+                    let definition = self.define("value", value)?;
+                    vars.push(definition.0.clone());
+                    definitions.push(definition);
+                }
+            }
+        }
+        Ok((rel.extend(definitions), vars))
+    }
+
+    /// A plan that gives the same rows each time that it is read.
+    pub(crate) fn repeatable(&mut self, rel: Rel) -> Rel {
+        if rel.0.is_repeatable || !rel.free().is_empty() {
+            return rel;
+        }
+        self.spools += 1;
+        let fields: Vec<_> = rel.columns().iter().map(|var| Field::new(&*var.name, var.ty.clone(), true)).collect();
+        let spool = Arc::new(Spool::new(Schema::new(fields).into()));
+        let vars = rel.columns().to_vec();
+        let origin = Origin::Shared { number: self.spools, rel, spool: Arc::clone(&spool) };
+        Rel::new(Node::Scan { table: Arc::new(Scanned { name: "shared".into(), provider: spool, origin }), vars })
+    }
+
+    /// Numbers the rows of each partition from 1.
+    pub(crate) fn number_rows(&mut self, rel: Rel, partition: Vec<Expr>, order: Vec<SortExpr>) -> (Rel, Var) {
+        let mut call = WindowFunction::new(row_number_udwf(), Vec::new());
+        call.params.window_frame = WindowFrame::new((!order.is_empty()).then_some(true));
+        call.params.partition_by = partition;
+        call.params.order_by = order;
+        let number = self.fresh("row_number", DataType::UInt64);
+        (rel.window(vec![(number.clone(), call.into())]), number)
+    }
+}
+
+pub(crate) type Definition = (Var, Expr);
+
+#[derive(Debug)]
+pub(crate) struct Scanned {
+    pub name: String,
+    pub provider: Arc<dyn TableProvider>,
+    pub origin: Origin,
+}
+
+#[derive(Debug)]
+pub(crate) enum Origin {
+    /// The table at this position among those that the host has opened.
+    Opened(usize),
+    /// A plan that is run once, before the rest. It reads only those of lower numbers.
+    Shared {
+        number: usize,
+        rel: Rel,
+        spool: Arc<Spool>,
+    },
+    /// The rows that the last step of a recursion gave.
+    LastStep,
+    Other,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum JoinKind {
+    Inner,
+    Left,
+    Full,
+    Semi,
+    Anti,
+    /// Each left row, with whether it has a match.
+    Mark(Var),
+}
+
+/// A plan, and which of its columns it gives to a union or a recursion.
+pub(crate) type Branch = (Rel, Vec<Var>);
+
+#[derive(Clone, Debug)]
+pub(crate) enum Node {
+    /// A column for each of the table's.
+    Scan {
+        table: Arc<Scanned>,
+        vars: Vec<Var>,
+    },
+    OneRow,
+    Extend {
+        input: Rel,
+        definitions: Vec<Definition>,
+    },
+    Filter {
+        input: Rel,
+        tests: Vec<Expr>,
+    },
+    /// Without keys it gives one row, even for none.
+    Aggregate {
+        input: Rel,
+        keys: Vec<Var>,
+        calls: Vec<Definition>,
+    },
+    Window {
+        input: Rel,
+        calls: Vec<Definition>,
+    },
+    Join {
+        left: Rel,
+        right: Rel,
+        kind: JoinKind,
+        tests: Vec<Expr>,
+    },
+    Union {
+        branches: Vec<Branch>,
+        vars: Vec<Var>,
+    },
+    Sort {
+        input: Rel,
+        keys: Vec<SortExpr>,
+    },
+    Limit {
+        input: Rel,
+        skip: usize,
+        fetch: Option<usize>,
+    },
+    /// The lists go side by side.
+    Unnest {
+        input: Rel,
+        lists: Vec<Definition>,
+        position: Var,
+    },
+    Recursive {
+        name: String,
+        first: Branch,
+        step: Branch,
+        is_distinct: bool,
+        vars: Vec<Var>,
+    },
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Rel(Arc<Facts>);
+
+#[derive(Debug)]
+struct Facts {
+    node: Node,
+    columns: Vec<Var>,
+    free: BTreeSet<String>,
+    is_repeatable: bool,
+    height: usize,
+    size: usize,
+}
+
+impl Rel {
+    pub(crate) fn new(node: Node) -> Self {
+        let inputs = node.inputs();
+        let mut free: BTreeSet<String> = inputs.iter().flat_map(|input| input.free()).cloned().collect();
+        let exprs = node.exprs();
+        if !exprs.is_empty() {
+            let own: HashSet<&str> = inputs.iter().flat_map(|input| input.columns()).map(|var| &*var.name).collect();
+            free.extend(names_in(exprs).filter(|name| !own.contains(name)).map(String::from));
+        }
+        match &node {
+            Node::Scan { table, .. } if matches!(table.origin, Origin::LastStep) => {
+                drop(free.insert(table.name.clone()))
+            }
+            Node::Recursive { name, .. } => drop(free.remove(name)),
+            _ => {}
+        }
+        Self(Arc::new(Facts {
+            columns: node.columns(),
+            free,
+            is_repeatable: node.is_repeatable() && inputs.iter().all(|input| input.0.is_repeatable),
+            height: inputs.iter().map(|input| input.0.height + 1).max().unwrap_or(0),
+            size: inputs.iter().fold(1, |size, input| input.0.size.saturating_add(size)),
+            node,
+        }))
+    }
+
+    pub(crate) fn one_row() -> Self {
+        Self::new(Node::OneRow)
+    }
+
+    pub(crate) fn node(&self) -> &Node {
+        &self.0.node
+    }
+
+    pub(crate) fn columns(&self) -> &[Var] {
+        &self.0.columns
+    }
+
+    pub(crate) fn has_column(&self, name: &str) -> bool {
+        self.columns().iter().any(|var| &*var.name == name)
+    }
+
+    /// The columns of outer queries that it names.
+    pub(crate) fn free(&self) -> &BTreeSet<String> {
+        &self.0.free
+    }
+
+    pub(crate) fn is_repeatable(&self) -> bool {
+        self.0.is_repeatable
+    }
+
+    pub(crate) fn height(&self) -> usize {
+        self.0.height
+    }
+
+    /// How many steps it has, where one that is read twice counts twice.
+    pub(crate) fn size(&self) -> usize {
+        self.0.size
+    }
+
+    /// Whether it gives just one row, whatever its tables hold.
+    pub(crate) fn is_one_row(&self) -> bool {
+        match self.node() {
+            Node::OneRow => true,
+            Node::Aggregate { keys, .. } => keys.is_empty(),
+            Node::Extend { input, .. } | Node::Sort { input, .. } | Node::Window { input, .. } => input.is_one_row(),
+            Node::Join { left, right, kind: JoinKind::Inner, tests } => {
+                tests.is_empty() && left.is_one_row() && right.is_one_row()
+            }
+            _ => false,
+        }
+    }
+
+    pub(crate) fn extend(self, definitions: Vec<Definition>) -> Self {
+        if definitions.is_empty() { self } else { Self::new(Node::Extend { input: self, definitions }) }
+    }
+
+    pub(crate) fn filter(self, tests: Vec<Expr>) -> Self {
+        if tests.is_empty() {
+            self
+        } else {
+            Self::new(Node::Filter { input: join_order::connected(self, &tests), tests })
+        }
+    }
+
+    pub(crate) fn aggregate(self, keys: Vec<Var>, calls: Vec<Definition>) -> Self {
+        if keys.is_empty() && calls.is_empty() {
+            return Self::one_row();
+        }
+        let mut seen = HashSet::new();
+        let keys = keys.into_iter().filter(|key| seen.insert(Arc::clone(&key.name))).collect();
+        Self::new(Node::Aggregate { input: self, keys, calls })
+    }
+
+    pub(crate) fn window(self, calls: Vec<Definition>) -> Self {
+        Self::new(Node::Window { input: self, calls })
+    }
+
+    pub(crate) fn join(self, right: Self, kind: JoinKind, tests: Vec<Expr>) -> Self {
+        Self::new(Node::Join { left: self, right, kind, tests })
+    }
+
+    pub(crate) fn sort(self, keys: Vec<SortExpr>) -> Self {
+        if keys.is_empty() { self } else { Self::new(Node::Sort { input: self, keys }) }
+    }
+
+    pub(crate) fn limit(self, skip: usize, fetch: Option<usize>) -> Self {
+        if skip == 0 && fetch.is_none() { self } else { Self::new(Node::Limit { input: self, skip, fetch }) }
+    }
+}
+
+impl Node {
+    pub(crate) fn inputs(&self) -> Vec<&Rel> {
+        match self {
+            Self::Scan { .. } | Self::OneRow => Vec::new(),
+            Self::Extend { input, .. }
+            | Self::Filter { input, .. }
+            | Self::Aggregate { input, .. }
+            | Self::Window { input, .. }
+            | Self::Sort { input, .. }
+            | Self::Limit { input, .. }
+            | Self::Unnest { input, .. } => vec![input],
+            Self::Join { left, right, .. } => vec![left, right],
+            Self::Union { branches, .. } => branches.iter().map(|(rel, _)| rel).collect(),
+            Self::Recursive { first, step, .. } => vec![&first.0, &step.0],
+        }
+    }
+
+    fn definitions(&self) -> &[Definition] {
+        match self {
+            Self::Extend { definitions, .. }
+            | Self::Aggregate { calls: definitions, .. }
+            | Self::Window { calls: definitions, .. }
+            | Self::Unnest { lists: definitions, .. } => definitions,
+            _ => &[],
+        }
+    }
+
+    fn exprs(&self) -> Vec<&Expr> {
+        match self {
+            Self::Filter { tests, .. } | Self::Join { tests, .. } => tests.iter().collect(),
+            Self::Sort { keys, .. } => keys.iter().map(|key| &key.expr).collect(),
+            other => other.definitions().iter().map(|(_, expr)| expr).collect(),
+        }
+    }
+
+    fn columns(&self) -> Vec<Var> {
+        let mut columns = match self {
+            Self::Scan { vars, .. } | Self::Union { vars, .. } | Self::Recursive { vars, .. } => vars.clone(),
+            Self::Aggregate { keys, .. } => keys.clone(),
+            Self::Join { left, kind: JoinKind::Semi | JoinKind::Anti | JoinKind::Mark(_), .. } => {
+                left.columns().to_vec()
+            }
+            other => other.inputs().into_iter().flat_map(Rel::columns).cloned().collect(),
+        };
+        columns.extend(self.definitions().iter().map(|(var, _)| var.clone()));
+        if let Self::Unnest { position: var, .. } | Self::Join { kind: JoinKind::Mark(var), .. } = self {
+            columns.push(var.clone());
+        }
+        columns
+    }
+
+    /// Ties are broken, and floats are added, in the order in which threads happen to finish.
+    fn is_repeatable(&self) -> bool {
+        match self {
+            Self::Limit { .. } | Self::Window { .. } => false,
+            Self::Aggregate { calls, .. } => calls.iter().all(|(_, call)| crate::aggregates::is_repeatable(call)),
+            other => other.exprs().into_iter().all(|expr| !expr.is_volatile()),
+        }
+    }
+}
+
+pub(crate) fn names_in<'a>(exprs: impl IntoIterator<Item = &'a Expr>) -> impl Iterator<Item = &'a str> {
+    exprs.into_iter().flat_map(Expr::column_refs).map(|column| column.name.as_str())
+}
+
+/// With each of these parts replaced, the largest first.
+pub(crate) fn replaced(expr: Expr, replacements: &HashMap<Expr, Expr>) -> Result<Expr> {
+    if replacements.is_empty() {
+        return Ok(expr);
+    }
+    let replace = |part: Expr| {
+        Ok(match replacements.get(&part) {
+            Some(other) => {
+                Transformed::new(other.clone(), true, datafusion::common::tree_node::TreeNodeRecursion::Jump)
+            }
+            None => Transformed::no(part),
+        })
+    };
+    Ok(expr.transform_down(replace)?.data)
+}

@@ -1,0 +1,97 @@
+//! Expressions over one row, as a contract has them. They can reach no table.
+
+use std::sync::Arc;
+
+use arrow::datatypes::{DataType, Field, FieldRef, Schema};
+use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
+use datafusion::common::{DFSchema, ScalarValue};
+use datafusion::logical_expr::{Expr, Operator};
+use datafusion::physical_expr::PhysicalExpr;
+
+use crate::Result;
+use crate::bind::{Binder, Known, check_expr_size};
+use crate::plan::Vars;
+use crate::syntax::parse_expression;
+use crate::value::arithmetic::flattened;
+use crate::value::cast::coerce;
+use crate::value::compare::compare;
+use crate::value::conditions::guarded;
+use crate::value::types::{INTERVAL, TEXT, replace_scalars, settled};
+use crate::value::{Value, compile};
+
+/// See [`RowExpression::was_otherwise`].
+pub const DATE_AND_INTERVAL: &str = "a date and whole days or months gave a date, where they now give a timestamp";
+
+/// The names that an expression can use.
+#[derive(Clone, Debug, Default)]
+pub struct RowScope {
+    columns: Vec<(FieldRef, Value)>,
+}
+
+#[derive(Clone, Debug)]
+pub struct RowExpression {
+    value: Value,
+    /// The type of its column. An interval is stored as text.
+    pub data_type: DataType,
+    /// How its own text gave other values in DataFusion's dialect, in which the first release stored them.
+    pub was_otherwise: Option<&'static str>,
+}
+
+impl RowScope {
+    pub fn add_column(&mut self, name: &str, data_type: DataType) {
+        let field = Arc::new(Field::new(name, data_type, true));
+        self.columns.push((Arc::clone(&field), Value::of_field(name, &field)));
+    }
+
+    /// Lets later expressions name this one.
+    pub fn define(&mut self, name: &str, expression: &RowExpression) {
+        self.columns.retain(|(field, _)| field.name() != name);
+        self.columns.push((Field::new(name, expression.value.ty.clone(), true).into(), expression.value.clone()));
+    }
+
+    pub fn bind(&self, sql: &str) -> Result<RowExpression> {
+        let parsed = parse_expression(sql)?;
+        let known = Known::default();
+        let mut binder = Binder::new(&known);
+        let value = binder.row_expr(&parsed, &self.columns)?;
+        check_expr_size(&value.expr)?;
+        Ok(RowExpression { was_otherwise: binder.notes.was_otherwise, ..RowExpression::of(value) })
+    }
+
+    /// The largest parts of an expression that use some of these columns, and no others.
+    pub fn parts_over(&self, expression: &RowExpression, names: &[&str]) -> Result<Vec<RowExpression>> {
+        let mut vars = Vars::default();
+        vars.types.extend(self.columns.iter().map(|(field, _)| (field.name().clone(), field.data_type().clone())));
+        let mut parts: Vec<&Expr> = Vec::new();
+        expression.value.expr.apply(|part| {
+            let used = part.column_refs();
+            let is_over_them = !used.is_empty() && used.iter().all(|column| names.contains(&column.name.as_str()));
+            parts.extend(is_over_them.then_some(part));
+            Ok(if is_over_them { TreeNodeRecursion::Jump } else { TreeNodeRecursion::Continue })
+        })?;
+        parts.into_iter().map(|part| vars.typed(part.clone()).map(RowExpression::of)).collect()
+    }
+
+    /// By SQL's rules, so that 2 equals 2.00.
+    pub fn are_equal(a: &ScalarValue, b: &ScalarValue) -> bool {
+        let comparison = compare(Value::literal(a.clone()), Operator::Eq, Value::literal(b.clone()));
+        comparison.is_ok_and(|equal| equal.constant() == Some(&ScalarValue::Boolean(Some(true))))
+    }
+}
+
+impl RowExpression {
+    fn of(value: Value) -> Self {
+        let data_type = replace_scalars(&settled(&value.ty), &|ty| if *ty == INTERVAL { TEXT } else { ty.clone() });
+        Self { value, data_type, was_otherwise: None }
+    }
+
+    pub fn uses(&self, column: &str) -> bool {
+        self.value.expr.column_refs().iter().any(|used| used.name == column)
+    }
+
+    /// For batches of this schema, which has the columns that it uses.
+    pub fn compile(&self, schema: &Schema) -> Result<Arc<dyn PhysicalExpr>> {
+        let expr = guarded(flattened(coerce(self.value.clone(), &self.data_type)?.expr)?, false)?;
+        compile(&expr, &DFSchema::try_from(schema.clone())?)
+    }
+}

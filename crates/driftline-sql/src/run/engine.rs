@@ -1,0 +1,166 @@
+//! DataFusion, set up to optimize and run plans that are already bound.
+
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use datafusion::common::tree_node::Transformed;
+use datafusion::execution::memory_pool::FairSpillPool;
+use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
+use datafusion::execution::{SessionState, SessionStateBuilder, TaskContext};
+use datafusion::logical_expr::LogicalPlan;
+use datafusion::optimizer::common_subexpr_eliminate::CommonSubexprEliminate;
+use datafusion::optimizer::extract_equijoin_predicate::ExtractEquijoinPredicate;
+use datafusion::optimizer::optimize_projections::OptimizeProjections;
+use datafusion::optimizer::push_down_filter::PushDownFilter;
+use datafusion::optimizer::push_down_limit::PushDownLimit;
+use datafusion::optimizer::{ApplyOrder, Optimizer, OptimizerConfig, OptimizerRule};
+use datafusion::physical_plan::stream::RecordBatchReceiverStream;
+use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
+use datafusion::physical_planner::{DefaultPhysicalPlanner, PhysicalPlanner};
+use datafusion::prelude::SessionConfig;
+use futures::stream::{self, BoxStream};
+use futures::{StreamExt, TryStreamExt};
+
+use super::memory;
+use crate::value::conditions::guarded;
+use crate::{Fault, Host, Result};
+
+/// How many batches a later partition may have ready while an earlier one is being consumed.
+const BATCHES_AHEAD: usize = 16;
+/// Past so many columns, the rules that look each one up among all others cost more than they save.
+const MOST_COLUMNS_TO_TIDY: usize = 500;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    pub threads: usize,
+    /// In bytes. Without it, work spills at a share of the machine's memory, or the container's.
+    pub memory: Option<usize>,
+}
+
+impl Limits {
+    /// DataFusion's settings for them. With `saves_memory`, every join can spill.
+    pub(crate) fn setup(self, saves_memory: bool) -> Result<(SessionConfig, Arc<RuntimeEnv>)> {
+        // Dealing batches round would lose the order of rows, and scans are parallel already.
+        let mut config = SessionConfig::new().with_target_partitions(self.threads).with_round_robin_repartition(false);
+        let options = config.options_mut();
+        options.optimizer.prefer_hash_join = !saves_memory;
+        let mut runtime = RuntimeEnvBuilder::new();
+        if let Some(limit) = self.memory.or_else(memory::default_limit) {
+            options.execution.sort_spill_reservation_bytes = (limit / (4 * self.threads)).min(64 << 20);
+            // Merging spills holds a batch of each.
+            config = config.with_batch_size((limit / self.threads / (48 << 10)).clamp(128, 8192));
+            runtime = runtime.with_memory_pool(Arc::new(FairSpillPool::new(limit)));
+        }
+        Ok((config, runtime.build_arc()?))
+    }
+}
+
+pub(super) struct Engine {
+    state: SessionState,
+    optimizer: Optimizer,
+}
+
+impl Engine {
+    /// `width` is the most columns that a step of the plan has.
+    pub(super) fn new(host: &dyn Host, limits: Limits, saves_memory: bool, width: usize) -> Result<Self> {
+        let (mut config, runtime) = limits.setup(saves_memory)?;
+        let options = config.options_mut();
+        options.optimizer.max_passes = 1;
+        // Our plans say of every column that it may be null, and have none of its metadata.
+        options.execution.skip_physical_aggregate_schema_check = true;
+        let state = SessionStateBuilder::new().with_config(host.restrict(config)).with_runtime_env(runtime).build();
+
+        // Its simplifier is left out: binding has folded the constants, and some of its rules are wrong for nulls.
+        let mut rules: Vec<Arc<dyn OptimizerRule + Send + Sync>> = vec![
+            Arc::new(ExtractEquijoinPredicate::new()),
+            Arc::new(PushDownFilter::new()),
+            Arc::new(ExtractEquijoinPredicate::new()),
+            Arc::new(PushDownLimit::new()),
+            Arc::new(Guards),
+        ];
+        if width <= MOST_COLUMNS_TO_TIDY {
+            rules.push(Arc::new(CommonSubexprEliminate::new()));
+            rules.push(Arc::new(OptimizeProjections::new()));
+        }
+        Ok(Self { state, optimizer: Optimizer::with_rules(rules) })
+    }
+
+    pub(super) fn optimize(&self, plan: LogicalPlan) -> Result<LogicalPlan> {
+        Ok(self.optimizer.optimize(plan, &self.state, |_, _| {})?)
+    }
+
+    pub(super) async fn physical(&self, plan: &LogicalPlan) -> Result<Arc<dyn ExecutionPlan>> {
+        Ok(DefaultPhysicalPlanner::default().create_physical_plan(plan, &self.state).await?)
+    }
+
+    pub(super) fn execute(
+        &self,
+        plan: &Arc<dyn ExecutionPlan>,
+        host: &dyn Host,
+    ) -> Result<BoxStream<'static, Result<RecordBatch>>> {
+        match host.run_elsewhere(plan) {
+            Some(batches) => Ok(batches.map_err(Fault::from).boxed()),
+            None => in_order(Arc::clone(plan), &self.state.task_ctx()),
+        }
+    }
+}
+
+/// Runs all partitions at once, but gives their rows in order, so that files keep theirs.
+pub fn in_order(
+    plan: Arc<dyn ExecutionPlan>,
+    context: &Arc<TaskContext>,
+) -> Result<BoxStream<'static, Result<RecordBatch>>> {
+    let mut partitions = Vec::new();
+    for partition in 0..plan.output_partitioning().partition_count() {
+        let mut batches = plan.execute(partition, Arc::clone(context))?;
+        let mut ahead = RecordBatchReceiverStream::builder(plan.schema(), BATCHES_AHEAD);
+        let sender = ahead.tx();
+        ahead.spawn(async move {
+            while let Some(batch) = batches.next().await {
+                if sender.send(Ok(batch?)).await.is_err() {
+                    break;
+                }
+            }
+            Ok(())
+        });
+        partitions.push(ahead.build());
+    }
+    // A plan owns the tasks that feed its partitions, so it must outlive them.
+    let batches = stream::iter(partitions).flatten().map_err(move |error| {
+        let _ = &plan;
+        Fault::from(error)
+    });
+    Ok(batches.boxed())
+}
+
+/// Applies [`guarded`], once the filters have found their places.
+#[derive(Debug)]
+struct Guards;
+
+impl OptimizerRule for Guards {
+    fn name(&self) -> &str {
+        "guards"
+    }
+
+    fn apply_order(&self) -> Option<ApplyOrder> {
+        Some(ApplyOrder::BottomUp)
+    }
+
+    fn rewrite(
+        &self,
+        plan: LogicalPlan,
+        _: &dyn OptimizerConfig,
+    ) -> datafusion::error::Result<Transformed<LogicalPlan>> {
+        match plan {
+            LogicalPlan::TableScan(_) => Ok(Transformed::no(plan)),
+            LogicalPlan::Join(mut join) => {
+                join.filter = join.filter.map(|filter| guarded(filter, true)).transpose()?;
+                Ok(Transformed::yes(LogicalPlan::Join(join)))
+            }
+            _ => {
+                let is_filter = matches!(plan, LogicalPlan::Filter(_));
+                plan.map_expressions(|expr| guarded(expr, is_filter).map(Transformed::yes))
+            }
+        }
+    }
+}

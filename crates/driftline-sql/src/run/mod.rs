@@ -1,0 +1,236 @@
+//! Binds a query, with whatever must be opened or run for that, and then runs it.
+
+mod engine;
+mod memory;
+
+use std::collections::{BTreeSet, HashMap};
+use std::fmt;
+use std::sync::Arc;
+
+use arrow::array::{RecordBatch, RecordBatchOptions, StringArray};
+use arrow::datatypes::{Field, Schema, SchemaRef};
+use datafusion::physical_plan::display::DisplayableExecutionPlan;
+use driftline_core::{Column, Type};
+use futures::stream::{self, BoxStream};
+use futures::{StreamExt, TryStreamExt};
+
+use self::engine::Engine;
+pub use self::engine::{Limits, in_order};
+use crate::bind::{Binder, Bound, Defined, Known, Missing, Notes};
+use crate::plan::Vars;
+use crate::plan::lower::{Lowered, lower};
+use crate::syntax::ast::{Name, Query};
+use crate::value::Value;
+use crate::value::cast::coerce;
+use crate::value::types::settled;
+use crate::{Host, Result, TableName, Usage};
+
+/// A query's rows.
+pub struct Answer {
+    pub schema: SchemaRef,
+    pub batches: BoxStream<'static, Result<RecordBatch>>,
+    pub usage: Usage,
+}
+
+impl Answer {
+    pub(crate) fn of_batch(batch: RecordBatch) -> Self {
+        Self { schema: batch.schema(), batches: stream::iter([Ok(batch)]).boxed(), usage: Usage::default() }
+    }
+}
+
+impl fmt::Debug for Answer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Answer").field("schema", &self.schema).finish_non_exhaustive()
+    }
+}
+
+/// A query that is ready to run.
+struct Planned {
+    schema: SchemaRef,
+    lowered: Lowered,
+    usage: Usage,
+    needs_file_order: bool,
+}
+
+/// What one attempt to bind a query came to.
+enum Attempt {
+    Whole(Planned),
+    /// The plan depends on the rows of this query.
+    Question(Planned),
+    Table(TableName, Option<usize>),
+}
+
+/// One statement.
+pub(crate) struct Run<'a> {
+    host: &'a dyn Host,
+    known: Known,
+}
+
+impl<'a> Run<'a> {
+    pub(crate) fn new(host: &'a dyn Host, defined: HashMap<String, Defined>) -> Self {
+        let saves_memory = host.limits().memory.is_some();
+        Self { host, known: Known { defined, table_names: host.table_names(), saves_memory, ..Known::default() } }
+    }
+
+    /// These are sure to be needed, so binding need not stop for each.
+    pub(crate) async fn open_quoted(&mut self, path: &Name) -> Result<()> {
+        self.open(TableName::Path { parts: vec![path.text.clone()], is_quoted: true }, Some(path.place)).await
+    }
+
+    async fn open(&mut self, name: TableName, place: Option<usize>) -> Result<()> {
+        if self.known.opened.iter().all(|(known, _)| *known != name) {
+            let table = self.host.open(&name).await.map_err(|error| crate::Fault { place, ..error.into() })?;
+            self.known.opened.push((name, table));
+        }
+        Ok(())
+    }
+
+    /// `view` is the name that the query is to have.
+    pub(crate) async fn columns(&mut self, query: &Query, view: Option<&Name>) -> Result<SchemaRef> {
+        Ok(self.plan(query, view).await?.schema)
+    }
+
+    /// Joins by hashing and sets of distinct values are fastest, but cannot spill. So they are tried first, and if they use
+    /// up the memory before the first row, the query is begun again without them.
+    pub(crate) async fn answer(&mut self, query: &Query) -> Result<Answer> {
+        loop {
+            match self.first_rows(query).await {
+                Err(fault) if fault.is_out_of_memory && !self.known.saves_memory => self.known.saves_memory = true,
+                answer => return answer,
+            }
+        }
+    }
+
+    async fn first_rows(&mut self, query: &Query) -> Result<Answer> {
+        let planned = self.plan(query, None).await?;
+        let mut answer = self.start(planned).await?;
+        let first = answer.batches.try_next().await?;
+        // A stream that has ended must not be asked again.
+        let batches = match first {
+            Some(first) => stream::iter([Ok(first)]).chain(answer.batches).boxed(),
+            None => stream::empty().boxed(),
+        };
+        Ok(Answer { batches, ..answer })
+    }
+
+    pub(crate) async fn explain(&mut self, query: &Query, runs: bool) -> Result<Answer> {
+        let planned = self.plan(query, None).await?;
+        let engine = self.engine(&planned)?;
+        if runs {
+            self.run_shared(&engine, &planned).await?;
+        }
+        let logical = engine.optimize(planned.lowered.plan)?;
+        let physical = engine.physical(&logical).await?;
+        let shown = if runs {
+            engine.execute(&physical, self.host)?.try_for_each(async |_| Ok(())).await?;
+            DisplayableExecutionPlan::with_metrics(&*physical).indent(true).to_string()
+        } else {
+            DisplayableExecutionPlan::new(&*physical).indent(true).to_string()
+        };
+        let kinds = StringArray::from(vec!["logical_plan", "physical_plan"]);
+        let plans = StringArray::from(vec![logical.display_indent().to_string(), shown]);
+        Ok(Answer::of_batch(RecordBatch::try_from_iter([
+            ("plan_type", Arc::new(kinds) as _),
+            ("plan", Arc::new(plans) as _),
+        ])?))
+    }
+
+    async fn plan(&mut self, query: &Query, view: Option<&Name>) -> Result<Planned> {
+        loop {
+            match self.attempt(query, view)? {
+                Attempt::Whole(planned) => return Ok(planned),
+                Attempt::Table(name, place) => self.open(name, place).await?,
+                Attempt::Question(planned) => {
+                    let Answer { schema, batches, .. } = self.start(planned).await?;
+                    let batches: Vec<RecordBatch> = batches.try_collect().await?;
+                    self.known.answers.push(arrow::compute::concat_batches(&schema, &batches)?);
+                }
+            }
+        }
+    }
+
+    fn attempt(&self, query: &Query, view: Option<&Name>) -> Result<Attempt> {
+        let mut binder = Binder::new(&self.known);
+        binder.views.extend(view.map(|name| name.text.to_lowercase()));
+        let bound = binder.statement(query);
+        Ok(match binder.notes.missing.take() {
+            Some(Missing::Table(name, place)) => Attempt::Table(name, place),
+            Some(Missing::Answer(question)) => {
+                Attempt::Question(self.planned(question, &mut binder.vars, binder.notes)?)
+            }
+            None => Attempt::Whole(self.planned(bound?, &mut binder.vars, binder.notes)?),
+        })
+    }
+
+    fn planned(&self, bound: Bound, vars: &mut Vars, notes: Notes) -> Result<Planned> {
+        let fields: Vec<Field> = bound.columns.iter().map(|(name, value)| field_of(name, value)).collect();
+        let mut named = notes.named;
+        // A column that holds only nulls is not read, but is selected all the same.
+        let unread: BTreeSet<&String> = bound
+            .columns
+            .iter()
+            .filter(|it| it.1.ty.is_null())
+            .flat_map(|it| &it.1.origin)
+            .map(|it| it.name())
+            .collect();
+        let values = bound.columns.iter().map(|(_, value)| coerce(value.clone(), &settled(&value.ty)));
+        let (rel, result) = vars.columns_for(bound.rel.clone(), values.collect::<Result<Vec<_>>>()?)?;
+        let lowered = lower(&rel, &result)?;
+        let used_of = |(position, (_, table)): (usize, &(TableName, Option<crate::Table>))| {
+            let schema = table.as_ref()?.provider.schema();
+            let mut used: BTreeSet<usize> =
+                lowered.used.range((position, 0)..(position + 1, 0)).map(|it| it.1).collect();
+            used.extend(unread.iter().filter_map(|name| schema.index_of(name).ok()));
+            Some((schema, used))
+        };
+        let usage = Usage {
+            tables: self.known.opened.iter().enumerate().filter_map(used_of).collect(),
+            named: std::mem::take(&mut named),
+        };
+        Ok(Planned { schema: Schema::new(fields).into(), lowered, usage, needs_file_order: notes.needs_file_order })
+    }
+
+    fn engine(&self, planned: &Planned) -> Result<Engine> {
+        self.host.approve(&planned.usage)?;
+        let mut limits = self.host.limits();
+        if planned.needs_file_order {
+            limits.threads = 1;
+        }
+        Engine::new(self.host, limits, self.known.saves_memory, planned.lowered.width)
+    }
+
+    async fn run_shared(&self, engine: &Engine, planned: &Planned) -> Result<()> {
+        for shared in &planned.lowered.shared {
+            let plan = engine.physical(&engine.optimize(shared.plan.clone())?).await?;
+            shared.spool.fill(shared.positions.clone(), engine.execute(&plan, self.host)?).await?;
+        }
+        Ok(())
+    }
+
+    async fn start(&self, planned: Planned) -> Result<Answer> {
+        let engine = self.engine(&planned)?;
+        self.run_shared(&engine, &planned).await?;
+        let Planned { schema, lowered, usage, .. } = planned;
+        let plan = engine.physical(&engine.optimize(lowered.plan)?).await?;
+        let named = Arc::clone(&schema);
+        let with_names = move |batch: Result<RecordBatch>| {
+            let (_, columns, rows) = batch?.into_parts();
+            let rows = RecordBatchOptions::new().with_row_count(Some(rows));
+            Ok(RecordBatch::try_new_with_options(Arc::clone(&named), columns, &rows)?)
+        };
+        Ok(Answer { schema, batches: engine.execute(&plan, self.host)?.map(with_names).boxed(), usage })
+    }
+}
+
+/// A table's column keeps what is known of it, and text in doubt stays so in a table that is made of it.
+fn field_of(name: &str, value: &Value) -> Field {
+    let ty = settled(&value.ty);
+    if let Some(origin) = value.origin.as_ref().filter(|origin| *origin.data_type() == ty) {
+        return origin.as_ref().clone().with_name(name).with_nullable(true);
+    } else if !value.is_json && value.doubt.is_none() {
+        return Field::new(name, ty, true);
+    }
+    let mut column = Column::new(name, if value.is_json { Type::Json } else { Type::from_arrow(&ty) });
+    column.habits.doubt = value.doubt.as_ref().and_then(|source| source.habits.doubt.clone());
+    column.to_field().with_data_type(ty)
+}
