@@ -6,7 +6,7 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 use driftline::{Duplicates, Engine, LoadOptions, Restated};
 
 use crate::commands::{Contract, Copy, History, Rejects, Schema, Sql, Unload, Vacuum};
-use crate::flags::{GlobalFlags, SourceFlags};
+use crate::flags::{GlobalFlags, SourceFlags, named_source};
 use crate::review::ReviewFlags;
 use crate::write_flags::WriteFlags;
 
@@ -114,14 +114,23 @@ pub(crate) enum Format {
     Json,
     Jsonl,
     Markdown,
+    Arrow,
 }
 
 #[derive(Debug, Args)]
+#[command(allow_missing_positional = true)]
 pub(crate) struct Load {
     /// A file, folder, glob, URL or lake table, - for standard input, or a database with --table
-    pub source: String,
+    #[arg(required_unless_present = "query", conflicts_with = "query")]
+    pub source: Option<String>,
     /// The folder or URL of a Delta Lake table, a path that ends in .parquet, or a database with --table
     pub target: String,
+    /// Load the rows of a query, in place of a source
+    #[arg(long, value_name = "SQL|FILE.sql")]
+    pub query: Option<String>,
+    /// Name a source, for the query to use as a table
+    #[arg(long = "source", id = "named_source", value_name = "NAME=SOURCE", value_parser = named_source, requires = "query")]
+    pub sources: Vec<(String, String)>,
     /// The table to load into, where source and target are both databases [default: --table]
     #[arg(long, value_name = "TABLE")]
     target_table: Option<String>,

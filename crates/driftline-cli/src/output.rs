@@ -2,7 +2,7 @@
 
 use std::io::{self, IsTerminal};
 
-use driftline::{Result, Rows, TextFormat};
+use driftline::{Error, Result, Rows, TextFormat};
 use futures::TryStreamExt;
 
 use crate::args::Format;
@@ -24,6 +24,7 @@ impl Printer {
                 Some(most) => return print_excerpt(rows, most, console).await,
                 None => return print_grid(rows, Style::Table, console).await,
             },
+            Format::Arrow => return print_arrow(rows, console).await,
             Format::Markdown => return print_grid(rows, Style::Markdown, console).await,
             Format::Csv => rows.into_text(TextFormat::Csv),
             Format::Json => rows.into_text(TextFormat::Json),
@@ -38,7 +39,21 @@ impl Printer {
     }
 }
 
-async fn print_grid(mut rows: Rows, style: Style, console: &Console) -> Result<()> {
+async fn print_arrow(rows: Rows, console: &Console) -> Result<()> {
+    if io::stdout().is_terminal() {
+        return Err(Error::wrong_call("an Arrow stream is not for a terminal").with_hint("pipe it to a program or a file"));
+    }
+    let mut pieces = rows.into_arrow_stream()?;
+    while let Some(piece) = pieces.try_next().await? {
+        if console.print_raw(&piece)? == Flow::Closed {
+            break;
+        }
+    }
+    Ok(())
+}
+
+async fn print_grid(rows: Rows, style: Style, console: &Console) -> Result<()> {
+    let mut rows = rows.printable();
     let mut grid = Grid::of_schema(&rows.schema(), style);
     while let Some(batch) = rows.try_next().await? {
         if console.print(grid.push_batch(&batch)?.as_bytes())? == Flow::Closed {
@@ -48,7 +63,8 @@ async fn print_grid(mut rows: Rows, style: Style, console: &Console) -> Result<(
     console.print(grid.finish().as_bytes()).map(drop)
 }
 
-async fn print_excerpt(mut rows: Rows, most: usize, console: &Console) -> Result<()> {
+async fn print_excerpt(rows: Rows, most: usize, console: &Console) -> Result<()> {
+    let mut rows = rows.printable();
     let mut excerpt = Excerpt::new(rows.schema(), most);
     while let Some(batch) = rows.try_next().await? {
         excerpt.push(&batch);

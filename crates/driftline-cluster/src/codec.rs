@@ -54,7 +54,17 @@ impl PhysicalExtensionCodec for Codec {
     }
 
     fn try_encode_udf(&self, function: &ScalarUDF, bytes: &mut Vec<u8>) -> Result<()> {
+        if remote::is_local(function) {
+            return Err(plan_datafusion_err!("no executor has the function {}", function.name()));
+        }
         bytes.extend(remote::encode_function(function));
+        Ok(())
+    }
+
+    fn try_encode_udaf(&self, function: &AggregateUDF, _: &mut Vec<u8>) -> Result<()> {
+        if remote::is_local_aggregate(function) {
+            return Err(plan_datafusion_err!("no executor has the function {}", function.name()));
+        }
         Ok(())
     }
 }

@@ -10,9 +10,13 @@
 mod aggregates;
 mod bind;
 mod fault;
+mod foreign;
 mod functions;
 mod host;
+mod manual;
 mod plan;
+pub mod portable;
+mod printable;
 mod row;
 mod run;
 mod session;
@@ -20,6 +24,9 @@ mod syntax;
 mod value;
 
 pub use self::fault::{Fault, Result};
+pub use self::foreign::{has_subquery, install};
+pub use self::manual::list_of_functions;
+pub use self::printable::{printable, printable_schema};
 pub use self::host::{Host, Table, TableArgument, TableName, Tables, Usage};
 pub use self::row::{DATE_AND_INTERVAL, RowExpression, RowScope};
 pub use self::run::{Answer, Limits, in_order};

@@ -11,12 +11,14 @@ use crate::plan::spool::Spool;
 use crate::run::{Answer, Run};
 use crate::syntax::ast::{IfExists, Name, Object, Query, Statement, is_same_name};
 use crate::syntax::parse_statement;
-use crate::{Fault, Host, Result};
+use crate::{Fault, Host, Result, Usage};
 
 #[derive(Debug)]
 pub enum Outcome {
-    /// Something was made or dropped.
+    /// A view was made, or something was dropped.
     Done,
+    /// A table was made from these columns.
+    Made(Usage),
     Rows(Answer),
     /// For the host to write. The options are as in `(FORMAT csv, HEADER)`, with their keys in lower case.
     Copy {
@@ -46,11 +48,12 @@ impl Session {
                 Outcome::Copy { rows: run.answer(&query).await?, path, options }
             }
             Statement::Create { object, name, query, if_exists } => {
-                if self.is_free(&name, object, if_exists, host)? {
-                    let defined = define(run, object, &name, query).await?;
-                    self.defined.insert(name.text.to_lowercase(), defined);
+                if !self.is_free(&name, object, if_exists, host)? {
+                    return Ok(Outcome::Done);
                 }
-                Outcome::Done
+                let (defined, outcome) = define(run, object, &name, query).await?;
+                self.defined.insert(name.text.to_lowercase(), defined);
+                outcome
             }
             Statement::Drop { object, names, must_exist } => {
                 names.iter().try_for_each(|name| self.drop_one(name, object, must_exist))?;
@@ -66,6 +69,13 @@ impl Session {
     /// Runs a statement that is just a query, and refuses any other.
     pub async fn query(&self, sql: &str, host: &dyn Host) -> Result<Answer> {
         Run::new(host, self.defined.clone()).answer(&*only_query(sql, host)?).await
+    }
+
+    /// As [`Self::query`], with the same rows in the same order each time, so that they can be known again.
+    pub async fn stable_query(&self, sql: &str, host: &dyn Host) -> Result<Answer> {
+        let mut run = Run::new(host, self.defined.clone());
+        run.is_stable = true;
+        run.answer(&*only_query(sql, host)?).await
     }
 
     /// The columns that a query would give.
@@ -122,9 +132,9 @@ fn only_query(sql: &str, host: &dyn Host) -> Result<Arc<Query>> {
     }
 }
 
-async fn define(mut run: Run<'_>, object: Object, name: &Name, query: Arc<Query>) -> Result<Defined> {
+async fn define(mut run: Run<'_>, object: Object, name: &Name, query: Arc<Query>) -> Result<(Defined, Outcome)> {
     if object == Object::View {
-        return run.columns(&query, Some(name)).await.map(|_| Defined::View(query));
+        return run.columns(&query, Some(name)).await.map(|_| (Defined::View(query), Outcome::Done));
     }
     let answer = run.answer(&query).await?;
     let fields = answer.schema.fields();
@@ -133,5 +143,5 @@ async fn define(mut run: Run<'_>, object: Object, name: &Name, query: Arc<Query>
     let positions = (0..fields.len()).collect();
     let spool = Spool::new(Schema::new(fields).into());
     spool.fill(positions, answer.batches).await?;
-    Ok(Defined::Table(Arc::new(spool)))
+    Ok((Defined::Table(Arc::new(spool)), Outcome::Made(answer.usage)))
 }

@@ -2,18 +2,12 @@
 
 use std::sync::Arc;
 
-use arrow::datatypes::{Field, FieldRef};
-use datafusion::execution::memory_pool::FairSpillPool;
-use datafusion::execution::runtime_env::RuntimeEnvBuilder;
-use datafusion::execution::{FunctionRegistry, SessionStateBuilder};
-use datafusion::logical_expr::planner::TypePlanner;
-use datafusion::prelude::{SessionConfig, SessionContext};
-use datafusion::sql::sqlparser::ast::{DataType as SqlType, TimezoneInfo};
+use datafusion::prelude::SessionContext;
 use driftline_core::target::{Compression, WriteOptions};
-use driftline_core::{Result, Type};
+use driftline_core::Result;
+use driftline_sql::Limits;
 
 use crate::monitor::{Duty, Monitor};
-use crate::plan::{Comparisons, SharedKey, SqlMeaning, TimeOfDay, from_datafusion};
 use crate::remote::Remote;
 use crate::{CopyProgress, Progress, Settings};
 
@@ -96,44 +90,13 @@ impl Engine {
         }
     }
 
-    pub(crate) fn session(&self) -> Result<SessionContext> {
-        // Dealing batches round would lose the order of rows, and scans are parallel already.
-        let mut config =
-            SessionConfig::new().with_target_partitions(self.threads()).with_round_robin_repartition(false);
-        let options = config.options_mut();
-        options.sql_parser.parse_float_as_decimal = true;
-        options.sql_parser.map_string_types_to_utf8view = false;
-        let mut runtime = RuntimeEnvBuilder::new();
-        if let Some(limit) = self.settings.memory_limit {
-            // Of the two joins, only sort and merge can spill.
-            options.optimizer.prefer_hash_join = false;
-            let execution = &mut options.execution;
-            execution.sort_spill_reservation_bytes = (limit / (4 * self.threads())).min(64 << 20);
-            // Merging spills holds a batch of each.
-            config = config.with_batch_size((limit / self.threads() / (48 << 10)).clamp(128, 8192));
-            runtime = runtime.with_memory_pool(Arc::new(FairSpillPool::new(limit)));
-        }
-        if let Some(remote) = &self.remote {
-            config = remote.cluster.restrict(config);
-        }
-        let mut state =
-            SessionStateBuilder::new_with_default_features().with_config(config).with_type_planner(Arc::new(OwnTypes));
-        state.expr_planners().get_or_insert_default().extend([Arc::new(TimeOfDay) as _, Arc::new(SharedKey) as _]);
-        let mut session =
-            SessionContext::from(state.with_runtime_env(runtime.build_arc().map_err(from_datafusion)?).build());
-        session.register_function_rewrite(Arc::new(Comparisons)).map_err(from_datafusion)?;
-        session.add_analyzer_rule(Arc::new(SqlMeaning));
-        Ok(session)
+    pub(crate) fn limits(&self) -> Limits {
+        Limits { threads: self.threads(), memory: self.settings.memory_limit }
     }
-}
 
-/// SQL's `TIME` is the type of Driftline's columns, with which DataFusion's own could not be compared.
-#[derive(Debug)]
-struct OwnTypes;
-
-impl TypePlanner for OwnTypes {
-    fn plan_type_field(&self, sql_type: &SqlType) -> datafusion::error::Result<Option<FieldRef>> {
-        Ok(matches!(sql_type, SqlType::Time(None, TimezoneInfo::None))
-            .then(|| Field::new("", Type::Time.to_arrow(), true).into()))
+    /// For the engine's own plans, which have no SQL.
+    pub(crate) fn session(&self) -> Result<SessionContext> {
+        let (config, runtime) = self.limits().setup(self.settings.memory_limit.is_some())?;
+        Ok(SessionContext::new_with_config_rt(self.restrict(config), runtime))
     }
 }

@@ -73,6 +73,8 @@ pub use monitor::{CopyProgress, Phase, Progress};
 pub use options::{
     CopyOptions, Duplicates, LoadOptions, OnBadFile, RejectsOptions, Restated, Settings, SourceOptions, TargetFormat,
 };
+#[doc(hidden)]
+pub use rows::Notes;
 pub use rows::{Rows, TextFormat};
 #[doc(hidden)]
 pub use sql::{Script, SqlSession, Statement, without_passwords};

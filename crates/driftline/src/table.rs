@@ -12,6 +12,7 @@ use serde::Serialize;
 use crate::feed::{Conformed, Feed, Intake};
 use crate::plan::stored::{StoredTable, open_table};
 use crate::plan::{FilesProvider, find_rejects, from_datafusion};
+use crate::rows::Notes;
 use crate::story::{Story, in_order_of_time};
 use crate::{Engine, Rows, SourceOptions};
 
@@ -196,11 +197,14 @@ impl Table {
     /// Streams its rows in the order of its files, with every batch in the one schema.
     pub async fn rows(&self) -> Result<Rows> {
         let frame = self.engine.session()?.read_table(self.provider(&[])).map_err(from_datafusion)?;
-        Ok(Rows::of_frame(&self.engine, frame).await?.noting([&self.schema], |_| true))
+        let mut notes = Notes::default();
+        notes.take_in(&self.schema, |_| true);
+        Ok(Rows::of_frame(&self.engine, frame).await?.with_notes(notes))
     }
 
-    /// Makes it a table of your own DataFusion session.
+    /// Makes it a table of your own DataFusion session, which gets Driftline's operators, casts and functions too.
     pub fn register(&self, session: &SessionContext, name: &str) -> Result<()> {
+        driftline_sql::install(session);
         session.register_table(name, self.provider(&[])).map(drop).map_err(from_datafusion)
     }
 

@@ -67,6 +67,7 @@ impl Sql {
         let printer = Printer { format: format_or_default(self.format, json), max_rows: self.max_rows };
         let script = if self.is_shell() { None } else { Some(self.script().await?) };
         let mut session = engine.sql_session(&self.sources, &self.flags.into()).await?;
+        session.compression = self.compression;
         let Some(Script { statements, .. }) = script else {
             return shell::run(engine, session, printer, self.compression, console.is_quiet()).await;
         };
@@ -81,6 +82,9 @@ impl Sql {
                 console.warn(rows.warnings());
                 refusal = refusal.or_else(|| rows.refusal().cloned());
             }
+            let notes = session.take_notes();
+            console.warn(&notes.warnings);
+            refusal = refusal.or(notes.refusal);
             match (rows, output) {
                 (Some(rows), Some(path)) => rows.save(path, self.compression).await?,
                 (Some(rows), None) => printer.print(rows, console).await?,

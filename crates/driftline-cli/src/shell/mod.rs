@@ -100,7 +100,12 @@ impl Shell {
     async fn run_script(&mut self, script: Script, console: &Console) -> Result<()> {
         for statement in script.statements {
             let started = Instant::now();
-            let Some(rows) = self.session.run(&statement).await? else { continue };
+            let Some(rows) = self.session.run(&statement).await? else {
+                let notes = self.session.take_notes();
+                console.warn(&notes.warnings);
+                notes.refusal.iter().for_each(|refusal| console.error(refusal));
+                continue;
+            };
             console.warn(rows.warnings());
             rows.refusal().iter().for_each(|refusal| console.error(refusal));
             self.printer.print(rows, console).await?;

@@ -69,6 +69,11 @@ pub(crate) fn names() -> impl Iterator<Item = &'static str> {
     own.chain(DATAFUSIONS.keys().map(String::as_str))
 }
 
+/// Those that are DataFusion's as they stand.
+pub(crate) fn borrowed_names() -> impl Iterator<Item = &'static str> {
+    DATAFUSIONS.keys().map(String::as_str).filter(|name| find(name).is_none())
+}
+
 /// A call that DataFusion runs.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Aggregation {

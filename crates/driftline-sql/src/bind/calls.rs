@@ -216,7 +216,7 @@ pub(super) fn no_list(value: &Value) -> Fault {
 }
 
 pub(super) fn no_such_function(name: &str) -> Fault {
-    let special = ["unnest", "now", "list_aggregate"].into_iter().chain(lambdas::NAMES).chain(windows::NAMES);
+    let special = super::SPECIAL_FORMS.iter().filter_map(|(_, usage, _)| usage.split('(').next());
     let mut names: Vec<&str> =
         LIBRARY.names().chain(aggregates::names()).chain(borrowed::names()).chain(special).collect();
     names.sort_unstable();

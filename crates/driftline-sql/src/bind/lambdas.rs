@@ -11,8 +11,6 @@ use crate::value::conditions::{is_present, only_if};
 use crate::value::types::{INTEGER, common, item_of, list_of};
 use crate::{Fault, Result};
 
-pub(super) const NAMES: [&str; 4] = ["list_transform", "list_filter", "list_reduce", "try"];
-
 /// The first word of the name may be `list`, `array`, or left out.
 fn verb_of(name: &str) -> &str {
     name.strip_prefix("list_").or_else(|| name.strip_prefix("array_")).unwrap_or(name)

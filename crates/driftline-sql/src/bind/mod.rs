@@ -46,6 +46,28 @@ const MOST_OPERATIONS: usize = 2_000_000;
 const MOST_STEPS: usize = 20_000;
 const MOST_STEPS_IN_A_ROW: usize = 3100;
 
+/// The functions that are bound here, and not found by name: each one's section in the manual, usage and other names.
+pub(crate) const SPECIAL_FORMS: [(&str, &str, &[&str]); 18] = [
+    ("Aggregates", "grouping(key, …)", &["grouping_id"]),
+    ("Conditions", "try(value)", &[]),
+    ("Dates and times", "now()", &[]),
+    ("Lists", "list_aggregate(list, name, …)", &["list_aggr", "array_aggregate", "array_aggr", "aggregate"]),
+    ("Lists", "list_filter(list, lambda x: test)", &["array_filter", "filter"]),
+    ("Lists", "list_reduce(list, lambda so_far, x: value[, first])", &["array_reduce", "reduce"]),
+    ("Lists", "list_transform(list, lambda x: value)", &["list_apply", "array_transform", "array_apply", "apply"]),
+    ("Lists", "unnest(list or struct[, recursive := true])", &["unlist"]),
+    ("Windows", "cume_dist()", &[]),
+    ("Windows", "dense_rank()", &["rank_dense"]),
+    ("Windows", "first_value(value)", &["first"]),
+    ("Windows", "lag(value[, distance[, default]])", &[]),
+    ("Windows", "last_value(value)", &["last"]),
+    ("Windows", "lead(value[, distance[, default]])", &[]),
+    ("Windows", "ntile(count)", &[]),
+    ("Windows", "percent_rank()", &[]),
+    ("Windows", "rank()", &[]),
+    ("Windows", "row_number()", &[]),
+];
+
 /// What a script has given a name.
 #[derive(Clone, Debug)]
 pub(crate) enum Defined {

@@ -27,6 +27,18 @@ impl<'a> Binder<'a> {
         Ok(Bound { rel: ordering::in_its_order(bound.rel), columns: bound.columns })
     }
 
+    /// Its rows in an order that is the same for each run.
+    pub(crate) fn in_stable_order(&mut self, bound: Bound) -> Result<Bound> {
+        self.notes.needs_file_order |= !bound.rel.is_repeatable();
+        let mut keys = ordering::sorted_by(&bound.rel);
+        if keys.is_empty() && ordering::has_file_order(&bound.rel) {
+            return Ok(bound);
+        }
+        let varying = bound.columns.iter().filter(|(_, value)| value.constant().is_none() && !matches!(value.ty, arrow::datatypes::DataType::Map(..)));
+        keys.extend(varying.map(|(_, value)| value.expr.clone().sort(true, false)));
+        Ok(Bound { rel: bound.rel.sort(keys), columns: bound.columns })
+    }
+
     #[recursive::recursive]
     pub(super) fn query(&mut self, query: &'a Query) -> Result<Bound> {
         self.count_operations(OPERATIONS_PER_QUERY)?;

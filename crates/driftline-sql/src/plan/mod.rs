@@ -239,12 +239,13 @@ impl Rel {
             let own: HashSet<&str> = inputs.iter().flat_map(|input| input.columns()).map(|var| &*var.name).collect();
             free.extend(names_in(exprs).filter(|name| !own.contains(name)).map(String::from));
         }
-        match &node {
-            Node::Scan { table, .. } if matches!(table.origin, Origin::LastStep) => {
-                drop(free.insert(table.name.clone()))
-            }
-            Node::Recursive { name, .. } => drop(free.remove(name)),
-            _ => {}
+        // A recursion's step depends on the step before, as a subquery does on its outer query.
+        if let Node::Scan { table, .. } = &node
+            && matches!(table.origin, Origin::LastStep)
+        {
+            free.insert(table.name.clone());
+        } else if let Node::Recursive { name, .. } = &node {
+            free.remove(name);
         }
         Self(Arc::new(Facts {
             columns: node.columns(),

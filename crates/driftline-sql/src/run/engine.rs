@@ -39,7 +39,7 @@ pub struct Limits {
 
 impl Limits {
     /// DataFusion's settings for them. With `saves_memory`, every join can spill.
-    pub(crate) fn setup(self, saves_memory: bool) -> Result<(SessionConfig, Arc<RuntimeEnv>)> {
+    pub fn setup(self, saves_memory: bool) -> Result<(SessionConfig, Arc<RuntimeEnv>)> {
         // Dealing batches round would lose the order of rows, and scans are parallel already.
         let mut config = SessionConfig::new().with_target_partitions(self.threads).with_round_robin_repartition(false);
         let options = config.options_mut();

@@ -64,12 +64,14 @@ enum Attempt {
 pub(crate) struct Run<'a> {
     host: &'a dyn Host,
     known: Known,
+    /// The same rows are to come in the same order each time.
+    pub is_stable: bool,
 }
 
 impl<'a> Run<'a> {
     pub(crate) fn new(host: &'a dyn Host, defined: HashMap<String, Defined>) -> Self {
         let saves_memory = host.limits().memory.is_some();
-        Self { host, known: Known { defined, table_names: host.table_names(), saves_memory, ..Known::default() } }
+        Self { host, known: Known { defined, table_names: host.table_names(), saves_memory, ..Known::default() }, is_stable: false }
     }
 
     /// These are sure to be needed, so binding need not stop for each.
@@ -152,7 +154,7 @@ impl<'a> Run<'a> {
     fn attempt(&self, query: &Query, view: Option<&Name>) -> Result<Attempt> {
         let mut binder = Binder::new(&self.known);
         binder.views.extend(view.map(|name| name.text.to_lowercase()));
-        let bound = binder.statement(query);
+        let bound = binder.statement(query).and_then(|it| if self.is_stable { binder.in_stable_order(it) } else { Ok(it) });
         Ok(match binder.notes.missing.take() {
             Some(Missing::Table(name, place)) => Attempt::Table(name, place),
             Some(Missing::Answer(question)) => {
@@ -164,7 +166,6 @@ impl<'a> Run<'a> {
 
     fn planned(&self, bound: Bound, vars: &mut Vars, notes: Notes) -> Result<Planned> {
         let fields: Vec<Field> = bound.columns.iter().map(|(name, value)| field_of(name, value)).collect();
-        let mut named = notes.named;
         // A column that holds only nulls is not read, but is selected all the same.
         let unread: BTreeSet<&String> = bound
             .columns
@@ -185,7 +186,7 @@ impl<'a> Run<'a> {
         };
         let usage = Usage {
             tables: self.known.opened.iter().enumerate().filter_map(used_of).collect(),
-            named: std::mem::take(&mut named),
+            named: notes.named,
         };
         Ok(Planned { schema: Schema::new(fields).into(), lowered, usage, needs_file_order: notes.needs_file_order })
     }

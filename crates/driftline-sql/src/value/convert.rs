@@ -30,7 +30,7 @@ const MOST_EXACT_POWER: u8 = 22;
 const MOST_EXACT_BITS: u32 = f64::MANTISSA_DIGITS;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Mode {
+pub(crate) enum Mode {
     /// A value that does not fit is an error.
     Strict,
     /// It is a null.
@@ -67,7 +67,7 @@ fn source_of(from: &Fields, to: &Fields, at: usize) -> Option<usize> {
     from.iter().position(|field| is_same_name(field.name(), to[at].name()))
 }
 
-pub(super) fn convert(array: &ArrayRef, to: &DataType, mode: Mode) -> Result<ArrayRef> {
+pub(crate) fn convert(array: &ArrayRef, to: &DataType, mode: Mode) -> Result<ArrayRef> {
     let converted = match (array.data_type(), to) {
         (from, _) if from == to => return Ok(Arc::clone(array)),
         (DataType::Null, _) => return Ok(new_null_array(to, array.len())),

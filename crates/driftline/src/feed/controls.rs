@@ -5,19 +5,17 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::util::display::array_value_to_string;
-use datafusion::common::{DFSchema, ScalarValue, TableReference};
-use datafusion::logical_expr::{ColumnarValue, lit};
-use datafusion::prelude::{DataFrame, SessionContext};
+use datafusion::common::ScalarValue;
 use driftline_contract::{Contract, Control};
 use driftline_core::names::normalize;
 use driftline_core::{Error, ErrorKind, Result};
+use driftline_sql::{RowScope, Session, Table, Tables};
+use futures::{StreamExt, TryStreamExt, future};
 
 use super::database::TableSource;
 use super::{Conformed, Feed, rules};
 use crate::Engine;
-use crate::plan::{
-    FilesProvider, ScanSource, from_datafusion, missing_table, parse_query, plan_query, with_source_name,
-};
+use crate::plan::{FilesProvider, ScanSource, from_datafusion};
 
 /// What a contract's SQL calls each table: its section's name, or else the dataset's.
 fn table_names(contract: &Contract) -> Vec<String> {
@@ -31,40 +29,31 @@ fn with_controls(feed: &Feed) -> Option<&Contract> {
     feed.contract.as_deref().filter(|contract| !contract.controls.is_empty())
 }
 
-/// A session with these tables and no others. It has an engine of its own, so that its scans are not
-/// shown as progress.
-fn session_of(feed: &Feed, contract: &Contract, tables: impl Iterator<Item = Conformed>) -> Result<SessionContext> {
+/// These tables and no others. They have an engine of their own, so that their scans are not shown as progress.
+fn host_of(feed: &Feed, contract: &Contract, tables: impl Iterator<Item = Conformed>) -> Tables {
     let engine = Engine::new(feed.engine.settings.clone());
-    let session = engine.session()?;
-    for (name, table) in table_names(contract).into_iter().zip(tables) {
+    let offer = |(name, table): (String, Conformed)| {
         let hidden = table.hidden_columns();
-        let provider = FilesProvider::new(&engine, table, &hidden);
-        session
-            .register_table(TableReference::bare(name), with_source_name(Arc::new(provider)))
-            .map_err(from_datafusion)?;
-    }
-    Ok(session)
-}
-
-async fn plan(session: &SessionContext, query: &str) -> Result<DataFrame> {
-    plan_query(session, parse_query(session, query)?).await
+        Table { name, provider: Arc::new(FilesProvider::new(&engine, table, &hidden)), hidden_columns: hidden.len() }
+    };
+    Tables { tables: table_names(contract).into_iter().zip(tables).map(offer).collect(), limits: engine.limits() }
 }
 
 /// Plans each control against the contract's own columns, before any data is read.
 pub(super) async fn check_sql(feed: &Feed) -> Result<()> {
     let Some(contract) = with_controls(feed) else { return Ok(()) };
-    let empty = feed.tables().into_iter().flatten().map(|contract| rules::without_rows(&feed.engine, contract));
-    let session = session_of(feed, contract, empty.collect::<Result<Vec<_>>>()?.into_iter())?;
+    let empty = feed.tables().into_iter().flatten().map(rules::without_rows);
+    let host = host_of(feed, contract, empty.collect::<Result<Vec<_>>>()?.into_iter());
     for control in &contract.controls {
         for query in [&control.actual, &control.expected] {
-            let (cause, hint) = match plan(&session, query).await {
-                Ok(frame) if frame.schema().fields().len() == 1 => continue,
+            let (cause, hint) = match Session::default().columns(query, &host).await {
+                Ok(schema) if schema.fields().len() == 1 => continue,
                 Ok(_) => ("it selects more than one column".into(), "each side of a control gives one value".into()),
-                Err(error) => (
-                    missing_table(&error)
-                        .map_or_else(|| error.to_string(), |name| format!("there is no table `{name}`")),
-                    format!("a control sees only the table(s) {}", table_names(contract).join(", ")),
-                ),
+                Err(fault) => {
+                    let of_tables = format!("a control sees only the table(s) {}", table_names(contract).join(", "));
+                    let own = fault.error.hint().filter(|_| !fault.to_string().contains("no table"));
+                    (fault.to_string(), own.map_or(of_tables, String::from))
+                }
             };
             let error = Error::wrong_call(format!("in the control `{}`, {cause}", control.name));
             return Err(contract.fault(error.at_line(control.line).with_hint(hint)));
@@ -95,9 +84,9 @@ pub(super) async fn failures(
     for (file, sources) in files {
         let own =
             tables.iter().zip(sources).map(|(table, sources)| Conformed { sources: sources.into(), ..table.clone() });
-        let session = session_of(feed, contract, own)?;
+        let host = host_of(feed, contract, own);
         for control in &contract.controls {
-            if let Some(error) = failure(&session, control).await? {
+            if let Some(error) = failure(&host, control).await? {
                 failures.entry(file.into()).or_default().push(error);
             }
         }
@@ -105,10 +94,10 @@ pub(super) async fn failures(
     Ok(failures)
 }
 
-async fn failure(session: &SessionContext, control: &Control) -> Result<Option<Error>> {
-    let (actual, expected) = (side(session, &control.actual).await?, side(session, &control.expected).await?);
+async fn failure(host: &Tables, control: &Control) -> Result<Option<Error>> {
+    let (actual, expected) = (side(host, &control.actual).await?, side(host, &control.expected).await?);
     if let (Some(actual), Some(expected)) = (&actual.value, &expected.value)
-        && are_equal(session, actual, expected).unwrap_or(false)
+        && RowScope::are_equal(actual, expected)
     {
         return Ok(None);
     }
@@ -126,10 +115,14 @@ struct Side {
     shown: String,
 }
 
-async fn side(session: &SessionContext, query: &str) -> Result<Side> {
+async fn side(host: &Tables, query: &str) -> Result<Side> {
     let without_value = |shown: String| Ok(Side { value: None, shown });
-    let frame = plan(session, query).await?.limit(0, Some(2)).map_err(from_datafusion)?;
-    let batches = match frame.collect().await.map_err(from_datafusion) {
+    // Two rows are enough to tell that there is not just one.
+    let first_batches = async {
+        let batches = Session::default().query(query, host).await?.batches;
+        batches.try_filter(|batch| future::ready(batch.num_rows() > 0)).take(2).try_collect::<Vec<RecordBatch>>().await
+    };
+    let batches = match first_batches.await.map_err(Error::from) {
         Ok(batches) => batches,
         // An error that names a file is in reading it. Any other, such as a failed cast, is in its values.
         Err(error) if error.file().is_some() || error.kind() != ErrorKind::Failed => return Err(error),
@@ -144,11 +137,4 @@ async fn side(session: &SessionContext, query: &str) -> Result<Side> {
             value => Ok(Side { value: Some(value), shown: array_value_to_string(values, row)? }),
         },
     }
-}
-
-/// By SQL's rules, so that 2 equals 2.00.
-fn are_equal(session: &SessionContext, a: &ScalarValue, b: &ScalarValue) -> datafusion::error::Result<bool> {
-    let comparison = session.create_physical_expr(lit(a.clone()).eq(lit(b.clone())), &DFSchema::empty())?;
-    let result = comparison.evaluate(&RecordBatch::new_empty(Arc::new(arrow::datatypes::Schema::empty())))?;
-    Ok(matches!(result, ColumnarValue::Scalar(ScalarValue::Boolean(Some(true)))))
 }

@@ -42,6 +42,12 @@ pub(crate) enum Content {
 }
 
 impl File {
+    /// For bytes that have no path. The ledger knows them by their kind and their hash.
+    pub(crate) async fn known_by_content(name: &str, kind: &str, blob: Arc<dyn Blob>, context: &Context) -> Result<Self> {
+        let hash = driftline_formats::content_hash(Arc::clone(&blob), context).await.map_err(|error| error.in_file(name))?;
+        Ok(Self { shown: name.into(), canonical: format!("{kind}:{hash}"), version: hash, content: Content::Bytes(blob) })
+    }
+
     /// Of a table, what has been read so far.
     pub(crate) fn size(&self) -> u64 {
         match &self.content {
@@ -192,13 +198,10 @@ impl Feed {
     }
 }
 
-/// It has no path, so the ledger knows it by its content alone.
 async fn standard_input(context: &Context) -> Result<File> {
     const NAME: &str = "standard input";
     let blob = driftline_formats::spool(std::io::stdin(), context).await.map_err(|error| error.in_file(NAME))?;
-    let hash =
-        driftline_formats::content_hash(Arc::clone(&blob), context).await.map_err(|error| error.in_file(NAME))?;
-    Ok(File { shown: NAME.into(), canonical: format!("stdin:{hash}"), version: hash, content: Content::Bytes(blob) })
+    File::known_by_content(NAME, "stdin", blob, context).await
 }
 
 /// A lake table is a source of Parquet files like any other, but only its log says which.

@@ -57,7 +57,7 @@ impl Feed {
             return Err(Error::wrong_call("--max-reject-percent must be from 0 to 100"));
         }
         let feed = Self { engine: engine.clone(), options: options.clone(), contract };
-        feed.tables().into_iter().flatten().try_for_each(|contract| rules::without_rows(engine, contract).map(drop))?;
+        feed.tables().into_iter().flatten().try_for_each(|contract| rules::without_rows(contract).map(drop))?;
         controls::check_sql(&feed).await?;
         Ok(feed)
     }

@@ -9,7 +9,6 @@ use driftline_core::source::{Objection, RowRule};
 use driftline_core::{Error, Result, Type};
 
 use super::Conformed;
-use crate::Engine;
 use crate::plan::{RowExpression, Scope};
 
 #[derive(Debug)]
@@ -23,20 +22,20 @@ struct Rule {
 }
 
 /// A table of the contract's own columns. Making it compiles the contract's SQL, before any data is read.
-pub(crate) fn without_rows(engine: &Engine, contract: &Contract) -> Result<Conformed> {
+pub(crate) fn without_rows(contract: &Contract) -> Result<Conformed> {
     let mut table = Conformed::of_columns(contract.columns.iter().map(|rule| rule.column.clone()).collect());
-    apply(engine, contract, &Vec::from_iter(0..contract.columns.len()), &mut table).map(|()| table)
+    apply(contract, &Vec::from_iter(0..contract.columns.len()), &mut table).map(|()| table)
 }
 
 /// `agreed` are the positions of the contract's columns in the table.
-pub(crate) fn apply(engine: &Engine, contract: &Contract, agreed: &[usize], table: &mut Conformed) -> Result<()> {
+pub(crate) fn apply(contract: &Contract, agreed: &[usize], table: &mut Conformed) -> Result<()> {
     let rules = || contract.columns.iter().zip(agreed.iter().copied());
     table.unique = rules().filter(|(rule, _)| rule.unique).map(|(_, place)| place).collect();
     if contract.derived.is_empty() && rules().all(|(rule, _)| rule.check.is_none()) {
         return Ok(());
     }
     let mut scope =
-        Scope::new(engine.session()?, rules().map(|(rule, place)| (rule.column.name.clone(), place)).collect());
+        Scope::new(rules().map(|(rule, place)| (rule.column.name.clone(), place)).collect(), table);
     let fault = |what: String, sql: &Sql, error: Error| {
         let hint = error.hint().unwrap_or("it is one SQL expression over the row's own columns");
         contract.fault(Error::wrong_call(format!("in {what}, {error}")).at_line(sql.line).with_hint(hint))
@@ -46,7 +45,7 @@ pub(crate) fn apply(engine: &Engine, contract: &Contract, agreed: &[usize], tabl
         let what = format!("the derived column `{}`", column.name);
         let (expression, parsed) = scope.compile(&sql.text, table).map_err(|error| fault(what, sql, error))?;
         table.of_path.extend(scope.parts_of_path(&parsed, table)?.into_iter().map(Arc::new));
-        scope.define(&column.name, expression.data_type.clone(), parsed);
+        scope.define(&column.name, &parsed);
         let place = add_column(table, derivation, &expression.data_type)?;
         let (expression, name) = (Arc::new(expression), format!("the derivation `{}`", sql.text));
         table.derived.push((place, Arc::clone(&expression)));

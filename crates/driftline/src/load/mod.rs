@@ -11,6 +11,7 @@ mod dry_run;
 mod duplicates;
 mod guess;
 mod lake_source;
+mod query;
 mod remembered;
 mod replay;
 mod rewrite;
@@ -29,6 +30,7 @@ use driftline_core::ledger::Attempt;
 use driftline_core::target::{Commit, CommitOutcome, Session, TableState, Target};
 use driftline_core::{Error, Report, Result, Status};
 use driftline_store::Location;
+use futures::FutureExt;
 use serde::{Serialize, Serializer};
 
 use self::dry_run::DryRun;
@@ -131,17 +133,43 @@ pub(crate) fn named_by_contract(feed: &Feed) -> Report {
     report
 }
 
+/// Where a load's rows come from.
+#[derive(Clone, Copy)]
+enum Origin<'a> {
+    Source(&'a str),
+    Query { query: &'a str, sources: &'a [(String, String)], options: &'a SourceOptions },
+}
+
 impl Engine {
     /// Loads files or a database table into a lake or a warehouse, or into one file if `target` ends in `.parquet`. It
     /// is all or nothing, and each file's rows land once however often it is run.
     pub async fn load(&self, source: &str, target: &str, options: &SourceOptions, load: &LoadOptions) -> Outcome {
+        self.load_from(Origin::Source(source), target, options, load).await
+    }
+
+    /// Loads a query's rows, as [`Self::load`] does a file's. `query` is SQL as for [`Self::sql`], or the path of a `.sql`
+    /// file. The contract in `options` is for its rows, and the other options are for the files that it reads.
+    pub async fn load_query(
+        &self,
+        query: &str,
+        sources: &[(String, String)],
+        target: &str,
+        options: &SourceOptions,
+        load: &LoadOptions,
+    ) -> Outcome {
+        let (of_files, of_rows) = query::split_options(options);
+        self.load_from(Origin::Query { query, sources, options: &of_files }, target, &of_rows, load).await
+    }
+
+    async fn load_from(&self, origin: Origin<'_>, target: &str, options: &SourceOptions, load: &LoadOptions) -> Outcome {
         let (started, mut report, mut alerts) = (Instant::now(), Report::default(), None);
+        let source = if let Origin::Source(source) = origin { source } else { query::NAME };
         let result = async {
             let feed = Feed::new(self, options).await?;
             report = named_by_contract(&feed);
             alerts = Alerts::of(&feed, source, Some(target))?.filter(|_| !load.dry_run);
             let place = Place::parse(target, load.target_table.as_deref().or(options.table.as_deref()))?;
-            let source_location = Location::parse(source).ok();
+            let source_location = Location::parse(source).ok().filter(|_| matches!(origin, Origin::Source(_)));
             if let (Some(location), Some(source)) = (place.location(), &source_location)
                 && source.url() == location.url()
             {
@@ -167,7 +195,13 @@ impl Engine {
                 let error = Error::wrong_call("--table is for a database, and none is given");
                 return Err(error.with_hint("a database is postgres://…, mysql://…, sqlite:PATH or odbc:…"));
             }
-            let files = job.feed.list(source, job.place.location().cloned(), &mut report.warnings).await?;
+            let files = match origin {
+                Origin::Source(_) => job.feed.list(source, job.place.location().cloned(), &mut report.warnings).await?,
+                Origin::Query { query, sources, options } => {
+                    let reading = query::as_file(self, query, sources, options, &mut report.warnings);
+                    vec![self.monitor.unless_cancelled(reading.boxed()).await?]
+                }
+            };
             let loader = Loader { source: source_location, ..Loader::open(&job, &job.options).await? };
             loader.load(&files, &mut report).await
         }

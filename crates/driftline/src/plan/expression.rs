@@ -7,30 +7,18 @@ use arrow::compute::kernels::zip::zip;
 use arrow::compute::{concat, is_null};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use arrow::util::display::array_value_to_string;
-use datafusion::common::DFSchema;
-use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
-use datafusion::logical_expr::Expr;
-use datafusion::logical_expr::simplify::SimplifyContext;
-use datafusion::optimizer::simplify_expressions::ExprSimplifier;
 use datafusion::physical_expr::PhysicalExpr;
-use datafusion::prelude::SessionContext;
-use driftline_contract::choices_hint;
-use driftline_core::names::normalize;
-use driftline_core::{Error, Result, Type, audit};
+use driftline_core::{Result, Type, audit};
+use driftline_sql::{RowExpression as Bound, RowScope};
 
-use super::meaning::compared_in_own_type;
-use super::overflow::checked;
-use super::query::{check_size, parse_expression};
-use super::source_name::source_name;
 use super::{convert_exactly, from_datafusion};
 use crate::feed::Conformed;
 
 /// The names that a contract's SQL can use. It has no tables, so it can reach nothing else.
 pub(crate) struct Scope {
-    session: SessionContext,
+    names: RowScope,
     /// The contract's columns, with their positions in the table.
     columns: Vec<(String, usize)>,
-    derived: Vec<(Field, Expr)>,
 }
 
 #[derive(Debug)]
@@ -44,8 +32,12 @@ pub(crate) struct RowExpression {
 }
 
 impl Scope {
-    pub(crate) fn new(session: SessionContext, columns: Vec<(String, usize)>) -> Self {
-        Self { session, columns, derived: Vec::new() }
+    pub(crate) fn new(columns: Vec<(String, usize)>, table: &Conformed) -> Self {
+        let mut scope = Self { names: RowScope::default(), columns };
+        for field in scope.own_fields(table).collect::<Vec<_>>() {
+            scope.names.add_column(field.name(), field.data_type().clone());
+        }
+        scope
     }
 
     fn own_fields(&self, table: &Conformed) -> impl Iterator<Item = Field> {
@@ -55,65 +47,22 @@ impl Scope {
         own.chain(added.map(|name| audit::column(name).to_field()))
     }
 
-    /// With the derived columns that it names written out.
-    fn parse(&self, sql: &str, table: &Conformed) -> Result<Expr> {
-        let fields: Vec<Field> =
-            self.own_fields(table).chain(self.derived.iter().map(|(field, _)| field.clone())).collect();
-        let names: Vec<&str> = fields.iter().map(|field| field.name().as_str()).collect();
-        let schema = DFSchema::try_from(Schema::new(fields.clone())).map_err(from_datafusion)?;
-        let parsed = parse_expression(&self.session, sql, &schema)?;
-        if let Some(unknown) =
-            parsed.column_refs().into_iter().find(|column| !names.contains(&normalize(&column.name).as_str()))
-        {
-            return Err(Error::wrong_call(format!("there is no column `{}`", unknown.name))
-                .with_hint(choices_hint(&unknown.name, &names)));
-        }
-        let spell_out = |expr: Expr| {
-            let Expr::Column(column) = &expr else { return Ok(Transformed::no(expr)) };
-            let name = normalize(&column.name);
-            let derived = self.derived.iter().find(|(field, _)| *field.name() == name).map(|(_, expr)| expr.clone());
-            Ok(Transformed::yes(derived.unwrap_or_else(|| datafusion::logical_expr::ident(name))))
-        };
-        let spelled = parsed.transform_up(spell_out).map_err(from_datafusion)?.data;
-        check_size(&spelled).map(|()| spelled)
-    }
-
-    pub(crate) fn compile(&self, sql: &str, table: &Conformed) -> Result<(RowExpression, Expr)> {
-        let parsed = self.parse(sql, table)?;
-        Ok((self.plan(&parsed, table)?, parsed))
+    pub(crate) fn compile(&self, sql: &str, table: &Conformed) -> Result<(RowExpression, Bound)> {
+        let bound = self.names.bind(sql)?;
+        Ok((self.plan(&bound, table)?, bound))
     }
 
     /// The largest parts of an expression that depend on the file's path and on nothing else.
-    pub(crate) fn parts_of_path(&self, parsed: &Expr, table: &Conformed) -> Result<Vec<RowExpression>> {
-        let mut parts = Vec::new();
-        let visit = |part: &Expr| {
-            let used = part.column_refs();
-            let is_path = |name: &str| [audit::SOURCE_FILE, audit::SOURCE_NAME].contains(&name);
-            let is_of_path = !used.is_empty() && used.iter().all(|column| is_path(&column.name));
-            parts.extend(is_of_path.then(|| self.plan(part, table)));
-            Ok(if is_of_path { TreeNodeRecursion::Jump } else { TreeNodeRecursion::Continue })
-        };
-        parsed.apply(visit).map_err(from_datafusion)?;
-        parts.into_iter().collect()
+    pub(crate) fn parts_of_path(&self, bound: &Bound, table: &Conformed) -> Result<Vec<RowExpression>> {
+        let parts = self.names.parts_over(bound, &[audit::SOURCE_FILE, audit::SOURCE_NAME])?;
+        parts.iter().map(|part| self.plan(part, table)).collect()
     }
 
-    fn plan(&self, parsed: &Expr, table: &Conformed) -> Result<RowExpression> {
-        let used = parsed.column_refs();
-        let is_used = |name: &String| used.iter().any(|column| column.name == *name);
-        let schema =
-            Arc::new(Schema::new(self.own_fields(table).filter(|field| is_used(field.name())).collect::<Vec<_>>()));
-        let plan = || {
-            let (state, logical) = (self.session.state(), Arc::new(DFSchema::try_from(Arc::clone(&schema))?));
-            let context = SimplifyContext::builder().with_schema(Arc::clone(&logical)).with_current_time().build();
-            let simplifier = ExprSimplifier::new(context);
-            let compared = parsed.clone().unalias().transform_up(|part| compared_in_own_type(part, &logical))?.data;
-            let exact = checked(simplifier.coerce(compared, &logical)?, &logical)?.data;
-            let expression = state.create_physical_expr(simplifier.simplify(exact)?, &logical)?;
-            Ok((expression.data_type(&schema)?, expression))
-        };
-        let (data_type, expression) = plan().map_err(from_datafusion)?;
-        let places: Vec<usize> =
-            self.columns.iter().filter(|(name, _)| is_used(name)).map(|(_, place)| *place).collect();
+    fn plan(&self, bound: &Bound, table: &Conformed) -> Result<RowExpression> {
+        let fields: Vec<Field> = self.own_fields(table).filter(|field| bound.uses(field.name())).collect();
+        let schema = Arc::new(Schema::new(fields));
+        let expression = bound.compile(&schema)?;
+        let places: Vec<usize> = self.columns.iter().filter(|(name, _)| bound.uses(name)).map(|(_, place)| *place).collect();
         let default = |place: &usize| {
             table.defaults[*place]
                 .as_ref()
@@ -121,13 +70,17 @@ impl Scope {
                 .transpose()
         };
         let defaults = places.iter().map(default).collect::<Result<_>>()?;
-        Ok(RowExpression { expression, schema, places, defaults, data_type })
+        Ok(RowExpression { expression, schema, places, defaults, data_type: bound.data_type.clone() })
     }
 
     /// Lets later expressions name a derived column.
-    pub(crate) fn define(&mut self, name: &str, data_type: DataType, expr: Expr) {
-        self.derived.push((Field::new(name, data_type, true), expr));
+    pub(crate) fn define(&mut self, name: &str, bound: &Bound) {
+        self.names.define(name, bound);
     }
+}
+
+fn source_name(source_file: &str) -> &str {
+    source_file.rsplit('/').next().unwrap_or(source_file)
 }
 
 impl RowExpression {

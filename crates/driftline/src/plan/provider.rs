@@ -37,11 +37,6 @@ impl FilesProvider {
             table.columns.iter().cloned().chain(extra.iter().map(|name| audit::column(name))).collect();
         Self { engine: engine.clone(), table, outputs, schema: arrow_schema(&columns) }
     }
-
-    /// Those that are no part of `*`.
-    pub(super) fn hidden_columns(&self) -> Vec<String> {
-        self.schema.fields()[self.table.columns.len()..].iter().map(|field| field.name().clone()).collect()
-    }
 }
 
 #[async_trait]

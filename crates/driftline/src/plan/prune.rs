@@ -15,9 +15,9 @@ use datafusion::physical_optimizer::pruning::{PruningPredicate, PruningPredicate
 use driftline_core::source::Bounds;
 use driftline_core::target::LiveFile;
 use driftline_lake::FileStatistics;
+use driftline_sql::has_subquery;
 
 use super::ScanSource;
-use super::meaning::has_subquery;
 use super::scan::{Task, all_tasks};
 use super::stored::StoredTable;
 use crate::feed::Conformed;

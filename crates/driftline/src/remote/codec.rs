@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::errand::SurveyExec;
 use super::{ScanTerms, Terms};
-use crate::plan::{Convert, Nowhere, RowHash, ScanExec, Stamp, WriteExec, checked_function, converted, row_hash};
+use crate::plan::{Convert, Nowhere, RowHash, ScanExec, Stamp, WriteExec, converted, row_hash};
 
 /// Terms are no stored format, so all processes must be of one version.
 const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -74,7 +74,7 @@ pub fn decode_function(name: &str, bytes: &[u8]) -> Option<ScalarUDF> {
     match serde_json::from_slice(bytes) {
         Ok(Function::RowHash(names)) => Some(row_hash(names)),
         Ok(Function::Convert(to)) => Some(converted(&to)),
-        Err(_) => checked_function(name),
+        Err(_) => driftline_sql::portable::scalar_function(name),
     }
 }
 

@@ -14,11 +14,16 @@ use std::fmt::Debug;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use arrow::array::RecordBatch;
 use datafusion::common::tree_node::TreeNode;
 use datafusion::datasource::source::DataSourceExec;
 use datafusion::execution::SendableRecordBatchStream;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::prelude::SessionConfig;
+use driftline_core::Result;
+pub use driftline_sql::portable::{aggregate_function as decode_aggregate, is_local, is_local_aggregate};
+use futures::stream::BoxStream;
+use futures::{StreamExt, TryStreamExt};
 
 pub(crate) use self::codec::error_in;
 pub use self::codec::{decode_function, decode_node, encode_function, encode_node};
@@ -28,7 +33,7 @@ pub use self::stores::Stores;
 pub(crate) use self::stores::store_url;
 pub(crate) use self::terms::{Recipe, ScanTerms, Terms};
 use crate::Engine;
-pub use crate::plan::exact_aggregate as decode_aggregate;
+use crate::plan::from_datafusion;
 
 /// A task that is lost costs about this much reading again.
 const BYTES_PER_TASK: u64 = 256 << 20;
@@ -72,6 +77,15 @@ impl Engine {
     #[doc(hidden)]
     pub fn has_stayed_here(&self) -> bool {
         self.remote.as_ref().is_some_and(|remote| remote.has_stayed.load(Ordering::Relaxed))
+    }
+
+    /// Turns off what its cluster cannot do, if it has one.
+    pub(crate) fn restrict(&self, config: SessionConfig) -> SessionConfig {
+        self.remote.iter().fold(config, |config, remote| remote.cluster.restrict(config))
+    }
+
+    pub(crate) fn stream_from_cluster(&self, plan: &Arc<dyn ExecutionPlan>) -> Option<BoxStream<'static, Result<RecordBatch>>> {
+        Some(self.run_on_cluster(plan, Gathering::Streamed)?.map_err(from_datafusion).boxed())
     }
 
     pub(crate) fn run_on_cluster(

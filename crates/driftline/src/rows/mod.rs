@@ -1,5 +1,6 @@
 //! A stream of result rows, and the files and text that it can become.
 
+mod saving;
 mod text;
 mod workbook;
 
@@ -9,27 +10,22 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use arrow::array::RecordBatch;
+use arrow::compute::BatchCoalescer;
 use arrow::datatypes::{Schema as ArrowSchema, SchemaRef};
+use arrow::ipc::writer::StreamWriter;
 use bytes::Bytes;
-use datafusion::physical_plan::ExecutionPlanProperties;
-use datafusion::physical_plan::stream::RecordBatchReceiverStream;
 use datafusion::prelude::DataFrame;
 use driftline_core::names::name_columns;
-use driftline_core::target::Compression;
 use driftline_core::{Error, NameStyle, Result, keyword_enum};
-use driftline_parquet::FileWriter;
-use driftline_store::{Location, storage_error};
 use futures::stream::{self, BoxStream};
 use futures::{Stream, StreamExt, TryStreamExt};
-use object_store::ObjectStoreExt;
 
+pub(crate) use self::saving::Saving;
 use self::text::{to_array_items, to_csv, to_json_lines};
 use crate::plan::from_datafusion;
-use crate::remote::Gathering;
 use crate::{Engine, Schema};
 
-/// How many batches a later partition may have ready while an earlier one is being consumed.
-const BATCHES_AHEAD: usize = 16;
+const ROWS_IN_AN_EVEN_BATCH: usize = 8192;
 
 keyword_enum! {
     /// A way to write rows as text.
@@ -49,8 +45,25 @@ pub struct Rows {
     engine: Engine,
     schema: SchemaRef,
     batches: BoxStream<'static, Result<RecordBatch>>,
-    warnings: Vec<String>,
-    refusal: Option<Error>,
+    notes: Notes,
+}
+
+/// What sources have had to say of their files and their columns.
+#[derive(Clone, Debug, Default)]
+#[allow(missing_docs)]
+pub struct Notes {
+    pub warnings: Vec<String>,
+    /// Why files were passed over.
+    pub refusal: Option<Error>,
+}
+
+impl Notes {
+    pub(crate) fn take_in(&mut self, source: &Schema, is_used: impl Fn(&str) -> bool) {
+        let mut news = source.warnings_for(is_used);
+        news.retain(|warning| !self.warnings.contains(warning));
+        self.warnings.extend(news);
+        self.refusal = self.refusal.take().or_else(|| source.refusal.clone());
+    }
 }
 
 impl fmt::Debug for Rows {
@@ -73,53 +86,54 @@ impl Rows {
             stream::try_unfold((batches, Arc::clone(&engine.monitor)), |(mut batches, monitor)| async move {
                 Ok(monitor.unless_cancelled(batches.try_next()).await?.map(|batch| (batch, (batches, monitor))))
             });
-        Self { engine: engine.clone(), schema, batches: until_cancelled.boxed(), warnings: Vec::new(), refusal: None }
+        Self { engine: engine.clone(), schema, batches: until_cancelled.boxed(), notes: Notes::default() }
     }
 
-    /// With what these sources have to say of their files, and of the columns that are used.
-    pub(crate) fn noting<'a>(
-        mut self,
-        sources: impl IntoIterator<Item = &'a Schema>,
-        is_used: impl Fn(&str) -> bool,
-    ) -> Self {
-        for source in sources {
-            let mut news = source.warnings_for(&is_used);
-            news.retain(|warning| !self.warnings.contains(warning));
-            self.warnings.extend(news);
-            self.refusal = self.refusal.or_else(|| source.refusal.clone());
-        }
-        self
+    pub(crate) fn with_notes(self, notes: Notes) -> Self {
+        Self { notes, ..self }
     }
 
-    /// Runs all partitions at once, but gives their rows in order, so that files keep theirs.
+    pub(crate) fn notes(&self) -> &Notes {
+        &self.notes
+    }
+
     pub(crate) async fn of_frame(engine: &Engine, frame: DataFrame) -> Result<Self> {
         let context = Arc::new(frame.task_ctx());
         let plan = frame.create_physical_plan().await.map_err(from_datafusion)?;
-        if let Some(batches) = engine.run_on_cluster(&plan, Gathering::Streamed) {
-            return Ok(Self::new(engine, plan.schema(), batches.map_err(from_datafusion).boxed()));
-        }
-        let mut partitions = Vec::new();
-        for partition in 0..plan.output_partitioning().partition_count() {
-            let mut batches = plan.execute(partition, Arc::clone(&context)).map_err(from_datafusion)?;
-            let mut ahead = RecordBatchReceiverStream::builder(plan.schema(), BATCHES_AHEAD);
-            let sender = ahead.tx();
-            ahead.spawn(async move {
-                while let Some(batch) = batches.next().await {
-                    if sender.send(Ok(batch?)).await.is_err() {
-                        break;
-                    }
-                }
-                Ok(())
-            });
-            partitions.push(ahead.build());
-        }
         let schema = plan.schema();
-        // A plan owns the tasks that feed its partitions, so it must outlive them.
-        let batches = stream::iter(partitions).flatten().map_err(move |error| {
-            let _ = &plan;
-            from_datafusion(error)
+        let batches = match engine.stream_from_cluster(&plan) {
+            Some(batches) => batches,
+            None => driftline_sql::in_order(plan, &context)?.err_into().boxed(),
+        };
+        Ok(Self::new(engine, schema, batches))
+    }
+
+    /// With text for intervals and maps, which only Arrow's own format has.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn printable(self) -> Self {
+        let schema = driftline_sql::printable_schema(&self.schema);
+        if schema == self.schema {
+            return self;
+        }
+        let plain = Arc::clone(&schema);
+        let batches = self.batches.map(move |batch| Ok(driftline_sql::printable(&batch?, &plain)?)).boxed();
+        Self { schema, batches, ..self }
+    }
+
+    /// In batches that do not depend on how the rows were read.
+    pub(crate) fn in_even_batches(self) -> Self {
+        let coalescer = BatchCoalescer::new(self.schema(), ROWS_IN_AN_EVEN_BATCH);
+        let batches = stream::try_unfold((self.batches.fuse(), coalescer), |(mut batches, mut coalescer)| async move {
+            while !coalescer.has_completed_batch() && !batches.is_done() {
+                match batches.try_next().await? {
+                    Some(batch) => coalescer.push_batch(batch)?,
+                    None => coalescer.finish_buffered_batch()?,
+                }
+            }
+            Ok::<_, Error>(coalescer.next_completed_batch().map(|batch| (batch, (batches, coalescer))))
         });
-        Ok(Self::new(engine, schema, batches.boxed()))
+        Self { batches: batches.boxed(), ..self }
     }
 
     /// The schema of every batch.
@@ -129,23 +143,41 @@ impl Rows {
 
     /// What was set aside, assumed or left out in reading the sources.
     pub fn warnings(&self) -> &[String] {
-        &self.warnings
+        &self.notes.warnings
     }
 
     /// Why files were passed over, under [`crate::OnBadFile::Skip`].
     pub fn refusal(&self) -> Option<&Error> {
-        self.refusal.as_ref()
+        self.notes.refusal.as_ref()
     }
 
     /// The rows as pieces of text.
     pub fn into_text(self, format: TextFormat) -> impl Stream<Item = Result<Bytes>> + Send + Unpin {
+        self.printable().into_text_as(format, &Saving::default())
+    }
+
+    /// The rows as pieces of a stream in Arrow's own format.
+    pub fn into_arrow_stream(self) -> Result<impl Stream<Item = Result<Bytes>> + Send + Unpin> {
+        let mut writer = StreamWriter::try_new(Vec::new(), &self.schema)?;
+        Ok(self.map(Some).chain(stream::iter([None])).map(move |batch| {
+            match batch {
+                Some(batch) => writer.write(&batch?)?,
+                None => writer.finish()?,
+            }
+            Ok(std::mem::take(writer.get_mut()).into())
+        }))
+    }
+
+    fn into_text_as(self, format: TextFormat, saving: &Saving) -> impl Stream<Item = Result<Bytes>> + Send + Unpin + use<> {
+        let has_header = !saving.has_no_header;
+        let delimiter = saving.delimiter.unwrap_or(b',');
         // An empty batch comes first, so that a result with no rows still has its header.
         let (schema, mut rows_before) = (self.with_distinct_names(), None);
         let batches = stream::iter([Ok(RecordBatch::new_empty(self.schema()))]).chain(self);
         let pieces = batches.map(move |batch| {
             let batch = batch?;
             let piece = match format {
-                TextFormat::Csv => to_csv(&batch, rows_before.is_none()),
+                TextFormat::Csv => to_csv(&batch, has_header && rows_before.is_none(), delimiter),
                 TextFormat::Json => to_json_lines(&batch, &schema).map(|lines| to_array_items(&lines, rows_before)),
                 TextFormat::Jsonl => to_json_lines(&batch, &schema),
             };
@@ -153,55 +185,6 @@ impl Rows {
             piece.map(Bytes::from)
         });
         pieces.chain(stream::iter((format == TextFormat::Json).then(|| Ok(Bytes::from_static(b"\n]\n")))))
-    }
-
-    /// Writes a `.parquet`, `.csv`, `.json`, `.jsonl` or `.xlsx` file, which appears only once it is whole.
-    pub async fn save(self, path: &str, compression: Compression) -> Result<()> {
-        let location = Location::parse(path)?;
-        let extension = location.shown.rsplit_once('.').map_or("", |(_, extension)| extension);
-        let mut pieces = match extension.parse() {
-            Ok(format) => self.into_text(format).boxed(),
-            Err(_) if extension.eq_ignore_ascii_case("parquet") => self.into_parquet(compression)?,
-            Err(_) if extension.eq_ignore_ascii_case("xlsx") => {
-                let book = workbook::to_workbook(self).await.map_err(|error| error.in_file(&location.shown))?;
-                stream::iter([Ok(book.into())]).boxed()
-            }
-            Err(_) => {
-                let hint = "end the name in .parquet, .csv, .json, .jsonl or .xlsx";
-                return Err(Error::wrong_call("its extension is not that of a format that can be written")
-                    .in_file(&location.shown)
-                    .with_hint(hint));
-            }
-        };
-        let failed = |error| storage_error(error, &location.shown);
-        let mut upload = location.store.put_multipart(&location.path).await.map_err(failed)?;
-        let saved = async {
-            while let Some(piece) = pieces.try_next().await? {
-                upload.put_part(piece.into()).await.map_err(failed)?;
-            }
-            upload.complete().await.map(drop).map_err(failed)
-        };
-        let saved = saved.await;
-        if saved.is_err() {
-            let _ = upload.abort().await;
-        }
-        saved
-    }
-
-    fn into_parquet(self, compression: Compression) -> Result<BoxStream<'static, Result<Bytes>>> {
-        let writer = FileWriter::new(
-            self.with_distinct_names(),
-            self.engine.write_options(self.schema.fields().len(), compression),
-        )?;
-        let pieces = stream::try_unfold((self, Some(writer)), |(mut rows, writer)| async move {
-            let Some(mut writer) = writer else { return Ok::<_, Error>(None) };
-            let (output, writer) = match rows.try_next().await? {
-                Some(batch) => (writer.write(&batch).map(|()| writer.take_output())?, Some(writer)),
-                None => (writer.finish()?.0, None),
-            };
-            Ok(Some((stream::iter(output).map(Ok), (rows, writer))))
-        });
-        Ok(pieces.try_flatten().boxed())
     }
 
     /// A join can give two columns one name, which an object or a Parquet file cannot hold.

@@ -9,7 +9,7 @@ use arrow::error::ArrowError;
 use arrow::json::writer::{Encoder, EncoderFactory, EncoderOptions, LineDelimited, NullableEncoder};
 use driftline_core::{Result, Type};
 
-pub(super) fn to_csv(batch: &RecordBatch, with_header: bool) -> Result<Vec<u8>> {
+pub(super) fn to_csv(batch: &RecordBatch, with_header: bool, delimiter: u8) -> Result<Vec<u8>> {
     if batch.num_columns() == 0 {
         return Ok(Vec::new());
     }
@@ -21,7 +21,7 @@ pub(super) fn to_csv(batch: &RecordBatch, with_header: bool) -> Result<Vec<u8>> 
         };
         Ok((field.name(), values, true))
     });
-    let mut writer = arrow::csv::WriterBuilder::new().with_header(with_header).build(Vec::new());
+    let mut writer = arrow::csv::WriterBuilder::new().with_header(with_header).with_delimiter(delimiter).build(Vec::new());
     writer.write(&RecordBatch::try_from_iter_with_nullable(flat.collect::<Result<Vec<_>>>()?)?)?;
     Ok(writer.into_inner())
 }

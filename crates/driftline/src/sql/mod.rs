@@ -1,34 +1,29 @@
 //! SQL over files, lake tables and databases.
 
+mod books;
 mod caveats;
-mod describe;
-mod lineage;
+mod copy;
+mod read;
 mod script;
-mod special;
-mod syntax;
 mod tables;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use arrow::array::{RecordBatch, StringArray};
-use datafusion::sql::parser::Statement as Parsed;
-use datafusion::sql::sqlparser::ast::{self, ObjectName, ObjectType};
-use datafusion::sql::sqlparser::tokenizer::Token;
+use driftline_core::target::Compression;
 use driftline_core::{Error, Result};
-use futures::{FutureExt, StreamExt, stream};
-use tokio::sync::OnceCell;
+use driftline_sql::{Answer, Outcome, Session, TokenKind, Usage, name_in_sql, tokens};
+use futures::{FutureExt, StreamExt, TryStreamExt};
 
 pub use self::script::{Script, Statement, without_passwords};
-use self::tables::Reading;
+use self::tables::{Opening, Sources};
 use crate::feed::{Feed, read_text};
-use crate::plan::ast::{normalized, only_part};
-use crate::plan::parse_query;
 use crate::table::Depth;
-use crate::{Engine, Rows, SourceOptions, Table};
+use crate::rows::Notes;
+use crate::{Engine, Rows, SourceOptions};
 
 impl Engine {
-    /// Runs a query, which `CREATE VIEW` statements may come before. A table is a quoted source, as in
+    /// Runs a query, which statements such as `CREATE VIEW` may come before. A table is a quoted source, as in
     /// `from 'drops/*.csv'`, or one of the `sources`, which pair a name with a source. `options` apply to all sources
     /// that are files.
     pub async fn sql(&self, query: &str, sources: &[(String, String)], options: &SourceOptions) -> Result<Rows> {
@@ -42,8 +37,8 @@ impl Engine {
 
     #[doc(hidden)]
     pub async fn sql_session(&self, sources: &[(String, String)], options: &SourceOptions) -> Result<SqlSession> {
-        let feed = Feed::new(self, options).await?;
-        Ok(SqlSession { feed, sources: sources.into(), views: BTreeMap::new(), input: Arc::default() })
+        let sources = Sources { feed: Feed::new(self, options).await?, named: sources.into(), input: Arc::default() };
+        Ok(SqlSession { sources, session: Session::default(), compression: Compression::default(), notes: Notes::default() })
     }
 }
 
@@ -54,21 +49,35 @@ impl Script {
     }
 }
 
-/// Statements that share sources and views. Each reads its sources as they then are.
+/// Statements that share sources, views and tables. Each reads its sources as they then are.
 #[derive(Clone, Debug)]
 pub struct SqlSession {
-    feed: Feed,
-    sources: Vec<(String, String)>,
-    views: BTreeMap<String, Parsed>,
-    /// Standard input can be read only once.
-    input: Arc<OnceCell<Vec<Table>>>,
+    sources: Sources,
+    session: Session,
+    /// Of the Parquet files that `COPY` writes.
+    pub compression: Compression,
+    /// What the sources have had to say since the last rows.
+    notes: Notes,
+}
+
+impl Notes {
+    fn add(&mut self, opening: &Opening, usage: &Usage) {
+        let used = usage.tables.iter().flat_map(|(schema, used)| used.iter().map(|at| schema.field(*at).name().as_str()));
+        let used: BTreeSet<&str> = used.collect();
+        opening.tables().iter().for_each(|table| self.take_in(table.schema(), |column| used.contains(column)));
+    }
 }
 
 impl SqlSession {
-    /// A statement that makes or drops a view gives no rows.
+    /// A statement that makes, drops or saves something gives no rows.
     pub async fn run(&mut self, statement: &Statement) -> Result<Option<Rows>> {
-        let monitor = Arc::clone(&self.feed.engine.monitor);
-        monitor.unless_cancelled(self.carry_out(&statement.text).boxed()).await.map_err(|error| statement.locate(error))
+        let monitor = Arc::clone(&self.sources.feed.engine.monitor);
+        monitor.unless_cancelled(self.carry_out(statement).boxed()).await
+    }
+
+    /// Those of the statements since the last that gave rows.
+    pub fn take_notes(&mut self) -> Notes {
+        std::mem::take(&mut self.notes)
     }
 
     async fn only_result(mut self, script: Script) -> Result<Rows> {
@@ -83,111 +92,75 @@ impl SqlSession {
             .ok_or_else(|| Error::wrong_call(format!("there are {count} queries, not one")))
     }
 
-    async fn carry_out(&mut self, sql: &str) -> Result<Option<Rows>> {
-        let engine = self.feed.engine.clone();
-        let listed = |batch: RecordBatch| Rows::new(&engine, batch.schema(), stream::iter([Ok(batch)]).boxed());
-        let (verb, sql) = without_verb(sql);
-        let parsed = parse_query(&engine.session()?, &sql)?;
-        match if let Parsed::Statement(inner) = &parsed { Some(&**inner) } else { None } {
-            Some(ast::Statement::CreateView(view)) if view.columns.is_empty() && !view.materialized => {
-                let name = view_name(&view.name)?;
-                if self.table_names().any(|known| known == name) && !(view.or_replace && self.views.contains_key(&name))
-                {
-                    let error = Error::wrong_call(format!("there is already a table `{name}`"));
-                    return if view.if_not_exists {
-                        Ok(None)
-                    } else {
-                        Err(error.with_hint("choose another name, or for a view write CREATE OR REPLACE VIEW"))
-                    };
-                }
-                let query = Parsed::Statement(Box::new(ast::Statement::Query(view.query.clone())));
-                self.plan(query.clone(), &[&name], &mut Reading::default()).await?;
-                self.views.insert(name, query);
-                return Ok(None);
-            }
-            Some(ast::Statement::Drop { object_type: ObjectType::View, names, if_exists, .. }) => {
-                for name in names {
-                    let name = view_name(name)?;
-                    if self.views.remove(&name).is_none() && !if_exists {
-                        return Err(
-                            Error::wrong_call(format!("there is no view `{name}`")).with_hint("see SHOW TABLES")
-                        );
-                    }
-                }
-                return Ok(None);
-            }
-            Some(ast::Statement::ShowTables { .. }) => {
-                let names = StringArray::from_iter_values(self.table_names().collect::<Vec<_>>());
-                return Ok(Some(listed(RecordBatch::try_from_iter([("name", Arc::new(names) as _)])?)));
-            }
-            _ => {}
-        }
-        let mut read = Reading::default();
-        let frame = self.plan(parsed, &[], &mut read).await?;
-        let used = self.heed_caveats(frame.logical_plan(), &read)?;
-        let rows = match verb {
-            Some(Verb::Describe) => listed(describe::describe(&frame)?),
-            Some(Verb::Summarize) => listed(describe::summarize(frame).await?),
-            None => Rows::of_frame(&engine, frame).await?,
+    /// The rows of a script's last statement, in an order that is the same each time.
+    pub(crate) async fn stable_result(mut self, script: Script) -> Result<Rows> {
+        let Some((last, earlier)) = script.statements.split_last() else {
+            return Err(Error::wrong_call("there is no SQL to run"));
         };
-        Ok(Some(rows.noting(read.tables.iter().map(Table::schema), |column| used.contains(column))))
+        for statement in earlier {
+            if self.run(statement).await?.is_some() {
+                return Err(Error::wrong_call("only the last statement may be a query"));
+            }
+        }
+        let opening = self.sources.opening();
+        let answer = self.session.stable_query(&last.text, &opening).await.map_err(|fault| last.locate(fault))?;
+        self.notes.add(&opening, &answer.usage);
+        Ok(self.rows(answer, last))
     }
 
-    fn table_names(&self) -> impl Iterator<Item = &str> {
-        let sections = self.feed.sections().iter().map(|section| &section.rule.name);
-        self.sources.iter().map(|(name, _)| name).chain(sections).chain(self.views.keys()).map(String::as_str)
+    async fn carry_out(&mut self, statement: &Statement) -> Result<Option<Rows>> {
+        let opening = self.sources.opening();
+        let outcome = self.session.run(&statement.text, &opening).await.map_err(|fault| statement.locate(fault))?;
+        let (answer, path, options) = match outcome {
+            Outcome::Done => return Ok(None),
+            Outcome::Made(usage) => {
+                self.notes.add(&opening, &usage);
+                return Ok(None);
+            }
+            Outcome::Rows(answer) => {
+                self.notes.add(&opening, &answer.usage);
+                return Ok(Some(self.rows(answer, statement)));
+            }
+            Outcome::Copy { rows, path, options } => (rows, path, options),
+        };
+        self.notes.add(&opening, &answer.usage);
+        let saving = copy::saving(&options, self.compression)?;
+        let rows = self.rows(answer, statement);
+        self.notes = rows.notes().clone();
+        rows.save_as(&path, saving).await.map(|()| None)
+    }
+
+    fn rows(&mut self, answer: Answer, statement: &Statement) -> Rows {
+        let statement = statement.clone();
+        let batches = answer.batches.map_err(move |fault| statement.locate(fault)).boxed();
+        Rows::new(&self.sources.feed.engine, answer.schema, batches).with_notes(self.take_notes())
     }
 
     /// What could be typed in this unfinished SQL: tables, and the columns of those that it names.
     pub async fn words(&self, sql: &str) -> BTreeSet<String> {
-        let mut words: BTreeSet<String> = self.table_names().map(String::from).collect();
-        let (mut named, mut sources) = (false, Vec::new());
-        for token in script::tokens(sql).0 {
-            match token.token {
-                Token::SingleQuotedString(source) => sources.push(source),
-                Token::Word(word) if let Some(view) = self.views.get(&word.value) => {
-                    let frame = self.plan(view.clone(), &[], &mut Reading::default()).await;
-                    words.extend(
-                        frame.iter().flat_map(|frame| frame.schema().fields()).map(|field| field.name().clone()),
-                    );
-                    named = true;
-                }
-                Token::Word(word) => {
-                    sources.extend(self.sources.iter().filter(|it| it.0 == word.value).map(|it| it.1.clone()))
-                }
-                _ => {}
+        let defined = self.session.names();
+        let mut words: BTreeSet<String> = self.sources.names().into_iter().chain(defined.clone()).collect();
+        let mut names_a_view = false;
+        let mut sources = Vec::new();
+        for token in tokens(sql).0 {
+            if token.kind == TokenKind::Text {
+                sources.push(token.text);
+            } else if defined.contains(&token.text) {
+                let query = format!("from {}", name_in_sql(&token.text));
+                let schema = self.session.columns(&query, &self.sources.opening()).await;
+                words.extend(schema.iter().flat_map(|schema| schema.fields()).map(|field| field.name().clone()));
+                names_a_view = true;
+            } else {
+                sources.extend(self.sources.named.iter().filter(|it| it.0 == token.text).map(|it| it.1.clone()));
             }
         }
-        if sources.is_empty() && !named {
-            sources.extend(self.sources.iter().map(|(_, source)| source.clone()));
+        if sources.is_empty() && !names_a_view {
+            sources.extend(self.sources.named.iter().map(|(_, source)| source.clone()));
         }
         for source in sources.iter().filter(|source| !["-", "", "/"].contains(&source.as_str())) {
-            let tables = self.feed.open(source, Depth::Headers).await.unwrap_or_default();
+            let tables = self.sources.feed.open(source, Depth::Headers).await.unwrap_or_default();
             words.extend(tables.iter().flat_map(|table| &table.schema().columns).map(|column| column.name.clone()));
         }
         words
     }
-}
-
-fn view_name(name: &ObjectName) -> Result<String> {
-    let ident = only_part(name).filter(|ident| ident.quote_style != Some('\''));
-    ident.map(normalized).ok_or_else(|| Error::wrong_call("a view's name is one word"))
-}
-
-enum Verb {
-    Describe,
-    Summarize,
-}
-
-/// The query that `DESCRIBE` or `SUMMARIZE` is about, with every word still in its place.
-fn without_verb(sql: &str) -> (Option<Verb>, String) {
-    let tokens = script::tokens(sql).0;
-    let word = |at: usize| tokens.get(at).map(|token| token.token.to_string().to_lowercase()).unwrap_or_default();
-    let verb = match word(0).as_str() {
-        "describe" | "desc" => Verb::Describe,
-        "summarize" | "summarise" => Verb::Summarize,
-        _ => return (None, sql.into()),
-    };
-    let (length, is_query) = (word(0).len(), ["select", "with", "from", "values", "("].contains(&word(1).as_str()));
-    (Some(verb), format!("{:length$}{}", if is_query { "" } else { "from" }, &sql[length..]))
 }

@@ -1,132 +1,57 @@
-//! Opens the tables that a query names, and plans it.
+//! Opens the tables that a query names.
 
-use std::collections::BTreeSet;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
+use arrow::array::RecordBatch;
+use async_trait::async_trait;
 use datafusion::catalog::TableProvider;
-use datafusion::common::TableReference;
-use datafusion::prelude::{DataFrame, SessionContext};
-use datafusion::sql::parser::Statement;
-use driftline_contract::nearest;
-use driftline_core::{Column, Error, Result, audit};
+use datafusion::physical_plan::ExecutionPlan;
+use datafusion::prelude::SessionConfig;
+use driftline_core::{Error, Result};
 use driftline_db::{Address, without_password};
+use driftline_sql::{Host, Limits, TableArgument, TableName, Usage};
 use driftline_store::Location;
-use futures::future::BoxFuture;
+use futures::stream::BoxStream;
+use tokio::sync::OnceCell;
 
-use super::SqlSession;
-use super::special::{self, Special};
-use super::syntax::{self, Mentions};
+use super::{books, caveats, read};
 use crate::Table;
+use crate::feed::Feed;
 use crate::plan::stored::StoredTable;
-use crate::plan::{from_datafusion, missing_table, plan_query, with_source_name};
 use crate::table::Depth;
 
-/// What planning a query, and the views in it, has come across.
-#[derive(Default)]
-pub(super) struct Reading {
-    pub tables: Vec<Table>,
-    /// The columns that are named in so many words.
-    pub named: BTreeSet<String>,
+/// What a session's statements can read.
+#[derive(Clone, Debug)]
+pub(super) struct Sources {
+    pub feed: Feed,
+    /// Each source with its name.
+    pub named: Vec<(String, String)>,
+    /// Standard input can be read only once.
+    pub input: Arc<OnceCell<Vec<Table>>>,
 }
 
-const MOST_NESTED_VIEWS: usize = 100;
+/// The tables of one statement.
+pub(super) struct Opening<'a> {
+    sources: &'a Sources,
+    opened: Mutex<Vec<Table>>,
+}
 
-impl SqlSession {
-    /// `within` are the views that it is a part of. Every table that it opens is added to `read`.
-    pub(super) fn plan<'a>(
-        &'a self,
-        statement: Statement,
-        within: &'a [&str],
-        read: &'a mut Reading,
-    ) -> BoxFuture<'a, Result<DataFrame>> {
-        Box::pin(self.open_and_plan(statement, within, read))
+impl Sources {
+    pub(super) fn opening(&self) -> Opening<'_> {
+        Opening { sources: self, opened: Mutex::default() }
     }
 
-    async fn open_and_plan(&self, mut statement: Statement, within: &[&str], read: &mut Reading) -> Result<DataFrame> {
-        if within.len() > MOST_NESTED_VIEWS {
-            let cause = format!("views lie within each other deeper than the limit of {MOST_NESTED_VIEWS}");
-            return Err(Error::wrong_call(cause).with_hint("save a step with -o, and go on from that file"));
-        }
-        let (engine, specials) = (&self.feed.engine, special::extract(&mut statement, &self.sources)?);
-        let mentions = syntax::mentions(&mut statement);
-        let (mut tables, mut others) = (self.open_sources(&mentions).await?, Vec::new());
-        for (name, special) in specials {
-            match special {
-                Special::Secret { source } => {
-                    tables.push((name, Table::only(self.open(&source).await?, &without_password(&source))?));
-                }
-                Special::InDatabase { address, table } => tables.push((name, self.open_in(&address, table).await?)),
-                Special::AsOf { source, load } => {
-                    let state = driftline_lake::as_of(&Location::parse(&source)?, load).await?;
-                    tables.extend(StoredTable::of(&state).map(|table| (name, Table::of_lake(engine, table))));
-                }
-                Special::Rejects { target, table } => {
-                    others.push((name, special::rejects(engine, target, table).await?))
-                }
-                Special::History { target, table } => {
-                    others.push((name, special::history(&engine.history_of(&target, table.as_deref()).await?)?));
-                }
-            }
-        }
-        for name in &mentions.bare_tables {
-            if within.contains(&name.as_str()) && !mentions.with_tables.contains(name) {
-                return Err(
-                    Error::wrong_call(format!("the view `{name}` would read itself")).with_hint("give it another name")
-                );
-            }
-            if let Some(view) = self.views.get(name).filter(|_| !within.contains(&name.as_str())) {
-                let frame = self.plan(view.clone(), &[within, &[name]].concat(), read).await?;
-                others.push((name.clone(), frame.into_view()));
-            }
-        }
-
-        let wants_name = mentions.columns.contains(audit::SOURCE_NAME);
-        let mut columns = Vec::new();
-        for (_, other) in &others {
-            columns.extend(other.schema().fields().iter().map(|field| Column::from_field(field)));
-        }
-        for (name, table) in &tables {
-            let mut named = table.hidden_columns();
-            named.retain(|column| mentions.columns.contains(*column) || (wants_name && *column == audit::SOURCE_FILE));
-            others.push((name.clone(), table.provider(&named)));
-        }
-        if wants_name {
-            others.iter_mut().for_each(|(_, provider)| *provider = with_source_name(Arc::clone(provider)));
-        }
-        let session = self.session_of(others.iter().cloned())?;
-        let columns: Vec<_> = tables.iter().flat_map(|(_, table)| &table.schema().columns).chain(&columns).collect();
-        syntax::respell_columns(&mut statement, &mentions, &columns);
-        read.tables.extend(tables.iter().map(|(_, table)| table.clone()));
-        read.named.extend(syntax::mentions(&mut statement).columns);
-
-        // DataFusion plans a wildcard in time that grows with the square of the number of columns.
-        match syntax::whole_table(&statement, &mentions).filter(|(name, _)| tables.iter().any(|it| it.0 == *name)) {
-            Some((name, limit)) => async { session.table(TableReference::bare(name)).await?.limit(0, limit) }
-                .await
-                .map_err(from_datafusion),
-            None => match plan_query(&session, statement.clone()).await {
-                Ok(frame) => Ok(frame),
-                Err(error) => {
-                    self.refuse_sum_of_text(statement, &others).await?;
-                    Err(self.with_advice(error, &mentions))
-                }
-            },
-        }
+    pub(super) fn names(&self) -> Vec<String> {
+        let sections = self.feed.sections().iter().map(|section| &section.rule.name);
+        self.named.iter().map(|(name, _)| name).chain(sections).cloned().collect()
     }
 
-    pub(super) fn session_of(
-        &self,
-        tables: impl Iterator<Item = (String, Arc<dyn TableProvider>)>,
-    ) -> Result<SessionContext> {
-        let session = self.feed.engine.session()?;
-        for (name, provider) in tables {
-            session.register_table(TableReference::bare(name), provider).map_err(from_datafusion)?;
-        }
-        Ok(session)
+    fn source_named(&self, wanted: &str) -> Option<&str> {
+        self.named.iter().find(|(name, _)| name.eq_ignore_ascii_case(wanted)).map(|(_, source)| source.as_str())
     }
 
-    async fn open(&self, source: &str) -> Result<Vec<Table>> {
-        let open = || self.feed.open(source, Depth::Rejects);
+    async fn open(&self, feed: &Feed, source: &str) -> Result<Vec<Table>> {
+        let open = || feed.open(source, Depth::Rejects);
         if source == "-" { self.input.get_or_try_init(open).await.cloned() } else { open().await }
     }
 
@@ -136,50 +61,133 @@ impl SqlSession {
             return Err(error.with_hint("leave out the point and what follows it"));
         }
         let mut feed = self.feed.clone();
-        (feed.options.table, feed.contract) = (Some(table), None);
+        feed.options.table = Some(table);
+        feed.contract = None;
         feed.open_one(address).await
     }
 
-    async fn open_sources(&self, mentions: &Mentions) -> Result<Vec<(String, Table)>> {
-        let mut tables = Vec::new();
-        for name in &mentions.quoted_tables {
-            tables.push((name.clone(), Table::only(self.open(name).await?, name)?));
-        }
-        let mentioned =
-            |name: &str| mentions.bare_tables.iter().find(|bare| *bare == name || **bare == name.to_lowercase());
-        // Which of several sources has sections is only known by opening them.
-        let may_be_meant = |(name, source): &&(String, String)| {
-            mentioned(name).is_some()
-                || (!self.feed.sections().is_empty() && matches!(Address::parse(source), Ok(None)))
-        };
-        for (name, source) in self.sources.iter().filter(may_be_meant) {
-            if self.feed.options.table.is_none() && Address::parse(source)?.is_some() {
+    /// A source, or a section of one.
+    async fn open_named(&self, wanted: &str) -> Result<Option<Table>> {
+        let has_sections = !self.feed.sections().is_empty();
+        let mut found = None;
+        for (name, source) in &self.named {
+            let is_database = || Address::parse(source).is_ok_and(|address| address.is_some());
+            // Which of several sources has sections is only known by opening them.
+            if !name.eq_ignore_ascii_case(wanted) && (!has_sections || is_database()) {
+                continue;
+            } else if self.feed.options.table.is_none() && Address::parse(source)?.is_some() {
                 let error = Error::wrong_call(format!("`{name}` is a database, which has many tables"));
                 return Err(error.with_hint(format!("write {name}.TABLE, or {name}.SCHEMA.TABLE")));
             }
-            for table in self.open(source).await? {
+            for table in self.open(&self.feed, source).await? {
                 let section = table.schema().name.as_ref();
                 let names = section.map_or_else(|| vec![name.clone()], |it| vec![it.clone(), format!("{name}_{it}")]);
-                for name in names.iter().filter_map(|name| mentioned(name)) {
-                    if tables.iter().any(|(known, _)| known == name) {
-                        let error = Error::wrong_call(format!("more than one source has the table `{name}`"));
-                        return Err(
-                            error.with_hint("give each --source its own NAME, and write a section as NAME_SECTION")
-                        );
-                    }
-                    tables.push((name.clone(), table.clone()));
+                if names.iter().any(|name| name.eq_ignore_ascii_case(wanted)) && found.replace(table).is_some() {
+                    let error = Error::wrong_call(format!("more than one source has the table `{wanted}`"));
+                    return Err(error.with_hint("give each --source its own NAME, and write a section as NAME_SECTION"));
                 }
             }
         }
-        Ok(tables)
+        Ok(found)
     }
 
-    fn with_advice(&self, error: Error, mentions: &Mentions) -> Error {
-        let Some(name) = missing_table(&error) else { return error };
-        let hint = match nearest(&name, self.table_names().chain(mentions.with_tables.iter().map(String::as_str))) {
-            Some(known) => format!("did you mean `{known}`?"),
-            None => format!("put a path in single quotes, as in from '{name}', or give --source {name}=PATH"),
+    async fn open_path(&self, parts: &[String], is_quoted: bool) -> Result<Option<Table>> {
+        Ok(match parts {
+            [source] if is_quoted => Some(Table::only(self.open(&self.feed, source).await?, &without_password(source))?),
+            [name] => self.open_named(name).await?,
+            [first, rest @ ..] => match if is_quoted { Some(first.as_str()) } else { self.source_named(first) } {
+                Some(address) => Some(self.open_in(address, rest.join(".")).await?),
+                None => None,
+            },
+            [] => None,
+        })
+    }
+
+    /// The arguments without a name, with its source for each word. `None` if one is something else.
+    fn plain_arguments<'a>(&'a self, arguments: &'a [TableArgument]) -> Option<Vec<&'a str>> {
+        let text = |argument: &'a TableArgument| match &argument.values[..] {
+            [word] if argument.is_word => self.source_named(word),
+            [text] => Some(text.as_str()),
+            _ => None,
         };
-        Error::wrong_call(format!("there is no table `{name}`")).with_hint(hint)
+        arguments.iter().filter(|argument| argument.name.is_none()).map(text).collect()
+    }
+}
+
+impl Opening<'_> {
+    pub(super) fn tables(&self) -> Vec<Table> {
+        self.opened.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    fn offer(&self, name: &str, table: Table) -> driftline_sql::Table {
+        let hidden = table.hidden_columns();
+        let provider = table.provider(&hidden);
+        self.opened.lock().unwrap_or_else(PoisonError::into_inner).push(table);
+        driftline_sql::Table { name: without_password(name), provider, hidden_columns: hidden.len() }
+    }
+
+    async fn call(&self, function: &str, arguments: &[TableArgument]) -> Result<Option<driftline_sql::Table>> {
+        let Sources { feed, .. } = self.sources;
+        let plain = self.sources.plain_arguments(arguments).unwrap_or_default();
+        let has_no_names = plain.len() == arguments.len();
+        let of_books = |provider: Arc<dyn TableProvider>| driftline_sql::Table { name: function.into(), provider, hidden_columns: 0 };
+        let example = match (function, &plain[..]) {
+            (_, [source]) if read::is_reader(function) => {
+                let tables = self.sources.open(&read::feed_for(feed, function, arguments).await?, source).await?;
+                return Ok(Some(self.offer(source, Table::only(tables, &without_password(source))?)));
+            }
+            ("as_of", [source, load]) if has_no_names && let Ok(load) = load.parse() => {
+                let state = driftline_lake::as_of(&Location::parse(source)?, load).await?;
+                return Ok(StoredTable::of(&state).map(|table| self.offer(function, Table::of_lake(&feed.engine, table))));
+            }
+            ("rejects", [target, table @ ..]) if has_no_names && table.len() < 2 => {
+                return books::rejects(&feed.engine, target, table.first().copied()).await.map(of_books).map(Some);
+            }
+            ("history", [target, table @ ..]) if has_no_names && table.len() < 2 => {
+                return books::history(&feed.engine.history_of(target, table.first().copied()).await?).map(of_books).map(Some);
+            }
+            ("as_of", _) => "('lake/orders', 7), with the number of a load",
+            ("rejects" | "history", _) => "('lake/orders'), or give a database and its table",
+            _ if read::is_reader(function) => "('drops/*.csv', date_order => 'dmy'), with one file, folder or glob",
+            _ => return Ok(None),
+        };
+        Err(Error::wrong_call(format!("`{function}` does not take these arguments")).with_hint(format!("write {function}{example}")))
+    }
+}
+
+#[async_trait]
+impl Host for Opening<'_> {
+    async fn open(&self, name: &TableName) -> Result<Option<driftline_sql::Table>> {
+        match name {
+            TableName::Path { parts, is_quoted } => {
+                let table = self.sources.open_path(parts, *is_quoted).await?;
+                Ok(table.zip(parts.last()).map(|(table, name)| self.offer(name, table)))
+            }
+            TableName::Call { function, arguments } => self.call(function, arguments).await,
+        }
+    }
+
+    fn table_names(&self) -> Vec<String> {
+        self.sources.names()
+    }
+
+    fn limits(&self) -> Limits {
+        self.sources.feed.engine.limits()
+    }
+
+    fn approve(&self, usage: &Usage) -> Result<()> {
+        caveats::refuse_half_of_a_column(usage, &self.tables(), &self.sources.feed.options)
+    }
+
+    fn mask(&self) -> fn(&str) -> String {
+        without_password
+    }
+
+    fn restrict(&self, config: SessionConfig) -> SessionConfig {
+        self.sources.feed.engine.restrict(config)
+    }
+
+    fn run_elsewhere(&self, plan: &Arc<dyn ExecutionPlan>) -> Option<BoxStream<'static, Result<RecordBatch>>> {
+        self.sources.feed.engine.stream_from_cluster(plan)
     }
 }

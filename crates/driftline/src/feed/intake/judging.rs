@@ -91,7 +91,7 @@ impl Intake<'_> {
             ..Conformed::default()
         };
         contract
-            .map(|contract| rules::apply(&self.feed.engine, contract, &judgement.agreed, &mut table))
+            .map(|contract| rules::apply(contract, &judgement.agreed, &mut table))
             .transpose()?;
         table.recipe = self.terms.clone().map(|terms| Recipe::new(terms, index, judgement.agreed, &table));
         for (place, _) in &table.derived {

@@ -16,7 +16,7 @@ pub(super) fn subqueries_after_join(plan: LogicalPlan) -> Result<Transformed<Log
 }
 
 /// Of the kinds that test for rows. DataFusion finds a place for a scalar one.
-pub(in crate::plan) fn has_subquery(condition: &Expr) -> bool {
+pub fn has_subquery(condition: &Expr) -> bool {
     let is_subquery = |part: &Expr| Ok(matches!(part, Expr::InSubquery(_) | Expr::Exists(_) | Expr::SetComparison(_)));
     condition.exists(is_subquery).unwrap_or(false)
 }
