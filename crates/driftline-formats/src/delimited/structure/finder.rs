@@ -4,24 +4,23 @@ use std::ops::Range;
 use std::sync::LazyLock;
 
 use aho_corasick::packed::Searcher;
+use driftline_core::cpu::vectorized;
 use driftline_values::Span;
 
 use super::words::{TOTAL_SIGNS, has_total};
 use crate::Scanner;
 use crate::text::CELL_END;
 
-/// Parts of the words for total, in lower case, with a capital, and in capitals. The vector search tells eight stems
-/// apart, whatever their case, and a ninth would slow it.
-const LATIN: [&str; 18] = [
-    "ota", "OTA", "sum", "Sum", "SUM", "amt", "AMT", "somm", "Som", "SOM", "aze", "AZE", "elk", "ELK", "opl", "OPL",
-    "hteen", "HTEEN",
-];
+/// Parts of the words for total. The vector search tells eight stems apart, whatever their case, and a ninth would slow
+/// it. It gives each a lane by its place in the list, so they come first, or two would share one.
+const LATIN: [&str; 8] = ["ota", "sum", "amt", "somm", "aze", "elk", "opl", "hteen"];
+const LATIN_WITH_CAPITALS: [&str; 10] = ["OTA", "Sum", "SUM", "AMT", "Som", "SOM", "AZE", "ELK", "OPL", "HTEEN"];
 const OTHER: [&str; 12] =
     ["тог", "ТОГ", "сего", "СЕГО", "сьог", "СЬОГ", "Össz", "össz", "ÖSSZ", "Σύνο", "σύνο", "ΣΎΝΟ"];
 /// How far a word may reach on either side of its stem.
 const WORD_BYTES: usize = 24;
 
-static LATIN_STEMS: LazyLock<Stems> = LazyLock::new(|| Stems::new(LATIN.into()));
+static LATIN_STEMS: LazyLock<Stems> = LazyLock::new(|| Stems::new([&LATIN[..], &LATIN_WITH_CAPITALS].concat()));
 static OTHER_STEMS: LazyLock<Stems> = LazyLock::new(|| Stems::new([&OTHER[..], &TOTAL_SIGNS].concat()));
 
 struct Stems {
@@ -47,6 +46,14 @@ impl Stems {
     }
 }
 
+/// The standard library's test has only the narrowest vectors.
+fn is_ascii(text: &[u8]) -> bool {
+    vectorized(
+        #[inline(always)]
+        || text.iter().fold(0_u8, |all, byte| all | byte).is_ascii(),
+    )
+}
+
 fn word_around(text: &[u8], at: usize) -> &[u8] {
     let is_letter = |byte: &&u8| byte.is_ascii_alphabetic() || (0x80..CELL_END).contains(*byte);
     let before = text[..at].iter().rev().take(WORD_BYTES).take_while(is_letter).count();
@@ -62,7 +69,7 @@ impl Mentions {
         let mut found = Vec::new();
         let part = &text[lines.clone()];
         LATIN_STEMS.find(part, scanner, &mut found);
-        if !part.is_ascii() {
+        if !is_ascii(part) {
             OTHER_STEMS.find(part, scanner, &mut found);
         }
         found.sort_unstable();

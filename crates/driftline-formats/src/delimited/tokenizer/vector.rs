@@ -19,6 +19,14 @@ impl Default for RecordEnds {
     }
 }
 
+/// A bit for each byte of a word.
+#[derive(Clone, Copy, Default)]
+struct Marks {
+    /// The delimiters and line ends outside quotes.
+    separators: u64,
+    newlines: u64,
+}
+
 /// Takes records until one is irregular, one starts at or after `until`, or under 64 bytes are left.
 /// With [`Block::skipping`], it only counts them.
 #[inline(always)]
@@ -30,27 +38,37 @@ pub(super) fn take_regular(tokenizer: &mut Tokenizer, block: &mut Block, until: 
     let (mut base, mut lines, mut irregular, mut has_quotes) = (tokenizer.position, tokenizer.line, 0, false);
 
     let (mut is_dense, is_skipping) = (false, block.skipping.is_some());
+    let mut marks = [Marks::default(); STRETCH_WORDS];
 
     // Indexing has no branch that depends on where a word's separators are, as none could be predicted.
     'stretches: while irregular == 0 && text.len() - base >= 64 {
         let words = text[base..].as_chunks::<64>().0;
         let words = &words[..words.len().min(STRETCH_WORDS).min(until.saturating_sub(base) / 64 + 2)];
         block.make_room(64 * words.len());
-        let (bounds, ends) = (&mut block.bounds[..], &mut block.ends.0);
-        let (mut used, mut found) = (block.used, 0);
-        for word in words {
+        // All are marked before any is indexed. In one loop, each word's steps would wait on its quotes.
+        let mut marked = 0;
+        for (word, mark) in words.iter().zip(&mut marks) {
             let newlines = bits.find(word, newline);
             let mut separators = bits.find(word, delimiter) | newlines;
             let quote_bits = if let Some(quote) = quote { bits.find(word, quote) } else { 0 };
             irregular = if let Some(escape) = escape { bits.find(word, escape) } else { 0 };
             has_quotes |= quote_bits != 0;
             if has_quotes {
-                irregular |=
-                    quotes.advance(bits, quote_bits, &mut separators, newlines, bits.find(word, b'\r') & !newlines);
+                irregular |= quotes.advance(bits, word, quote_bits, &mut separators, newlines);
             } else {
                 quotes.may_open = separators >> 63;
             }
-            separators &= irregular.wrapping_sub(1) & !irregular;
+            *mark = Marks { separators, newlines };
+            marked += 1;
+            if irregular != 0 {
+                mark.separators &= (irregular - 1) & !irregular;
+                break;
+            }
+        }
+
+        let (bounds, ends) = (&mut block.bounds[..], &mut block.ends.0);
+        let (mut used, mut found) = (block.used, 0);
+        for &Marks { separators, newlines } in &marks[..marked] {
             if let Some(room) = bounds[used..].first_chunk_mut().filter(|_| !is_skipping) {
                 bits.write_positions(room, separators, base as u32 + 1, is_dense);
             }
@@ -67,9 +85,6 @@ pub(super) fn take_regular(tokenizer: &mut Tokenizer, block: &mut Block, until: 
                 }
             }
             (used, lines, base) = (used + separators.count_ones() as usize, lines + newlines.count_ones(), base + 64);
-            if irregular != 0 {
-                break;
-            }
         }
         is_dense = used - block.used > 6 * words.len();
         block.used = used;
@@ -109,12 +124,14 @@ struct Quotes {
     after_close: u64,
     after_return: u64,
     doubled: u64,
+    /// Something other than a separator has followed a closing quote, as a CR may.
+    may_have_returns: bool,
 }
 
 impl Quotes {
     /// Takes quoted bytes out of `separators`, and gives the bits at which quoting is irregular.
     #[inline(always)]
-    fn advance(&mut self, bits: impl Bits, quotes: u64, separators: &mut u64, newlines: u64, returns: u64) -> u64 {
+    fn advance(&mut self, bits: impl Bits, word: &[u8; 64], quotes: u64, separators: &mut u64, newlines: u64) -> u64 {
         let inside = bits.running_xor(quotes) ^ self.inside;
         self.inside = (inside.cast_signed() >> 63).cast_unsigned();
         *separators &= !inside;
@@ -122,8 +139,15 @@ impl Quotes {
         let following = |bits: u64, carry: &mut u64| (bits << 1) | std::mem::replace(carry, bits >> 63);
         let may_open = following(*separators | closing, &mut self.may_open);
         let after_close = following(closing, &mut self.after_close);
-        let after_return = following(after_close & returns, &mut self.after_return);
         self.doubled |= after_close & quotes;
-        (opening & !may_open) | (after_close & !(*separators | quotes | returns)) | (after_return & !newlines)
+        let misplaced = opening & !may_open;
+        let trailing = after_close & !(*separators | quotes);
+        self.may_have_returns |= trailing != 0;
+        if !self.may_have_returns {
+            return misplaced;
+        }
+        let returns = bits.find(word, b'\r');
+        let after_return = following(trailing & returns, &mut self.after_return);
+        misplaced | (trailing & !returns) | (after_return & !newlines)
     }
 }

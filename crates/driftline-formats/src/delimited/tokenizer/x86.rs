@@ -32,6 +32,24 @@ fn take_with_avx512(tokenizer: &mut Tokenizer, block: &mut Block, until: usize) 
     vector::take_regular(tokenizer, block, until, Avx512);
 }
 
+/// For each byte, the positions of its bits that are set.
+static BIT_POSITIONS: [__m256i; 256] = {
+    let mut table = [[0_u32; 8]; 256];
+    let mut byte = 0;
+    while byte < table.len() {
+        let mut bits = byte;
+        let mut found = 0;
+        while bits != 0 {
+            table[byte][found] = bits.trailing_zeros();
+            bits &= bits - 1;
+            found += 1;
+        }
+        byte += 1;
+    }
+    // SAFETY: any eight integers are a vector.
+    unsafe { transmute::<[[u32; 8]; 256], [__m256i; 256]>(table) }
+};
+
 /// Made only where [`has_avx2`] holds.
 #[derive(Clone, Copy)]
 struct Avx2;
@@ -54,6 +72,22 @@ impl Bits for Avx2 {
         // SAFETY: `self` vouches for the instructions.
         unsafe {
             _mm_cvtsi128_si64(_mm_clmulepi64_si128::<0>(_mm_cvtsi64_si128(bits as i64), _mm_set1_epi8(-1))) as u64
+        }
+    }
+
+    /// Looks up eight bits at a time, since taking off one bit after another makes each wait for the last.
+    #[inline(always)]
+    fn write_positions(self, room: &mut [u32; 64], bits: u64, base: u32, _: bool) {
+        let mut written = 0;
+        // SAFETY: `self` vouches for the instructions. At most 56 bits come before a byte, so its eight slots fit.
+        unsafe {
+            let mut start = _mm256_set1_epi32(base.cast_signed());
+            for byte in bits.to_le_bytes() {
+                let positions = _mm256_add_epi32(BIT_POSITIONS[usize::from(byte)], start);
+                _mm256_storeu_si256(room.as_mut_ptr().add(written).cast(), positions);
+                written += byte.count_ones() as usize;
+                start = _mm256_add_epi32(start, _mm256_set1_epi32(8));
+            }
         }
     }
 }
