@@ -206,6 +206,7 @@ pub(crate) struct Job {
 struct Loader<'a> {
     feed: &'a Feed,
     options: LoadOptions,
+    of_path: duplicates::OfPath,
     /// Where the files were listed, if on some storage.
     source: Option<Location>,
     /// The source is a database table, whose rows come from no file or line.
@@ -230,6 +231,7 @@ impl<'a> Loader<'a> {
 
     async fn open_tables(job: &'a Job, options: &LoadOptions, sections: Vec<String>) -> Result<Self> {
         let Job { feed, place, name, started, .. } = job;
+        let of_path = duplicates::OfPath::compile(feed)?;
         let opened = target_at(place.clone(), name, feed, sections, options)?;
         let session = if options.dry_run { Box::new(DryRun(opened.peek().await?)) } else { opened.open().await? };
         let dataset = feed.contract.as_ref().map_or(name, |contract| &contract.dataset);
@@ -242,6 +244,7 @@ impl<'a> Loader<'a> {
         Ok(Self {
             feed,
             options,
+            of_path,
             source: None,
             reads_table: false,
             replays: None,

@@ -147,7 +147,7 @@ impl<'a> Round<'a> {
     async fn take_in(&mut self, loader: &Loader<'_>, files: &[File]) -> Result<()> {
         let (state, afresh) = (loader.session.state(), Ledger::default());
         let ledger = if loader.replaces() { &afresh } else { &state.ledger };
-        let mut known = Known::new(loader, ledger, files)?;
+        let mut known = Known::new(loader, ledger, files);
         let new = if loader.replays.is_some() {
             let files;
             (files, self.replayed) = loader.rejects_as_files(&mut self.report.warnings).await?;

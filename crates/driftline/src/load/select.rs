@@ -116,7 +116,7 @@ impl Selection {
         let mut repeats: Vec<Option<Repeat>> = vec![None; files.len()];
         // Of a file and its copy, the file is the one to load, however the two sort.
         let mut order: Vec<usize> = (0..files.len()).filter(|at| files[*at].rows() > 0).collect();
-        order.sort_by_key(|at| (is_new_path(&files[*at].file), Known::is_marked(&files[*at].file)));
+        order.sort_by_cached_key(|at| (is_new_path(&files[*at].file), Known::is_marked(&files[*at].file)));
         for at in order {
             repeats[at] = known.take_in(&files[at]).filter(|_| is_new_path(&files[at].file));
         }

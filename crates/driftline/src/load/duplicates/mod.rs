@@ -13,7 +13,7 @@ use self::copies::unmarked;
 use super::Loader;
 use super::select::has_rows;
 use crate::Duplicates;
-use crate::feed::{File, Surveyed, rules};
+use crate::feed::{Feed, File, Surveyed, rules};
 use crate::plan::RowExpression;
 
 /// A file whose rows would be those of another.
@@ -28,6 +28,19 @@ pub(super) struct Repeat {
 /// What a path gives to a file's rows: by its folders, and by the contract's `derive`.
 type PathValues = (BTreeMap<String, Option<String>>, Vec<Option<String>>);
 
+/// The parts of a contract's `derive` that depend only on a file's path.
+pub(super) struct OfPath(Vec<Arc<RowExpression>>);
+
+impl OfPath {
+    pub(super) fn compile(feed: &Feed) -> Result<Self> {
+        let mut parts = Vec::new();
+        for contract in feed.tables().into_iter().flatten().filter(|contract| !contract.derived.is_empty()) {
+            parts.extend(rules::without_rows(&feed.engine, contract)?.of_path);
+        }
+        Ok(Self(parts))
+    }
+}
+
 /// The files that have one content, and take the same values from their paths.
 #[derive(Default)]
 struct Originals {
@@ -41,7 +54,7 @@ struct Originals {
 pub(super) struct Known<'a> {
     pub answer: Duplicates,
     contract: Option<&'a Contract>,
-    of_path: Vec<Arc<RowExpression>>,
+    of_path: &'a OfPath,
     /// It has the sightings, also where a load starts the ledger afresh.
     sightings: &'a Ledger,
     ledger: &'a Ledger,
@@ -53,22 +66,17 @@ pub(super) struct Known<'a> {
 }
 
 impl<'a> Known<'a> {
-    pub(super) fn new(loader: &'a Loader, ledger: &'a Ledger, listed: &'a [File]) -> Result<Self> {
-        let feed = loader.feed;
-        let mut of_path = Vec::new();
-        for contract in feed.tables().into_iter().flatten().filter(|contract| !contract.derived.is_empty()) {
-            of_path.extend(rules::without_rows(&feed.engine, contract)?.of_path);
-        }
-        Ok(Self {
+    pub(super) fn new(loader: &'a Loader, ledger: &'a Ledger, listed: &'a [File]) -> Self {
+        Self {
             answer: loader.options.duplicates,
-            contract: feed.contract.as_deref(),
-            of_path,
+            contract: loader.feed.contract.as_deref(),
+            of_path: &loader.of_path,
             sightings: &loader.session.state().ledger,
             ledger,
             listed,
             entries: None,
             originals: HashMap::new(),
-        })
+        }
     }
 
     pub(super) fn is_marked(file: &File) -> bool {
@@ -147,7 +155,7 @@ impl<'a> Known<'a> {
     }
 
     fn values_of(&self, source: &str, headers: &[&str]) -> PathValues {
-        let derived = self.of_path.iter().map(|part| part.value_for_path(source)).collect();
+        let derived = self.of_path.0.iter().map(|part| part.value_for_path(source)).collect();
         (folder_values(source, headers, self.contract), derived)
     }
 }
