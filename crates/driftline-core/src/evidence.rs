@@ -137,6 +137,17 @@ pub struct Moments {
     pub time_of_day: bool,
     /// For each spelling, what its values say about the order of day and month.
     pub orders: [Votes; DATE_SPELLINGS],
+    #[serde(default)]
+    pub short_dates: ShortDates,
+}
+
+/// The numbers in dates such as `24/03/13`, whose year could be at either end. Each place has a bit for each number
+/// from 1 to 31 that was seen there, and its lowest bit for any other.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ShortDates {
+    pub firsts: u32,
+    pub middles: u32,
+    pub lasts: u32,
 }
 
 /// Whether values were seen that fit only the first choice, only the second, or both with
@@ -156,6 +167,9 @@ pub struct Nested {
     pub item: Evidence,
     /// The fields of all the objects, in order of appearance.
     pub fields: Vec<(String, Evidence)>,
+    /// Each key that is not spelled as its field is named, with that name. They are of one file, and do not merge.
+    #[serde(default)]
+    pub keys: Vec<(String, String)>,
 }
 
 /// The choices that settle how one file's column is read.
@@ -287,6 +301,7 @@ impl Moments {
         self.timestamps += other.timestamps;
         self.zoned += other.zoned;
         self.time_of_day |= other.time_of_day;
+        self.short_dates.merge(other.short_dates);
         for (ours, theirs) in self.orders.iter_mut().zip(other.orders) {
             *ours = ours.with(theirs);
         }
@@ -295,6 +310,19 @@ impl Moments {
     /// The values that hold a date.
     pub fn with_dates(&self) -> u64 {
         self.dates + self.timestamps + self.zoned
+    }
+}
+
+impl ShortDates {
+    pub fn of(numbers: [u32; 3]) -> Self {
+        let [firsts, middles, lasts] = numbers.map(|number| 1_u32.checked_shl(number).unwrap_or(1));
+        Self { firsts, middles, lasts }
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        self.firsts |= other.firsts;
+        self.middles |= other.middles;
+        self.lasts |= other.lasts;
     }
 }
 

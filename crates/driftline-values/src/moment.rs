@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use chrono::NaiveDate;
+use chrono::{Datelike, NaiveDate};
 use driftline_core::DateOrder;
-use driftline_core::evidence::Conventions;
+use driftline_core::evidence::{Conventions, ShortDates};
 
 use crate::calendar::{MONTHS, Name, Names, WEEKDAYS, leading_name};
 use crate::number::split_digits;
@@ -65,6 +65,15 @@ impl Moment {
     /// Whether only a first year can say which century it is in.
     pub(crate) fn is_of_either_century(self) -> bool {
         self.short_year.is_some_and(|year| OPEN_YEARS.contains(&year))
+    }
+
+    /// The numbers of a date such as `24/03/13`, as they were written.
+    pub(crate) fn as_short_date(self) -> Option<ShortDates> {
+        let year = self.short_year?;
+        let Day::ByOrder { dmy, mdy, .. } = self.day? else { return None };
+        let date = NaiveDate::from_epoch_days(dmy.or(mdy)?)?;
+        let numbers = if dmy.is_some() { [date.day(), date.month(), year] } else { [date.month(), date.day(), year] };
+        Some(ShortDates::of(numbers))
     }
 
     /// Reads a trimmed value.

@@ -349,6 +349,9 @@ fn examine_moment(moments: &mut Moments, moment: Moment, note: &mut impl FnMut(T
     if moment.short_year.is_some() {
         note(Trait::TwoDigitYear);
     }
+    if let Some(numbers) = moment.as_short_date() {
+        moments.short_dates.merge(numbers);
+    }
     if moment.is_of_either_century() {
         note(Trait::EitherCentury);
     }

@@ -19,6 +19,32 @@ fn what_is_unsettled_is_text_in_sql_and_refused_by_load() {
 }
 
 #[test]
+fn dates_that_may_start_with_their_year_are_unsettled() {
+    let cases = [
+        ("24/03/13 24/03/14", true),
+        ("23-12-30 24-01-05 24-01-19 24-02-02", true),
+        ("13/03/24 14/03/24", false),
+        ("24/03/13 24/03/98", false),
+        ("25/11/23 25/12/23 25/01/24", false),
+        ("31/12/21 31/12/22 31/12/23", false),
+        ("03/24/13 03/24/14", false),
+    ];
+    each(cases, |scratch, (dates, is_unsettled)| {
+        let load = scratch.deliver("a.csv", &format!("id,v\n1,{}\n", dates.replace(' ', "\n1,")), "");
+        if is_unsettled {
+            load.exits(DATA).says(&["`v`", "year first", "yy/MM/dd"]);
+            scratch.load("--date-order dmy").succeeds();
+        } else {
+            load.succeeds();
+        }
+    });
+    let scratch = Scratch::new();
+    scratch.contract("{name: v, type: date, pattern: yy/MM/dd}", "");
+    scratch.deliver("a.csv", "v\n24/03/13\n24/03/14\n", "").succeeds();
+    assert_eq!(scratch.stored("v"), ["2024-03-13", "2024-03-14"]);
+}
+
+#[test]
 fn other_values_settle_it() {
     let cases: [(&[_], _); 7] = [
         (&["id,v\n1,03/04/2032\n2,13/04/2032\n"], "2032-04-03|2032-04-13"),

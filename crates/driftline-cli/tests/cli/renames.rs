@@ -48,12 +48,14 @@ fn a_query_that_needs_neither_name_or_has_both_runs() {
 
 #[test]
 fn what_looks_like_a_rename() {
-    let cases: [(&[&str], bool); 9] = [
+    let cases: [(&[&str], bool); 11] = [
         (&["id,fee\n1,5\n", "id,charge\n2,7\n"], true),
         (&["id,fee,payer\n1,5,Ada\n", "id,charge,client\n2,7,Bo\n"], true),
         (&["id,fee\n1,5\n", "id,tax,fees,tip\n2,1,7,1\n"], true),
         (&["id,fee\n1,5\n", "id,charge,tip\n2,7,1\n", "id,charge\n3,7\n"], true),
         (&["id,fee\n1,5\n", "ref,id,net_fee_gbp\n9,2,7\n"], true),
+        (&["id,fee\n1,5\n", "id,charge\n2,7\n3,waived\n4,9\n"], true),
+        (&["id,fee\n1,5\n", "id,note\n2,late\n3,torn\n4,9\n"], false),
         (&["id,fee\n1,5\n", "id,note\n2,late\n"], false),
         (&["id,fee\n1,5\n", "id,net_fee\n2,7\n", "id,fee,net_fee\n3,0,7\n"], false),
         (&["id,fee,tip\n1,5,1\n", "id,weight,height\n2,7,9\n"], false),
@@ -130,4 +132,16 @@ fn the_limit_on_columns_counts_the_fields_of_all_files() {
         scratch.write(&format!("drops/{file}.jsonl"), format!("{{\"id\":1,\"tags\":{{{fields}\"end\":0}}}}\n"));
     }
     scratch.load("").exits(DATA).says(&["3.jsonl", "10,000"]);
+}
+
+#[test]
+fn a_nested_key_that_two_files_would_name_differently_is_refused() {
+    let scratch = Scratch::new();
+    scratch.write("drops/a.jsonl", r#"{"tick": {"last": [{"p": 1, "P": 20}]}}"#);
+    scratch.write("drops/b.jsonl", r#"{"tick": {"last": [{"p": 2}]}}"#);
+    assert_eq!(scratch.query("select count(tick) from 'drops'"), ["2"]);
+    scratch.write("drops/c.jsonl", r#"{"tick": {"last": [{"P": 30}]}}"#);
+    scratch.sql("select tick from 'drops'", "").exits(DATA).says(&["c.jsonl", "`P`", "`p_2`", "a.jsonl", "`json`"]);
+    scratch.contract("{name: tick, type: json}", "");
+    scratch.load("").succeeds();
 }

@@ -13,7 +13,7 @@ use super::leaves::{Leaf, has_text, leaves};
 use super::type_drift::Judge;
 use super::typing::{fits, infer};
 use super::warnings::{self, Values};
-use super::{Input, Purpose, Rules, Slot};
+use super::{Input, Purpose, Rules, Slot, spellings};
 use crate::ColumnRule;
 
 /// The column as one file has it.
@@ -68,6 +68,8 @@ pub(super) fn judge(
     let pattern = slot.rule.and_then(|rule| rule.column.pattern.clone());
     let (read_as, unsettled) = judge.raise_doubts(&read_as, pattern.as_deref(), slot.rule.is_some());
     let ty = if unsettled.is_some() { Some(read_as.clone()) } else { ty };
+
+    spellings::refuse_clashes(&slot.column.name, &read_as, &members, findings);
 
     let is_all_text = members.iter().any(|member| member.input.options.all_text == Some(true));
     let is_text_unasked = has_text(&read_as) && slot.rule.is_none() && !is_all_text && !slot.column.habits.any_number;
@@ -145,7 +147,7 @@ fn members<'a>(slot: &Slot, places: &[(usize, usize)], inputs: &'a [Input], feed
                 let keeps_own_mark = slot.rule.is_some() || slot.stored_type().is_some_and(|ty| !ty.is_integer());
                 member.written = Some(evidence);
                 member.settled =
-                    Question { keeps_own_mark, evidence, at, input, habits, siblings: &siblings.orders, feed }.settle();
+                    Question { keeps_own_mark, evidence, at, input, habits, siblings: &siblings, feed }.settle();
                 member.evidence = Some(as_read(evidence, &member.settled.conventions));
             }
         }

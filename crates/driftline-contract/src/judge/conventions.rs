@@ -2,9 +2,7 @@
 
 use std::borrow::Cow;
 
-use driftline_core::evidence::{
-    Conventions, DATE_SPELLINGS, DOTTED_SPELLINGS, Evidence, Example, Moments, Trait, Votes,
-};
+use driftline_core::evidence::{Conventions, DOTTED_SPELLINGS, Evidence, Example, Moments, ShortDates, Trait, Votes};
 use driftline_core::{DateOrder, DecimalMark, Error, Habits};
 use driftline_values::{EITHER_CENTURY, GIVE_FIRST_YEAR};
 
@@ -109,8 +107,8 @@ pub(super) struct Question<'a> {
     pub at: usize,
     pub input: &'a Input<'a>,
     pub habits: &'a Habits,
-    /// The votes of this column in every file.
-    pub siblings: &'a [Votes; DATE_SPELLINGS],
+    /// The dates of this column in every file.
+    pub siblings: &'a Moments,
     pub feed: &'a Feed,
 }
 
@@ -120,6 +118,7 @@ impl Question<'_> {
         settled.conventions.first_year = self.input.options.first_year;
         self.settle_mark(&mut settled);
         self.settle_orders(&mut settled);
+        settled.order_doubt = self.doubt_of_year().or(settled.order_doubt);
         settled
     }
 
@@ -139,7 +138,7 @@ impl Question<'_> {
     /// Dates with points nearly always have the day first, whatever the feed's other dates have had.
     fn is_month_first_unlikely(&self, spelling: usize) -> bool {
         let is_given = self.input.options.date_order.or(self.feed.given_order) == Some(DateOrder::Mdy);
-        DOTTED_SPELLINGS.contains(&spelling) && !is_given && !self.siblings[spelling].second
+        DOTTED_SPELLINGS.contains(&spelling) && !is_given && !self.siblings.orders[spelling].second
     }
 
     fn settle_mark(&self, settled: &mut Settled) {
@@ -192,6 +191,16 @@ impl Question<'_> {
         (settled.conventions.mark, settled.mark) = (mark, (own.any() || is_overruled).then_some(mark));
     }
 
+    fn doubt_of_year(&self) -> Option<Unsettled> {
+        const HINT: &str = "give --date-order dmy or --date-order mdy if the year is last; \
+            if it is first, give the column a pattern such as yy/MM/dd in a contract";
+        let is_known = self.input.options.date_order.or(self.habits.date_order).or(self.feed.given_order).is_some();
+        let is_open = !is_known
+            && may_start_with_year(self.siblings.short_dates)
+            && order_votes(self.evidence).short_dates != ShortDates::default();
+        is_open.then(|| self.doubt(&[Trait::TwoDigitYear], "could have the year first or last", HINT))
+    }
+
     fn settle_orders(&self, settled: &mut Settled) {
         use DateOrder::{Dmy, Mdy};
         const HINT: &str = "give --date-order dmy or --date-order mdy";
@@ -210,7 +219,7 @@ impl Question<'_> {
             remembered = Some(other);
         }
         for (spelling, votes) in own.into_iter().enumerate() {
-            let by_others = || by_column.or(self.siblings[spelling].winner(Dmy, Mdy));
+            let by_others = || by_column.or(self.siblings.orders[spelling].winner(Dmy, Mdy));
             let by_values = if votes.first || votes.second { votes.winner(Dmy, Mdy) } else { by_others() };
             let order = flag.or(remembered).or(by_values);
             settled.conventions.orders[spelling] = order;
@@ -227,6 +236,19 @@ impl Question<'_> {
             }
         }
     }
+}
+
+/// Whether each date could have its year first, and the last number varies as days do while the first hardly does.
+fn may_start_with_year(dates: ShortDates) -> bool {
+    const NO_DAY: u32 = 1;
+    const MONTHS: u32 = (1 << 13) - 2;
+    const LAST_DAYS: u32 = 0b1111 << 28;
+    let ShortDates { firsts, middles, lasts } = dates;
+    let could_be = lasts != 0 && lasts & NO_DAY == 0 && middles & !MONTHS == 0;
+    let varies_as_days = lasts.count_ones() >= middles.count_ones().max(2 * firsts.count_ones());
+    let are_month_ends = firsts & !LAST_DAYS == 0 && firsts.count_ones() > 1;
+    let are_year_ends = firsts == 1 << 31 && middles == 1 << 12;
+    could_be && varies_as_days && !are_month_ends && !are_year_ends
 }
 
 /// The evidence as these conventions read it: the numbers are those under the decimal point, and

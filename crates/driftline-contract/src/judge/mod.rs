@@ -20,6 +20,7 @@ mod marks;
 mod partners;
 mod plans;
 mod shape;
+mod spellings;
 mod type_drift;
 mod typing;
 mod warnings;

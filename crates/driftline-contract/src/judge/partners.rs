@@ -5,8 +5,9 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
+use driftline_core::evidence::Evidence;
 use driftline_core::names::{comparisons, units};
-use driftline_core::source::Naming;
+use driftline_core::source::{Naming, Offer};
 use driftline_core::{Column, DriftKind, Partner, Type, Verdict};
 
 use super::shape::renames::{MAX_COMPARISONS, similarity};
@@ -30,9 +31,15 @@ pub(super) fn settle(slots: &mut [Slot], inputs: &[Input], files: &[FilePlan], r
     if rules.replaces || (rules.purpose == Purpose::Load && rules.names_columns()) {
         slots.iter_mut().for_each(|slot| slot.column.habits.renamed.clear());
     }
-    let search = Search::new(slots, layouts(slots, inputs, files, rules));
+    let mut search = Search::new(slots, layouts(slots, inputs, files, rules));
     let parted = search.found_together();
-    let pairs = if is_settled { BTreeSet::new() } else { search.pairs() };
+    let mut pairs = BTreeSet::new();
+    if !is_settled && search.layouts.len() > 1 {
+        pairs = search.pairs();
+        if search.look_past_spoiled_values(inputs, files) {
+            pairs.extend(search.pairs());
+        }
+    }
     let partner = |slot: usize| Partner {
         name: slots[slot].column.name.clone(),
         file: search.holders[slot].iter().find_map(|layout| search.layouts[*layout].file).map(String::from),
@@ -76,6 +83,8 @@ struct Search<'a> {
     layouts: Vec<Layout<'a>>,
     /// For each slot, the layouts that have it.
     holders: Vec<BTreeSet<usize>>,
+    /// For each slot, the kind of its values.
+    kinds: Vec<Option<Kind>>,
 }
 
 impl<'a> Search<'a> {
@@ -86,7 +95,28 @@ impl<'a> Search<'a> {
                 holders[*slot].insert(at);
             }
         }
-        Self { slots, layouts, holders }
+        let kinds = slots.iter().map(|slot| kind_of(&slot.column)).collect();
+        Self { slots, layouts, holders, kinds }
+    }
+
+    /// Takes each column of text for one of numbers or of dates, if half its values are such. Says whether any is.
+    fn look_past_spoiled_values(&mut self, inputs: &[Input], files: &[FilePlan]) -> bool {
+        let mut counts = vec![Counts::default(); self.slots.len()];
+        for (input, file) in inputs.iter().zip(files) {
+            for (column, place) in input.profile.columns.iter().zip(&file.places) {
+                if let (Offer::Text(evidence), Some(slot)) = (&column.offer, place) {
+                    counts[*slot].add(evidence);
+                }
+            }
+        }
+        let mut has_changed = false;
+        for (kind, counts) in self.kinds.iter_mut().zip(counts) {
+            if let (Some(Kind::Text), Some(usual)) = (*kind, counts.usual_kind()) {
+                *kind = Some(usual);
+                has_changed = true;
+            }
+        }
+        has_changed
     }
 
     /// The remembered partners that a file has now shown side by side: each slot, with the name of the other.
@@ -159,7 +189,7 @@ impl<'a> Search<'a> {
     fn by_kind(&self, slots: &[usize]) -> HashMap<Kind, Vec<usize>> {
         let mut groups: HashMap<Kind, Vec<usize>> = HashMap::new();
         for slot in slots {
-            if let Some(kind) = kind_of(&self.slots[*slot].column) {
+            if let Some(kind) = self.kinds[*slot] {
                 groups.entry(kind).or_default().push(*slot);
             }
         }
@@ -170,7 +200,7 @@ impl<'a> Search<'a> {
         let (first, second) = (&self.slots[one], &self.slots[other]);
         // A contract that names both says that they are two.
         (first.rule.is_none() || second.rule.is_none())
-            && kind_of(&first.column).is_some_and(|kind| Some(kind) == kind_of(&second.column))
+            && self.kinds[one].is_some_and(|kind| Some(kind) == self.kinds[other])
             && self.holders[one].is_disjoint(&self.holders[other])
             && !differ_by_signs(&first.column, &second.column)
     }
@@ -182,6 +212,27 @@ enum Kind {
     Moment,
     Text,
     Other(std::mem::Discriminant<Type>),
+}
+
+#[derive(Clone, Copy, Default)]
+struct Counts {
+    values: u64,
+    numbers: u64,
+    dates: u64,
+}
+
+impl Counts {
+    fn add(&mut self, evidence: &Evidence) {
+        let [with_point, with_comma] = &evidence.numbers;
+        self.values += evidence.values;
+        self.numbers += with_point.count.max(with_comma.count);
+        self.dates += evidence.moments().with_dates();
+    }
+
+    fn usual_kind(self) -> Option<Kind> {
+        let kinds = [(self.numbers, Kind::Number), (self.dates, Kind::Moment)];
+        kinds.into_iter().find(|(count, _)| *count > 0 && 2 * count >= self.values).map(|(_, kind)| kind)
+    }
 }
 
 /// `None` for a column that has held only nulls. One that is text for a doubt is of the kind that it is meant as.

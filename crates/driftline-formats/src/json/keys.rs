@@ -72,6 +72,8 @@ pub(super) fn settle(summary: Summary) -> (Evidence, Keys) {
         nested.fields.push((name.clone(), field));
         keys.members.push(Member { key, name, keys: field_keys });
     }
+    let named = keys.positions.iter().map(|(key, position)| (key, &keys.members[*position].name));
+    nested.keys = named.filter(|(key, name)| key != name).map(|(key, name)| (key.clone(), name.clone())).collect();
     evidence.nested = (lists + objects > 0).then(|| Box::new(nested));
     (evidence, keys)
 }
