@@ -1,5 +1,7 @@
 //! Reads a file as the engine does: profiles it, has it judged, and decodes it.
 
+mod zip;
+
 use std::sync::{Arc, LazyLock};
 
 use arrow::array::{Array, ArrayData};
@@ -11,6 +13,8 @@ use driftline_core::{Column, ReadOptions, Reject, Result};
 use driftline_formats::{Context, Scanner, Tuning, open_sections};
 use futures::{StreamExt, TryStreamExt};
 use tokio::runtime::{Builder, Runtime};
+
+pub use self::zip::zip;
 
 static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Builder::new_current_thread().build().unwrap());
 
