@@ -25,9 +25,11 @@ pub(crate) const BROKEN_QUOTE: &str = "a quote is not closed, or text follows a 
 
 pub(crate) const CUT_OFF: &str = ", and the file ends in it";
 
+const LOST_FIELD: &str = ", and its last value is like those of the last column, so an earlier one is missing";
+
 /// Whether a reject with this reason must not be read again: it is not all there, or would run into its neighbours.
 pub fn is_beyond_mending(reason: &str) -> bool {
-    reason == BROKEN_QUOTE || reason.ends_with(CUT_OFF)
+    reason == BROKEN_QUOTE || reason.ends_with(CUT_OFF) || reason.ends_with(LOST_FIELD)
 }
 
 pub(crate) fn wrong_count(values: usize, columns: usize) -> String {
@@ -182,19 +184,25 @@ impl SplitDecoder {
 
     /// The records to decode, the positions of the short ones among them, and the rest as rejects.
     fn sort_records(&self) -> (Vec<Record>, Vec<usize>, Vec<Reject>) {
+        let layout = &self.table.layout;
         let all = &self.rows.block.records;
         let (mut records, mut short, mut rejects) = (Vec::with_capacity(all.len()), Vec::new(), Vec::new());
         for record in all {
             let is_cut_off = || record.raw.end as usize == self.text.len();
+            let has_lost_field = || layout.damage.has_lost_field(layout.line(&self.text, &self.rows.block, record));
             let mut reject = |reason| rejects.push(self.reject(record, reason));
             match self.rows.kind(&self.table, &self.text, self.split.start, record) {
                 Kind::Full => records.push(*record),
                 Kind::Short if is_cut_off() => reject(format!("{}{CUT_OFF}", self.count_of(record))),
+                Kind::CutOff => reject(format!("the last value stops short of those above it{CUT_OFF}")),
+                Kind::Short if self.request.plan.pad_short_rows && has_lost_field() => {
+                    reject(format!("{}{LOST_FIELD}", self.count_of(record)));
+                }
                 Kind::Short if self.request.plan.pad_short_rows => {
                     short.push(records.len());
                     records.push(*record);
                 }
-                Kind::TooMany if self.table.layout.section.is_some() => rejects.push(self.routed_reject(record)),
+                Kind::TooMany if layout.section.is_some() => rejects.push(self.routed_reject(record)),
                 Kind::Short | Kind::TooMany => reject(self.count_of(record)),
                 Kind::BrokenQuote => reject(BROKEN_QUOTE.into()),
                 Kind::OtherTable => reject(self.in_other_table()),

@@ -6,6 +6,7 @@
 //! for `decode` to show to a `witness`.
 
 mod chunk;
+mod damage;
 mod decode;
 mod dialect;
 mod dump;
@@ -26,12 +27,13 @@ use driftline_values::Observer;
 use futures::stream::{self, BoxStream, StreamExt};
 use serde::{Deserialize, Serialize};
 
+use self::damage::Damage;
 pub use self::decode::is_beyond_mending;
 pub(crate) use self::decode::{BROKEN_QUOTE, CUT_OFF, wrong_count};
 use self::dialect::Dialect;
 pub(crate) use self::lines::Lines;
-pub(crate) use self::structure::names_summary;
 use self::structure::{Guide, Structure};
+pub(crate) use self::structure::{is_column_name, names_summary};
 use self::witness::{Sketch, Witness};
 use crate::sketch::Pending;
 use crate::text::{Grid, Routed, SectionShape, Text};
@@ -50,6 +52,7 @@ struct Layout {
     /// One for each field of a row. They are all empty if the file has no header.
     headers: Vec<String>,
     guide: Guide,
+    damage: Damage,
     /// A row with fewer fields is short. Only columns with no name come after these.
     needed_fields: usize,
     null_values: Vec<String>,

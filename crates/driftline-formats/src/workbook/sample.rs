@@ -8,6 +8,7 @@ use driftline_core::names::{loose, normalize};
 
 use super::book::Book;
 use super::row::{Row, Sort};
+use crate::delimited::is_column_name;
 
 const MAX_ROWS: usize = 200;
 const MAX_BYTES: usize = 8 << 20;
@@ -23,6 +24,13 @@ const SENTENCE_WORDS: usize = 5;
 const NOTES_NAMES: &str = "about anleitung changelog contents copyright cover definitions dictionary disclaimer \
     documentation footnotes glossary guidance help hinweise index info information instructions intro introduction \
     legend legende meta metadata methodology notas note notes readme sommaire toc";
+/// Those that a sheet of records could have too.
+const RECORDS_NAMES: &str = "index info information notas note notes";
+/// What a table that explains a workbook has a row for.
+const EXPLAINED_WORDS: &str = "abbreviation attribute column field sheet symbol tab table term variable worksheet";
+/// What else its columns are called.
+const EXPLAINING_WORDS: &str = "code comment comments definition format item key label meaning name no number ref \
+    reference text type unit units value";
 /// The labels of facts about a workbook.
 const LABEL_WORDS: &str = "author company contact copyright created date description email exported generated \
     licence license modified note notes owner period prepared published publisher report source title updated version";
@@ -61,9 +69,10 @@ impl Sample {
         let width = wide.iter().map(|row| row.cells.len()).max().unwrap_or(1);
         let has_values = |row: &&Row| row.cells.iter().skip(1).any(|cell| cell.sort != Sort::Text);
         if is_named_as_notes(sheet_name) {
-            return wide.len() >= 2
-                && 2 * wide.iter().copied().filter(has_values).count() >= wide.len()
-                && !are_facts(&wide);
+            let is_of_values = 2 * wide.iter().copied().filter(has_values).count() >= wide.len();
+            let is_of_records =
+                is_one_of(sheet_name, RECORDS_NAMES) && wide.first().is_some_and(|row| heads_records(row));
+            return wide.len() >= 2 && (is_of_values || is_of_records) && !are_facts(&wide);
         }
         match wide[..] {
             [only] if width > 2 => has_values(&only) || self.rows.last().is_some_and(|last| last.index > only.index),
@@ -138,6 +147,16 @@ fn is_one_of(text: &str, known: &str) -> bool {
 
 fn is_named_as_notes(name: &str) -> bool {
     is_one_of(name, NOTES_NAMES)
+}
+
+/// Whether a row names columns, and not those of a list of notes or of a data dictionary.
+fn heads_records(row: &Row) -> bool {
+    let known = row.texts().filter(|text| is_column_name(text.as_bytes())).count();
+    let is_identifier = |text: &str| is_one_word(text) && text.starts_with(char::is_lowercase);
+    let explains = |text: &str| has_word(text, EXPLAINING_WORDS) || has_word(text, LABEL_WORDS);
+    (2 * known > row.cells.len() || row.texts().all(is_identifier))
+        && !row.texts().any(|text| has_word(text, EXPLAINED_WORDS))
+        && !row.texts().all(explains)
 }
 
 /// Whether most rows are a label and its value, as in `Author: | Quill`.

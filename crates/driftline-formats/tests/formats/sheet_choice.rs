@@ -44,6 +44,9 @@ fn sheets_of_notes_and_hidden_ones_do_not_count() {
         ("Sheet1", "Author|Quill / Version|3 / Checked by:|Marsh"),
         ("Data dictionary", "Column|Type|Meaning / bay|text|Where it stands"),
         ("Notes", "No.|Note / 1|Counted on Friday / 2|Bay C is shut"),
+        ("Notes", "Field|Type|Description / bay|text|Where it stands"),
+        ("Notes", "Region|North / Currency|GBP"),
+        ("Glossary", "Product|Category / Pallet|Wood"),
         ("Sheet1", "bay|pallets"),
         ("Blank", ""),
         ("_Lookup", "code|name / 1|oak / 2|elm"),
@@ -70,6 +73,8 @@ fn a_second_sheet_with_a_table_is_refused() {
         ("More", "C|4|5"),
         ("Credit notes", "ref|reason / a|torn / b|late"),
         ("Info", "bay|pallets|kg / A|1|20"),
+        ("Notes", "Customer|Status|Note / Quill|open|Rang about the late van"),
+        ("Notes", "van|driver / red|Quill / blue|Marsh"),
     ] {
         let book = book_of(&[("Stock", STOCK), other]);
         assert_refused("a.xlsx", &book, "", &format!("the sheets `Stock`, `{}` each hold a table", other.0));

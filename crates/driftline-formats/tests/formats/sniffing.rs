@@ -179,6 +179,45 @@ fn a_short_row_is_padded_only_if_its_values_fit() {
 }
 
 #[test]
+fn a_short_row_that_shows_a_lost_field_is_a_reject() {
+    for (rows, rejects) in [
+        ("1,2,350\n2,450\n3,1,225\n", 1),
+        ("1,2.50,3\n2,4\n3,1.25,2\n", 1),
+        ("1,Bo,bo@a.example\n2,al@a.example\n3,Cy,cy@a.example\n", 1),
+        ("1,2,350\n2,45\n3,1,225\n", 0),
+        ("1,Bo,bo@a.example\n2,Al\n3,Cy,cy@a.example\n", 0),
+        ("1,2,350\n2,450\n3,1,225\n4,3\n5,1\n", 0),
+    ] {
+        let text = format!("id,a,b\n{rows}");
+        assert_eq!(read("a.csv", &text, "").rejects.len(), rejects, "{rows}");
+        assert_eq!(read("a.csv", &text, r#""short_rows": "pad""#).rejects, []);
+    }
+}
+
+#[test]
+fn a_last_value_that_shows_a_cut_is_a_reject() {
+    for (usual, last, is_cut) in [
+        ("14.50", "12", true),
+        ("14.50", "12.", true),
+        ("14.50", "12.7", true),
+        ("2031-03-14", "2031-03-2", true),
+        ("AB-0014", "AB-00", true),
+        ("14.50", "2.75", false),
+        ("14.50", "12\n", false),
+        ("14.50", "\"12\"", false),
+        ("14.50", "0", false),
+        ("14.25", "12.5", false),
+        ("1450", "12", false),
+        ("3/14/2031", "4/1/2031", false),
+        ("A10", "A9", false),
+    ] {
+        let text = format!("bay,value\n{}b,{last}", format!("a,{usual}\n").repeat(5));
+        assert_eq!(read("a.csv", &text, "").rejects.len(), usize::from(is_cut), "{last} after {usual}");
+        assert_eq!(read("a.csv", &text, r#""short_rows": "pad""#).rejects, []);
+    }
+}
+
+#[test]
 fn what_cannot_be_a_table_is_refused() {
     assert_refused("a.csv", b"\0\0\0\x01Bud1\0\0", "", "binary data");
     assert_refused("a.csv", "Report,\nname,city\nQuill,York\n", "", "--skip 1 if it is a title");

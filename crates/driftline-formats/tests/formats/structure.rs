@@ -162,12 +162,107 @@ fn totals_with_no_label_or_above_their_rows_are_set_aside() {
 }
 
 #[test]
+fn totals_with_no_label_may_have_a_count_or_names_from_above() {
+    check_set_aside(
+        "",
+        &[
+            "bay,vans,kg / a,7,6.5 / b,3,9.25 / c,8,1.5 / d,1,4 / e,2,3 / >,5,24.25",
+            "id,bay,kg / 11,a,6 / 12,b,9 / 13,c,1 / 14,d,4 / 15,e,3 / >5,,23",
+            "bay,kg / a,6 / b,9 / c,1 / d,4 / e,3 / >5,23",
+            "bay,kg / a,6 / b,9 / c,1 / d,4 / e,3 / >5 bays,23",
+            "zone,bay,kg / East,a,6 / East,b,9 / >East,,15 / West,c,1 / West,d,4 / >West,,5",
+            "zone,bay,kg / East,a,6 / East,b,9 / >East,2,15 / West,c,1 / West,d,4 / >West,2,5",
+            "zone,bay,kg / East,a,6 / East,b,9 / West,c,1 / West,d,4 / West,e,3 / >West,,23",
+            "year,bay,kg / 2030,a,6 / 2030,b,9 / >2030,,15 / 2031,c,1 / 2031,d,4 / >2031,,5",
+            "bay,kg / a,6 / b,-9 / c,1 / d,4 / e,-2 / >,0",
+        ],
+    );
+    for settings in ["", r#""totals": "skip""#] {
+        check_set_aside(
+            settings,
+            &[
+                "zone,bay,kg / East,a,6 / East,b,9 / West,c,1 / West,d,4 / West,e,3 / West,,22",
+                "zone,bay,kg / East,a,6 / East,b,9 / West,c,1 / West,d,4 / West,e,3 / North,,23",
+                "zone,bay,kg / East,a,0 / East,b,0 / East,c,0 / East,d,0 / East,e,0 / East,,0",
+                "bay,kg / a,6 / b,9 / c,1 / d,4 / e,3 / 5,5",
+            ],
+        );
+    }
+}
+
+#[test]
+fn totals_may_have_units_or_be_times() {
+    check_set_aside(
+        "",
+        &[
+            "bay,load / a,6 kg / b,9.5 kg / >Total,15.5 kg",
+            "bay,kg / a,6 / b,9 / >Total,15kg",
+            "bay,fee / a,CHF 6 / b,CHF 9 / >East total,CHF 15 / c,CHF 1 / d,CHF 3 / >West total,CHF 4",
+            "who,worked / Bo,21:30 / Al,19:45 / >Total Hours,41:15",
+            "song,length / a,40:30 / b,30:45 / >Total,1:11:15",
+            "who,worked / a,1:30 / b,2:45 / c,1:00 / d,0:20 / e,3:00 / >,8:35",
+            "year,kg / 2030,6 / 2030,9 / >2030 Total,15 / 2031,1 / 2031,3 / >2031 Total,4",
+            "class,starts / Yoga,08:00 / Spin,10:00 / Total Body,18:00",
+            "item,size,fee / Mint,50ml,1.20 / Sage,50ml,1.30 / Paste Total,100ml,3.10",
+            "firm,load / Quill,6 kg / Marsh,9 kg / Total,4 kg",
+        ],
+    );
+}
+
+#[test]
+fn the_groups_of_a_pivot_table_are_totals() {
+    for settings in ["", r#""totals": "skip""#] {
+        check_set_aside(
+            settings,
+            &[
+                "bay,kg / >East,30 / a,10 / b,20 / >West,12 / c,5 / d,7 / >Total,42",
+                "bay,kg / a,10 / b,20 / >East,30 / c,5 / >West,5 / >Grand Total,35",
+                "bay,kg / >Land,35 / >East,30 / a,10 / b,20 / >West,5 / c,5 / >Sea,2 / >Isle,2 / d,2 / >Total,37",
+                "bay,May,June / >East,30, / a,10, / b,20, / >West,,12 / c,,5 / d,,7 / >Total,30,12",
+            ],
+        );
+    }
+    let shuffled = lines("bay,kg / a,10 / East,30 / c,5 / b,20 / West,12 / d,7 / Total,42");
+    assert_refused("a.csv", &shuffled, "", "does not sum them");
+    assert_refused("a.csv", &shuffled, r#""totals": "skip""#, "some must be subtotals");
+}
+
+#[test]
+fn a_total_that_ends_its_day_is_set_aside() {
+    let in_march = |text: &str| format!("day,item,fee / {}", text.replace('#', "2031-03-0"));
+    for text in [
+        "#1,a,20 / #1,b,30 / >#1,Total,50 / #2,a,7",
+        "#1,a,7 / #2,a,20 / #2,b,30 / >#2,Daily total,50 / #3,a,4 / #4,a,1 / #4,b,8 / >#4,Daily total,9 / #5,a,2",
+    ] {
+        check_set_aside("", &[&in_march(text)]);
+    }
+    assert_refused("a.csv", lines(&in_march("#1,a,20 / #1,b,30 / #1,Total,50 / #1,c,7")), "", "may be data");
+}
+
+#[test]
+fn a_spool_loses_its_commands_or_is_refused() {
+    check_set_aside(
+        "",
+        &[
+            ">SQL> select * from bays; /  /    ID,BAY / >-----,----- /     1,a /  / >   ID,BAY / >-----,----- /     2,b \
+             /  / >2 rows selected. /  / >SQL> spool off",
+            ">SQL> select bay, van / >  2  from bays; /  / BAY,VAN / >---,--- / a  ,x / b  ,y / >SQL> spool off",
+            ">SQL> select bay from bays; /  / BAY / >--- / a /  / >BAY / >--- / b /  / >2 rows selected. / >SQL> exit",
+            "id,bay / 1,a / 2,b / >SQL> spool off",
+            "typed,n / SQL> exit,1 / quit,2",
+        ],
+    );
+    let aligned = "   ID BAY       KG / ----- ----- ------ /     1 a          6 /     2 b c    1,009";
+    assert_refused("a.lst", lines(aligned), "", "line 1: its 3 columns are lined up with spaces");
+    assert_refused("a.lst", lines(&format!("SQL> select * from bays; /  / {aligned}")), "", "line 3: its 3 columns");
+}
+
+#[test]
 fn a_row_that_may_be_a_total_or_data_is_refused_until_the_user_says() {
     for marked in [
         "firm,day,fee / Quill,2031-01-01,10 / Marsh,2031-01-02,20 / >Total,,40",
         "bay,kg / a,6 / b,9 /  / >Total,25",
         "bay,kg / East,30 / a,10 / b,20 / >Grand total,31",
-        "bay,kg / East,30 / a,10 / b,20 / West,12 / c,5 / d,7 / >Total,42",
         "bay,kg / a,10 / b,5 / c,15 / d,20 / e,5 / >Total,50",
         "bay,fee / a,10.00 / b,20.00 / c,5.00 / >,35.00",
         "qty,item,fee / 1,Pen,2.50 / 1,Ink,9.00 / >2,Paste Total,3.10 / 1,Pad,4.00",
@@ -249,6 +344,10 @@ fn a_sparse_row_that_is_like_the_others_is_data() {
             "bay,kg / north,6 / west,closed / east,4 / south,9",
             "bay,kg / north,6 / -,- / --,4",
             "name,city / Bo,Oslo / Al,Rome /  / Cy,Bonn / Di,Bern",
+            "name,role / Bo,Clerk / Al,Cook /  / Cy,Manager / Di,Porter",
+            "name,city / bo,oslo / al,rome /  / cy,bonn / di,bern",
+            "name,age / Bo,3 / Al,4 /  / Cy,unk / Di,5",
+            "name,age / Bo,3 / Al,4 /  / Cy,not known / Di,5",
         ],
     );
 }
@@ -266,6 +365,11 @@ fn another_table_is_refused_or_its_rows_are_rejects() {
         ("id,bay,kg,fee,due / 1,a,6,2,x / 2,b,9,3,y /  / van,miles / x,40 / y,30", 2, 2),
         ("id,bay,kg / 1,a,6 / 2,b,9 / van,miles / 7,40 / 8,30", 2, 2),
         ("bay,kg / a,6 / b,9 /  / bay,kg,fee / c,1,2", 2, 1),
+        ("name,city / Bo,Oslo / Al,Rome /  / van,fuel / Red,Petrol / Blue,Diesel", 2, 2),
+        ("Name,City / Bo,Oslo / Al,Rome /  / Product,Supplier / Ink,Quill", 2, 1),
+        ("Name,City / Bo,Oslo / Al,Rome /  / van,driver,miles / 1,Di,40", 2, 1),
+        ("Pet,Owner / Rex,Bo / Tom,Al /  / van,driver,miles / 1,Di,40", 2, 1),
+        ("Name,City / Bo,Oslo /  / van,driver,miles / 1,Di,40", 1, 1),
         ("name,city,land / Bo,Oslo,NO / Al,Rome,IT /  / van,driver,miles,fuel / 1,Bo,40,3", 2, 1),
     ] {
         assert_refused("a.csv", lines(text), "", "another table");

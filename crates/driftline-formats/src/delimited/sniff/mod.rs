@@ -3,17 +3,19 @@
 mod sample;
 mod sections;
 mod separators;
+mod spool;
 
 use std::sync::Arc;
 
 use driftline_core::source::{MAX_COLUMNS, Naming, Setting};
-use driftline_core::{Error, ReadOptions, Result, audit};
+use driftline_core::{Error, ReadOptions, Result, ShortRows, audit};
 
 use self::sample::Head;
 pub(super) use self::sections::sniff_sections;
 use self::separators::Chosen;
 pub(super) use self::separators::restate;
 use super::Layout;
+use super::damage::Damage;
 use super::structure::{Guide, MAX_FIELDS, Row, header, usual_width};
 use super::tokenizer::too_long;
 use crate::Context;
@@ -65,7 +67,7 @@ fn refuse_binary(head: &[u8]) -> Result<()> {
 }
 
 fn lay_out(head: &Head, chosen: Chosen, options: &ReadOptions, forgiving: bool) -> Result<Layout> {
-    let Chosen { sample, header, is_announced, dump_choice } = chosen;
+    let Chosen { sample, header, is_announced, is_spool, dump_choice } = chosen;
     let (above, rest) = sample.rows.split_at(header.start);
     let (header_rows, body) = rest.split_at(header.len());
     if let Some(row) = rest.first().filter(|row| is_too_wide(row)) {
@@ -73,6 +75,9 @@ fn lay_out(head: &Head, chosen: Chosen, options: &ReadOptions, forgiving: bool) 
         return Err(Error::data(cause)
             .at_line(row.line + 1)
             .with_hint("check --delimiter, or split the file's columns"));
+    }
+    if options.delimiter.is_none() && !sample.dialect.is_sheet() {
+        spool::refuse_aligned(head, &sample.dialect, header_rows.first(), is_spool)?;
     }
     let (start, line) =
         body.first().map_or((sample.next_start, sample.next_line), |row| (row.raw.start as usize, row.line));
@@ -89,6 +94,9 @@ fn lay_out(head: &Head, chosen: Chosen, options: &ReadOptions, forgiving: bool) 
         dialect: sample.dialect,
         ..Layout::default()
     };
+    if is_spool {
+        layout.warnings.push(format!("set aside the commands of SQL*Plus, down to line {}", head.line));
+    }
     if let Some(first) = above.first() {
         let quoted: Vec<String> = above
             .iter()
@@ -103,7 +111,8 @@ fn lay_out(head: &Head, chosen: Chosen, options: &ReadOptions, forgiving: bool) 
             quoted.join(", ")
         ));
     }
-    let skipped = rest.first().filter(|_| !above.is_empty()).map_or(options.skip.unwrap_or(0), |row| row.line);
+    let skipped =
+        rest.first().filter(|_| is_spool || !above.is_empty()).map_or(options.skip.unwrap_or(0), |row| row.line);
     layout.settings.push(Setting::new("header", !header_rows.is_empty(), options.header.is_some()));
     layout.settings.push(Setting::new("skip", skipped, options.skip.is_some()));
 
@@ -146,7 +155,11 @@ fn lay_out(head: &Head, chosen: Chosen, options: &ReadOptions, forgiving: bool) 
     let reach = used.map(|row| row.without_empty_end().len()).fold(named, usize::max);
     let width = if header_rows.is_empty() { layout.headers.len() } else { reach.min(layout.headers.len()) };
     let over_names = &sample.rows[..header.end.saturating_sub(1).max(header.start)];
-    layout.guide = Guide::new(over_names, header_rows.last(), body, width, is_announced);
+    layout.guide = Guide::new(over_names, header_rows.last(), body, width, is_announced, is_spool);
+    if options.short_rows != Some(ShortRows::Pad) && !layout.dialect.is_sheet() {
+        let ended = body.partition_point(|row| (row.raw.end as usize) < head.text.len());
+        layout.damage = Damage::new(&body[..ended], layout.needed_fields);
+    }
     Ok(layout)
 }
 

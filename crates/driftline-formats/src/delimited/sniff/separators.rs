@@ -7,6 +7,7 @@ use driftline_core::{Error, ReadOptions, Result};
 use driftline_values::{Shape, shape};
 
 use super::sample::{Head, Sample};
+use super::spool;
 use crate::delimited::Dialect;
 use crate::delimited::dump::{self, Backslashes};
 use crate::delimited::structure::{Row, header, is_typed, usual_width};
@@ -25,6 +26,8 @@ pub(super) struct Chosen {
     pub header: Range<usize>,
     /// A line `sep=` gave the delimiter.
     pub is_announced: bool,
+    /// It starts with commands that SQL*Plus has echoed.
+    pub is_spool: bool,
     pub dump_choice: Option<dump::Choice>,
 }
 
@@ -34,8 +37,8 @@ pub(super) fn choose(head: &mut Head, options: &ReadOptions) -> Result<Chosen> {
     if let Origin::Sheet(_) = head.origin {
         let dialect = Dialect::of_sheet(trim);
         skip_lines(head, dialect.newline, skip);
-        let only = Candidate::new(head, dialect, options);
-        return Ok(Chosen { sample: only.sample, header: only.header, is_announced: false, dump_choice: None });
+        let Candidate { sample, header, .. } = Candidate::new(head, dialect, options);
+        return Ok(Chosen { sample, header, is_announced: false, is_spool: false, dump_choice: None });
     }
     let declared = options.delimiter.as_deref().map(spelled_delimiter).transpose()?;
     let quote = options.quote.as_deref().map_or(Ok(Some(b'"')), |quote| one_character("quote", quote))?;
@@ -48,6 +51,7 @@ pub(super) fn choose(head: &mut Head, options: &ReadOptions) -> Result<Chosen> {
     let base = Dialect { quote, escape, newline, trim, ..Dialect::default() };
     let announced = skip_lines(head, newline, skip);
     let is_announced = announced.is_some();
+    let is_spool = options.skip.is_none() && spool::skip_commands(head, newline);
 
     let attempt = |dialect: Dialect| Candidate::new(head, dialect, options);
     let mut best = match declared.or(announced) {
@@ -68,7 +72,7 @@ pub(super) fn choose(head: &mut Head, options: &ReadOptions) -> Result<Chosen> {
         best = if broken(&escaped) < broken(&best) || escaped.score > best.score { escaped } else { best };
     }
     let (best, dump_choice) = weigh_dump(head, best, options);
-    Ok(Chosen { sample: best.sample, header: best.header, is_announced, dump_choice })
+    Ok(Chosen { sample: best.sample, header: best.header, is_announced, is_spool, dump_choice })
 }
 
 /// Reads the text as a database's dump if its backslashes show one. The rest of the file may overrule that.

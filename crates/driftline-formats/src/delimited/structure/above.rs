@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use driftline_values::Shape;
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::cell::Cell;
 use super::notes::Traits;
 use super::row::{Row, is_typed};
 
@@ -16,6 +17,9 @@ pub(super) struct Above {
     pub rows: u64,
     /// For each column, how many rows fill it.
     pub filled: Vec<u64>,
+    /// For each column, whether some row has a figure in it.
+    has_figures: Vec<bool>,
+    last_row: Vec<Cell>,
     columns: Vec<Values>,
     /// The hash of each text that was studied, with its column.
     texts: HashSet<(usize, u64)>,
@@ -41,7 +45,40 @@ impl Values {
 
 impl Above {
     pub(super) fn new(columns: usize) -> Self {
-        Self { rows: 0, filled: vec![0; columns], columns: vec![Values::default(); columns], texts: HashSet::new() }
+        Self {
+            rows: 0,
+            filled: vec![0; columns],
+            has_figures: vec![false; columns],
+            last_row: Vec::new(),
+            columns: vec![Values::default(); columns],
+            texts: HashSet::new(),
+        }
+    }
+
+    pub(super) fn count(&mut self, cells: &[Cell]) {
+        self.rows += 1;
+        for ((filled, has_figures), cell) in self.filled.iter_mut().zip(&mut self.has_figures).zip(cells) {
+            *filled += u64::from(*cell != Cell::Empty);
+            *has_figures |= cell.amounts().is_some();
+        }
+        cells.clone_into(&mut self.last_row);
+    }
+
+    /// Whether the last row has the same value there.
+    pub(super) fn ends_with(&self, column: usize, cell: &Cell) -> bool {
+        self.last_row.get(column) == Some(cell)
+    }
+
+    /// Whether a row has the date of the last one. `None` if it has no date.
+    pub(super) fn has_day_of(&self, cells: &[Cell]) -> Option<bool> {
+        let (column, date) =
+            cells.iter().enumerate().find(|(column, cell)| cell.is_other() && self.is_typed(*column))?;
+        Some(self.ends_with(column, date))
+    }
+
+    /// Whether every row has a name, a code or a date there.
+    pub(super) fn all_name(&self, column: usize) -> bool {
+        self.all_fill(column) && self.has_figures.get(column) == Some(&false)
     }
 
     pub(super) fn is_studying(&self) -> bool {

@@ -66,6 +66,12 @@ async fn settle(table: &Table, verdict: Verdict, warnings: &mut Vec<String>) -> 
             let cause = format!("`{}` sums other rows as a total would, but may be data", excerpt(table, row).await?);
             return Err(Error::data(cause).at_line(row.line).with_hint(TOTALS_HINT));
         }
+        Verdict::Exceeded(total) => {
+            let quoted = excerpt(table, total).await?;
+            let cause = format!("the rows above `{quoted}` hold it several times over, so some must be subtotals");
+            let hint = "save the table without subtotals, or give --totals keep and leave them out in a query";
+            return Err(Error::data(cause).at_line(total.line).with_hint(hint));
+        }
         Verdict::None { last } => {
             if let Some(last) = last {
                 let kept = "was read as data, since it is not the sum of the rows above; --totals skip sets it aside";

@@ -3,6 +3,7 @@
 use driftline_values::Shape;
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::cell::Cell;
 use super::row::{Row, is_typed};
 use super::{has_word_for_total, header};
 use crate::Scanner;
@@ -30,6 +31,12 @@ pub(in crate::delimited) struct Guide {
     pub(super) width: usize,
     /// The columns that nearly every row fills.
     pub(super) filled_columns: Vec<usize>,
+    /// Those of them that have names, codes or dates.
+    pub(super) name_columns: Vec<usize>,
+    /// The columns in which a row repeats the name above it, as a total may.
+    pub(super) group_columns: Vec<usize>,
+    /// The file is the record of a session in SQL*Plus.
+    pub(super) is_spool: bool,
     /// Every row ends in an empty cell, so one that has a value there and another cell after it has slid along.
     pub(super) ends_unused: bool,
     /// The first column in which the first row has a number.
@@ -46,6 +53,7 @@ impl Guide {
         body: &[Row],
         width: usize,
         announces: bool,
+        is_spool: bool,
     ) -> Self {
         let first_cell = |row: &Row| row.cells().next().map(|(column, _)| column);
         let first_value = |row: &Row| row.cells().next().map(|(_, value)| value.to_vec());
@@ -63,6 +71,8 @@ impl Guide {
             starts_with_hashes: body.iter().any(is_hash_value),
             margin: header.into_iter().chain(body).filter_map(first_cell).min().unwrap_or(0),
             width,
+            group_columns: (0..width).filter(|column| repeats_names(body, *column)).collect(),
+            is_spool,
             ends_unused: body.iter().filter(|row| row.width == width).count() >= TELLING_ROWS
                 && body.iter().filter(|row| row.width == width).all(is_unfilled),
             ..Self::default()
@@ -73,8 +83,10 @@ impl Guide {
                 .any(|row| row.filled() > 1 && row.shape(column) == Shape::Text && !row.shapes.contains(&Shape::Number))
         });
         guide.filled_columns = guide.columns_filled_in(body);
+        let starts_named = |column: &usize| body.first().is_some_and(|row| has_name(row, *column));
+        guide.name_columns = guide.filled_columns.iter().copied().filter(starts_named).collect();
         // One text column may well hold its own name as a value.
-        if let Some(row) = header.filter(|row| row.width > 1 || header::has_contrast(row, body)) {
+        if let Some(row) = header.filter(|row| row.width > 1 || is_spool || header::has_contrast(row, body)) {
             guide.header_row = row.without_empty_end().to_vec();
             guide.names = row.cells().map(|(_, name)| hash_of_name(name)).collect();
             guide.names.sort_unstable();
@@ -101,6 +113,7 @@ impl Guide {
         if !rows.iter().all(|row| is_bare(row)) {
             rows.retain(|row| !is_bare(row));
         }
+        rows.dedup_by(|row, above| is_filled_down(row, above));
         let is_filled = |column: &usize| {
             let filled =
                 rows.iter().filter(|row| row.values.get(*column).is_some_and(|value| !value.is_empty())).count();
@@ -109,6 +122,21 @@ impl Guide {
         };
         (0..self.width).filter(is_filled).collect()
     }
+}
+
+fn has_name(row: &Row, column: usize) -> bool {
+    matches!(row.shape(column), Shape::Text | Shape::Moment) && Cell::of(&row.values[column]).is_other()
+}
+
+fn repeats_names(body: &[Row], column: usize) -> bool {
+    body.windows(2).any(|pair| pair[0].values.get(column) == pair[1].values.get(column) && has_name(&pair[0], column))
+}
+
+/// Whether a row lacks one of the names in the row above it and repeats the rest, as a subtotal may.
+fn is_filled_down(row: &Row, above: &Row) -> bool {
+    let is_lacking = |column: usize| row.shape(column) == Shape::Null && has_name(above, column);
+    let is_repeated = |(column, value): (usize, &[u8])| above.values.get(column).is_some_and(|name| name == value);
+    (0..above.values.len()).any(is_lacking) && row.cells().filter(|(at, _)| has_name(row, *at)).all(is_repeated)
 }
 
 fn hash_of_name(name: &[u8]) -> u64 {

@@ -8,6 +8,8 @@ use crate::delimited::Layout;
 use crate::encoding::{BYTE_ORDER_MARK, TWICE_ENCODED_MARK, after_mark};
 
 const END_OF_FILE_MARK: u8 = 0x1A;
+/// What SQL*Plus writes before each command that it echoes.
+pub(in crate::delimited) const PROMPT: &[u8] = b"SQL>";
 /// The characters that rules are drawn with.
 const STROKES: [char; 6] = ['-', '=', '_', '`', '─', '═'];
 /// What a rule may have where it crosses a column's edge.
@@ -21,6 +23,8 @@ pub(in crate::delimited) enum Kind {
     Short,
     TooMany,
     BrokenQuote,
+    /// The file ends inside its last value.
+    CutOff,
     Blank,
     Comment,
     /// A line of dashes.
@@ -39,7 +43,7 @@ pub(in crate::delimited) enum Kind {
 impl Kind {
     /// Whether it comes out as values or as a reject.
     pub(in crate::delimited) fn is_row(self) -> bool {
-        matches!(self, Self::Full | Self::Short | Self::TooMany | Self::BrokenQuote | Self::OtherTable)
+        matches!(self, Self::Full | Self::Short | Self::TooMany | Self::BrokenQuote | Self::CutOff | Self::OtherTable)
     }
 
     /// Whether a note or another table may follow it.
@@ -59,7 +63,7 @@ pub(in crate::delimited) struct Sorter {
 
 impl Sorter {
     pub(in crate::delimited) fn new(layout: &Layout) -> Self {
-        let mut unusual_lengths = Box::new([0; 256]);
+        let mut unusual_lengths = Box::new([if layout.guide.is_spool { u64::MAX } else { 0 }; 256]);
         for header in &layout.guide.header_row {
             if let Some(first) = header.first() {
                 for first in [first.to_ascii_lowercase(), first.to_ascii_uppercase()] {
@@ -89,12 +93,24 @@ impl Sorter {
             _ if fields < layout.needed_fields => Kind::Short,
             _ => Kind::Full,
         };
+        if line.record.raw.end as usize == line.text.len() {
+            return self.kind_of_unended(layout, line, by_count);
+        }
         // Most rows start with a byte that no header does, and that cannot be the start of a blank.
         let first_byte = line.text.get(line.record.raw.start as usize);
         if by_count == Kind::Full && first_byte.is_some_and(|byte| self.plain_starts[usize::from(*byte)]) {
             return by_count;
         }
         self.kind_by_first_field(layout, line, by_count)
+    }
+
+    /// For a last line that has no line end.
+    #[cold]
+    fn kind_of_unended(&self, layout: &Layout, line: Line, by_count: Kind) -> Kind {
+        match self.kind_by_first_field(layout, line, by_count) {
+            Kind::Full if layout.damage.is_cut_short(line) => Kind::CutOff,
+            kind => kind,
+        }
     }
 
     fn kind_by_first_field(&self, layout: &Layout, line: Line, by_count: Kind) -> Kind {
@@ -137,6 +153,7 @@ fn is_comment(guide: &Guide, line: Line, by_count: Kind) -> bool {
     let is_full = by_count == Kind::Full;
     match line.raw() {
         _ if line.dialect.is_sheet() => false,
+        raw if raw.starts_with(PROMPT) => guide.is_spool || (!is_full && is_alone()),
         [b'#', b' ', ..] | [b'#'] => {
             guide.has_comments || !is_full || guide.starts_typed && is_text(line) || is_alone()
         }
@@ -191,6 +208,7 @@ impl Line<'_> {
             || self.is_end_mark()
             || matches!(above, [header] if is_underline(header))
             || (row.width == 1 && words::is_count(self.raw()))
+            || (self.raw().starts_with(PROMPT) && above.last().is_some_and(is_comment))
             || (self.raw().starts_with(b"# ") && row.is_comment && above.last().is_some_and(is_comment))
     }
 

@@ -3,7 +3,10 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use super::sums::{Cell, Sum, Sums, readings};
+use driftline_values::Amount;
+
+use super::cell::{Amounts, Cell, readings};
+use super::sums::{Sum, Sums};
 
 /// How deep subtotals may nest.
 const LEVELS: usize = 8;
@@ -33,6 +36,10 @@ pub(super) struct Claim {
     pub seems_total: bool,
     /// It has a date of its own, as a row of data does.
     pub is_dated: bool,
+    /// That is the date of the row above it, and as far as is known not of the row beneath.
+    pub ends_day: bool,
+    /// Its label is no product's name, so a figure with a unit may be a sum, and not a size.
+    pub may_sum_measures: bool,
 }
 
 /// How well a row that sums does so.
@@ -60,6 +67,8 @@ pub(super) struct Ledger {
     levels: Vec<Arc<Balance>>,
     recent: VecDeque<Arc<Balance>>,
     after_miss: Option<Arc<Balance>>,
+    /// Where the date last changed.
+    day_start: Option<Arc<Balance>>,
     /// The columns in which some total has been seen to sum.
     summed: Vec<bool>,
     /// A total has counted a row in doubt as data.
@@ -79,6 +88,31 @@ impl Stretch<'_> {
     fn sum(self, column: usize, mark: usize) -> Sum {
         self.to.get(column, mark).since(self.from.get(column, mark))
     }
+
+    fn rows(self) -> u64 {
+        self.to.rows - self.from.rows
+    }
+
+    /// The reading of a figure that is exactly the sum of its column, with that sum.
+    fn exact(self, column: usize, amounts: Amounts) -> Option<(Amount, Sum)> {
+        let mut pairs = (0..amounts.len()).filter_map(|mark| Some((amounts[mark]?, self.sum(column, mark))));
+        pairs.find(|(total, sum)| sum.is_exactly(*total))
+    }
+
+    /// If each figure of a row is an exact sum or the count of the rows: the most values in a sum other than zero.
+    fn terms_summed_by(self, cells: &[Cell]) -> Option<u64> {
+        let mut terms = 0;
+        let mut has_count = false;
+        for (column, amounts) in cells.iter().enumerate().filter_map(|(at, cell)| Some((at, cell.amounts()?))) {
+            match self.exact(column, amounts) {
+                Some((total, sum)) if total.value != 0.0 => terms = terms.max(sum.terms),
+                Some(_) => {}
+                None if amounts[0].is_some_and(|count| count.value == self.rows() as f64) => has_count = true,
+                None => return None,
+            }
+        }
+        (!has_count || terms > 1).then_some(terms)
+    }
 }
 
 impl Ledger {
@@ -91,6 +125,7 @@ impl Ledger {
             now,
             recent: VecDeque::new(),
             after_miss: None,
+            day_start: None,
             summed: vec![false; columns],
             has_summed_doubts: false,
             last_match: Match::default(),
@@ -112,6 +147,10 @@ impl Ledger {
         self.new_start();
     }
 
+    pub(super) fn start_day(&mut self) {
+        self.day_start = Some(Arc::new(self.now.clone()));
+    }
+
     fn new_start(&mut self) -> Arc<Balance> {
         if let Some(last) = self.recent.front().filter(|last| last.all.rows == self.now.all.rows) {
             return Arc::clone(last);
@@ -122,10 +161,12 @@ impl Ledger {
         here
     }
 
-    /// Whether each number of a row is exactly the sum of its whole column.
-    pub(super) fn sums_every_column(&self, cells: &[Cell]) -> bool {
-        are_all_exact(Stretch { from: &self.opening.sure, to: &self.now.sure }, cells)
-            || are_all_exact(Stretch { from: &self.opening.all, to: &self.now.all }, cells)
+    /// If each figure of a row is exactly the sum or the count of its whole column, with or without the rows in doubt:
+    /// the most values in a sum other than zero.
+    pub(super) fn terms_of_whole(&self, cells: &[Cell]) -> Option<u64> {
+        let sure = Stretch { from: &self.opening.sure, to: &self.now.sure };
+        let all = Stretch { from: &self.opening.all, to: &self.now.all };
+        sure.terms_summed_by(cells).or_else(|| all.terms_summed_by(cells))
     }
 
     /// Whether a row above all the others sums them.
@@ -150,15 +191,20 @@ impl Ledger {
         readings(cells).any(|(column, mark, total)| whole.sum(column, mark).resembles(total))
     }
 
-    /// Enters a row with no label, if each of its numbers is exactly the sum of an open group. Gives the count of
-    /// values that were summed.
+    /// Whether the rows above a total hold it two or three times over.
+    pub(super) fn sums_to_multiple(&self, cells: &[Cell]) -> bool {
+        let whole = Stretch { from: &self.opening.sure, to: &self.now.sure };
+        let is_count = |total: Amount| total.value == whole.rows() as f64;
+        readings(cells).any(|(column, mark, total)| whole.sum(column, mark).is_multiple_of(total) && !is_count(total))
+    }
+
+    /// Enters a row with no label, if each of its figures is exactly the sum or the count of an open group. Gives the
+    /// count of values that were summed.
     pub(super) fn enter_bare(&mut self, cells: &[Cell]) -> Option<u64> {
         let starts = self.levels.iter().zip(0..).chain(self.recent.iter().zip(std::iter::repeat(0)));
         let (terms, level) = starts.chain([(&self.opening, LEVELS - 1)]).find_map(|(start, level)| {
             let stretch = Stretch { from: &start.sure, to: &self.now.sure };
-            let summed = readings(cells).filter(|(.., total)| total.value != 0.0);
-            let terms = summed.map(|(column, mark, _)| stretch.sum(column, mark).terms).max()?;
-            are_all_exact(stretch, cells).then_some((terms, level))
+            stretch.terms_summed_by(cells).filter(|terms| *terms > 0).map(|terms| (terms, level))
         })?;
         self.add_in_doubt(cells);
         let here = self.new_start();
@@ -189,14 +235,15 @@ impl Ledger {
     fn best_fit(&mut self, cells: &[Cell], claim: Claim) -> (Fit, usize) {
         let levels = self.levels.iter().zip(0..);
         let others = self.recent.iter().filter(|_| claim.seems_total).zip(std::iter::repeat(0));
-        let mut starts: Vec<_> = levels.chain(others).chain([(&self.opening, LEVELS - 1)]).collect();
+        let day = self.day_start.iter().filter(|_| claim.ends_day).zip([0]);
+        let mut starts: Vec<_> = levels.chain(others).chain([(&self.opening, LEVELS - 1)]).chain(day).collect();
         starts.dedup_by_key(|(start, _)| Arc::as_ptr(start));
 
         let mut best = (Fit::Misses, 0);
         for (start, level) in starts {
             let sure = Stretch { from: &start.sure, to: &self.now.sure };
             let all = Stretch { from: &start.all, to: &self.now.all };
-            let has_doubts = all.to.rows - all.from.rows > sure.to.rows - sure.from.rows;
+            let has_doubts = all.rows() > sure.rows();
             let (fit, column) = self.fit(sure, cells, claim);
             let with_doubts = (fit != Fit::Sums && has_doubts).then(|| self.fit(all, cells, claim));
             let summed_doubts = with_doubts.filter(|(fit, _)| *fit == Fit::Sums);
@@ -207,7 +254,7 @@ impl Ledger {
                     readings(cells).any(|(column, mark, total)| column == at && stretch.sum(at, mark).rounds_to(total))
                 };
                 self.last_match = Match {
-                    is_partial: readings(cells).any(|(column, ..)| !sums(column)),
+                    is_partial: readings(cells).any(|(column, ..)| cells[column].is_number() && !sums(column)),
                     is_small: readings(cells).all(|(column, _, total)| !sums(column) || total.value.abs() < 10.0),
                 };
                 self.summed[column] = true;
@@ -226,14 +273,14 @@ impl Ledger {
 
     /// Gives a column that fits too.
     fn fit(&self, stretch: Stretch, cells: &[Cell], claim: Claim) -> (Fit, usize) {
-        let rows = stretch.to.rows - stretch.from.rows;
-        if rows == 0 {
+        let totals = || readings(cells).filter(|(column, ..)| claim.may_sum_measures || cells[*column].is_number());
+        if stretch.rows() == 0 {
             return (Fit::Misses, 0);
-        } else if readings(cells).all(|(_, _, total)| total.value == 0.0) {
+        } else if totals().all(|(_, _, total)| total.value == 0.0) {
             return (if are_all_exact(stretch, cells) { Fit::Zero } else { Fit::Misses }, 0);
         }
         let mut best = (Fit::Misses, 0);
-        for (column, mark, total) in readings(cells) {
+        for (column, mark, total) in totals() {
             let sum = stretch.sum(column, mark);
             // In rows that are numbered, 3 follows 1 and 2 by chance.
             let is_row_number = column < claim.label_column && sum.terms == 2 && total.value == 3.0;
@@ -249,10 +296,10 @@ impl Ledger {
     }
 }
 
+/// Beside a number, a measure may be a size or a time of day, and has no say.
 fn are_all_exact(stretch: Stretch, cells: &[Cell]) -> bool {
-    cells.iter().enumerate().all(|(column, cell)| {
-        let Cell::Number(amounts) = cell else { return true };
-        let is_exact = |mark: usize| amounts[mark].is_some_and(|total| stretch.sum(column, mark).is_exactly(total));
-        (0..amounts.len()).any(is_exact)
-    })
+    let has_number = cells.iter().any(Cell::is_number);
+    let figures = cells.iter().enumerate().filter(|(_, cell)| cell.is_number() || !has_number);
+    let mut amounts = figures.filter_map(|(column, cell)| Some((column, cell.amounts()?)));
+    amounts.all(|(column, amounts)| stretch.exact(column, amounts).is_some())
 }

@@ -8,6 +8,7 @@
 
 mod above;
 mod bare;
+mod cell;
 mod finder;
 mod findings;
 mod guide;
@@ -15,6 +16,7 @@ pub(super) mod header;
 mod kind;
 mod ledger;
 mod notes;
+mod pivot;
 mod row;
 mod signs;
 mod sums;
@@ -26,11 +28,11 @@ mod words;
 use serde::{Deserialize, Serialize};
 
 pub(super) use self::guide::Guide;
-pub(super) use self::kind::{Kind, Sorter};
+pub(super) use self::kind::{Kind, PROMPT, Sorter};
 pub(super) use self::row::{Line, MAX_FIELDS, Row, is_typed, usual_width};
 pub(super) use self::signs::{Signs, has_word_for_total};
 pub(super) use self::walk::find;
-pub(crate) use self::words::names_summary;
+pub(crate) use self::words::{is_column_name, names_summary};
 
 /// The records that are not what they seem by themselves. Each is known by the byte at which it starts.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -1,6 +1,7 @@
 //! One record, as the rules of structure look at it.
 
 use std::borrow::Cow;
+use std::ops::RangeInclusive;
 
 use driftline_core::audit;
 use driftline_core::source::MAX_COLUMNS;
@@ -11,6 +12,8 @@ use crate::delimited::tokenizer::{Block, Record};
 
 /// A load's output has audit columns besides those of its source.
 pub(in crate::delimited) const MAX_FIELDS: usize = MAX_COLUMNS + audit::NAMES.len();
+/// The numbers that may be years.
+pub(super) const YEARS: RangeInclusive<u32> = 1900..=2100;
 
 /// A record that is still in its block, so that looking at it copies nothing.
 #[derive(Clone, Copy)]
@@ -22,11 +25,11 @@ pub(in crate::delimited) struct Line<'a> {
 }
 
 impl<'a> Line<'a> {
-    pub(super) fn raw(self) -> &'a [u8] {
+    pub(in crate::delimited) fn raw(self) -> &'a [u8] {
         self.record.raw.of(self.text)
     }
 
-    pub(super) fn value(self, column: usize) -> Cow<'a, [u8]> {
+    pub(in crate::delimited) fn value(self, column: usize) -> Cow<'a, [u8]> {
         self.dialect.value(self.text, self.block.field(self.record, column))
     }
 
@@ -128,5 +131,5 @@ pub(super) fn as_integer(value: &[u8]) -> Option<u32> {
 }
 
 pub(super) fn is_year(value: &[u8]) -> bool {
-    as_integer(value).is_some_and(|year| (1900..=2100).contains(&year))
+    as_integer(value).is_some_and(|year| YEARS.contains(&year))
 }

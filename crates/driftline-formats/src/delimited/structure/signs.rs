@@ -4,6 +4,7 @@ use driftline_core::Totals;
 use driftline_values::{Shape, shape};
 
 use super::Kind;
+use super::cell::Cell;
 use super::finder::Mentions;
 use super::row::{Line, is_year};
 use super::totals::label_of;
@@ -79,10 +80,14 @@ impl Signs {
     }
 
     pub(in crate::delimited) fn see_last_row(&mut self, layout: &Layout, line: Line) {
-        let is_gap = |column: &usize| line.value(*column).is_empty();
-        let is_bare = || line.values().all(|value| value.is_empty() || shape(&value) == Shape::Number);
-        let has_gap = layout.totals != Some(Totals::Keep) && layout.guide.filled_columns.iter().any(is_gap);
-        self.ends_in_gap = Some(has_gap && (is_bare() || may_be_note(layout, line)));
+        let guide = &layout.guide;
+        let has_name = |column: usize| Cell::of(&line.value(column)).is_other();
+        let has_gap = guide.filled_columns.iter().any(|column| line.value(*column).is_empty());
+        let lacks_name = has_gap || guide.name_columns.iter().any(|column| !has_name(*column));
+        let is_of_group = |column: usize| guide.group_columns.binary_search(&column).is_ok();
+        let is_bare = lacks_name && (0..guide.width).all(|column| is_of_group(column) || !has_name(column));
+        let is_odd = is_bare || (has_gap && may_be_note(layout, line));
+        self.ends_in_gap = Some(is_odd && layout.totals != Some(Totals::Keep));
     }
 
     /// Takes in those of the next chunk.

@@ -1,7 +1,8 @@
 //! Running sums of every column, and whether a number is the sum of a stretch of rows.
 
-use driftline_core::DecimalMark;
-use driftline_values::{Amount, amount};
+use driftline_values::Amount;
+
+use super::cell::Cell;
 
 /// How far floats may be off, as a share of all that was added.
 const FLOAT_ERROR: f64 = 1e-12;
@@ -12,32 +13,6 @@ const MOST_ROUNDING_OF_INTEGERS: f64 = 0.01;
 
 /// No one of so many values is likely to be near the sum of the others.
 const TERMS_TO_RESEMBLE: u64 = 5;
-
-/// The decimal mark is not known yet, so each value is read with both.
-pub(super) const MARKS: [DecimalMark; 2] = [DecimalMark::Point, DecimalMark::Comma];
-
-#[derive(Clone, Copy, Debug)]
-pub(super) enum Cell {
-    Empty,
-    /// Under each of [`MARKS`].
-    Number([Option<Amount>; 2]),
-    Other,
-}
-
-impl Cell {
-    pub(super) fn of(value: &[u8]) -> Self {
-        let value = value.strip_suffix(b"%").unwrap_or(value).trim_ascii();
-        if value.is_empty() {
-            return Self::Empty;
-        }
-        let with_point = amount(value, DecimalMark::Point);
-        let has_mark = value.iter().any(|byte| matches!(byte, b'.' | b','));
-        match [with_point, if has_mark { amount(value, DecimalMark::Comma) } else { with_point }] {
-            [None, None] => Self::Other,
-            amounts => Self::Number(amounts),
-        }
-    }
-}
 
 /// Of one column under one mark.
 #[derive(Clone, Copy, Debug, Default)]
@@ -96,9 +71,17 @@ impl Sum {
     }
 
     pub(super) fn resembles(self, total: Amount) -> bool {
-        let is_multiple = |times: f64| self.is_exactly(Amount { value: total.value * times, ..total });
         let is_close = self.is_within(total, self.value.abs() * MOST_ROUNDING);
-        total.value != 0.0 && self.terms >= TERMS_TO_RESEMBLE && (is_close || is_multiple(2.0) || is_multiple(3.0))
+        total.value != 0.0 && self.terms >= TERMS_TO_RESEMBLE && (is_close || self.is_multiple_of(total))
+    }
+
+    /// Whether it is two or three times the total, as where each group's sum stands among its rows.
+    pub(super) fn is_multiple_of(self, total: Amount) -> bool {
+        let is_times = |times: f64| {
+            let multiple = Amount { value: total.value * times, ..total };
+            if self.fractions > 0 { self.rounds_to(multiple) } else { self.is_exactly(multiple) }
+        };
+        total.value != 0.0 && self.terms >= TERMS_TO_RESEMBLE && (is_times(2.0) || is_times(3.0))
     }
 
     fn is_within(self, total: Amount, tolerance: f64) -> bool {
@@ -121,22 +104,14 @@ impl Sums {
     pub(super) fn add(&mut self, cells: &[Cell]) {
         self.rows += 1;
         for (sums, cell) in self.columns.iter_mut().zip(cells) {
-            if let Cell::Number(amounts) = cell {
-                sums.iter_mut().zip(amounts).for_each(|(sum, amount)| sum.add(*amount));
+            if let Some(amounts) = cell.amounts() {
+                sums.iter_mut().zip(amounts).for_each(|(sum, amount)| sum.add(amount));
             }
         }
     }
 
-    /// `mark` is a position in [`MARKS`].
+    /// `mark` is a position in a cell's [`Amounts`](super::cell::Amounts).
     pub(super) fn get(&self, column: usize, mark: usize) -> Sum {
         self.columns.get(column).map_or_else(Sum::default, |sums| sums[mark])
     }
-}
-
-/// Each way to read each number of a row: its column, the position of the mark, and the number.
-pub(super) fn readings(cells: &[Cell]) -> impl Iterator<Item = (usize, usize, Amount)> {
-    cells.iter().enumerate().flat_map(|(column, cell)| {
-        let amounts = if let Cell::Number(amounts) = cell { *amounts } else { [None; 2] };
-        (0..MARKS.len()).filter_map(move |mark| Some((column, mark, amounts[mark]?)))
-    })
 }

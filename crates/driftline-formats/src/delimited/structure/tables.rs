@@ -29,7 +29,11 @@ fn is_table(first: &Row, below: &[Row]) -> bool {
     let has_values = below.len() > 1 || below[0].cells().any(|(column, _)| is_amount(&below[0], column));
     let starts_typed = |row: &Row| is_typed(row.shape(0));
     let is_grid = below.len() >= 2 && below.iter().all(|row| row.filled() == first.filled());
-    (has_values && has_contrast(first, below)) || (starts_typed(first) && below.iter().all(starts_typed)) || is_grid
+    let is_named = first.cells().all(|(column, _)| is_name_above(first, below, column));
+    (has_values && has_contrast(first, below))
+        || (starts_typed(first) && below.iter().all(starts_typed))
+        || is_grid
+        || (is_named && !has_values && below[0].shapes.iter().all(|shape| !is_typed(*shape)))
 }
 
 /// Whether rows are each a label and a value.
@@ -55,12 +59,37 @@ fn are_facts(first: &Row, below: &[Row]) -> bool {
     let is_column =
         |shape: Shape| 2 * count(shape) > below.len() && count(shape) >= if shape == Shape::Text { 3 } else { 2 };
     let has_numbers = count(Shape::Number) == below.len();
-    let has_names = words::names_column(value) && (has_numbers || value[0].is_ascii_lowercase());
+    let has_names = (words::names_column(value) && (has_numbers || value[0].is_ascii_lowercase()))
+        || (is_name_above(first, below, column) && (named.is_empty() || words::is_column_name(label(first))));
     !(has_names || is_column(Shape::Number) || is_column(Shape::Moment) || (is_column(Shape::Text) && named.is_empty()))
 }
 
 fn label(row: &Row) -> &[u8] {
     row.cells().next().map_or(&[], |(_, value)| value)
+}
+
+fn values_in(rows: &[Row], column: usize) -> impl Iterator<Item = &[u8]> {
+    rows.iter().filter_map(move |row| row.values.get(column)).map(Vec::as_slice).filter(|value| !value.is_empty())
+}
+
+/// Whether a cell has a usual name for a column, and those beneath it have not.
+fn is_name_above(row: &Row, below: &[Row], column: usize) -> bool {
+    words::is_column_name(&row.values[column]) && !values_in(below, column).any(words::is_column_name)
+}
+
+/// Whether most of a row stands out from the text beneath it: by its words, or by the case that the header has too.
+fn heads_text(guide: &Guide, row: &Row, below: &[Row]) -> bool {
+    let is_small = |value: &[u8]| value.first().is_some_and(u8::is_ascii_lowercase);
+    let is_capitals = |value: &[u8]| value.iter().any(u8::is_ascii_uppercase) && value.to_ascii_uppercase() == value;
+    let cases: [fn(&[u8]) -> bool; 2] = [is_small, is_capitals];
+    let names = || guide.header_row.iter().filter(|name| !name.is_empty());
+    let header_case = cases.into_iter().find(|is_so| names().count() > 0 && names().all(|name| is_so(name)));
+    let stands_out = |(column, value): &(usize, &[u8])| {
+        let is_cased_so = |is_so: fn(&[u8]) -> bool| is_so(value) && !values_in(below, *column).any(is_so);
+        let is_known = guide.name_of(value).is_some() || is_name_above(row, below, *column);
+        values_in(below, *column).next().is_some() && (is_known || header_case.is_some_and(is_cased_so))
+    };
+    2 * row.cells().filter(stands_out).count() > row.filled()
 }
 
 /// Whether a row could name the columns of another table, rather than be one more row of this.
@@ -127,6 +156,9 @@ impl Suspect {
             return (is_reshaped || stands_out) && contrast && below.len() >= 2;
         }
         let is_retyped = self.text_columns.iter().any(|column| column_type(below, *column).is_some());
-        self.clashes || (is_retyped && contrast) || (is_reshaped && (contrast || below.len() >= 2))
+        self.clashes
+            || (is_retyped && contrast)
+            || (is_reshaped && (contrast || below.len() >= 2))
+            || heads_text(guide, row, below)
     }
 }

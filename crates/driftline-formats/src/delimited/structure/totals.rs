@@ -4,35 +4,43 @@ use driftline_core::Totals;
 use driftline_values::{Shape, shape};
 
 use super::above::Above;
-use super::bare::{self, Bare, Finding, ROWS_TO_RULE_OUT_CHANCE};
+use super::bare::{Candidate, Unlabelled, is_empty};
+use super::cell::Cell;
 use super::ledger::{Claim, Fit, Ledger, Match};
+use super::pivot::Pivot;
 use super::row::Line;
-use super::sums::{Cell, readings};
 use super::words::{self, Label};
 use super::{Guide, Place};
 
 /// A row that has no gap, and this many texts or dates beside one such as `Total Care Ltd`, is no total.
 const CELLS_OF_A_RECORD: usize = 3;
 
-/// The best label in a row that has a number, after its column.
+/// The best label in a row that has a figure, after its column.
 pub(super) fn label_of(guide: &Guide, line: Line) -> Option<(usize, Label)> {
     let mut best: Option<(usize, Label)> = None;
     let mut has_number = false;
+    let mut has_measure = false;
     let mut others = 0;
     for (column, value) in line.values().take(guide.width).enumerate() {
         match Cell::of(&value) {
             Cell::Empty => {}
             Cell::Number(_) => has_number = true,
-            Cell::Other => match words::label(&value) {
+            Cell::Measure(_) => {
+                has_measure = true;
+                others += 1;
+            }
+            Cell::Other(_) => match words::label(&value) {
                 Some(label) if best.is_none_or(|(_, known)| label > known) => best = Some((column, label)),
                 Some(_) => {}
                 None => others += usize::from(shape(&value) != Shape::Null),
             },
         }
     }
-    let is_record =
-        || others >= CELLS_OF_A_RECORD && guide.filled_columns.iter().all(|column| !line.value(*column).is_empty());
-    best.filter(|(_, label)| has_number && !(*label == Label::Leading && is_record()))
+    let (column, label) = best?;
+    let is_full = guide.filled_columns.iter().all(|column| !line.value(*column).is_empty());
+    let has_figure = has_number || (has_measure && (!is_full || words::is_no_product(&line.value(column))));
+    let is_record = label == Label::Leading && others >= CELLS_OF_A_RECORD && is_full;
+    best.filter(|_| has_figure && !is_record)
 }
 
 /// A row with a word for total.
@@ -46,12 +54,15 @@ struct Entry {
     matched: Match,
     /// Though it may sum nothing, it follows an empty row, is spelled as no name is, or is near a sum.
     stands_out: bool,
+    /// The rows above it sum to two or three times as much.
+    is_exceeded: bool,
 }
 
 impl Entry {
     /// Whether it sums, and is unlike a row of data besides.
     fn is_convincing(&self) -> bool {
-        self.fit >= Fit::Follows && !self.claim.is_dated && (self.claim.has_gap || !self.matched.is_partial)
+        let is_dated_as_data = self.claim.is_dated && !self.claim.ends_day;
+        self.fit >= Fit::Follows && !is_dated_as_data && (self.claim.has_gap || !self.matched.is_partial)
     }
 
     /// As with `2, Colgate Total, 3.10` beneath two quantities of 1.
@@ -67,6 +78,7 @@ pub(super) struct Labelled {
     pub label: Label,
     /// It follows an empty row, or its label is more than a name could be.
     pub stands_out: bool,
+    pub is_no_product: bool,
 }
 
 pub(super) enum Verdict {
@@ -80,6 +92,8 @@ pub(super) enum Verdict {
     Unexplained(Place),
     /// A row sums, but may do so by chance.
     Doubtful(Place),
+    /// The rows above this total hold it several times over, and it is not clear which are subtotals.
+    Exceeded(Place),
 }
 
 /// The rows that may be totals, from the first row on.
@@ -89,9 +103,8 @@ pub(super) struct Tally {
     entries: Vec<Entry>,
     /// The cells of the first row, if it has a word for total.
     on_top: Option<Vec<Cell>>,
-    /// The latest row with no label that sums all above it, after the count of those.
-    unlabelled: Option<(u64, Place)>,
-    bare: Vec<Bare>,
+    unlabelled: Unlabelled,
+    pivot: Pivot,
     /// The last row with a label, if it missed: its position among the entries, and its cells.
     heading: Option<(usize, Vec<Cell>)>,
     /// The positions of those that sum the rows beneath them.
@@ -112,8 +125,8 @@ impl Tally {
             ledger,
             entries: Vec::new(),
             on_top: None,
-            unlabelled: None,
-            bare: Vec::new(),
+            unlabelled: Unlabelled::new(declared == Some(Totals::Skip)),
+            pivot: Pivot::default(),
             heading: None,
             headings: Vec::new(),
             first_name: None,
@@ -128,29 +141,31 @@ impl Tally {
         }
     }
 
-    /// Takes a row with no label if it may be a total or a subtotal, and says whether it did.
-    pub(super) fn take_bare(&mut self, above: &Above, place: Place, cells: &[Cell]) -> bool {
-        let is_candidate =
-            self.declared.is_none_or(|declared| declared == Totals::Skip) && has_bare_shape(above, cells);
-        let Some(terms) = is_candidate.then(|| self.ledger.enter_bare(cells)).flatten() else { return false };
-        let has_fraction = readings(cells).any(|(.., total)| total.places > 0);
-        self.bare.push(Bare { place, rows_above: above.rows, terms, has_fraction });
-        true
+    /// Takes a row with no label if it sums a group of rows, and says whether it did.
+    pub(super) fn take_bare(&mut self, candidate: &Candidate) -> bool {
+        self.declared != Some(Totals::Keep) && self.unlabelled.take_summing(&mut self.ledger, candidate)
     }
 
     /// Takes any other row with no label, and says whether it would be a total if it were the last.
-    pub(super) fn take_unlabelled(&mut self, above: &Above, place: Place, cells: &[Cell]) -> bool {
+    pub(super) fn take_data(&mut self, above: &Above, place: Place, cells: &[Cell], bare: Option<&Candidate>) -> bool {
         if self.declared == Some(Totals::Keep) {
             return false;
         }
         self.last_average = None;
-        let has_shape = has_bare_shape(above, cells);
-        let sums = has_shape && self.ledger.sums_every_column(cells);
-        if (sums && above.rows >= ROWS_TO_RULE_OUT_CHANCE) || (has_shape && self.declared == Some(Totals::Skip)) {
-            self.unlabelled = Some((above.rows, place));
-        }
+        self.follow_days(above, cells);
+        let may_close = bare.is_some_and(|candidate| self.unlabelled.note_closing(&self.ledger, candidate));
         self.ledger.add(cells);
-        sums && above.rows >= ROWS_TO_RULE_OUT_CHANCE
+        self.pivot.add(place, cells);
+        may_close
+    }
+
+    /// A day's total comes after the last of its rows.
+    fn follow_days(&mut self, above: &Above, cells: &[Cell]) {
+        match (above.has_day_of(cells), self.entries.last_mut()) {
+            (Some(false), _) => self.ledger.start_day(),
+            (Some(true), Some(entry)) if entry.rows_above == above.rows => entry.claim.ends_day = false,
+            _ => {}
+        }
     }
 
     /// Takes a row with a label, and says whether it is likely to be set aside.
@@ -158,17 +173,20 @@ impl Tally {
         if self.declared == Some(Totals::Keep) {
             return false;
         }
-        let Labelled { column: label_column, label, stands_out } = labelled;
+        let Labelled { column: label_column, label, stands_out, is_no_product } = labelled;
         let is_gap = |column: usize| is_empty(cells, column) && above.nearly_all_fill(column);
         let has_gap = above.is_typed(label_column) || (0..above.filled.len()).any(is_gap);
-        let texts = cells.iter().filter(|cell| matches!(cell, Cell::Other)).count();
-        let is_date = |(column, cell): (usize, &Cell)| {
-            column != label_column && above.is_typed(column) && matches!(cell, Cell::Other)
+        let is_dated = !above.is_typed(label_column) && texts(cells).any(|column| above.is_typed(column));
+        let claim = Claim {
+            label_column,
+            has_gap,
+            seems_total: label != Label::Leading || has_gap || texts(cells).count() == 1,
+            is_dated,
+            ends_day: is_dated && label != Label::Leading && above.has_day_of(cells) == Some(true),
+            may_sum_measures: has_gap || is_no_product || !cells.iter().any(Cell::is_number),
         };
-        let is_dated = !above.is_typed(label_column) && cells.iter().enumerate().any(is_date);
-        let seems_total = label != Label::Leading || has_gap || texts == 1;
-        let claim = Claim { label_column, has_gap, seems_total, is_dated };
         let stands_out = stands_out || self.ledger.nearly_sums(cells);
+        let is_exceeded = self.ledger.sums_to_multiple(cells);
         self.close_heading();
         let fit = self.ledger.enter(cells, claim);
         self.averages.extend(self.last_average.take().filter(|_| fit == Fit::Sums && !self.ledger.has_summed_doubts));
@@ -177,13 +195,15 @@ impl Tally {
         }
         if fit == Fit::Misses && !claim.seems_total {
             self.first_name.get_or_insert(place);
+            self.pivot.add(place, cells);
             return false;
         }
         if fit == Fit::Misses && label == Label::Plain {
             self.heading = Some((self.entries.len(), cells.to_vec()));
+            self.pivot.close(place, cells);
         }
         let matched = self.ledger.last_match;
-        self.entries.push(Entry { place, rows_above: above.rows, label, claim, fit, matched, stands_out });
+        self.entries.push(Entry { place, rows_above: above.rows, label, claim, fit, matched, stands_out, is_exceeded });
         fit != Fit::Misses || self.declared == Some(Totals::Skip)
     }
 
@@ -198,6 +218,7 @@ impl Tally {
 
     pub(super) fn take_average(&mut self, place: Place, cells: &[Cell]) {
         self.ledger.add_in_doubt(cells);
+        self.pivot.add(place, cells);
         self.last_average = Some(place);
     }
 
@@ -215,14 +236,16 @@ impl Tally {
             }
         }
         self.entries.retain(|entry| entry.place.start < end);
-        self.bare.retain(|bare| bare.place.start < end && !self.ledger.has_summed_doubts);
+        self.unlabelled.forget_from(if self.ledger.has_summed_doubts { 0 } else { end });
+        if let Some(verdict) = self.as_pivot(rows) {
+            return verdict;
+        }
         if let (Some(cells), Some(first)) = (&self.on_top, self.entries.first_mut())
             && self.ledger.sums_rows_below(cells, first.claim)
         {
             first.fit = Fit::Sums;
             // No row above it showed which columns hold dates.
-            first.matched.is_partial =
-                cells.iter().filter(|cell| matches!(cell, Cell::Other)).count() > 1 && first.label != Label::Plain;
+            first.matched.is_partial = texts(cells).count() > 1 && first.label != Label::Plain;
         }
         if self.entries.iter().all(|entry| entry.fit != Fit::Sums) {
             self.entries.iter_mut().filter(|entry| entry.claim.is_dated).for_each(|entry| entry.fit = Fit::Misses);
@@ -238,18 +261,11 @@ impl Tally {
             },
             _ => Vec::new(),
         };
-        let has_labelled_total = |bare: &Bare| {
-            self.entries.iter().any(|entry| entry.fit == Fit::Sums && entry.place.start > bare.place.start)
-        };
-        match bare::weigh(&self.bare, rows, self.bare.first().is_some_and(has_labelled_total)) {
-            Finding::Doubtful(place) if self.declared.is_none() => return Verdict::Doubtful(place),
-            Finding::Totals | Finding::Doubtful(_) => totals.extend(self.bare.iter().map(|bare| bare.place)),
-            Finding::Data if self.declared.is_some() => {
-                totals.extend(self.bare.last().filter(|bare| bare.rows_above == rows).map(|bare| bare.place));
-            }
-            Finding::Data => {}
+        let last_labelled = self.entries.iter().rfind(|entry| entry.fit == Fit::Sums).map(|entry| entry.place);
+        match self.unlabelled.finish(rows, last_labelled) {
+            Ok(unlabelled) => totals.extend(unlabelled),
+            Err(doubtful) => return Verdict::Doubtful(doubtful),
         }
-        totals.extend(self.unlabelled.filter(|(rows_above, _)| rows_above + 1 == rows).map(|(_, place)| place));
         totals.extend(self.averages.iter().filter(|place| place.start < end));
         let last = self.entries.last().filter(|entry| entry.fit == Fit::Misses && entry.rows_above + 1 == rows);
         let is_unexplained = |last: &&Entry| {
@@ -260,6 +276,20 @@ impl Tally {
             Some(last) => Verdict::Unexplained(last.place),
             None if totals.is_empty() => Verdict::None { last: last.map(|entry| entry.place) },
             None => Verdict::Totals(totals),
+        }
+    }
+
+    /// The verdict on a table whose only total is last, and is a fraction of the sum of the rows.
+    fn as_pivot(&self, rows: u64) -> Option<Verdict> {
+        let [total] = &self.entries[..] else { return None };
+        // Unless it was to be skipped, it has been counted as a row.
+        let is_last = total.rows_above + u64::from(self.declared.is_none()) == rows;
+        if !is_last || total.fit != Fit::Misses {
+            return None;
+        }
+        match self.pivot.groups(total.place) {
+            Some(groups) => Some(Verdict::Totals([groups, vec![total.place]].concat())),
+            None => (total.is_exceeded && self.declared.is_some()).then_some(Verdict::Exceeded(total.place)),
         }
     }
 
@@ -308,11 +338,9 @@ impl Tally {
     }
 }
 
-fn has_bare_shape(above: &Above, cells: &[Cell]) -> bool {
-    let is_gap = |column: usize| is_empty(cells, column) && above.all_fill(column);
-    !cells.iter().any(|cell| matches!(cell, Cell::Other)) && (0..above.filled.len()).any(is_gap)
-}
-
-fn is_empty(cells: &[Cell], column: usize) -> bool {
-    matches!(cells.get(column), None | Some(Cell::Empty))
+/// The columns in which a row has text or a date. Beside a number, a measure is more likely a size or a time of day.
+fn texts(cells: &[Cell]) -> impl Iterator<Item = usize> {
+    let has_number = cells.iter().any(Cell::is_number);
+    let is_text = move |cell: &Cell| cell.is_other() || (has_number && matches!(cell, Cell::Measure(_)));
+    (0..cells.len()).filter(move |column| is_text(&cells[*column]))
 }

@@ -6,14 +6,14 @@ use driftline_core::source::Split;
 use driftline_core::{Result, Totals};
 
 use super::above::Above;
-use super::bare::ROWS_TO_RULE_OUT_CHANCE;
+use super::bare::{Candidate, ROWS_TO_RULE_OUT_CHANCE};
+use super::cell::Cell;
 use super::finder::Mentions;
 use super::findings::{Findings, Opening};
 use super::kind::without_mark;
 use super::notes::{self, After};
 use super::row::{Line, Row};
 use super::signs::may_be_header;
-use super::sums::Cell;
 use super::tables::{self, ROWS_TO_TELL, Suspect};
 use super::totals::{Labelled, Tally, label_of};
 use super::{Kind, Place, Sorter, Structure, words};
@@ -135,15 +135,17 @@ impl<'a> Walk<'a> {
 
         let is_labelled = mentions_total || words::may_have_result(line.raw());
         let label = is_labelled.then(|| label_of(guide, line)).flatten().map(|(column, label)| {
-            let stands_out = self.after == After::Break || words::is_no_name(&line.value(column));
-            Labelled { column, label, stands_out }
+            let value = line.value(column);
+            let stands_out = self.after == After::Break || words::is_no_name(&value);
+            Labelled { column, label, stands_out, is_no_product: words::is_no_product(&value) }
         });
         if label.is_some_and(|label| self.tally.take_labelled(&self.above, place, &self.cells, label)) {
             self.after = After::Total;
             self.lead = Some(Vec::new());
             return;
         }
-        if label.is_none() && self.tally.take_bare(&self.above, place, &self.cells) {
+        let bare = label.is_none().then(|| Candidate::of(&self.above, place, &self.cells)).flatten();
+        if bare.as_ref().is_some_and(|candidate| self.tally.take_bare(candidate)) {
             self.after = if self.above.rows >= ROWS_TO_RULE_OUT_CHANCE { After::Total } else { After::Data };
             return;
         }
@@ -159,26 +161,21 @@ impl<'a> Walk<'a> {
             self.tally.take_average(place, &self.cells);
         }
         let may_be_total =
-            label.is_none() && !is_average && self.tally.take_unlabelled(&self.above, place, &self.cells);
+            label.is_none() && !is_average && self.tally.take_data(&self.above, place, &self.cells, bare.as_ref());
         self.after = if may_be_total { After::Total } else { After::Data };
         self.count_as_data(line, place);
     }
 
     fn has_number(&self) -> bool {
-        self.cells.iter().any(|cell| matches!(cell, Cell::Number(_)))
+        self.cells.iter().any(Cell::is_number)
     }
 
     fn count_as_data(&mut self, line: Line, place: Place) {
         if self.above.is_studying() {
             self.above.study(&Row::of(line));
         }
-        self.above.rows += 1;
-        let mut filled = 0;
-        for (count, cell) in self.above.filled.iter_mut().zip(&self.cells) {
-            let is_filled = !matches!(cell, Cell::Empty);
-            *count += u64::from(is_filled);
-            filled += usize::from(is_filled);
-        }
+        self.above.count(&self.cells);
+        let filled = self.cells.iter().filter(|cell| **cell != Cell::Empty).count();
         let is_one_text = filled <= 1 && !self.has_number();
         self.lead.take_if(|lead| !is_one_text || lead.len() == MAX_LEAD_ROWS);
         self.lead.iter_mut().for_each(|lead| lead.push(place));
@@ -205,7 +202,8 @@ impl<'a> Walk<'a> {
         }
         let after_break = self.lead.is_some();
         let number_cell = self.layout.guide.number_column.and_then(|column| self.cells.get(column));
-        let is_odd = after_break || kind != Kind::Full || matches!(number_cell, Some(Cell::Other));
+        let is_odd =
+            after_break || kind != Kind::Full || matches!(number_cell, Some(Cell::Other(_) | Cell::Measure(_)));
         if self.suspect.is_none() && is_odd && may_be_header(line) {
             let row = Row::of(line);
             if tables::may_start_table(&self.above, &row) {

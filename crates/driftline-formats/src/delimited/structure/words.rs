@@ -30,7 +30,18 @@ const FOOTER_QUALIFIERS: &str = "opening closing starting beginning ending final
     forward record row line item number no of alter neuer ancien nouveau initial inicial";
 const MEASURES: &str = "amount balance cost count fee number price qty quantity score total value weight";
 const AVERAGES: &str = "average avg mean median durchschnitt mittelwert moyenne promedio gemiddelde";
-const PLACEHOLDERS: &str = "tbc tbd tba na nd nil none unknown missing pending suppressed withheld x";
+const PLACEHOLDERS: &str = "tbc tbd tba na nd nk dk nil none unk unkn unknown missing pending suppressed withheld \
+    redacted refused illegible nodata notknown notavailable notapplicable notgiven notstated notrecorded notreported x";
+/// What a total is of, as in `Total Hours`.
+const DIMENSIONS: &str = "hours hrs time duration distance length area volume size worked";
+/// What columns of text are called.
+const COLUMN_WORDS: &str = "account address agent airport animal area author bank branch brand capital carrier category \
+    city class client code color colour comment comments company contact country county course currency customer date \
+    department dept depot description district driver email employee family first full gender genre grade group id item \
+    job key kind label language last location make manager member model name note number office order owner person \
+    phone place player position postcode product project province reason ref reference region remark role room route \
+    school sector site sku state status store street student subject supplier surname task teacher team title town type \
+    unit url user value vehicle vendor warehouse zip zone";
 const ROW_NOUNS: &str =
     "row rows record records zeile zeilen ligne lignes fila filas riga righe linha linhas rij rijen";
 const ROW_VERBS: &str = "affected selected returned fetched retrieved exported set betroffen ausgewählt";
@@ -101,6 +112,23 @@ pub(super) fn is_no_name(label: &[u8]) -> bool {
     let text = lower_case(label);
     let is_long_form = |word: &str| word.starts_with(TOTAL_BEGINNING) || word.starts_with("sub") || word == "totals";
     text.ends_with(':') || words(&text).any(|word| is_in(QUALIFIERS, word) || is_long_form(word))
+}
+
+/// Whether a label of a total is spelled as no product or title is: unlike `Total Body`, as `Total hours` is.
+pub(super) fn is_no_product(value: &[u8]) -> bool {
+    let text = String::from_utf8_lossy(value);
+    let is_dimension = |word: &str| is_total(word) || is_in(DIMENSIONS, word) || is_in(MEASURES, word);
+    label(value) == Some(Label::Plain)
+        || words(&text).skip(1).any(|word| word.starts_with("total"))
+        || words(&text).skip(1).all(|word| word.starts_with(char::is_lowercase))
+        || words(&lower_case(value)).all(is_dimension)
+}
+
+/// Such as `City` or `customer_id`, which name a column even above other text.
+pub(crate) fn is_column_name(value: &[u8]) -> bool {
+    let text = lower_case(value);
+    let mut all = words(&text).peekable();
+    all.peek().is_some() && !value.iter().any(u8::is_ascii_digit) && all.all(|word| is_in(COLUMN_WORDS, word))
 }
 
 pub(super) fn names_footer(value: &[u8]) -> bool {
