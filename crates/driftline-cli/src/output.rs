@@ -41,7 +41,9 @@ impl Printer {
 
 async fn print_arrow(rows: Rows, console: &Console) -> Result<()> {
     if io::stdout().is_terminal() {
-        return Err(Error::wrong_call("an Arrow stream is not for a terminal").with_hint("pipe it to a program or a file"));
+        return Err(
+            Error::wrong_call("an Arrow stream is not for a terminal").with_hint("pipe it to a program or a file")
+        );
     }
     let mut pieces = rows.into_arrow_stream()?;
     while let Some(piece) = pieces.try_next().await? {

@@ -25,9 +25,9 @@ mod value;
 
 pub use self::fault::{Fault, Result};
 pub use self::foreign::{has_subquery, install};
+pub use self::host::{Host, Table, TableArgument, TableName, Tables, Usage};
 pub use self::manual::list_of_functions;
 pub use self::printable::{printable, printable_schema};
-pub use self::host::{Host, Table, TableArgument, TableName, Tables, Usage};
 pub use self::row::{DATE_AND_INTERVAL, RowExpression, RowScope};
 pub use self::run::{Answer, Limits, in_order};
 pub use self::session::{Outcome, Session};

@@ -25,7 +25,8 @@ pub fn list_of_functions() -> String {
         }
         text.push('\n');
     }
-    let is_special = |name: &&str| bind::SPECIAL_FORMS.iter().any(|(_, usage, _)| usage.starts_with(&format!("{name}(")));
+    let is_special =
+        |name: &&str| bind::SPECIAL_FORMS.iter().any(|(_, usage, _)| usage.starts_with(&format!("{name}(")));
     let scalars = borrowed::names().filter(|name| LIBRARY.find(name).is_none());
     let mut others: Vec<&str> = scalars.chain(aggregates::borrowed_names()).filter(|name| !is_special(name)).collect();
     others.sort_unstable();

@@ -16,11 +16,18 @@ pub fn printable_schema(schema: &Schema) -> SchemaRef {
         ty if ty.equals_datatype(field.data_type()) => Arc::clone(field),
         ty => Arc::new(field.as_ref().clone().with_data_type(ty)),
     };
-    Arc::new(Schema::new_with_metadata(schema.fields().iter().map(field).collect::<Vec<_>>(), schema.metadata().clone()))
+    Arc::new(Schema::new_with_metadata(
+        schema.fields().iter().map(field).collect::<Vec<_>>(),
+        schema.metadata().clone(),
+    ))
 }
 
 /// `schema` is what [`printable_schema`] gave.
 pub fn printable(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
-    let columns = batch.columns().iter().zip(schema.fields()).map(|(values, field)| convert(values, field.data_type(), Mode::Strict));
+    let columns = batch
+        .columns()
+        .iter()
+        .zip(schema.fields())
+        .map(|(values, field)| convert(values, field.data_type(), Mode::Strict));
     Ok(RecordBatch::try_new(Arc::clone(schema), columns.collect::<Result<_>>()?)?)
 }

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use datafusion::prelude::SessionContext;
-use driftline_core::target::{Compression, WriteOptions};
 use driftline_core::Result;
+use driftline_core::target::{Compression, WriteOptions};
 use driftline_sql::Limits;
 
 use crate::monitor::{Duty, Monitor};

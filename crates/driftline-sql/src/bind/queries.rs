@@ -34,7 +34,9 @@ impl<'a> Binder<'a> {
         if keys.is_empty() && ordering::has_file_order(&bound.rel) {
             return Ok(bound);
         }
-        let varying = bound.columns.iter().filter(|(_, value)| value.constant().is_none() && !matches!(value.ty, arrow::datatypes::DataType::Map(..)));
+        let varying = bound.columns.iter().filter(|(_, value)| {
+            value.constant().is_none() && !matches!(value.ty, arrow::datatypes::DataType::Map(..))
+        });
         keys.extend(varying.map(|(_, value)| value.expr.clone().sort(true, false)));
         Ok(Bound { rel: bound.rel.sort(keys), columns: bound.columns })
     }

@@ -14,7 +14,8 @@ use datafusion::logical_expr::planner::{ExprPlanner, PlannerResult, RawBinaryExp
 use datafusion::logical_expr::utils::merge_schema;
 use datafusion::logical_expr::{
     Accumulator, AggregateUDF, AggregateUDFImpl, ColumnarValue, Expr, ExprSchemable, LogicalPlan, ReturnFieldArgs,
-    ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, TypeSignature, Volatility, WindowFunctionDefinition, ident,
+    ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, TypeSignature, Volatility, WindowFunctionDefinition,
+    ident,
 };
 use datafusion::optimizer::AnalyzerRule;
 use datafusion::sql::sqlparser::ast::{BinaryOperator, DataType as SqlType, TimezoneInfo};
@@ -64,15 +65,19 @@ impl ExprPlanner for Operators {
             return Ok(PlannerResult::Original(raw));
         };
         let has_own_rules = |ty: &DataType| is_number(ty) || has_date(ty) || *ty == INTERVAL;
-        let compares_otherwise = |ty: &DataType| ty.is_floating() || matches!(ty, DataType::Timestamp(..)) || *ty == INTERVAL;
+        let compares_otherwise =
+            |ty: &DataType| ty.is_floating() || matches!(ty, DataType::Timestamp(..)) || *ty == INTERVAL;
         let is_ours = match raw.op {
             Written::BitwiseXor | Written::PGExp => {
                 let fault = Fault::wrong("DataFusion's parser does not group `^` as a power");
                 return Err(fault.with_hint("write power(a, b), or xor(a, b)").into());
             }
-            Written::Plus | Written::Minus | Written::Multiply | Written::Divide | Written::DuckIntegerDivide | Written::Modulo => {
-                has_own_rules(&left.ty) && has_own_rules(&right.ty)
-            }
+            Written::Plus
+            | Written::Minus
+            | Written::Multiply
+            | Written::Divide
+            | Written::DuckIntegerDivide
+            | Written::Modulo => has_own_rules(&left.ty) && has_own_rules(&right.ty),
             Written::Eq | Written::NotEq | Written::Lt | Written::LtEq | Written::Gt | Written::GtEq => {
                 compares_otherwise(&left.ty) || compares_otherwise(&right.ty)
             }
@@ -164,7 +169,12 @@ impl AggregateUDFImpl for Redefined {
 }
 
 /// The one aggregation that the function is made of.
-fn aggregation(name: &str, arguments: Vec<Value>, is_distinct: bool, filter: Option<&Expr>) -> crate::Result<Aggregation> {
+fn aggregation(
+    name: &str,
+    arguments: Vec<Value>,
+    is_distinct: bool,
+    filter: Option<&Expr>,
+) -> crate::Result<Aggregation> {
     let mut parts = Vec::new();
     let run = &mut |part: Aggregation| {
         let result = stand_in(0, &part.ty);
@@ -172,9 +182,21 @@ fn aggregation(name: &str, arguments: Vec<Value>, is_distinct: bool, filter: Opt
         Ok(result)
     };
     let filter = filter.map(|test| Value::new(test.clone(), BOOLEAN));
-    Request { name, arguments, is_distinct, filter, order: Vec::new(), ignores_nulls: false, is_over_frames: false, run }.answer()?;
+    Request {
+        name,
+        arguments,
+        is_distinct,
+        filter,
+        order: Vec::new(),
+        ignores_nulls: false,
+        is_over_frames: false,
+        run,
+    }
+    .answer()?;
     let only = <[Aggregation; 1]>::try_from(parts).map(|[only]| only);
-    only.map_err(|_| Fault::wrong(format!("in this session `{name}` takes only numbers")).with_hint("use it on their epoch"))
+    only.map_err(|_| {
+        Fault::wrong(format!("in this session `{name}` takes only numbers")).with_hint("use it on their epoch")
+    })
 }
 
 /// Comes before DataFusion settles types, while each cast is one that the query has asked for.
@@ -210,14 +232,29 @@ fn redefined(mut expr: Expr, schema: &DFSchema) -> Result<Transformed<Expr>> {
     let is_own = |field: &FieldRef| own_type(field.data_type()) == *field.data_type();
     let is_ours = |function: &AggregateUDF| function.inner().downcast_ref::<Redefined>().is_some();
     let ours = match &mut expr {
-        Expr::ScalarFunction(it) if it.func.inner().downcast_ref::<Redefined>().is_some() => call(it.name(), &values(&it.args)?)?.expr,
-        Expr::Cast(it) if is_own(&it.field) && let Ok(ours) = cast(value_of(&it.expr, schema)?, it.field.data_type()) => ours.expr,
-        Expr::TryCast(it) if is_own(&it.field) && let Ok(ours) = try_cast(value_of(&it.expr, schema)?, it.field.data_type()) => ours.expr,
-        Expr::AggregateFunction(it) if is_ours(&it.func) => {
-            aggregation(it.func.name(), values(&it.params.args)?, it.params.distinct, it.params.filter.as_deref())?.into_expr()
+        Expr::ScalarFunction(it) if it.func.inner().downcast_ref::<Redefined>().is_some() => {
+            call(it.name(), &values(&it.args)?)?.expr
         }
-        Expr::WindowFunction(it) if matches!(&it.fun, WindowFunctionDefinition::AggregateUDF(function) if is_ours(function)) => {
-            let mut ours = aggregation(it.fun.name(), values(&it.params.args)?, it.params.distinct, it.params.filter.as_deref())?;
+        Expr::Cast(it)
+            if is_own(&it.field)
+                && let Ok(ours) = cast(value_of(&it.expr, schema)?, it.field.data_type()) =>
+        {
+            ours.expr
+        }
+        Expr::TryCast(it)
+            if is_own(&it.field)
+                && let Ok(ours) = try_cast(value_of(&it.expr, schema)?, it.field.data_type()) =>
+        {
+            ours.expr
+        }
+        Expr::AggregateFunction(it) if is_ours(&it.func) => {
+            aggregation(it.func.name(), values(&it.params.args)?, it.params.distinct, it.params.filter.as_deref())?
+                .into_expr()
+        }
+        Expr::WindowFunction(it) if matches!(&it.fun, WindowFunctionDefinition::AggregateUDF(function) if is_ours(function)) =>
+        {
+            let mut ours =
+                aggregation(it.fun.name(), values(&it.params.args)?, it.params.distinct, it.params.filter.as_deref())?;
             if !it.params.window_frame.start_bound.is_unbounded() {
                 ours = sliding::over_moving_frames(ours)?;
             }

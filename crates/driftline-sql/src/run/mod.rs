@@ -71,7 +71,11 @@ pub(crate) struct Run<'a> {
 impl<'a> Run<'a> {
     pub(crate) fn new(host: &'a dyn Host, defined: HashMap<String, Defined>) -> Self {
         let saves_memory = host.limits().memory.is_some();
-        Self { host, known: Known { defined, table_names: host.table_names(), saves_memory, ..Known::default() }, is_stable: false }
+        Self {
+            host,
+            known: Known { defined, table_names: host.table_names(), saves_memory, ..Known::default() },
+            is_stable: false,
+        }
     }
 
     /// These are sure to be needed, so binding need not stop for each.
@@ -154,7 +158,8 @@ impl<'a> Run<'a> {
     fn attempt(&self, query: &Query, view: Option<&Name>) -> Result<Attempt> {
         let mut binder = Binder::new(&self.known);
         binder.views.extend(view.map(|name| name.text.to_lowercase()));
-        let bound = binder.statement(query).and_then(|it| if self.is_stable { binder.in_stable_order(it) } else { Ok(it) });
+        let bound =
+            binder.statement(query).and_then(|it| if self.is_stable { binder.in_stable_order(it) } else { Ok(it) });
         Ok(match binder.notes.missing.take() {
             Some(Missing::Table(name, place)) => Attempt::Table(name, place),
             Some(Missing::Answer(question)) => {
@@ -184,10 +189,8 @@ impl<'a> Run<'a> {
             used.extend(unread.iter().filter_map(|name| schema.index_of(name).ok()));
             Some((schema, used))
         };
-        let usage = Usage {
-            tables: self.known.opened.iter().enumerate().filter_map(used_of).collect(),
-            named: notes.named,
-        };
+        let usage =
+            Usage { tables: self.known.opened.iter().enumerate().filter_map(used_of).collect(), named: notes.named };
         Ok(Planned { schema: Schema::new(fields).into(), lowered, usage, needs_file_order: notes.needs_file_order })
     }
 

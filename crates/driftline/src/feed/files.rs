@@ -43,9 +43,20 @@ pub(crate) enum Content {
 
 impl File {
     /// For bytes that have no path. The ledger knows them by their kind and their hash.
-    pub(crate) async fn known_by_content(name: &str, kind: &str, blob: Arc<dyn Blob>, context: &Context) -> Result<Self> {
-        let hash = driftline_formats::content_hash(Arc::clone(&blob), context).await.map_err(|error| error.in_file(name))?;
-        Ok(Self { shown: name.into(), canonical: format!("{kind}:{hash}"), version: hash, content: Content::Bytes(blob) })
+    pub(crate) async fn known_by_content(
+        name: &str,
+        kind: &str,
+        blob: Arc<dyn Blob>,
+        context: &Context,
+    ) -> Result<Self> {
+        let hash =
+            driftline_formats::content_hash(Arc::clone(&blob), context).await.map_err(|error| error.in_file(name))?;
+        Ok(Self {
+            shown: name.into(),
+            canonical: format!("{kind}:{hash}"),
+            version: hash,
+            content: Content::Bytes(blob),
+        })
     }
 
     /// Of a table, what has been read so far.

@@ -34,8 +34,7 @@ pub(crate) fn apply(contract: &Contract, agreed: &[usize], table: &mut Conformed
     if contract.derived.is_empty() && rules().all(|(rule, _)| rule.check.is_none()) {
         return Ok(());
     }
-    let mut scope =
-        Scope::new(rules().map(|(rule, place)| (rule.column.name.clone(), place)).collect(), table);
+    let mut scope = Scope::new(rules().map(|(rule, place)| (rule.column.name.clone(), place)).collect(), table);
     let fault = |what: String, sql: &Sql, error: Error| {
         let hint = error.hint().unwrap_or("it is one SQL expression over the row's own columns");
         contract.fault(Error::wrong_call(format!("in {what}, {error}")).at_line(sql.line).with_hint(hint))

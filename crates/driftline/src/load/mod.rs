@@ -161,7 +161,13 @@ impl Engine {
         self.load_from(Origin::Query { query, sources, options: &of_files }, target, &of_rows, load).await
     }
 
-    async fn load_from(&self, origin: Origin<'_>, target: &str, options: &SourceOptions, load: &LoadOptions) -> Outcome {
+    async fn load_from(
+        &self,
+        origin: Origin<'_>,
+        target: &str,
+        options: &SourceOptions,
+        load: &LoadOptions,
+    ) -> Outcome {
         let (started, mut report, mut alerts) = (Instant::now(), Report::default(), None);
         let source = if let Origin::Source(source) = origin { source } else { query::NAME };
         let result = async {

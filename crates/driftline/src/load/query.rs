@@ -36,7 +36,8 @@ pub(super) async fn as_file(
     let mut pieces = rows.in_even_batches().into_parquet(Default::default())?;
 
     let no_room = |cause: std::io::Error| {
-        Error::failed(format!("cannot keep the query's rows in a temporary file: {cause}")).with_hint("set TMPDIR to a folder with room")
+        Error::failed(format!("cannot keep the query's rows in a temporary file: {cause}"))
+            .with_hint("set TMPDIR to a folder with room")
     };
     let mut file = tempfile::tempfile().map_err(no_room)?;
     while let Some(piece) = pieces.try_next().await? {

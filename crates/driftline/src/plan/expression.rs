@@ -62,7 +62,8 @@ impl Scope {
         let fields: Vec<Field> = self.own_fields(table).filter(|field| bound.uses(field.name())).collect();
         let schema = Arc::new(Schema::new(fields));
         let expression = bound.compile(&schema)?;
-        let places: Vec<usize> = self.columns.iter().filter(|(name, _)| bound.uses(name)).map(|(_, place)| *place).collect();
+        let places: Vec<usize> =
+            self.columns.iter().filter(|(name, _)| bound.uses(name)).map(|(_, place)| *place).collect();
         let default = |place: &usize| {
             table.defaults[*place]
                 .as_ref()

@@ -84,7 +84,10 @@ impl Engine {
         self.remote.iter().fold(config, |config, remote| remote.cluster.restrict(config))
     }
 
-    pub(crate) fn stream_from_cluster(&self, plan: &Arc<dyn ExecutionPlan>) -> Option<BoxStream<'static, Result<RecordBatch>>> {
+    pub(crate) fn stream_from_cluster(
+        &self,
+        plan: &Arc<dyn ExecutionPlan>,
+    ) -> Option<BoxStream<'static, Result<RecordBatch>>> {
         Some(self.run_on_cluster(plan, Gathering::Streamed)?.map_err(from_datafusion).boxed())
     }
 

@@ -123,7 +123,7 @@ impl ScanTerms {
         let mut table = Conformed { columns: columns.clone(), defaults, ..Conformed::default() };
         if let Some(contract) = recipe.terms.contract()? {
             let own = contract.sections.get(recipe.table).map_or(&contract, |section| &section.contract);
-            rules::apply(&Engine::default(), own, &recipe.agreed, &mut table)?;
+            rules::apply(own, &recipe.agreed, &mut table)?;
             table.columns = columns;
         }
         self.repeats.iter().for_each(|repeats| table.keep_to_firsts(Arc::clone(repeats)));

@@ -168,7 +168,11 @@ impl Rows {
         }))
     }
 
-    fn into_text_as(self, format: TextFormat, saving: &Saving) -> impl Stream<Item = Result<Bytes>> + Send + Unpin + use<> {
+    fn into_text_as(
+        self,
+        format: TextFormat,
+        saving: &Saving,
+    ) -> impl Stream<Item = Result<Bytes>> + Send + Unpin + use<> {
         let has_header = !saving.has_no_header;
         let delimiter = saving.delimiter.unwrap_or(b',');
         // An empty batch comes first, so that a result with no rows still has its header.

@@ -28,16 +28,19 @@ impl Rows {
 
     pub(crate) async fn save_as(self, path: &str, saving: Saving) -> Result<()> {
         let location = Location::parse(path)?;
-        let extension = saving.format.as_deref().or_else(|| Some(location.shown.rsplit_once('.')?.1)).unwrap_or_default();
+        let extension =
+            saving.format.as_deref().or_else(|| Some(location.shown.rsplit_once('.')?.1)).unwrap_or_default();
         if !extension.eq_ignore_ascii_case("csv") && (saving.delimiter.is_some() || saving.has_no_header) {
-            let error = Error::wrong_call("only CSV has a delimiter, or can do without a header").in_file(&location.shown);
+            let error =
+                Error::wrong_call("only CSV has a delimiter, or can do without a header").in_file(&location.shown);
             return Err(error.with_hint("add FORMAT csv"));
         }
         let mut pieces = match extension.parse() {
             Ok(format) => self.printable().into_text_as(format, &saving).boxed(),
             Err(_) if extension.eq_ignore_ascii_case("parquet") => self.into_parquet(saving.compression)?,
             Err(_) if extension.eq_ignore_ascii_case("xlsx") => {
-                let book = workbook::to_workbook(self.printable()).await.map_err(|error| error.in_file(&location.shown))?;
+                let book =
+                    workbook::to_workbook(self.printable()).await.map_err(|error| error.in_file(&location.shown))?;
                 stream::iter([Ok(book.into())]).boxed()
             }
             Err(_) => {
@@ -64,7 +67,10 @@ impl Rows {
 
     pub(crate) fn into_parquet(self, compression: Compression) -> Result<BoxStream<'static, Result<Bytes>>> {
         let rows = self.printable();
-        let writer = FileWriter::new(rows.with_distinct_names(), rows.engine.write_options(rows.schema.fields().len(), compression))?;
+        let writer = FileWriter::new(
+            rows.with_distinct_names(),
+            rows.engine.write_options(rows.schema.fields().len(), compression),
+        )?;
         let pieces = stream::try_unfold((rows, Some(writer)), |(mut rows, writer)| async move {
             let Some(mut writer) = writer else { return Ok::<_, Error>(None) };
             let (output, writer) = match rows.try_next().await? {

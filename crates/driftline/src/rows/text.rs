@@ -21,7 +21,8 @@ pub(super) fn to_csv(batch: &RecordBatch, with_header: bool, delimiter: u8) -> R
         };
         Ok((field.name(), values, true))
     });
-    let mut writer = arrow::csv::WriterBuilder::new().with_header(with_header).with_delimiter(delimiter).build(Vec::new());
+    let mut writer =
+        arrow::csv::WriterBuilder::new().with_header(with_header).with_delimiter(delimiter).build(Vec::new());
     writer.write(&RecordBatch::try_from_iter_with_nullable(flat.collect::<Result<Vec<_>>>()?)?)?;
     Ok(writer.into_inner())
 }

@@ -14,7 +14,11 @@ pub(super) fn saving(options: &[(String, Option<String>)], compression: Compress
             ("header", None | Some("true" | "1")) => {}
             ("header", Some("false" | "0")) => saving.has_no_header = true,
             ("delimiter" | "delim" | "sep", Some("\\t")) => saving.delimiter = Some(b'\t'),
-            ("delimiter" | "delim" | "sep", Some(mark)) if let [mark] = mark.as_bytes() && !mark.is_ascii_alphanumeric() && !b"\"\r\n".contains(mark) => {
+            ("delimiter" | "delim" | "sep", Some(mark))
+                if let [mark] = mark.as_bytes()
+                    && !mark.is_ascii_alphanumeric()
+                    && !b"\"\r\n".contains(mark) =>
+            {
                 saving.delimiter = Some(*mark);
             }
             ("compression", Some("uncompressed")) => saving.compression = Compression::None,

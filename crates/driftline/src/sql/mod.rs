@@ -18,8 +18,8 @@ use futures::{FutureExt, StreamExt, TryStreamExt};
 pub use self::script::{Script, Statement, without_passwords};
 use self::tables::{Opening, Sources};
 use crate::feed::{Feed, read_text};
-use crate::table::Depth;
 use crate::rows::Notes;
+use crate::table::Depth;
 use crate::{Engine, Rows, SourceOptions};
 
 impl Engine {
@@ -38,7 +38,12 @@ impl Engine {
     #[doc(hidden)]
     pub async fn sql_session(&self, sources: &[(String, String)], options: &SourceOptions) -> Result<SqlSession> {
         let sources = Sources { feed: Feed::new(self, options).await?, named: sources.into(), input: Arc::default() };
-        Ok(SqlSession { sources, session: Session::default(), compression: Compression::default(), notes: Notes::default() })
+        Ok(SqlSession {
+            sources,
+            session: Session::default(),
+            compression: Compression::default(),
+            notes: Notes::default(),
+        })
     }
 }
 
@@ -62,7 +67,8 @@ pub struct SqlSession {
 
 impl Notes {
     fn add(&mut self, opening: &Opening, usage: &Usage) {
-        let used = usage.tables.iter().flat_map(|(schema, used)| used.iter().map(|at| schema.field(*at).name().as_str()));
+        let used =
+            usage.tables.iter().flat_map(|(schema, used)| used.iter().map(|at| schema.field(*at).name().as_str()));
         let used: BTreeSet<&str> = used.collect();
         opening.tables().iter().for_each(|table| self.take_in(table.schema(), |column| used.contains(column)));
     }

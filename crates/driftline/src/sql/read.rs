@@ -41,13 +41,16 @@ pub(super) async fn feed_for(session: &Feed, function: &str, arguments: &[TableA
     let mut options = session.options.clone();
     let mut own = ReadOptions::default();
     own.read_as = READERS.iter().find(|(name, _)| *name == function).and_then(|(_, format)| format.map(String::from));
-    for (written, values) in arguments.iter().filter_map(|argument| Some((argument.name.as_deref()?, &argument.values))) {
+    for (written, values) in arguments.iter().filter_map(|argument| Some((argument.name.as_deref()?, &argument.values)))
+    {
         let key = SYNONYMS.iter().find(|(theirs, _)| *theirs == written).map_or(written, |(_, ours)| ours);
         match (key, &values[..]) {
             ("contract", [path]) => options.contract = Some(path.clone()),
             ("table", [table]) => options.table = Some(table.clone()),
             ("exclude", globs) => options.exclude.extend_from_slice(globs),
-            ("max_reject_percent", [number]) if let Ok(percent) = number.parse() => options.max_reject_percent = Some(percent),
+            ("max_reject_percent", [number]) if let Ok(percent) = number.parse() => {
+                options.max_reject_percent = Some(percent)
+            }
             (_, [switch]) if ALWAYS_ON.contains(&key) && ["true", "1"].contains(&switch.as_str()) => {}
             _ => own = setting(key, values)?.or(&own),
         }
@@ -59,7 +62,8 @@ pub(super) async fn feed_for(session: &Feed, function: &str, arguments: &[TableA
 /// The values are text, and the setting may want a list, a number or a truth.
 fn setting(key: &str, values: &[String]) -> Result<ReadOptions> {
     let all = json!(ReadOptions::default());
-    let keys = || all.as_object().into_iter().flat_map(|all| all.keys()).map(String::as_str).filter(|key| *key != "files");
+    let keys =
+        || all.as_object().into_iter().flat_map(|all| all.keys()).map(String::as_str).filter(|key| *key != "files");
     if !keys().any(|known| known == key) {
         let hint = match (key, nearest(key, keys().chain(BESIDE_READING))) {
             ("filename", _) => "select _source_file".into(),

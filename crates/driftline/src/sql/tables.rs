@@ -93,7 +93,9 @@ impl Sources {
 
     async fn open_path(&self, parts: &[String], is_quoted: bool) -> Result<Option<Table>> {
         Ok(match parts {
-            [source] if is_quoted => Some(Table::only(self.open(&self.feed, source).await?, &without_password(source))?),
+            [source] if is_quoted => {
+                Some(Table::only(self.open(&self.feed, source).await?, &without_password(source))?)
+            }
             [name] => self.open_named(name).await?,
             [first, rest @ ..] => match if is_quoted { Some(first.as_str()) } else { self.source_named(first) } {
                 Some(address) => Some(self.open_in(address, rest.join(".")).await?),
@@ -130,7 +132,11 @@ impl Opening<'_> {
         let Sources { feed, .. } = self.sources;
         let plain = self.sources.plain_arguments(arguments).unwrap_or_default();
         let has_no_names = plain.len() == arguments.len();
-        let of_books = |provider: Arc<dyn TableProvider>| driftline_sql::Table { name: function.into(), provider, hidden_columns: 0 };
+        let of_books = |provider: Arc<dyn TableProvider>| driftline_sql::Table {
+            name: function.into(),
+            provider,
+            hidden_columns: 0,
+        };
         let example = match (function, &plain[..]) {
             (_, [source]) if read::is_reader(function) => {
                 let tables = self.sources.open(&read::feed_for(feed, function, arguments).await?, source).await?;
@@ -138,20 +144,25 @@ impl Opening<'_> {
             }
             ("as_of", [source, load]) if has_no_names && let Ok(load) = load.parse() => {
                 let state = driftline_lake::as_of(&Location::parse(source)?, load).await?;
-                return Ok(StoredTable::of(&state).map(|table| self.offer(function, Table::of_lake(&feed.engine, table))));
+                return Ok(
+                    StoredTable::of(&state).map(|table| self.offer(function, Table::of_lake(&feed.engine, table)))
+                );
             }
             ("rejects", [target, table @ ..]) if has_no_names && table.len() < 2 => {
                 return books::rejects(&feed.engine, target, table.first().copied()).await.map(of_books).map(Some);
             }
             ("history", [target, table @ ..]) if has_no_names && table.len() < 2 => {
-                return books::history(&feed.engine.history_of(target, table.first().copied()).await?).map(of_books).map(Some);
+                return books::history(&feed.engine.history_of(target, table.first().copied()).await?)
+                    .map(of_books)
+                    .map(Some);
             }
             ("as_of", _) => "('lake/orders', 7), with the number of a load",
             ("rejects" | "history", _) => "('lake/orders'), or give a database and its table",
             _ if read::is_reader(function) => "('drops/*.csv', date_order => 'dmy'), with one file, folder or glob",
             _ => return Ok(None),
         };
-        Err(Error::wrong_call(format!("`{function}` does not take these arguments")).with_hint(format!("write {function}{example}")))
+        Err(Error::wrong_call(format!("`{function}` does not take these arguments"))
+            .with_hint(format!("write {function}{example}")))
     }
 }
 

@@ -90,9 +90,7 @@ impl Intake<'_> {
                 .collect(),
             ..Conformed::default()
         };
-        contract
-            .map(|contract| rules::apply(contract, &judgement.agreed, &mut table))
-            .transpose()?;
+        contract.map(|contract| rules::apply(contract, &judgement.agreed, &mut table)).transpose()?;
         table.recipe = self.terms.clone().map(|terms| Recipe::new(terms, index, judgement.agreed, &table));
         for (place, _) in &table.derived {
             let error =

@@ -35,7 +35,7 @@ impl OfPath {
     pub(super) fn compile(feed: &Feed) -> Result<Self> {
         let mut parts = Vec::new();
         for contract in feed.tables().into_iter().flatten().filter(|contract| !contract.derived.is_empty()) {
-            parts.extend(rules::without_rows(&feed.engine, contract)?.of_path);
+            parts.extend(rules::without_rows(contract)?.of_path);
         }
         Ok(Self(parts))
     }
