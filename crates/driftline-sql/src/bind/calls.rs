@@ -45,7 +45,10 @@ impl<'a> Binder<'a> {
             "unnest" | "unlist" => self.unnest_as_one(call)?,
             _ if lambdas::takes_lambda(name) => self.lambda_call(call)?,
             _ => {
-                let (arguments, names) = self.arguments(call)?;
+                let (mut arguments, names) = self.arguments(call)?;
+                if let Some(digest) = arguments.first_mut().filter(|_| encodes_digest(call)) {
+                    *digest = functions::call("unhex", [digest.clone()])?;
+                }
                 self.scalar_call(name, &arguments, &names)?
             }
         };
@@ -246,4 +249,10 @@ pub(crate) fn check_size(expr: &PlanExpr) -> Result<()> {
         });
     }
     Ok(())
+}
+
+/// `encode(sha256(x), 'hex')` is DataFusion's idiom, and means the digest's bytes rather than its digits.
+fn encodes_digest(call: &Call) -> bool {
+    let [digest, _] = &call.arguments[..] else { return false };
+    call.name == "encode" && matches!(&digest.value.kind, Kind::Call(inner) if inner.name == "sha256")
 }

@@ -69,10 +69,9 @@ impl<'a> Binder<'a> {
         }
     }
 
-    fn cast(&mut self, mut value: Value, to: &TypeName, is_try: bool) -> Result<Value> {
+    fn cast(&mut self, value: Value, to: &TypeName, is_try: bool) -> Result<Value> {
         if to.is_json {
-            let function = if value.ty == TEXT { "json" } else { "to_json" };
-            let json = self.scalar_call(function, &[value], &[])?;
+            let json = self.scalar_call("cast to json", &[value], &[])?;
             return if is_try {
                 Ok(crate::functions::lambdas::or_null(json, &self.vars.types)?.as_json())
             } else {
@@ -80,7 +79,7 @@ impl<'a> Binder<'a> {
             };
         }
         if value.is_json && to.ty != TEXT {
-            value = self.scalar_call("json_extract_string", &[value, Value::literal("$")], &[])?;
+            return crate::functions::json::cast_json(value, &to.ty, !is_try);
         }
         if to.ty.is_integer() && (value.ty.is_floating() || matches!(value.ty, DataType::Decimal128(_, 1..))) {
             self.notes.was_otherwise = Some("a cast to an integer dropped the fraction, where it now rounds");

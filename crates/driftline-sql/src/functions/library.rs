@@ -101,6 +101,7 @@ pub(crate) struct Library {
     pub functions: BTreeMap<&'static str, Function>,
     aliases: HashMap<&'static str, &'static str>,
     section: &'static str,
+    shared: Vec<Kernel>,
 }
 
 impl Library {
@@ -147,6 +148,11 @@ impl Library {
         function.customs.push(bind);
     }
 
+    /// Lets another process find a custom form's kernel, which must have captured nothing of the call.
+    pub(crate) fn share(&mut self, kernel: Kernel) {
+        self.shared.push(kernel);
+    }
+
     /// Other names for a function.
     pub(crate) fn alias(&mut self, name: &'static str, aliases: &[&'static str]) {
         self.aliases.extend(aliases.iter().map(|alias| (*alias, name)));
@@ -174,6 +180,9 @@ impl Library {
     }
 
     pub(super) fn kernel(&self, name: &str) -> Option<Kernel> {
+        if let Some(kernel) = self.shared.iter().find(|kernel| kernel.name() == name) {
+            return Some(kernel.clone());
+        }
         self.functions.values().flat_map(|function| &function.typed).find_map(|typed| match &typed.implementation {
             Implementation::Kernel(kernel, _) if kernel.name() == name => Some(kernel.clone()),
             _ => None,

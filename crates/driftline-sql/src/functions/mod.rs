@@ -3,7 +3,7 @@
 pub(crate) mod borrowed;
 mod choices;
 mod dates;
-mod json;
+pub(crate) mod json;
 pub(crate) mod lambdas;
 mod library;
 mod lists;
