@@ -2,8 +2,8 @@
 
 usage: record.py FILE...
 
-A record whose head is just `query` is filled in. One that has its letters is left as it is, since the dialect differs from
-DuckDB on purpose in places.
+A record whose head is just `query` is filled in. One that has its letters is left as it is, since the dialect
+differs from DuckDB on purpose in places.
 """
 
 import sys
@@ -24,13 +24,21 @@ def spelled(text: str | None) -> str:
     return text.replace("\n", "\\n").replace("\r", "\\r").replace("\t", "\\t") or "(empty)"
 
 
+def lines_of(rows: list[tuple[str | None, ...]]) -> list[str]:
+    return ["\t".join(map(spelled, row)) for row in rows]
+
+
+def record_of(sql: str, letters: str, rows: list[str], is_ordered: bool) -> str:
+    if is_ordered or len(rows) < 2:
+        return "\n".join([f"query {letters}", sql, "----", *rows])
+    return "\n".join([f"query {letters} rowsort", sql, "----", *sorted(rows)])
+
+
 def answered(peer: duckdb.DuckDBPyConnection, sql: str) -> str:
-    """The record of a query."""
     result = peer.sql(sql)
     letters = "".join("R" if "DOUBLE" in str(kind) or "FLOAT" in str(kind) else "T" for kind in result.types)
-    rows = ["\t".join(map(spelled, row)) for row in result.select("columns(*)::varchar").fetchall()]
-    is_ordered = len(rows) < 2 or "order by" in sql.lower().rsplit(")", 1)[-1]
-    return "\n".join([f"query {letters}{'' if is_ordered else ' rowsort'}", sql, "----", *(rows if is_ordered else sorted(rows))])
+    rows = lines_of(result.select("columns(*)::varchar").fetchall())
+    return record_of(sql, letters, rows, is_ordered="order by" in sql.lower().rsplit(")", 1)[-1])
 
 
 def fill(path: Path) -> None:

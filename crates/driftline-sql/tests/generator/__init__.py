@@ -1,0 +1,1 @@
+"""Makes tables, and queries over them whose answers SQL determines."""
