@@ -15,7 +15,7 @@ use super::{Entry, Request};
 use crate::value::Value;
 use crate::value::arrays::list_array;
 use crate::value::cast::cast;
-use crate::value::compare::keys_of;
+use crate::value::compare::order_keys_of;
 use crate::value::conditions::coalesce;
 use crate::value::rows::check_length;
 use crate::value::types::{FLOAT, INTEGER, TEXT, list_of, settled};
@@ -99,7 +99,7 @@ fn histogram(request: &mut Request) -> Result<Option<Value>> {
     let count_each = move |columns: &[ArrayRef], _: &_| {
         let (rows, counts): (Vec<u32>, Vec<i64>) = tally(&columns[0])?.into_iter().unzip();
         let keys = take(&columns[0], &UInt32Array::from(rows), None)?;
-        let order = sort_to_indices(&keys_of(&keys)?, None, None)?;
+        let order = sort_to_indices(&order_keys_of(&keys)?, None, None)?;
         let columns = vec![take(&keys, &order, None)?, take(&Int64Array::from(counts), &order, None)?];
         let pairs = StructArray::try_new(fields.clone().into(), columns, None)?;
         let offsets = OffsetBuffer::from_lengths([pairs.len()]);

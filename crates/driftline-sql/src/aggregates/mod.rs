@@ -23,7 +23,6 @@ use datafusion::logical_expr::type_coercion::functions::fields_with_udf;
 use datafusion::logical_expr::{AggregateUDF, Expr, SortExpr, lit};
 
 use self::gathered::Gathered;
-use crate::Result;
 use crate::functions::{Call, borrowed, mismatch};
 use crate::value::Value;
 use crate::value::arithmetic::with_unsigned_nans;
@@ -31,6 +30,7 @@ use crate::value::cast::{coerce, in_own_type};
 use crate::value::conditions::{all, is_present, only_if};
 use crate::value::kernel::{Kernel, can_fail};
 use crate::value::types::{INTEGER, settled};
+use crate::{Fault, Result};
 
 /// Gives `None` for arguments that it does not take.
 type Definition = fn(&mut Request) -> Result<Option<Value>>;
@@ -239,6 +239,11 @@ impl Request<'_> {
 
 /// The function of DataFusion's that the request names, with the casts that it asks for.
 fn by_datafusion(request: &mut Request) -> Result<Option<Value>> {
+    // Several of them pass over a `DISTINCT` without a word. To these it makes no difference.
+    if request.is_distinct && !["bit_and", "bit_or"].contains(&request.name) {
+        return Err(Fault::wrong(format!("`{}` takes no DISTINCT", request.name))
+            .with_hint("select the distinct rows in a subquery"));
+    }
     by_name(request, request.name, request.arguments.clone())
 }
 

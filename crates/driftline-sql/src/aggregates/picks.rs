@@ -1,5 +1,6 @@
 //! Functions that pick one row's value.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray};
@@ -110,7 +111,10 @@ fn pick(request: &mut Request, value: Value, is_last: bool) -> Result<Value> {
     } else {
         let function = if is_last { last_value_udaf() } else { first_value_udaf() };
         let aggregation = request.aggregation(function, vec![value.clone()], ty)?;
-        let order: Vec<_> = request.order.iter().map(OrderKey::to_sort).collect();
+        let mut order: Vec<_> = request.order.iter().map(OrderKey::to_sort).collect();
+        // DataFusion panics on a key that is repeated.
+        let mut seen = HashSet::new();
+        order.retain(|key| seen.insert(key.expr.clone()));
         let follows_row_order = order.is_empty() && request.name != "any_value";
         (request.run)(Aggregation { order, is_distinct: false, follows_row_order, ..aggregation })?
     };

@@ -12,7 +12,7 @@ use super::{Entry, Request, by_name};
 use crate::value::Value;
 use crate::value::arrays::list_array;
 use crate::value::cast::{cast, coerce};
-use crate::value::compare::keys_of;
+use crate::value::compare::{keys_of, order_keys_of};
 use crate::value::from_text::units;
 use crate::value::intervals::Interval;
 use crate::value::rows::Output;
@@ -125,7 +125,7 @@ fn gather(request: &mut Request, value: Value, fractions: Fractions, interpolate
     let name = format!("quantile {interpolates} {fractions:?}");
     request.gathered(&name, vec![value], ty, move |columns, _| {
         let options = SortOptions { descending: fractions.is_descending, nulls_first: false };
-        let sorted = take(&columns[0], &sort_to_indices(&keys_of(&columns[0])?, Some(options), None)?, None)?;
+        let sorted = take(&columns[0], &sort_to_indices(&order_keys_of(&columns[0])?, Some(options), None)?, None)?;
         let found =
             if interpolates { interpolated(&sorted, &fractions, &item)? } else { nearest(&sorted, &fractions)? };
         if fractions.is_list { list_array(OffsetBuffer::from_lengths([found.len()]), found, None) } else { Ok(found) }

@@ -22,6 +22,8 @@ pub(super) const ENTRIES: &[Entry] = &[
     ("kurtosis(value)", &[], |request| of_floats(request, "kurtosis", kurtosis)),
     ("kurtosis_pop(value)", &[], |request| of_floats(request, "kurtosis_pop", population_kurtosis)),
     ("corr(y, x)", &[], |request| of_pairs(request, "corr", correlation)),
+    ("regr_slope(y, x)", &[], |request| of_pairs(request, "regr_slope", slope)),
+    ("regr_r2(y, x)", &[], |request| of_pairs(request, "regr_r2", explained_share)),
 ];
 
 fn floats(request: &Request) -> Result<Option<Vec<Value>>> {
@@ -85,7 +87,7 @@ fn standard_error(values: &[f64]) -> Option<f64> {
 fn skewness(values: &[f64]) -> Option<f64> {
     let count = values.len() as f64;
     let correction = (count * (count - 1.0)).sqrt() / (count - 2.0);
-    (count > 2.0).then(|| correction * moment(values, 3) / moment(values, 2).powf(1.5))
+    (count > 2.0 && moment(values, 2) != 0.0).then(|| correction * moment(values, 3) / moment(values, 2).powf(1.5))
 }
 
 fn population_kurtosis(values: &[f64]) -> Option<f64> {
@@ -99,10 +101,23 @@ fn kurtosis(values: &[f64]) -> Option<f64> {
     Some((count - 1.0) * ((count + 1.0) * excess + 6.0) / ((count - 2.0) * (count - 3.0)))
 }
 
-/// NaN if either does not vary.
-fn correlation(ys: &[f64], xs: &[f64]) -> Option<f64> {
+fn covariance(ys: &[f64], xs: &[f64]) -> f64 {
     let mean_y = mean(ys);
     let mean_x = mean(xs);
-    let covariance = ys.iter().zip(xs).map(|(y, x)| (y - mean_y) * (x - mean_x)).sum::<f64>() / ys.len() as f64;
-    Some(covariance / (moment(ys, 2).sqrt() * moment(xs, 2).sqrt()))
+    ys.iter().zip(xs).map(|(y, x)| (y - mean_y) * (x - mean_x)).sum::<f64>() / ys.len() as f64
+}
+
+/// NaN if either does not vary.
+fn correlation(ys: &[f64], xs: &[f64]) -> Option<f64> {
+    Some(covariance(ys, xs) / (moment(ys, 2).sqrt() * moment(xs, 2).sqrt()))
+}
+
+/// NaN if x does not vary.
+fn slope(ys: &[f64], xs: &[f64]) -> Option<f64> {
+    Some(covariance(ys, xs) / moment(xs, 2))
+}
+
+fn explained_share(ys: &[f64], xs: &[f64]) -> Option<f64> {
+    let share = if moment(ys, 2) == 0.0 { 1.0 } else { correlation(ys, xs)?.powi(2) };
+    (moment(xs, 2) != 0.0).then_some(share)
 }

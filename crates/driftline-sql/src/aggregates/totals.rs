@@ -1,6 +1,8 @@
 //! Counts, sums and means.
 
-use arrow::datatypes::DataType;
+use arrow::array::{ArrayRef, AsArray};
+use arrow::compute::bit_xor;
+use arrow::datatypes::{DataType, Int64Type};
 use datafusion::functions_aggregate::average::avg_udaf;
 use datafusion::functions_aggregate::count::count_udaf;
 use datafusion::functions_aggregate::sum::sum_udaf;
@@ -12,9 +14,9 @@ use crate::functions::{self, nested};
 use crate::value::Value;
 use crate::value::cast::{cast, coerce};
 use crate::value::compare::{equality_key, order_key};
-use crate::value::conditions::{only_if, truth};
+use crate::value::conditions::{case, only_if, truth};
 use crate::value::intervals::{DAYS_PER_MONTH, Interval, MICROS_PER_DAY};
-use crate::value::rows::{RowFunction, instant_of, micros_of_day, time_of};
+use crate::value::rows::{Output, RowFunction, instant_of, micros_of_day, time_of};
 use crate::value::types::{
     BOOLEAN, FLOAT, INTEGER, INTERVAL, TEXT, TIME, TIMESTAMP, decimal, digits, has_date, is_number,
 };
@@ -27,6 +29,7 @@ pub(super) const ENTRIES: &[Entry] = &[
     ("avg(value)", &["mean", "favg"], mean),
     ("weighted_avg(value, weight)", &["wavg"], weighted_mean),
     ("geomean(value)", &["geometric_mean"], geometric_mean),
+    ("bit_xor(value)", &[], exclusive_or),
     ("bool_and(test)", &["every"], |request| of_truths(request, "bool_and")),
     ("bool_or(test)", &[], |request| of_truths(request, "bool_or")),
 ];
@@ -63,6 +66,19 @@ fn of_truths(request: &mut Request, name: &str) -> Result<Option<Value>> {
     let Some(test) = request.only() else { return Ok(None) };
     request.is_distinct = false;
     by_name(request, name, vec![truth(test)?])
+}
+
+fn exclusive_or(request: &mut Request) -> Result<Option<Value>> {
+    let Some(value) = request.only().filter(|value| value.ty.is_integer() || value.ty.is_null()) else {
+        return Ok(None);
+    };
+    if !request.is_distinct {
+        return by_name(request, "bit_xor", vec![value]);
+    }
+    // DataFusion's own fails on a group without values.
+    request.skip_nulls_of(&value);
+    let combined = |columns: &[ArrayRef], _: &_| i64::to_array(vec![bit_xor(columns[0].as_primitive::<Int64Type>())]);
+    request.gathered("bit_xor", vec![coerce(value, &INTEGER)?], INTEGER, combined).map(Some)
 }
 
 /// In the type that is added up.
@@ -116,6 +132,8 @@ fn mean_moment(request: &mut Request, value: Value) -> Result<Value> {
     let total = sum_of(request, coerce(micros.clone(), &decimal(38, 0))?)?;
     let count = request.native(count_udaf(), vec![micros])?;
     let half = functions::call("//", [count.clone(), Value::literal(2_i64)])?;
+    let is_negative = functions::call("<", [total.clone(), Value::literal(0_i64)])?;
+    let half = case(vec![(is_negative, functions::call("negate", [half.clone()])?)], half)?;
     let mean = functions::call("//", [functions::call("+", [total, half])?, count])?;
     let mean =
         if ty == TIME { apply("time_of", time_of, vec![mean])? } else { apply("instant_of", instant_of, vec![mean])? };
@@ -136,9 +154,14 @@ fn of_intervals(request: &mut Request, value: &Value, is_mean: bool) -> Result<O
     totals.push(if is_mean { request.native(count_udaf(), vec![value.clone()])? } else { Value::literal(1_i64) });
     let divided = |months: i64, days: i64, micros: i64, count: i64| {
         let count = count.max(1);
-        let days = days + months % count * DAYS_PER_MONTH;
-        let micros = i128::from(micros) + i128::from(days % count) * i128::from(MICROS_PER_DAY);
-        Interval { months: months / count, days: days / count, micros: (micros / i128::from(count)) as i64 }
+        let days_of_months = months % count * DAYS_PER_MONTH;
+        let days_left = days % count + days_of_months % count;
+        let micros = i128::from(micros) + i128::from(days_left) * i128::from(MICROS_PER_DAY);
+        Interval {
+            months: months / count,
+            days: days / count + days_of_months / count,
+            micros: (micros / i128::from(count)) as i64,
+        }
     };
     apply("interval_of_totals", divided, totals).map(Some)
 }

@@ -36,7 +36,7 @@ impl Binder<'_> {
         let (left, matched) = self.with_time_of_match(left, &ours, &right, &theirs, operator)?;
 
         // Of right rows with the same time, one stands for all.
-        let (right, number) = self.vars.number_rows(right, theirs.iter().map(Var::expr).collect(), Vec::new());
+        let (right, number) = self.vars.number_rows(right, theirs.iter().map(Var::expr).collect(), Vec::new())?;
         let right = right.filter(vec![number.expr().eq(lit(1_u64))]);
         let ours = ours[..ours.len() - 1].iter().chain([&matched]);
         Ok((left, right, ours.zip(&theirs).map(|(ours, theirs)| ours.expr().eq(theirs.expr())).collect()))

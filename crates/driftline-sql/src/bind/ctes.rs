@@ -129,6 +129,9 @@ impl<'a> Binder<'a> {
             return Ok(None);
         } else if uses > 1 {
             return Err(Fault::wrong("a recursive query can name itself only once"));
+        } else if readings(&step.rel, &name) > 1 {
+            return Err(Fault::wrong("this step of a recursive query would read the step before more than once")
+                .with_hint("write its subquery as a join"));
         } else if step.columns.len() != columns.len() {
             return Err(Fault::wrong(format!(
                 "one side has {} columns, and the other {}",
@@ -164,6 +167,16 @@ impl<'a> Binder<'a> {
         self.levels = levels;
         self.locals = locals;
         bound
+    }
+}
+
+/// How often a plan reads the last step of this recursion.
+#[recursive::recursive]
+fn readings(rel: &Rel, recursion: &str) -> usize {
+    match rel.node() {
+        _ if !rel.free().contains(recursion) => 0,
+        Node::Scan { .. } => 1,
+        other => other.inputs().into_iter().map(|input| readings(input, recursion)).sum(),
     }
 }
 

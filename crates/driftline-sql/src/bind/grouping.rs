@@ -13,7 +13,7 @@ use crate::aggregates::{Aggregation, is_count};
 use crate::plan::{Definition, JoinKind, Rel, Var, label_of};
 use crate::value::Value;
 use crate::value::compare::{equality_key, is_among};
-use crate::value::conditions::{case, coalesce, only_if};
+use crate::value::conditions::{case, coalesce, not, only_if};
 use crate::value::types::BOOLEAN;
 use crate::{Fault, Result};
 
@@ -62,9 +62,7 @@ impl Binder<'_> {
             definitions
                 .push((var, case(sets.iter().enumerate().map(branch).collect::<Result<_>>()?, Value::null())?.expr));
         }
-        // A constant is itself in every group.
-        let varying = keys.iter().zip(&vars).filter(|(key, var)| key.constant().is_none() && key.expr != var.expr());
-        Ok((grouped.extend(definitions), varying.map(|(key, var)| (key.expr.clone(), var.expr())).collect()))
+        Ok((grouped.extend(definitions), columns_of_keys(&keys, &vars)))
     }
 
     /// Each row goes to each set, with nulls for the keys that the set lacks.
@@ -127,7 +125,7 @@ impl Binder<'_> {
     /// Equal intervals may be written differently, so they are grouped by their length, and one stands for its group.
     fn aggregate(&mut self, rel: Rel, keys: Vec<Var>, mut aggregations: Vec<(Var, Aggregation)>) -> Result<Rel> {
         let mut restored: Vec<Definition> = Vec::new();
-        for key in keys.iter().filter(|key| equality_key(key.value()).ty != key.ty) {
+        for key in keys.iter().filter(|key| equality_key(key.value()).expr != key.expr()) {
             if restored.iter().all(|(known, _)| known != key) {
                 let first = self.vars.fresh("first", key.ty.clone());
                 restored.push((key.clone(), first.expr()));
@@ -175,6 +173,17 @@ impl Binder<'_> {
         call.is_distinct = false;
         Ok(rel.aggregate([&keys[..], &arguments].concat(), Vec::new()).aggregate(keys, vec![(var, call.into_expr())]))
     }
+}
+
+fn columns_of_keys(keys: &[Value], vars: &[Var]) -> HashMap<PlanExpr, PlanExpr> {
+    // A constant is itself in every group.
+    let varying = || keys.iter().zip(vars).filter(|(key, _)| key.constant().is_none());
+    // The negation of a test such as `a IS NULL` does not hold that test.
+    let tests = varying().filter(|(key, _)| key.ty == BOOLEAN);
+    let mut columns: HashMap<_, _> = tests.map(|(key, var)| (not(key.clone()).expr, not(var.value()).expr)).collect();
+    columns.extend(varying().map(|(key, var)| (key.expr.clone(), var.expr())));
+    columns.retain(|key, column| key != column);
+    columns
 }
 
 fn calls_of(aggregations: impl IntoIterator<Item = (Var, Aggregation)>) -> Vec<Definition> {

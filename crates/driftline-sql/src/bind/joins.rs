@@ -97,10 +97,12 @@ impl<'a> Binder<'a> {
 
     fn positional(&mut self, left: Rel, right: Rel) -> Result<Rel> {
         self.notes.needs_file_order = true;
-        let [(left, ours), (right, theirs)] = [left, right].map(|rel| {
+        let mut numbered = |rel: Rel| {
             let order = ordering::sorted_by(&rel);
             self.vars.number_rows(rel, Vec::new(), order)
-        });
+        };
+        let (left, ours) = numbered(left)?;
+        let (right, theirs) = numbered(right)?;
         let joined = left.join(right, plan::JoinKind::Full, vec![ours.expr().eq(theirs.expr())]);
         Ok(joined.sort(vec![ours.expr().sort(true, false), theirs.expr().sort(true, false)]))
     }

@@ -212,7 +212,7 @@ impl<'a> Binder<'a> {
                 super::check_size(&rel)?;
             }
             if !windows.is_empty() {
-                rel = self.windows_over(rel, windows);
+                rel = self.windows_over(rel, windows)?;
                 later.splice(..0, lists.into_iter().map(Step::Unnest));
             } else if !lists.is_empty() {
                 rel = Rel::new(Node::Unnest { input: rel, lists, position: self.vars.fresh("position", INTEGER) });
@@ -223,7 +223,7 @@ impl<'a> Binder<'a> {
     }
 
     /// A window without an order has its rows as they come, which DataFusion must be told.
-    fn windows_over(&mut self, rel: Rel, mut calls: Vec<Definition>) -> Rel {
+    fn windows_over(&mut self, rel: Rel, mut calls: Vec<Definition>) -> Result<Rel> {
         let sorted_by = ordering::sorted_by(&rel);
         for (_, call) in &mut calls {
             if let Expr::WindowFunction(call) = call
@@ -234,6 +234,6 @@ impl<'a> Binder<'a> {
                 self.notes.needs_file_order |= call.params.partition_by.is_empty() && ordering::has_file_order(&rel);
             }
         }
-        rel.window(calls)
+        self.vars.windows(rel, calls)
     }
 }

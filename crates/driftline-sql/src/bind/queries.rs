@@ -6,6 +6,7 @@ use arrow::array::{ArrayRef, RecordBatch};
 use arrow::datatypes::{Field, Schema};
 use datafusion::common::ScalarValue;
 use datafusion::datasource::MemTable;
+use datafusion::logical_expr::lit;
 
 use super::level::{Clause, Level};
 use super::scope::Scope;
@@ -70,9 +71,19 @@ impl<'a> Binder<'a> {
             let skip = query.offset.as_ref().map(|offset| self.row_count(offset)).transpose()?.flatten().unwrap_or(0);
             let fetch = query.limit.as_ref().map(|limit| self.limit_of(limit, &bound.rel)).transpose()?.flatten();
             self.notes.needs_file_order |= ordering::has_file_order(&bound.rel);
-            bound.rel = ordering::in_its_order(bound.rel).limit(skip, fetch);
+            bound.rel = self.limited(bound.rel, skip, fetch)?;
         }
         super::check_size(&bound.rel).map(|()| bound)
+    }
+
+    fn limited(&mut self, rel: Rel, skip: usize, fetch: Option<usize>) -> Result<Rel> {
+        let order = ordering::sorted_by(&rel);
+        if skip == 0 || fetch.is_some() || order.is_empty() {
+            return Ok(ordering::in_its_order(rel).limit(skip, fetch));
+        }
+        // In a subquery, DataFusion may drop the sort beneath an offset that has no limit.
+        let (numbered, number) = self.vars.number_rows(rel, Vec::new(), order)?;
+        Ok(numbered.filter(vec![number.expr().gt(lit(skip as u64))]))
     }
 
     /// The value of an expression without columns, which may have subqueries.

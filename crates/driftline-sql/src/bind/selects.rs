@@ -66,7 +66,7 @@ impl<'a> Binder<'a> {
         let mut rel = select.filter.iter().try_fold(rel, |rel, condition| self.filter(rel, condition))?;
         self.level().input = rel.clone();
         let mut keys = match &select.group {
-            Some(GroupBy::Sets { keys, .. }) => self.keys(keys, &mut items)?,
+            Some(GroupBy::Sets { keys, sets }) => self.keys(keys, &mut items, sets.len() > 1)?,
             _ => Vec::new(),
         };
 
@@ -84,8 +84,8 @@ impl<'a> Binder<'a> {
         if matches!(select.group, Some(GroupBy::All)) {
             keys = self.keys_among(&clauses.columns);
         }
-        clauses.having = self.in_clause(Clause::Having, |binder| binder.tests(select.having.as_ref()))?;
-        clauses.qualify = self.in_clause(Clause::Qualify, |binder| binder.tests(select.qualify.as_ref()))?;
+        clauses.having = self.in_clause(Clause::Having, |binder| binder.conditions(select.having.as_ref()))?;
+        clauses.qualify = self.in_clause(Clause::Qualify, |binder| binder.conditions(select.qualify.as_ref()))?;
         self.level().clause = Clause::OrderBy;
         for key in &select.distinct_on {
             for value in self.order_values(key, &clauses.columns, &aliases)? {
@@ -115,7 +115,7 @@ impl<'a> Binder<'a> {
         rel = self.apply(rel, steps)?;
         if !clauses.distinct_on.is_empty() {
             let order = if clauses.order.is_empty() { ordering::sorted_by(&rel) } else { clauses.order.clone() };
-            let (numbered, number) = self.vars.number_rows(rel, clauses.distinct_on, order);
+            let (numbered, number) = self.vars.number_rows(rel, clauses.distinct_on, order)?;
             rel = numbered.filter(vec![number.expr().eq(lit(1_u64))]);
         }
         let written: Vec<PlanExpr> = clauses.columns.iter().map(|(_, value)| value.expr.clone()).collect();
@@ -163,13 +163,18 @@ impl<'a> Binder<'a> {
         Ok(rel.sort(keys.iter().zip(vars).map(|(key, var)| key.with_expr(var.expr())).collect()))
     }
 
-    /// The tests that a condition joins by `AND`. With `COLUMNS(…)`, it must hold of each column.
+    /// The tests that a condition joins by `AND`.
     pub(super) fn tests(&mut self, condition: Option<&'a Expr>) -> Result<Vec<PlanExpr>> {
+        Ok(self.conditions(condition)?.into_iter().flat_map(conjuncts).collect())
+    }
+
+    /// It is left whole, as it may be a key of the groups. With `COLUMNS(…)`, there is one for each column.
+    fn conditions(&mut self, condition: Option<&'a Expr>) -> Result<Vec<PlanExpr>> {
         let Some(condition) = condition else { return Ok(Vec::new()) };
         let mut tests = Vec::new();
         for item in self.expand_expr(condition)? {
             let test = truth(self.source_value(&item.source)?).map_err(|fault| fault.at(condition.place))?;
-            tests.extend(conjuncts(test.expr));
+            tests.push(test.expr);
         }
         Ok(tests)
     }
@@ -214,7 +219,7 @@ impl<'a> Binder<'a> {
     }
 
     /// An item that is a key is bound here, and once.
-    fn keys(&mut self, keys: &'a [Expr], items: &mut [Item<'a>]) -> Result<Vec<Value>> {
+    fn keys(&mut self, keys: &'a [Expr], items: &mut [Item<'a>], has_sets: bool) -> Result<Vec<Value>> {
         let mut values = Vec::new();
         for key in keys {
             let scope = &self.level().scope;
@@ -224,7 +229,13 @@ impl<'a> Binder<'a> {
                 None => ordinal(key, items.len())?,
             };
             let source = position.map_or(Source::Expr(key, None), |position| items[position].source.clone());
-            let value = self.in_clause(Clause::GroupBy, |binder| binder.source_value(&source))?;
+            let mut value = self.in_clause(Clause::GroupBy, |binder| binder.source_value(&source))?;
+            if has_sets && position.is_some() && value.constant().is_some() {
+                // Even a constant is null in the sets that lack it.
+                let definition = self.vars.define("key", value)?;
+                value = definition.0.value();
+                self.add_step(Step::Define(definition), "a key")?;
+            }
             if let Some(item) = position.map(|position| &mut items[position]) {
                 if let Source::Expr(Expr { kind: Kind::Path(parts), .. }, _) = item.source
                     && item.naming == Naming::Text

@@ -32,7 +32,7 @@ impl<'a> Binder<'a> {
             }
             _ => {
                 let right = branches.remove(1);
-                self.matched(branches.remove(0), right, operator)
+                self.matched(branches.remove(0), right, operator)?
             }
         };
         if !operator.keeps_repeats {
@@ -47,20 +47,22 @@ impl<'a> Binder<'a> {
     }
 
     /// With `ALL`, a row on the right answers for just one of its repeats on the left.
-    fn matched(&mut self, left: Branch, right: Branch, operator: SetOperator) -> Branch {
+    fn matched(&mut self, left: Branch, right: Branch, operator: SetOperator) -> Result<Branch> {
         let vars = left.1.clone();
-        let [(left, ours), (right, theirs)] = [left, right].map(|(rel, vars)| {
+        let mut with_keys = |(rel, vars): Branch| -> Result<_> {
             let mut keys: Vec<_> = vars.iter().map(|var| equality_key(var.value()).expr).collect();
             if !operator.keeps_repeats {
-                return (rel, keys);
+                return Ok((rel, keys));
             }
-            let (numbered, number) = self.vars.number_rows(rel, keys.clone(), Vec::new());
+            let (numbered, number) = self.vars.number_rows(rel, keys.clone(), Vec::new())?;
             keys.push(number.expr());
-            (numbered, keys)
-        });
+            Ok((numbered, keys))
+        };
+        let (left, ours) = with_keys(left)?;
+        let (right, theirs) = with_keys(right)?;
         let tests = ours.into_iter().zip(theirs).map(|(a, b)| binary_expr(a, Operator::IsNotDistinctFrom, b)).collect();
         let kind = if operator.kind == SetKind::Intersect { JoinKind::Semi } else { JoinKind::Anti };
-        (left.join(right, kind, tests), vars)
+        Ok((left.join(right, kind, tests), vars))
     }
 }
 

@@ -21,12 +21,14 @@ use crate::value::Value;
 use crate::value::cast::{cast, coerce, in_own_type, type_of_all, unify};
 use crate::value::compare::order_key;
 use crate::value::conditions::{case, is_null};
-use crate::value::intervals::Interval;
+use crate::value::intervals::{Interval, MICROS_PER_DAY};
 use crate::value::types::{FLOAT, INTEGER, INTERVAL, TIME, TIMESTAMP, decimal, digits, has_date, is_number, settled};
 use crate::{Fault, Result};
 
 pub(super) const NAMES: [&str; 9] =
     ["row_number", "rank", "dense_rank", "rank_dense", "percent_rank", "cume_dist", "ntile", "lag", "lead"];
+
+const MORE_THAN_ALL_ROWS: u64 = 1 << 60;
 
 /// A window whose names and values are bound.
 #[derive(Clone)]
@@ -269,9 +271,31 @@ fn constant_distance(distance: Value, ty: &DataType) -> Result<ScalarValue> {
     }
     match coerce(distance, ty)?.constant().filter(|distance| !distance.is_null()).ok_or_else(wrong)? {
         ScalarValue::IntervalMonthDayNano(Some(length)) if Interval::from(*length).length() < 0 => Err(wrong()),
+        // DataFusion compares intervals part by part, so hours become days.
+        ScalarValue::IntervalMonthDayNano(Some(length)) => {
+            let Interval { months, days, micros } = Interval::from(*length);
+            let days = days + micros.div_euclid(MICROS_PER_DAY);
+            let length = Interval { months, days, micros: micros.rem_euclid(MICROS_PER_DAY) };
+            Ok(ScalarValue::IntervalMonthDayNano(Some(length.to_arrow()?)))
+        }
         distance if *ty != INTERVAL && *distance < ScalarValue::new_zero(ty)? => Err(wrong()),
         distance => Ok(distance.clone()),
     }
+}
+
+fn is_further(distance: &ScalarValue, other: &ScalarValue) -> Result<bool> {
+    let is_further = distance > other;
+    if let [ScalarValue::IntervalMonthDayNano(Some(ours)), ScalarValue::IntervalMonthDayNano(Some(theirs))] =
+        [distance, other]
+    {
+        let gap = Interval::from(*ours).plus(Interval::from(*theirs).times(-1)?)?;
+        let with_months_of = |days: i64| Interval { months: 0, days: gap.days + gap.months * days, ..gap }.length() > 0;
+        if [28, 31].into_iter().any(|days| with_months_of(days) != is_further) {
+            return Err(Fault::wrong("a frame's ends cannot be told apart in months and days")
+                .with_hint("give both in days, or both in months"));
+        }
+    }
+    Ok(is_further)
 }
 
 fn bounded(frame: &Frame, distances: [Option<ScalarValue>; 2], is_unordered: bool) -> Result<WindowFrame> {
@@ -302,5 +326,15 @@ fn bounded(frame: &Frame, distances: [Option<ScalarValue>; 2], is_unordered: boo
         FrameUnits::Groups => WindowFrameUnits::Groups,
     };
     let [start, end] = distances;
+    let is_empty = match (&frame.start, &frame.end, &start, &end) {
+        (Bound::Following(_), Bound::Following(_), Some(start), Some(end)) => is_further(start, end)?,
+        (Bound::Preceding(_), Bound::Preceding(_), Some(start), Some(end)) => is_further(end, start)?,
+        _ => false,
+    };
+    if is_empty {
+        // DataFusion refuses such bounds.
+        let before_all = || WindowFrameBound::Preceding(ScalarValue::from(MORE_THAN_ALL_ROWS));
+        return Ok(WindowFrame::new_bounds(WindowFrameUnits::Rows, before_all(), before_all()));
+    }
     Ok(WindowFrame::new_bounds(units, bound(&frame.start, start), bound(&frame.end, end)))
 }

@@ -10,11 +10,17 @@ use datafusion::logical_expr::{BinaryExpr, Expr, Operator, SortExpr, binary_expr
 
 use super::{Definition, JoinKind, Node, Rel, Var, Vars, names_in, ordering, replaced};
 use crate::aggregates::is_count;
+use crate::value::types::BOOLEAN;
 use crate::{Fault, Result};
 
 /// `tests` may name the columns of both.
 #[recursive::recursive]
-pub(crate) fn join(vars: &mut Vars, outer: Rel, inner: Rel, kind: JoinKind, mut tests: Vec<Expr>) -> Result<Rel> {
+pub(crate) fn join(vars: &mut Vars, outer: Rel, mut inner: Rel, kind: JoinKind, mut tests: Vec<Expr>) -> Result<Rel> {
+    // DataFusion's sort-merge join passes over a condition that names no column.
+    for test in tests.iter_mut().filter(|test| kind != JoinKind::Inner && !test.any_column_refs()) {
+        let passes = vars.fresh("passes", BOOLEAN);
+        inner = inner.extend(vec![(passes.clone(), std::mem::replace(test, passes.expr()))]);
+    }
     let ties: Vec<Var> = match inner.free() {
         free if free.is_empty() => Vec::new(),
         free => outer.columns().iter().filter(|var| free.contains(&*var.name)).cloned().collect(),
@@ -304,7 +310,7 @@ impl Keying<'_> {
         let keyed = self.keyed(input)?;
         let rename = |key: SortExpr| Ok(key.with_expr(keyed.renamed(&key.expr, self.ties)?));
         let order = ordering::sorted_by(input).into_iter().map(rename).collect::<Result<_>>()?;
-        let (rel, number) = self.vars.number_rows(keyed.rel, keyed.keys.iter().map(Var::expr).collect(), order);
+        let (rel, number) = self.vars.number_rows(keyed.rel, keyed.keys.iter().map(Var::expr).collect(), order)?;
         let is_within = fetch.map(|fetch| number.expr().lt_eq(lit(skip.saturating_add(fetch) as u64)));
         let tests = [number.expr().gt(lit(skip as u64))].into_iter().chain(is_within).collect();
         Ok(Keyed { rel: rel.filter(tests), keys: keyed.keys })

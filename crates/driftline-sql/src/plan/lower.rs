@@ -154,6 +154,11 @@ impl Lowering {
                 let plan = self.plan(input, &with(needed, keys.iter().map(|key| &key.expr)))?;
                 LogicalPlan::Sort(Sort { expr: keys.clone(), input: plan.into(), fetch: None })
             }
+            // DataFusion's sort panics if it is to keep no rows.
+            Node::Limit { input, fetch: Some(0), .. } => {
+                let schema = Arc::clone(self.plan(input, needed)?.schema());
+                LogicalPlan::EmptyRelation(EmptyRelation { produce_one_row: false, schema })
+            }
             Node::Limit { input, skip, fetch } => {
                 LogicalPlanBuilder::from(self.plan(input, needed)?).limit(*skip, *fetch)?.build()?
             }
@@ -202,7 +207,10 @@ impl Lowering {
         mut calls: Vec<&'a Definition>,
         needed: &Needed<'a>,
     ) -> Result<LogicalPlan> {
-        let mut plan = self.plan(input, &with(needed, calls.iter().map(|(_, call)| call)))?;
+        let needed = with(needed, calls.iter().map(|(_, call)| call));
+        let plan = self.plan(input, &needed)?;
+        // DataFusion would work out what adjacent windows share beneath them all, though one may need another's result.
+        let mut plan = self.project(plan, passed_on(input, &needed))?;
         let keys_of = |(_, call): &'a Definition| match call {
             Expr::WindowFunction(call) => Some((&call.params.partition_by, &call.params.order_by)),
             _ => None,

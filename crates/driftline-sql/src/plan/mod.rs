@@ -108,14 +108,35 @@ impl Vars {
         Rel::new(Node::Scan { table: Arc::new(Scanned { name: "shared".into(), provider: spool, origin }), vars })
     }
 
+    /// Their keys become columns first, since DataFusion cannot always tell that rows are sorted by an expression.
+    pub(crate) fn windows(&mut self, rel: Rel, mut calls: Vec<Definition>) -> Result<Rel> {
+        let mut definitions: Vec<Definition> = Vec::new();
+        for (_, call) in &mut calls {
+            let Expr::WindowFunction(call) = call else { continue };
+            let order = call.params.order_by.iter_mut().map(|key| &mut key.expr);
+            for key in call.params.partition_by.iter_mut().chain(order).filter(|key| key.try_as_col().is_none()) {
+                let known = definitions.iter().find(|(_, expr)| expr == key).map(|(var, _)| var.expr());
+                *key = match known {
+                    Some(column) => column,
+                    None => {
+                        let var = self.fresh("key", self.typed(key.clone())?.ty);
+                        definitions.push((var.clone(), key.clone()));
+                        var.expr()
+                    }
+                };
+            }
+        }
+        Ok(rel.extend(definitions).window(calls))
+    }
+
     /// Numbers the rows of each partition from 1.
-    pub(crate) fn number_rows(&mut self, rel: Rel, partition: Vec<Expr>, order: Vec<SortExpr>) -> (Rel, Var) {
+    pub(crate) fn number_rows(&mut self, rel: Rel, partition: Vec<Expr>, order: Vec<SortExpr>) -> Result<(Rel, Var)> {
         let mut call = WindowFunction::new(row_number_udwf(), Vec::new());
         call.params.window_frame = WindowFrame::new((!order.is_empty()).then_some(true));
         call.params.partition_by = partition;
         call.params.order_by = order;
         let number = self.fresh("row_number", DataType::UInt64);
-        (rel.window(vec![(number.clone(), call.into())]), number)
+        Ok((self.windows(rel, vec![(number.clone(), call.into())])?, number))
     }
 }
 

@@ -68,7 +68,8 @@ impl Engine {
         options.optimizer.max_passes = 1;
         // Our plans say of every column that it may be null, and have none of its metadata.
         options.execution.skip_physical_aggregate_schema_check = true;
-        let state = SessionStateBuilder::new().with_config(host.restrict(config)).with_runtime_env(runtime).build();
+        let state = SessionStateBuilder::new().with_config(host.restrict(config)).with_runtime_env(runtime);
+        let state = state.with_physical_optimizer_rules(super::physical::rules(saves_memory)).build();
 
         // Its simplifier is left out: binding has folded the constants, and some of its rules are wrong for nulls.
         let mut rules: Vec<Arc<dyn OptimizerRule + Send + Sync>> = vec![

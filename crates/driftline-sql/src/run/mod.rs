@@ -2,6 +2,7 @@
 
 mod engine;
 mod memory;
+mod physical;
 
 use std::collections::{BTreeSet, HashMap};
 use std::fmt;

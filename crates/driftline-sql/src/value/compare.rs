@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, BooleanArray, make_comparator};
 use arrow::buffer::NullBuffer;
-use arrow::compute::SortOptions;
+use arrow::compute::{SortOptions, is_null, nullif};
 use arrow::datatypes::{DataType, Decimal128Type, Float32Type, Float64Type, IntervalMonthDayNanoType};
+use arrow::row::{RowConverter, SortField};
 use datafusion::logical_expr::{Operator, binary_expr};
 use driftline_core::MAX_DECIMAL_DIGITS;
 
@@ -94,17 +95,38 @@ fn in_type_of_only_variable(values: &[Value]) -> Option<Vec<Value>> {
     values.iter().map(one).collect()
 }
 
-/// DataFusion takes 24 hours for another interval than a day.
+/// DataFusion takes 24 hours for another interval than a day, and within a list, -0.0 for another float than 0.0.
 pub(crate) fn equality_key(value: Value) -> Value {
     let ty = replace_scalars(&value.ty, &|ty| if *ty == INTERVAL { LENGTH } else { ty.clone() });
-    if ty == value.ty { value } else { key_kernel().call([value], ty) }
+    let holds_floats =
+        ty.is_nested() && ty != replace_scalars(&ty, &|ty| if ty.is_floating() { TEXT } else { ty.clone() });
+    if ty == value.ty && !holds_floats { value } else { key_kernel().call([value], ty) }
 }
 
 /// What to sort by.
 pub(crate) fn order_key(value: Value) -> Result<Value> {
     value.refuse_if_in_doubt("ordered")?;
     let value = if value.ty.is_null() { cast(value, &TEXT)? } else { value };
+    if value.ty.is_nested() {
+        return Ok(nested_key_kernel().call([value], DataType::Binary));
+    }
     Ok(signless(equality_key(value)))
+}
+
+pub(crate) fn nested_key_kernel() -> Kernel {
+    Kernel::new("nested_key", |arguments| order_keys_of(&arguments.values[0])).safe()
+}
+
+/// As [`keys_of`], but lists and structs become bytes. A null within one is greater than any value, where Arrow would put it
+/// first or last as it does the nulls outside.
+pub(crate) fn order_keys_of(values: &ArrayRef) -> Result<ArrayRef> {
+    let keys = keys_of(values)?;
+    if !keys.data_type().is_nested() {
+        return Ok(keys);
+    }
+    let converter = RowConverter::new(vec![SortField::new_with_options(keys.data_type().clone(), NULLS_LAST)])?;
+    let bytes = converter.convert_columns(std::slice::from_ref(&keys))?.try_into_binary()?;
+    Ok(nullif(&bytes, &is_null(&keys)?)?)
 }
 
 /// Without the sign of a zero or a NaN.

@@ -12,11 +12,11 @@ use arrow::datatypes::{
     TimestampMicrosecondType,
 };
 use driftline_core::MAX_DECIMAL_DIGITS;
-use serde_json::value::RawValue;
 
 use super::arrays::{field_of, items_of};
 use super::from_text::{self, Moment};
 use super::intervals::{Interval, MICROS_PER_DAY};
+use super::nested_text;
 use super::rows::{Output, instant_of, unsigned_nan};
 use super::to_text::{text_of, to_text};
 use super::types::{FLOAT, INTEGER, digits, has_date, is_number, is_tuple, name_of, own_type};
@@ -138,26 +138,20 @@ fn of_text(texts: &StringArray, to: &DataType, mode: Mode) -> Result<ArrayRef> {
         DataType::Timestamp(_, None) => each(texts, |text| Moment::parse(text)?.local()),
         DataType::Timestamp(..) => each(texts, |text| Moment::parse(text)?.instant()),
         DataType::Interval(_) => each(texts, |text| Interval::parse(text).filter(|it| it.to_arrow().is_ok())),
-        DataType::List(_) => convert(&each(texts, json_items)?, to, mode),
-        DataType::Struct(fields) => of_json_objects(texts, fields, mode),
+        DataType::List(_) => convert(&each(texts, nested_text::items)?, to, mode),
+        DataType::Struct(fields) => of_text_fields(texts, fields, mode),
         _ => Ok(new_null_array(to, texts.len())),
     }
 }
 
-/// A string without its quotes, and anything else as it is written.
-fn json_text(value: &RawValue) -> Option<String> {
-    serde_json::from_str(value.get()).unwrap_or_else(|_| Some(value.get().into()))
-}
-
-fn json_items(text: &str) -> Option<Vec<Option<String>>> {
-    Some(serde_json::from_str::<Vec<&RawValue>>(text).ok()?.into_iter().map(json_text).collect())
-}
-
-fn of_json_objects(texts: &StringArray, fields: &Fields, mode: Mode) -> Result<ArrayRef> {
-    type Object<'a> = std::collections::HashMap<String, &'a RawValue>;
-    let objects: Vec<Option<Object>> = texts.iter().map(|text| serde_json::from_str(text?).ok()).collect();
+fn of_text_fields(texts: &StringArray, fields: &Fields, mode: Mode) -> Result<ArrayRef> {
+    let objects: Vec<_> = texts.iter().map(|text| nested_text::fields(text?)).collect();
     let column = |field: &FieldRef| {
-        let values = objects.iter().map(|object| json_text(object.as_ref()?.get(field.name())?));
+        let values = objects.iter().map(|object| {
+            let object = object.as_ref()?;
+            let in_any_case = || Some(object.iter().filter(|(name, _)| is_same_name(name, field.name())).min()?.1);
+            object.get(field.name()).or_else(in_any_case)?.clone()
+        });
         convert(&String::to_array(values.collect())?, field.data_type(), mode)
     };
     let columns = fields.iter().map(column).collect::<Result<_>>()?;

@@ -18,8 +18,11 @@ pub(crate) fn units(text: &str, places: u8) -> Option<Units> {
     let text = text.trim();
     if let (Ok(count), 0) = (text.parse(), places) {
         return Some(Units { count, is_rounded: false });
-    } else if let (Some(digits), 0) = (text.strip_prefix("0x"), places) {
-        return Some(Units { count: u64::from_str_radix(digits, 16).ok()?.into(), is_rounded: false });
+    }
+    for (prefix, radix) in [("0x", 16), ("0X", 16), ("0b", 2), ("0B", 2)] {
+        if let (Some(digits), 0) = (text.strip_prefix(prefix), places) {
+            return Some(Units { count: u64::from_str_radix(digits, radix).ok()?.into(), is_rounded: false });
+        }
     }
     let text = without_underscores(text)?;
     let (mantissa, exponent) = text.split_once(['e', 'E']).unwrap_or((&text, "0"));
@@ -80,7 +83,9 @@ impl Moment {
     /// The year comes first and has four digits, so that `13/03/55` is not taken for a day in the year 13.
     pub(crate) fn parse(text: &str) -> Option<Self> {
         let mut rest = text.trim();
-        if let (8, Ok(number)) = (rest.len(), rest.parse()) {
+        if rest.eq_ignore_ascii_case("epoch") {
+            return Some(Self { date: DateTime::UNIX_EPOCH.date_naive(), micros: 0, zone: None });
+        } else if let (8, Ok(number)) = (rest.len(), rest.parse()) {
             return Some(Self { date: date_of_number(number)?, micros: 0, zone: None });
         }
         let year = digits(&mut rest, 4, 6)?;

@@ -169,11 +169,11 @@ fn amount(number: &str, unit: Interval) -> Option<Interval> {
     }
     let count: f64 = number.parse().ok()?;
     let length = unit.scaled(|part| part * count).ok()?;
-    // A part of a year is whole months, and a part of a month is whole days.
+    // A part of a year is rounded to months, and a part of a quarter to days.
     Some(match unit.months {
-        0 => length,
-        1 | 3 => Interval { micros: 0, ..length },
-        _ => Interval::of_months(length.months),
+        0 | 1 => length,
+        3 => Interval { days: length.days + length.micros * 2 / MICROS_PER_DAY, micros: 0, ..length },
+        _ => Interval::of_months(length.months + length.days * 2 / DAYS_PER_MONTH),
     })
 }
 

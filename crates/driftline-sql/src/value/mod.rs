@@ -10,6 +10,7 @@ pub(crate) mod from_text;
 pub(crate) mod intervals;
 pub(crate) mod kernel;
 mod narrow;
+mod nested_text;
 pub(crate) mod rows;
 pub(crate) mod to_text;
 pub(crate) mod types;
