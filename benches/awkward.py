@@ -107,6 +107,24 @@ def long_sum(source: Path, columns: int) -> list[str]:
     return ["sql", f"select {' + '.join(names(columns))} as whole from '{source}'"]
 
 
+def from_file(source: Path, query: str) -> list[str]:
+    script = source.parent / "query.sql"
+    script.write_text(query)
+    return ["sql", "--file", str(script), "--format", "csv"]
+
+
+def many_alternatives(source: Path, terms: int) -> list[str]:
+    write_wide(source / "wide.csv", 50)
+    columns = names(50)
+    condition = " or ".join(f"{columns[term % 50]} = {term}" for term in range(terms))
+    return from_file(source, f"select count(*) from '{source}' where {condition}")
+
+
+def wide_select(source: Path, columns: int) -> list[str]:
+    write_wide(source / "wide.csv", columns)
+    return from_file(source, f"select {', '.join(names(columns))} from '{source}'")
+
+
 SHAPES = {
     "clipped-quotes": Shape("{} rows that lack their outer quotes", 2000, clipped_quotes, may_be_refused=True),
     "drifting-keys": Shape("{} files, each with new nested keys", 10, drifting_keys),
@@ -118,6 +136,8 @@ SHAPES = {
     "many-members": Shape("A zip of {} members", 5000, many_members),
     "unique-column": Shape("{} values of a `unique` column", 1_000_000, unique_column),
     "long-sum": Shape("A sum across {} columns", 60, long_sum),
+    "many-ors": Shape("A filter of {} `OR`s", 500, many_alternatives),
+    "wide-select": Shape("A select of {} columns", 1000, wide_select),
 }
 
 if __name__ == "__main__":

@@ -108,7 +108,9 @@ fn one_stray_value_does_not_turn_thousands_into_fractions() {
 fn a_sum_of_plain_text_is_a_wrong_call() {
     let scratch = Scratch::new();
     scratch.write("drops/a.csv", "id,town\n1,Ely\n");
-    let refused =
-        scratch.sql("select sum(town) from 'drops'", "").exits(crate::support::WRONG_CALL).says(&["sum(Utf8)"]);
+    let refused = scratch
+        .sql("select sum(town) from 'drops'", "")
+        .exits(crate::support::WRONG_CALL)
+        .says(&["`sum` does not take (string)"]);
     assert!(!refused.stderr.contains("bug"), "{}", refused.stderr);
 }

@@ -73,6 +73,11 @@ fn chain(term: &str, joint: &str, count: usize) -> String {
     numbered(term, count).lines().collect::<Vec<_>>().join(joint)
 }
 
+/// Each is the one before it, twice.
+fn doubling_aliases(count: usize) -> String {
+    (1..=count).map(|number| format!("a{0} + a{0} as a{number}", number - 1)).collect::<Vec<_>>().join(", ")
+}
+
 fn run_long(scratch: &Scratch, query: &str) -> Run {
     scratch.write("drops/a.csv", "n\n3\n-3\n");
     scratch.write("long.sql", query);
@@ -85,7 +90,11 @@ fn long_sql_within_the_limits_is_answered() {
     for (query, answer) in [
         (format!("select n from t where {}", chain("n = #", " or ", 3000)), "3"),
         (format!("select n from t where {} or n is distinct from 3 or n = 0", chain("n = 10#", " or ", 99)), "-3"),
-        (format!("select {} as s from t where n = 3", chain("n", " + ", 200)), "600"),
+        (format!("select {} as s from t where n = 3", chain("n", " + ", 1000)), "3000"),
+        (format!("select n from t where {}", chain("n <> 3#", " and ", 2000) + " and n > 0"), "3"),
+        (format!("select n{} from t where n = 3", "::text::int".repeat(490)), "3"),
+        (format!("select max(n) from {}t{}", "(select n + 1 as n from ".repeat(99), ")".repeat(99)), "102"),
+        (format!("select count(*) from ({})", chain("select #", " union all ", 990)), "990"),
         ("select n - 1 - n - 4 + 10 + n * n * 2 from t where n = 3".into(), "23"),
         (format!("select case {} end from t where n = 3", chain("when n = # then -#", " ", 1000)), "-3"),
         (format!("select count(*) from (values {})", chain("(-#, null)", ", ", 100)), "100"),
@@ -98,9 +107,9 @@ fn long_sql_within_the_limits_is_answered() {
 fn sql_past_a_limit_is_a_wrong_call() {
     let scratch = Scratch::new();
     for (query, limit) in [
-        (format!("select n from t where {}", chain("n = #", " or ", 20_000)), "25000"),
-        (format!("select n from t where {}", chain("n <> #", " and ", 1001)), "1000"),
-        (format!("select {} from t", chain("n", " + ", 1001)), "1000"),
+        (format!("select 1 from {}t{}", "(from ".repeat(101), ")".repeat(101)), "100"),
+        (format!("select n as a0, {} from t", doubling_aliases(40)), "limit"),
+        (format!("select {} from t", chain("n", " + ", 1002)), "1000"),
         (format!("select n{} from t", "::int".repeat(5000)), "1000"),
         (chain("select #, 1", " union all ", 1001), "1000"),
         (format!("select 1 from {}", chain("t as t#", ", ", 1001)), "1000"),

@@ -36,6 +36,26 @@ fn the_walk_through_does_what_it_says() {
     assert!(compared > 10);
 }
 
+/// Each `sql` block prints the `text` block that follows it.
+#[test]
+fn the_guide_to_sql_shows_what_its_queries_give() {
+    let scratch = Scratch::new();
+    for entry in Path::new(env!("CARGO_MANIFEST_DIR")).join("../../testdata/shop").read_dir().unwrap() {
+        let entry = entry.unwrap();
+        scratch.write(entry.file_name().to_str().unwrap(), std::fs::read(entry.path()).unwrap());
+    }
+    let blocks: Vec<&str> = include_str!("../../../../docs/sql.md").split("```").skip(1).step_by(2).collect();
+    let examples: Vec<_> = blocks
+        .windows(2)
+        .filter_map(|pair| pair[0].strip_prefix("sql\n").zip(pair[1].strip_prefix("text\n")))
+        .collect();
+    assert!(examples.len() > 5);
+    for (query, expected) in examples {
+        let printed = scratch.command("sql").arg(query.trim()).output().unwrap();
+        assert_eq!(String::from_utf8([printed.stdout, printed.stderr].concat()).unwrap(), expected);
+    }
+}
+
 /// Each file's comments give the commands that prepare it after `$`, and its answer after `>`.
 #[test]
 fn the_worked_queries_give_their_answers() {

@@ -57,7 +57,7 @@ fn a_derived_value_that_would_wrap_around_rejects_its_row() {
 #[test]
 fn derived_columns_follow_defaults_and_a_failure_rejects_only_its_row() {
     let scratch = Scratch::new();
-    let derive = "derive: [{name: each, sql: 100 / parts}, {name: huge, sql: parts * 4000000000000000000}]";
+    let derive = "derive: [{name: each, sql: 100 // parts}, {name: huge, sql: parts * 4000000000000000000}]";
     scratch
         .contract("{name: id, type: int64}, {name: parts, type: int64, default: 2}", &format!("{derive}\n{LENIENT}"));
     scratch.deliver("a.csv", "id,parts\n1,1\n2,0\n3,\n4,3\n", "").succeeds();

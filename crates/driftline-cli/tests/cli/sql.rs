@@ -1,5 +1,6 @@
 //! Queries over files as they lie.
 
+mod around;
 mod joins;
 mod meaning;
 mod sums;
@@ -250,10 +251,10 @@ fn a_fault_in_sql_is_pointed_at_with_the_nearest_name() {
         ("select * from parcles", "did you mean `parcels`?"),
         (
             "select 1;\nselect id\nfrom parcels wher id = 1",
-            "line 3: Expected: end of statement, found: id\n  from parcels wher id = 1\n                    ^",
+            "line 3: expected the end of the statement, but found `id`\n  from parcels wher id = 1\n                    ^\nhint: is `wher` meant to be WHERE?",
         ),
         ("select id from", "select id from\n                ^"),
-        ("select 'open", "Unterminated"),
+        ("select 'open", "not closed"),
         (r#"select * from "postgres://u:hunter2@127.0.0.1:1/d".t"#, "single quotes"),
         ("select /* it's */ 1 from 'postgres://u:hunter2@127.0.0.1:1/d' a b", "postgres://u"),
         ("select * from parcels a left join (select 7 as n) using (id)", "no column `id` on the right"),
@@ -286,14 +287,14 @@ fn integer_arithmetic_never_wraps() {
     let scratch = Scratch::new();
     scratch.save("a.parquet", "select cast(2000000000 as int) as n");
     for sql in [
-        "select n * n from 'a.parquet'",
-        "select 1 from 'a.parquet' where n + n < 0",
-        "select sum(n + n) from 'a.parquet'",
+        "select n * n * n from 'a.parquet'",
+        "select 1 from 'a.parquet' where n * n + n * n + n * n < 0",
         "select 9223372036854775807 + 1",
-        "select -(-n - cast(147483648 as int)) from 'a.parquet'",
+        "select -(-n * n - 5223372036854775808) from 'a.parquet'",
     ] {
-        scratch.sql(sql, "").exits(1).says(&["Overflow", "wider type"]);
+        scratch.sql(sql, "").exits(1).says(&["does not fit", "wider type"]);
     }
+    assert_eq!(scratch.query("select n + n from 'a.parquet'"), ["4000000000"]);
     let sql =
         "select n - 1, count(*) + 1, row_number() over (order by n - 1) from 'a.parquet' group by n - 1 limit 1 + 1";
     assert_eq!(scratch.query(sql), ["1999999999,2,1"]);

@@ -71,9 +71,9 @@ fn a_script_has_views_and_may_come_from_standard_input() {
 }
 
 #[test]
-fn a_script_writes_nothing_and_no_view_reads_itself() {
+fn a_script_changes_no_source_and_no_view_reads_itself() {
     let cases = [
-        "copy (select 1) to 'out.csv'",
+        "insert into 'out.csv' values (1)",
         "create view v as select 1; create view v as select 2",
         "create view v as select 1; create view w as from v; create or replace view v as from w",
         "create view v as select 1; drop view v; from v",

@@ -135,6 +135,14 @@ impl<'a> Binder<'a> {
             let name = borrowed::call("substr_index", vec![path, Value::literal("/"), Value::literal(-1_i64)])?;
             return Ok(Some((SOURCE_NAME.into(), name, parts.len())));
         }
+        // PostgreSQL counts the columns of VALUES from 1.
+        if let Some(number @ 1..) = last.text.strip_prefix("column").and_then(|number| number.parse::<usize>().ok()) {
+            let ours = Name { text: format!("col{}", number - 1), place: last.place };
+            let found = self.resolve(&[&parts[..parts.len() - 1], &[ours]].concat()).ok();
+            return Ok(found
+                .filter(|(_, value, _)| value.origin.is_none())
+                .map(|(_, value, taken)| (last.text.clone(), value, taken)));
+        }
         let [only] = parts else { return Ok(None) };
         if let Some(function) = NILADIC.into_iter().find(|function| only.is(function)) {
             return Ok(Some((only.text.clone(), self.scalar_call(function, &[], &[])?, 1)));

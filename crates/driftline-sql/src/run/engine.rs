@@ -29,6 +29,7 @@ use crate::{Fault, Host, Result};
 const BATCHES_AHEAD: usize = 16;
 /// Past so many columns, the rules that look each one up among all others cost more than they save.
 const MOST_COLUMNS_TO_TIDY: usize = 500;
+const SLOW_WHEN_WIDE: [&str; 3] = ["FilterPushdown", "FilterPushdown(Post)", "ProjectionPushdown"];
 
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
@@ -69,7 +70,9 @@ impl Engine {
         // Our plans say of every column that it may be null, and have none of its metadata.
         options.execution.skip_physical_aggregate_schema_check = true;
         let state = SessionStateBuilder::new().with_config(host.restrict(config)).with_runtime_env(runtime);
-        let state = state.with_physical_optimizer_rules(super::physical::rules(saves_memory)).build();
+        let mut physical_rules = super::physical::rules(saves_memory);
+        physical_rules.retain(|rule| width <= MOST_COLUMNS_TO_TIDY || !SLOW_WHEN_WIDE.contains(&rule.name()));
+        let state = state.with_physical_optimizer_rules(physical_rules).build();
 
         // Its simplifier is left out: binding has folded the constants, and some of its rules are wrong for nulls.
         let mut rules: Vec<Arc<dyn OptimizerRule + Send + Sync>> = vec![

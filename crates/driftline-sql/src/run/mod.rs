@@ -134,12 +134,8 @@ impl<'a> Run<'a> {
         } else {
             DisplayableExecutionPlan::new(&*physical).indent(true).to_string()
         };
-        let kinds = StringArray::from(vec!["logical_plan", "physical_plan"]);
-        let plans = StringArray::from(vec![logical.display_indent().to_string(), shown]);
-        Ok(Answer::of_batch(RecordBatch::try_from_iter([
-            ("plan_type", Arc::new(kinds) as _),
-            ("plan", Arc::new(plans) as _),
-        ])?))
+        let lines = StringArray::from_iter_values(shown.lines());
+        Ok(Answer::of_batch(RecordBatch::try_from_iter([("plan", Arc::new(lines) as _)])?))
     }
 
     async fn plan(&mut self, query: &Query, view: Option<&Name>) -> Result<Planned> {

@@ -227,10 +227,22 @@ impl<'a> Parser<'a> {
             _ => format!("found `{}`", self.written(self.at, self.at + 1)),
         };
         let fault = Fault::wrong(format!("expected {what}, but {found}")).at(self.place());
-        if self.is_reserved() && what.contains("name") {
+        if let Some((word, keyword)) = self.misspelt_keyword() {
+            return fault.with_hint(format!("is `{word}` meant to be {}?", keyword.to_uppercase()));
+        } else if self.is_reserved() && what.contains("name") {
             return fault.with_hint("a name that is a keyword goes in double quotes");
         }
         fault
+    }
+
+    /// The last word, which may have been taken for an alias, or the next.
+    fn misspelt_keyword(&self) -> Option<(&str, &str)> {
+        let keywords = ["select", "from", "where", "group", "order", "having", "limit", "join", "union", "qualify"];
+        let mut words = [self.at.saturating_sub(1), self.at].into_iter().map(|at| self.token(at));
+        words.find_map(|word| {
+            let is_near = |keyword: &&str| strsim::damerau_levenshtein(keyword, &word.text.to_lowercase()) == 1;
+            Some((word.text.as_str(), keywords.into_iter().find(is_near).filter(|_| word.kind == TokenKind::Word)?))
+        })
     }
 
     fn refuse<T>(&self, clause: &str, instead: &str) -> Result<T> {

@@ -1,5 +1,7 @@
 //! The dialect's cases, which are `sqllogictest` files in `cases/`.
 
+mod foreign;
+mod manual;
 mod records;
 
 use std::path::{Path, PathBuf};

@@ -7,6 +7,7 @@ use arrow::array::{ArrayRef, BooleanArray};
 use arrow::datatypes::SchemaRef;
 use datafusion::catalog::Session;
 use datafusion::common::pruning::PruningStatistics;
+use datafusion::common::tree_node::TreeNode;
 use datafusion::common::{Column, DFSchema, ScalarValue};
 use datafusion::error::Result;
 use datafusion::logical_expr::utils::conjunction;
@@ -22,6 +23,10 @@ use super::scan::{Task, all_tasks};
 use super::stored::StoredTable;
 use crate::feed::Conformed;
 
+/// DataFusion's time to prepare a filter for statistics grows with the square of its size.
+const MOST_PARTS: usize = 500;
+const MOST_FILTERS: usize = 100;
+
 /// A subquery cannot be put to statistics, and must stay in the plan to become a join.
 pub(super) fn pushdown(filters: &[&Expr]) -> Vec<TableProviderFilterPushDown> {
     use TableProviderFilterPushDown::{Inexact, Unsupported};
@@ -29,7 +34,17 @@ pub(super) fn pushdown(filters: &[&Expr]) -> Vec<TableProviderFilterPushDown> {
 }
 
 fn predicate(schema: &SchemaRef, filters: &[Expr], state: &dyn Session) -> Result<Option<PruningPredicate>> {
-    let Some(filter) = conjunction(filters.iter().cloned()) else { return Ok(None) };
+    let is_short = |filter: &&Expr| {
+        let mut parts = 0;
+        let is_long = filter.exists(|_| {
+            parts += 1;
+            Ok(parts > MOST_PARTS)
+        });
+        is_long.is_ok_and(|is_long| !is_long)
+    };
+    let Some(filter) = conjunction(filters.iter().filter(is_short).take(MOST_FILTERS).cloned()) else {
+        return Ok(None);
+    };
     let filter = state.create_physical_expr(filter, &DFSchema::try_from(Arc::clone(schema))?)?;
     PruningPredicateBuilder::new().with_file_schema(Arc::clone(schema)).try_build(filter).map(Some)
 }

@@ -61,6 +61,10 @@ fn answers_are_those_of_postgres() {
         "not (id > 3) is distinct from true and g = 2 or n = 8",
         "(id > 3) is distinct from (g = 2 and n = 7)",
         "cast(fee as int) = 1",
+        "exists (select 1 from (select count(*) as c from b where k = id) t where c = 0)",
+        "exists (select 1 from b where b.g = a.g offset 1)",
+        "2 in (select rank() over (order by k) from b where b.g = a.g)",
+        "exists (select 1 from b x left join (select * from b where k = id) t on true where t.k is null)",
         "cast(fee as decimal(18,1)) in (2.6, 1.3, 7, 8)",
         "date '2031-01-01' + interval '36 hours' = timestamp '2031-01-02 12:00:00'",
         "interval '-1 second' + date '2031-01-01' < date '2031-01-01'",
@@ -92,12 +96,11 @@ fn answers_are_those_of_postgres() {
 }
 
 #[test]
-fn whole_days_keep_a_date_a_date_and_a_failed_cast_is_null() {
+fn a_date_and_an_interval_make_a_timestamp_and_a_failed_cast_is_null() {
     let scratch = Scratch::new();
-    assert_eq!(scratch.query("select date '2031-01-31' + interval '1 month 24 hours'"), ["2031-03-01"]);
     scratch.write("a.csv", "n\n1\n9000000000\n");
     let hours = "select date '2031-01-31' - (n || ' hours')::interval from 'a.csv' where n = 1";
-    scratch.sql(hours, "").exits(1).says(&["cast the date to a timestamp"]);
+    assert_eq!(scratch.query(hours), ["2031-01-30T23:00:00"]);
     assert_eq!(scratch.query("select n from 'a.csv' where try_cast(n as int) > 0"), ["1"]);
 }
 
@@ -115,20 +118,12 @@ fn no_name_of_a_users_is_taken_for_a_subquerys_column() {
 fn a_clause_that_would_be_passed_over_is_refused() {
     let scratch = with_nulls_and_repeats();
     let cases = [
-        ("select * from a tablesample (10 percent)", "random()"),
+        ("select * from a tablesample (10 percent) repeatable (1)", "a seed"),
         ("select g, count(*) from a group by g with rollup", "ROLLUP (a, b)"),
         ("select * from a prewhere id = 1", "PREWHERE"),
-        ("select * from a start with id = 1 connect by id = g", "RECURSIVE"),
-        ("select * from a where exists (from (select count(*) as c from b where k = id) where c = 0)", "count(*)"),
-        ("select * from a left join b on a.n in (select n from b)", "move it to WHERE"),
-        ("select * from a where exists (select 1 from b where k = id offset 1)", "beneath OFFSET"),
-        ("select * from a where 1 in (select rank() over (order by k) from b where k = id)", "beneath a window"),
-        ("select * from a where exists (select 1 from b where k = id group by rollup (k))", "beneath ROLLUP"),
-        (
-            "select * from a where exists (from range(2) left join (select * from b where k = id) t on true)",
-            "an outer join",
-        ),
-        ("select * from range(2) with ordinality", "row_number"),
+        ("select * from a connect by id = g", "RECURSIVE"),
+        ("select * from a order by g collate nocase", "lower("),
+        ("select * from a left join b on a.n in (select n from b x where x.k = b.k)", "move it to WHERE"),
     ];
     each(cases, |_, (sql, said)| drop(scratch.sql(sql, SOURCES).exits(WRONG_CALL).says(&[said])));
 }

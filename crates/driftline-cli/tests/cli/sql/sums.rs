@@ -25,7 +25,6 @@ fn a_sum_that_does_not_fit_is_an_error() {
         "select sum(d) from t group by g",
         "select sum(d) over (partition by g) from t",
         "select d + 1 from t",
-        "select sum(timestamp '2200-01-01' - timestamp '2000-01-01') from t",
     ];
     each(cases, |_, sql| drop(scratch.sql(sql, "--source t=a.csv").exits(1).says(&["wider type"])));
 }
@@ -44,7 +43,7 @@ fn a_sum_that_fits_is_exact_and_keeps_its_type() {
         ("select sum(sum(id)) over (order by g) from t group by g order by g", "3 6 10"),
         ("select sum(id) over (order by id), sum(id) over (partition by g) from t order by id", "1,3 3,3 6,3 10,4"),
         ("select sum(distinct g) over (order by id rows 1 preceding), sum(id) over () from t", "1,10 1,10 3,10 5,10"),
-        ("select sum(distinct n / 2) over (order by id rows 1 preceding) from t where id > 1", &halves),
+        ("select sum(distinct n // 2) over (order by id rows 1 preceding) from t where id > 1", &halves),
         ("select sum(distinct g), sum(distinct id * 1.5), count(distinct d) from t", "6,15.0,2"),
         ("select sum(id) filter (where n > 0), sum(distinct id) from t group by g order by g", "3,3 ,3 ,4"),
         (
@@ -56,9 +55,9 @@ fn a_sum_that_fits_is_exact_and_keeps_its_type() {
         ("select (select sum(id) from t where g = a.g having sum(id) > 3) from t a order by id", "   4"),
         ("select (select count(*) + coalesce(sum(id), 7) from t where g = a.id) from t a order by id", "5 4 5 7"),
         ("create view v as select sum(id) s from t; select sum(s) from v where s = 10", "10"),
-        ("select avg(timestamp '2200-01-01' - timestamp '2000-01-01') from t", "PT6311433600S"),
+        ("select avg(timestamp '2200-01-01' - timestamp '2000-01-01') from t", "73049 days"),
     ];
     let query = |sql| scratch.sql(sql, "--source t=a.csv --format csv").succeeds();
     each(cases, |_, (sql, rows)| assert_eq!(query(sql).lines().join(" "), rows));
-    assert_eq!(query("select sum(id) from t").stdout, "sum(t.id)\n10\n");
+    assert_eq!(query("select sum(id) from t").stdout, "sum(id)\n10\n");
 }
