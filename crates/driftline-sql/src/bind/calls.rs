@@ -197,7 +197,7 @@ impl<'a> Binder<'a> {
         let ty = settled(&list.ty);
         let item = self.vars.fresh("unnest", item_of(&ty).ok_or_else(|| no_list(&list))?.clone());
         let is_untyped = item_of(&list.ty).is_some_and(|item| item.is_null());
-        let value = if is_untyped { Value::null() } else { Value { doubt: list.doubt.clone(), ..item.value() } };
+        let value = if is_untyped { Value::null() } else { item.value().taken_from([&list]) };
         Ok((value, (item, coerce(list, &ty)?.expr)))
     }
 }

@@ -7,6 +7,7 @@ use driftline_core::MAX_DECIMAL_DIGITS;
 use super::Binder;
 use super::level::{Clause, Level};
 use super::scope::{Entry, Scope, Visibility};
+use crate::functions::json::cast_json;
 use crate::plan::Rel;
 use crate::syntax::ast::{Expr, Kind, TypeName};
 use crate::syntax::{MOST_LEVELS, too_deep};
@@ -70,7 +71,9 @@ impl<'a> Binder<'a> {
     }
 
     fn cast(&mut self, value: Value, to: &TypeName, is_try: bool) -> Result<Value> {
-        if to.is_json {
+        if to.is_json && to.ty != TEXT {
+            return cast_json(value, to, !is_try);
+        } else if to.is_json {
             let json = self.scalar_call("cast to json", &[value], &[])?;
             return if is_try {
                 Ok(crate::functions::lambdas::or_null(json, &self.vars.types)?.as_json())
@@ -78,8 +81,9 @@ impl<'a> Binder<'a> {
                 Ok(json)
             };
         }
-        if value.is_json && to.ty != TEXT {
-            return crate::functions::json::cast_json(value, &to.ty, !is_try);
+        let target = if value.is_document() { &to.ty } else { crate::value::types::innermost(&to.ty) };
+        if value.is_json && *target != TEXT {
+            return cast_json(value, to, !is_try);
         }
         if to.ty.is_integer() && (value.ty.is_floating() || matches!(value.ty, DataType::Decimal128(_, 1..))) {
             self.notes.was_otherwise = Some("a cast to an integer dropped the fraction, where it now rounds");

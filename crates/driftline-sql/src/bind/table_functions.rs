@@ -21,7 +21,11 @@ use crate::{Fault, Result, TableArgument, TableName};
 
 /// Whether it makes a table of values, and does not open one.
 pub(super) fn makes_values(name: &str) -> bool {
-    ["unnest", "range", "generate_series"].contains(&name)
+    ["unnest", "range", "generate_series", "json_each"].contains(&name)
+}
+
+fn is_series(name: &str) -> bool {
+    ["range", "generate_series"].contains(&name)
 }
 
 impl<'a> Binder<'a> {
@@ -33,7 +37,7 @@ impl<'a> Binder<'a> {
             // It is DataFusion's name for a series.
             let mut entries = scope.into_entries();
             let value = Entry { name: "value".into(), visibility: Visibility::Hidden, ..entries[0].clone() };
-            entries.extend((call.name != "unnest").then_some(value));
+            entries.extend(is_series(&call.name).then_some(value));
             return Ok((rel, Scope::new(entries)));
         } else if has_ordinality {
             return Err(Fault::wrong("WITH ORDINALITY numbers only a list or a series")
@@ -43,7 +47,7 @@ impl<'a> Binder<'a> {
         let name = TableName::Call { function: call.name.clone(), arguments };
         self.opened(name, place)?.ok_or_else(|| {
             Fault::wrong(format!("there is no table function `{}`", call.name))
-                .with_hint("those are read, unnest, range, generate_series, as_of, history and rejects")
+                .with_hint("those are read, unnest, range, generate_series, json_each, as_of, history and rejects")
         })
     }
 
@@ -52,7 +56,10 @@ impl<'a> Binder<'a> {
         if lists.is_empty() || names.iter().any(Option::is_some) {
             return Err(Fault::wrong(format!("in FROM, `{}` takes one or more values without names", call.name)));
         }
-        if call.name != "unnest" {
+        let mut names = vec![call.name.clone(); lists.len()];
+        if call.name == "json_each" {
+            (names, lists) = crate::functions::json::entries(&lists)?.into_iter().unzip();
+        } else if is_series(&call.name) {
             if let Some(bounds) = lists.iter().map(Value::constant_integer).collect::<Option<Vec<_>>>()
                 && !has_ordinality
             {
@@ -63,10 +70,10 @@ impl<'a> Binder<'a> {
         let input = self.prepare(Rel::one_row(), lists.iter().map(|list| &list.expr))?;
         let mut columns = Vec::new();
         let mut definitions = Vec::new();
-        for list in lists {
+        for (name, list) in names.into_iter().zip(lists) {
             let list = if list.ty.is_null() { coerce(list, &list_of(arrow::datatypes::DataType::Null))? } else { list };
             let (item, definition) = self.item_of_list(list)?;
-            columns.push((call.name.clone(), item));
+            columns.push((name, item));
             definitions.push(definition);
         }
         let position = self.vars.fresh("position", INTEGER);

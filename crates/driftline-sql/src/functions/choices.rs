@@ -32,7 +32,8 @@ pub(super) fn define(library: &mut Library) {
     library.custom("least(value, …)", extreme);
     library.custom("typeof(value)", |call| match call.arguments {
         [value] => {
-            Ok(Some(Value::literal(if value.is_json { "JSON".into() } else { name_in_duckdb(&value.ty) }.as_str())))
+            let name = name_in_duckdb(&value.ty);
+            Ok(Some(Value::literal(if value.is_json { name.replace("VARCHAR", "JSON") } else { name }.as_str())))
         }
         _ => Ok(None),
     });

@@ -51,8 +51,7 @@ pub(crate) fn list(items: Vec<Value>) -> Result<Value> {
         };
         list_array(OffsetBuffer::from_repeated_length(width, arguments.rows), items, None)
     });
-    let doubt = items.iter().find_map(|item| item.doubt.clone());
-    Ok(Value { doubt, ..kernel.safe().call(items, ty) })
+    Ok(kernel.safe().call(items.clone(), ty).taken_from(&items))
 }
 
 fn pack(call: &Call) -> Result<Option<Value>> {
@@ -79,7 +78,7 @@ fn subscript(call: &Call) -> Result<Option<Value>> {
     let is_position = key.ty.is_integer() || key.ty.is_null() || matches!(key.ty, DataType::Decimal128(_, 0));
     Ok(Some(match (&holder.ty, key.constant_text(), key.constant_integer()) {
         (DataType::Null, ..) => Value::null(),
-        _ if holder.is_json => super::call("json_extract", [holder.clone(), key.clone()])?,
+        _ if holder.is_document() => super::call("json_extract", [holder.clone(), key.clone()])?,
         (DataType::Struct(fields), Some(name), _) => field(holder, position_of_field(fields, name)?),
         (DataType::Struct(fields), _, Some(number)) if (1..=fields.len() as i64).contains(&number) => {
             field(holder, number as usize - 1)
@@ -91,7 +90,7 @@ fn subscript(call: &Call) -> Result<Option<Value>> {
         (DataType::List(item), ..) if is_position => {
             let arguments = [holder.clone(), coerce(key.clone(), &INTEGER)?];
             let item = Kernel::new("list_extract", item_at).safe().call(arguments, item.data_type().clone());
-            Value { doubt: holder.doubt.clone(), ..item }
+            Value { doubt: holder.doubt.clone(), is_json: holder.is_json, ..item }
         }
         (DataType::Utf8, ..) if is_position => super::call("array_slice", [holder.clone(), key.clone(), key.clone()])?,
         (_, Some(name), _) => {

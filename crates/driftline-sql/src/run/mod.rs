@@ -232,10 +232,10 @@ fn field_of(name: &str, value: &Value) -> Field {
     let ty = settled(&value.ty);
     if let Some(origin) = value.origin.as_ref().filter(|origin| *origin.data_type() == ty) {
         return origin.as_ref().clone().with_name(name).with_nullable(true);
-    } else if !value.is_json && value.doubt.is_none() {
+    } else if !value.is_document() && value.doubt.is_none() {
         return Field::new(name, ty, true);
     }
-    let mut column = Column::new(name, if value.is_json { Type::Json } else { Type::from_arrow(&ty) });
+    let mut column = Column::new(name, if value.is_document() { Type::Json } else { Type::from_arrow(&ty) });
     column.habits.doubt = value.doubt.as_ref().and_then(|source| source.habits.doubt.clone());
     column.to_field().with_data_type(ty)
 }

@@ -35,7 +35,7 @@ impl Parser<'_> {
     pub(super) fn type_name(&mut self) -> Result<TypeName> {
         let is_json = self.sees("json") || self.sees("jsonb");
         let ty = self.data_type(0)?;
-        Ok(TypeName { is_json: is_json && ty == TEXT, ty })
+        Ok(TypeName { is_json: is_json && *crate::value::types::innermost(&ty) == TEXT, ty })
     }
 
     fn data_type(&mut self, mut depth: usize) -> Result<DataType> {

@@ -106,7 +106,11 @@ pub(crate) fn conjuncts(condition: Expr) -> Vec<Expr> {
 pub(crate) fn case(branches: Vec<(Value, Value)>, otherwise: Value) -> Result<Value> {
     let (tests, mut results): (Vec<Value>, Vec<Value>) = branches.into_iter().unzip();
     results.push(otherwise);
-    let results = unify(results)?;
+    let mut results = unify(results)?;
+    // What has no type is taken for a constant null, which a call of `error` is not.
+    if results.iter().any(|result| result.ty.is_null() && !result.is_null()) {
+        results = results.into_iter().map(|result| coerce(result, &TEXT)).collect::<Result<_>>()?;
+    }
     let chosen = Value::new(lit(ScalarValue::Null), results[0].ty.clone()).taken_from(&results);
     let mut results = results.into_iter().map(|result| result.expr);
     let mut branches = Vec::new();

@@ -40,7 +40,7 @@ pub(crate) struct Value {
     pub origin: Option<FieldRef>,
     /// The column in doubt whose text it still is.
     pub doubt: Option<Arc<Column>>,
-    /// It is text that holds JSON.
+    /// It is text that holds JSON, or a list of such texts.
     pub is_json: bool,
 }
 
@@ -98,10 +98,15 @@ impl Value {
         Self { is_json: true, ..self }
     }
 
+    /// One document, rather than a list of them.
+    pub(crate) fn is_document(&self) -> bool {
+        self.is_json && self.ty == types::TEXT
+    }
+
     /// For a result that is, or holds, the values of these operands.
     pub(crate) fn taken_from<'a>(mut self, operands: impl IntoIterator<Item = &'a Self>) -> Self {
         let mut operands = operands.into_iter().filter(|operand| !operand.is_null()).peekable();
-        self.is_json = operands.peek().is_some() && self.ty == types::TEXT;
+        self.is_json = operands.peek().is_some() && *types::innermost(&self.ty) == types::TEXT;
         for operand in operands {
             self.is_json &= operand.is_json;
             self.doubt = self.doubt.or_else(|| operand.doubt.clone());
@@ -124,7 +129,7 @@ impl Value {
     }
 
     pub(crate) fn type_name(&self) -> String {
-        if self.is_json { Type::Json.to_string() } else { types::name_of(&self.ty) }
+        if self.is_document() { Type::Json.to_string() } else { types::name_of(&self.ty) }
     }
 }
 

@@ -28,6 +28,11 @@ pub(crate) fn item_of(list: &DataType) -> Option<&DataType> {
     if let DataType::List(item) = list { Some(item.data_type()) } else { None }
 }
 
+/// The type of the items of lists within lists, or else this type.
+pub(crate) fn innermost(ty: &DataType) -> &DataType {
+    item_of(ty).map_or(ty, innermost)
+}
+
 pub(crate) fn struct_of(fields: impl IntoIterator<Item = (String, DataType)>) -> DataType {
     DataType::Struct(fields.into_iter().map(|(name, ty)| Field::new(name, ty, true)).collect())
 }

@@ -22,7 +22,7 @@ const PLAIN_FLOATS: std::ops::Range<f64> = 1e-6..1e21;
 
 pub(super) fn define(library: &mut Library) {
     library.custom("to_json(value)", |call| match call.arguments {
-        [json] if json.is_json => functions::call("json", [json.clone()]).map(Some),
+        [json] if json.is_document() => functions::call("json", [json.clone()]).map(Some),
         [value] => Ok(Some(to_json(value))),
         _ => Ok(None),
     });
@@ -36,13 +36,17 @@ pub(super) fn define(library: &mut Library) {
         "json_group_object(label, item)",
         "('{' || string_agg(json_object(label, item)[2:-2], ',') || '}')::json",
     );
-    for kernel in [value_kernel(), array_kernel(), object_kernel()] {
+    for kernel in [value_kernel(), documents_kernel(), array_kernel(), object_kernel()] {
         library.share(kernel);
     }
 }
 
 pub(super) fn to_json(value: &Value) -> Value {
-    if value.is_json { value.clone() } else { value_kernel().call([value.clone()], TEXT).as_json() }
+    if value.is_document() {
+        return value.clone();
+    }
+    let kernel = if value.is_json { documents_kernel() } else { value_kernel() };
+    kernel.call([value.clone()], TEXT).as_json()
 }
 
 fn object(call: &Call) -> Result<Option<Value>> {
@@ -65,6 +69,21 @@ fn value_kernel() -> Kernel {
         each(arguments, |row| Ok(json_of(&arguments.values[0], row)?.unless_null().map(Json::to_string)))
     });
     kernel.safe()
+}
+
+fn documents_kernel() -> Kernel {
+    Kernel::new("to_json of documents", |arguments| each(arguments, |row| joined_documents(&arguments.values[0], row)))
+}
+
+/// A list of documents, as one.
+fn joined_documents(values: &ArrayRef, row: usize) -> Result<Option<String>> {
+    if values.is_null(row) {
+        return Ok(None);
+    }
+    let Some(lists) = values.as_list_opt::<i32>() else { return Ok(Some(document_in(values, row)?.to_string())) };
+    let items = lists.value(row);
+    let texts = (0..items.len()).map(|at| Ok(joined_documents(&items, at)?.unwrap_or_else(|| "null".into())));
+    Ok(Some(format!("[{}]", texts.collect::<Result<Vec<_>>>()?.join(","))))
 }
 
 fn text_in(texts: &ArrayRef, row: usize) -> Option<&str> {

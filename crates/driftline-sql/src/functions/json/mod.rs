@@ -1,6 +1,7 @@
 //! Functions of JSON, which is text.
 
 mod documents;
+mod entries;
 mod making;
 mod parse;
 mod paths;
@@ -8,6 +9,7 @@ mod reading;
 mod tree;
 mod typed;
 
+pub(crate) use self::entries::entries;
 pub(crate) use self::typed::cast_json;
 use super::{Call, Library};
 use crate::Result;
@@ -21,6 +23,8 @@ pub(super) fn define(library: &mut Library) {
     making::define(library);
     documents::define(library);
     typed::define(library);
+    library.section("");
+    entries::define(library);
 }
 
 /// The text of a document. A key may hold JSON in one folder, and a struct or a number in the next.

@@ -94,7 +94,7 @@ const MOST_DESCENTS: usize = 2;
 fn steps(mut rest: &str) -> Option<Vec<Step>> {
     let mut steps = Vec::new();
     while !rest.is_empty() {
-        if let Some(after) = rest.strip_prefix(".**") {
+        if let Some(after) = rest.strip_prefix(".**").or_else(|| rest.strip_prefix("..*")) {
             steps.push(Step::Descend);
             steps.extend(after.is_empty().then_some(Step::EveryChild));
             rest = after;

@@ -20,12 +20,12 @@ pub(super) enum Json<'a> {
 }
 
 impl<'a> Json<'a> {
-    /// None unless it is an array.
+    /// Empty unless it is an array.
     pub(super) fn items(&self) -> &[Self] {
         if let Self::Array(items) = self { items } else { &[] }
     }
 
-    /// None unless it is an object.
+    /// Empty unless it is an object.
     pub(super) fn members(&self) -> &[Member<'a>] {
         if let Self::Object(members) = self { members } else { &[] }
     }

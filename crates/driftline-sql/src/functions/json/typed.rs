@@ -4,20 +4,20 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, StructArray};
 use arrow::buffer::OffsetBuffer;
-use arrow::datatypes::DataType;
+use arrow::datatypes::{DataType, Field};
 
 use super::document;
 use super::parse::parse;
 use super::tree::Json;
 use crate::functions::{Call, Library, nested};
-use crate::syntax::ast::Kind;
+use crate::syntax::ast::{Kind, TypeName};
 use crate::syntax::parse_expression;
 use crate::value::Value;
 use crate::value::arrays::list_array;
 use crate::value::cast::{cast, try_cast};
 use crate::value::kernel::Kernel;
 use crate::value::rows::Output;
-use crate::value::types::{TEXT, is_number, list_of, replace_scalars, struct_of};
+use crate::value::types::{TEXT, innermost, is_number, list_of, replace_scalars, struct_of};
 use crate::{Fault, Result};
 
 const EXAMPLE: &str = r#"write '{"id": "BIGINT", "tags": ["VARCHAR"]}'"#;
@@ -38,8 +38,9 @@ pub(super) fn define(library: &mut Library) {
 }
 
 /// For `CAST`, which is strict, and `TRY_CAST`.
-pub(crate) fn cast_json(json: Value, to: &DataType, is_strict: bool) -> Result<Value> {
-    convert(json, Shape::of_type(to), is_strict)
+pub(crate) fn cast_json(json: Value, to: &TypeName, is_strict: bool) -> Result<Value> {
+    let json = if *innermost(&json.ty) == TEXT { json.as_json() } else { json };
+    convert(document(&json)?, Shape::of_type(&to.ty, to.is_json), is_strict)
 }
 
 fn from_json(call: &Call, is_strict: bool) -> Result<Option<Value>> {
@@ -51,7 +52,7 @@ fn from_json(call: &Call, is_strict: bool) -> Result<Option<Value>> {
 
 fn convert(json: Value, shape: Shape, is_strict: bool) -> Result<Value> {
     let ty = shape.ty();
-    let is_json = matches!(shape, Shape::Json);
+    let is_json = shape.is_json();
     let name = format!("from_json{} {shape:?}", if is_strict { "_strict" } else { "" });
     let kernel = Kernel::new(&name, move |arguments| {
         let texts = arguments.values[0].as_string::<i32>();
@@ -63,12 +64,13 @@ fn convert(json: Value, shape: Shape, is_strict: bool) -> Result<Value> {
 }
 
 impl Shape {
-    fn of_type(ty: &DataType) -> Self {
+    fn of_type(ty: &DataType, is_json: bool) -> Self {
         match ty {
-            DataType::List(item) => Self::List(Self::of_type(item.data_type()).into()),
-            DataType::Struct(fields) => {
-                Self::Struct(fields.iter().map(|it| (it.name().clone(), Self::of_type(it.data_type()))).collect())
-            }
+            DataType::List(item) => Self::List(Self::of_type(item.data_type(), is_json).into()),
+            DataType::Struct(fields) => Self::Struct(
+                fields.iter().map(|it| (it.name().clone(), Self::of_type(it.data_type(), false))).collect(),
+            ),
+            _ if is_json => Self::Json,
             scalar => Self::Scalar(scalar.clone()),
         }
     }
@@ -85,12 +87,15 @@ impl Shape {
             }
             (Json::Text(name), _) if name.eq_ignore_ascii_case("null") => Ok(Self::Scalar(TEXT)),
             (Json::Text(name), _) => match &parse_expression(&format!("null::{name}")).map_err(|_| no_type())?.kind {
-                Kind::Cast { ty, .. } if ty.is_json => Ok(Self::Json),
-                Kind::Cast { ty, .. } => Ok(Self::of_type(&ty.ty)),
+                Kind::Cast { ty, .. } => Ok(Self::of_type(&ty.ty, ty.is_json)),
                 _ => Err(no_type()),
             },
             _ => Err(no_type()),
         }
+    }
+
+    fn is_json(&self) -> bool {
+        if let Self::List(item) = self { item.is_json() } else { matches!(self, Self::Json) }
     }
 
     fn ty(&self) -> DataType {
@@ -124,8 +129,7 @@ impl Shape {
                     columns.push(shape.texts(&members, is_strict)?);
                 }
                 let fields = fields.iter().zip(&columns);
-                let fields =
-                    fields.map(|((name, _), it)| arrow::datatypes::Field::new(name, it.data_type().clone(), true));
+                let fields = fields.map(|((name, _), it)| Field::new(name, it.data_type().clone(), true));
                 let nulls = values.map(|json| json.is_some()).collect();
                 Ok(Arc::new(StructArray::try_new(fields.collect(), columns, Some(nulls))?))
             }

@@ -10,6 +10,7 @@ use arrow::array::{ArrayRef, AsArray};
 use arrow::datatypes::{DataType, Decimal128Type, Float32Type, Float64Type, Int64Type};
 
 use super::Library;
+use crate::fault::division_by_zero;
 use crate::value::cast::coerce;
 use crate::value::kernel::Kernel;
 use crate::value::types::{FLOAT, INTEGER, is_number};
@@ -45,7 +46,11 @@ fn define_operators(library: &mut Library) {
     });
     library.in_sql("mod(a, b)", "a % b");
     library.in_sql("fdiv(a, b)", "floor(a / b)");
-    library.in_sql("fmod(a, b)", "a - b * floor(a / b)");
+    library.scalar("fmod(a, b)", |a: f64, b: f64| match a % b {
+        _ if b == 0.0 => Err(division_by_zero()),
+        0.0 => Ok(0.0),
+        rest => Ok(if (rest < 0.0) == (b < 0.0) { rest } else { rest + b }),
+    });
 }
 
 fn absolute() -> Kernel {

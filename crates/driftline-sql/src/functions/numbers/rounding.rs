@@ -147,8 +147,8 @@ fn round_float(number: f64, places: i32, mode: Mode) -> f64 {
         return if places < 0 && !unit.is_finite() { 0.0 } else { number };
     }
     // Scaling may make a half of what is not quite one: the float 2.675 is a little less than that.
-    let lost = || if places > 0 { number.mul_add(unit, -scaled) } else { -scaled.mul_add(unit, -number) };
-    let is_half = mode != Mode::TowardZero && scaled.fract().abs() == 0.5;
+    let lost = || number.mul_add(unit, -scaled);
+    let is_half = places > 0 && mode != Mode::TowardZero && scaled.fract().abs() == 0.5;
     let whole = match is_half.then(lost).and_then(|lost| lost.partial_cmp(&0.0)) {
         Some(Ordering::Less) => scaled.floor(),
         Some(Ordering::Greater) => scaled.ceil(),

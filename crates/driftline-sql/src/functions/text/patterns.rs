@@ -11,8 +11,11 @@ use crate::{Fault, Result};
 const MOST_PATTERNS_KEPT: usize = 256;
 const NEVER: &str = r"[^\s\S]";
 
+/// One pattern, in each syntax that it was asked for in.
+type Readings = Vec<(Syntax, Rc<Regex>)>;
+
 thread_local! {
-    static COMPILED: RefCell<HashMap<String, Vec<(Syntax, Rc<Regex>)>>> = RefCell::default();
+    static COMPILED: RefCell<HashMap<String, Readings>> = RefCell::default();
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
