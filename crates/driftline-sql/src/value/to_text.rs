@@ -81,7 +81,7 @@ fn inner_text(array: &ArrayRef, row: usize) -> Result<String> {
     let is_plain = !text.is_empty()
         && text.trim() == text
         && !text.eq_ignore_ascii_case("null")
-        && !text.contains(['"', '\'', '(', ')', ',', ':', '=', '[', ']', '{', '}']);
+        && !text.contains(['"', '\'', '\\', '(', ')', ',', ':', '=', '[', ']', '{', '}']);
     Ok(if is_plain || array.data_type().is_nested() { text } else { quoted(&text) })
 }
 
