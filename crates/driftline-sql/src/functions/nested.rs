@@ -9,7 +9,7 @@ use arrow::datatypes::{DataType, Fields, Int64Type};
 use driftline_contract::choices_hint;
 use driftline_core::names::loose;
 
-use super::{Call, Library, borrowed};
+use super::{Call, Library};
 use crate::syntax::ast::is_same_name;
 use crate::value::Value;
 use crate::value::arrays::{field_of, list_array};
@@ -83,10 +83,7 @@ fn subscript(call: &Call) -> Result<Option<Value>> {
         (DataType::Struct(fields), _, Some(number)) if (1..=fields.len() as i64).contains(&number) => {
             field(holder, number as usize - 1)
         }
-        (DataType::Map(..), ..) => {
-            let values = borrowed::call("map_extract", vec![holder.clone(), key.clone()])?;
-            super::call("list_extract", [values, Value::literal(1_i64)])?
-        }
+        (DataType::Map(..), ..) => super::call("map_extract_value", [holder.clone(), key.clone()])?,
         (DataType::List(item), ..) if is_position => {
             let arguments = [holder.clone(), coerce(key.clone(), &INTEGER)?];
             let item = Kernel::new("list_extract", item_at).safe().call(arguments, item.data_type().clone());

@@ -229,16 +229,20 @@ impl Parser<'_> {
 
     fn subscript(&mut self, of: Expr, place: usize) -> Result<Expr> {
         let number = |digits: &str| Expr::new(Kind::Number(digits.into()), place);
-        let first = if self.sees(":") { number("1") } else { self.expr()? };
-        if self.eat("]") {
-            return Ok(Expr::call("subscript", [of, first], place));
-        }
+        let first = match (!self.sees(":")).then(|| self.expr()).transpose()? {
+            Some(position) if self.eat("]") => return Ok(Expr::call("subscript", [of, position], place)),
+            first => first,
+        };
         self.expect(":")?;
         let is_open = self.sees("]") || self.sees(":") || self.sees("- :");
-        let last = if is_open { number("-1") } else { self.expr()? };
+        let last = (!is_open).then(|| self.expr()).transpose()?;
         self.eat("-");
         let step = self.eat(":").then(|| self.expr()).transpose()?;
         self.expect("]")?;
+        // With a step, which end an open bound is depends on its sign.
+        let open = |name, usual| step.clone().map_or_else(|| number(usual), |step| Expr::call(name, [step], place));
+        let first = first.unwrap_or_else(|| open("start of slice", "1"));
+        let last = last.unwrap_or_else(|| open("end of slice", "-1"));
         Ok(Expr::call("array_slice", [of, first, last].into_iter().chain(step), place))
     }
 

@@ -1,11 +1,15 @@
 //! What a cast reads in text.
 
 use arrow::array::timezone::Tz;
-use chrono::{DateTime, LocalResult, NaiveDate, NaiveDateTime, NaiveTime, Offset, TimeDelta, TimeZone, Utc};
+use chrono::{
+    DateTime, Datelike, FixedOffset, LocalResult, NaiveDate, NaiveDateTime, NaiveTime, Offset, TimeDelta, TimeZone, Utc,
+};
 use driftline_core::MAX_DECIMAL_DIGITS;
 
 use super::intervals::{MICROS_PER_DAY, MICROS_PER_HOUR, MICROS_PER_MINUTE, MICROS_PER_SECOND};
 use super::rows::time_of;
+
+const LAST_YEAR_OF_ZONES: i32 = 2099;
 
 /// A number as a count of the units of its last place.
 pub(crate) struct Units {
@@ -120,20 +124,35 @@ pub(crate) fn time(text: &str) -> Option<NaiveTime> {
     }
 }
 
-/// A name such as `Europe/Paris`, or an offset.
+/// A name such as `Europe/Paris`, in any case, or an offset.
 pub(crate) fn zone(name: &str) -> Option<Tz> {
-    if ["z", "utc", "gmt"].iter().any(|utc| utc.eq_ignore_ascii_case(name)) { "+00:00" } else { name }.parse().ok()
+    if ["z", "utc", "gmt"].iter().any(|utc| utc.eq_ignore_ascii_case(name)) {
+        return "+00:00".parse().ok();
+    }
+    let mut names = chrono_tz::TZ_VARIANTS.iter().map(|zone| zone.name());
+    name.parse().ok().or_else(|| names.find(|known| known.eq_ignore_ascii_case(name))?.parse().ok())
 }
 
 /// As in DuckDB and PostgreSQL, an hour that is repeated is the later one, and one that is skipped is on the old time.
 pub(crate) fn instant_in(zone: Tz, local: NaiveDateTime) -> Option<DateTime<Utc>> {
-    match zone.from_local_datetime(&local) {
-        LocalResult::Single(instant) | LocalResult::Ambiguous(_, instant) => Some(instant.to_utc()),
-        LocalResult::None => {
-            let before = zone.offset_from_utc_datetime(&local.checked_sub_signed(TimeDelta::days(1))?);
-            Some(local.checked_sub_offset(before.fix())?.and_utc())
-        }
+    let offset = match zone.offset_from_local_datetime(&within_tables(local)) {
+        LocalResult::Single(offset) | LocalResult::Ambiguous(_, offset) => offset.fix(),
+        LocalResult::None => offset_at(zone, local.checked_sub_signed(TimeDelta::days(1))?),
+    };
+    Some(local.checked_sub_offset(offset)?.and_utc())
+}
+
+pub(crate) fn offset_at(zone: Tz, utc: NaiveDateTime) -> FixedOffset {
+    zone.offset_from_utc_datetime(&within_tables(utc)).fix()
+}
+
+/// Past the end of the zones' tables, clocks change as in their last year that has this date on the same weekday.
+fn within_tables(moment: NaiveDateTime) -> NaiveDateTime {
+    if moment.year() <= LAST_YEAR_OF_ZONES {
+        return moment;
     }
+    let mut earlier = (0..=LAST_YEAR_OF_ZONES).rev().filter_map(|year| moment.with_year(year));
+    earlier.find(|earlier| earlier.weekday() == moment.weekday()).unwrap_or(moment)
 }
 
 fn digits(rest: &mut &str, least: usize, most: usize) -> Option<u32> {

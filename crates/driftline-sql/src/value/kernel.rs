@@ -84,6 +84,11 @@ impl Kernel {
         Value::new(self.function(result.clone()).call(arguments), result)
     }
 
+    /// For a kernel that leaves its work to another.
+    pub(crate) fn apply(&self, arguments: &Arguments) -> Result<ArrayRef> {
+        (self.run)(arguments)
+    }
+
     pub(crate) fn function(&self, result: DataType) -> ScalarUDF {
         let name = format!("{}{BEFORE_TYPE}{}", self.name, name_of(&result));
         KernelCall { name, kernel: self.clone(), result, place: OnceLock::new() }.into()
