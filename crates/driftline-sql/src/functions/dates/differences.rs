@@ -3,13 +3,13 @@
 use chrono::{DateTime, Datelike, NaiveDateTime, NaiveTime, Utc};
 
 use super::steered::{check, each_row, micros_of, steered};
-use super::truncation::month_number;
-use super::units::{DAYS_PER_WEEK, MONTHS_PER_YEAR, Unit};
-use crate::Result;
+use super::truncation::{A_MONDAY, month_number};
+use super::units::{DAYS_PER_WEEK, MONTHS_PER_YEAR, Part, Unit};
 use crate::functions::Library;
 use crate::value::intervals::{Interval, MICROS_PER_DAY};
 use crate::value::rows::{micros_of_day, out_of_range};
 use crate::value::types::{INTEGER, TEXT, TIME, TIMESTAMP, timestamptz};
+use crate::{Fault, Result};
 
 const DIFF: &str = "date_diff(unit, start, end)";
 const SUB: &str = "date_sub(unit, start, end)";
@@ -20,6 +20,17 @@ pub(super) fn define(library: &mut Library) {
     steered(library, DIFF, &[TEXT, TIMESTAMP, TIMESTAMP], INTEGER, |word| {
         let unit = Unit::named(word)?;
         each_row(move |start: NaiveDateTime, end: NaiveDateTime| boundaries(unit, start, end))
+    });
+    steered(library, DIFF, &[TEXT, timestamptz(), timestamptz()], INTEGER, |word| {
+        let unit = Unit::named(word)?;
+        // Here alone, DuckDB counts the Mondays.
+        let counts_mondays = Part::named(word)? == Part::YearWeek;
+        each_row(move |start: DateTime<Utc>, end: DateTime<Utc>| {
+            if counts_mondays {
+                return Ok(week_number(end) - week_number(start));
+            }
+            boundaries(unit, start.naive_utc(), end.naive_utc())
+        })
     });
     steered(library, DIFF, &[TEXT, TIME, TIME], INTEGER, |word| {
         let unit = Unit::of_clock(word)?;
@@ -43,6 +54,10 @@ fn define_date_sub(library: &mut Library) {
     });
     steered(library, SUB, &[TEXT, timestamptz(), timestamptz()], INTEGER, |word| {
         let unit = Unit::named(word)?;
+        if unit == Unit::IsoYear {
+            return Err(Fault::wrong("whole ISO years are not counted between timestamps with a zone")
+                .with_hint("write 'year', or use date_diff"));
+        }
         each_row(move |start: DateTime<Utc>, end: DateTime<Utc>| whole_units(unit, start.naive_utc(), end.naive_utc()))
     });
     steered(library, SUB, &[TEXT, TIME, TIME], INTEGER, |word| {
@@ -64,6 +79,10 @@ fn boundaries(unit: Unit, start: NaiveDateTime, end: NaiveDateTime) -> Result<i6
         Unit::Day => crossed(MICROS_PER_DAY),
         Unit::Micros(width) => crossed(width),
     }
+}
+
+fn week_number(instant: DateTime<Utc>) -> i64 {
+    (instant.timestamp_micros() - A_MONDAY).div_euclid(DAYS_PER_WEEK * MICROS_PER_DAY)
 }
 
 fn whole_units(unit: Unit, start: NaiveDateTime, end: NaiveDateTime) -> Result<i64> {
