@@ -19,7 +19,7 @@ const CASES: [(&str, &str); 13] = [
     ("select count(*) from (select n from a except all select 10)", "5"),
     ("select count(*) from a where n not in (select n from b) or id = 1", "1"),
     ("select count(*) from a where exists (select count(*) from b where b.k = a.n)", "6"),
-    ("select count(*) from a join b on a.g = b.g and a.n in (select max(n) from b x where x.g = a.g)", "4"),
+    ("select count(*) from a join b on a.g = b.g and (a.n not in (select n from b where k > 2) or k = 1)", "4"),
 ];
 
 async fn session() -> SessionContext {

@@ -50,13 +50,7 @@ pub(super) fn define(library: &mut Library) {
         });
         library.kernel_form(usage, &[FLOAT], FLOAT, kernel.safe());
     }
-    library.scalar("sqrt(number)", |number: f64| {
-        if number < 0.0 {
-            return Err(Fault::failed(format!("{} is negative, and has no square root", float_text(number)))
-                .with_hint("try(sqrt(x)) gives a null for it"));
-        }
-        Ok(number.sqrt())
-    });
+    library.scalar("sqrt(number)", f64::sqrt);
     library.scalar("log(base, number)", |base: f64, number: f64| number.log10() / base.log10());
     library.scalar("pow(base, exponent)", f64::powf);
     library.alias("pow", &["power"]);
