@@ -10,6 +10,8 @@ pub type Result<T, E = Fault> = std::result::Result<T, E>;
 
 /// How much of a message that is not our own is shown.
 const MOST_FOREIGN_CHARS: usize = 200;
+const LOST_ORDERS: [&str; 2] = ["does not satisfy order requirements", "PARTITION BY expression to be ordered"];
+
 const ARROW_NAMES: [(&str, &str); 14] = [
     ("Utf8View", "string"),
     ("LargeUtf8", "string"),
@@ -34,6 +36,8 @@ pub struct Fault {
     pub place: Option<usize>,
     /// A step that cannot spill has used up the memory.
     pub(crate) is_out_of_memory: bool,
+    /// DataFusion has found that its own plan does not keep the order which a step needs.
+    pub(crate) is_out_of_order: bool,
 }
 
 impl Fault {
@@ -72,7 +76,7 @@ impl std::error::Error for Fault {}
 
 impl From<Error> for Fault {
     fn from(error: Error) -> Self {
-        Self { error, place: None, is_out_of_memory: false }
+        Self { error, place: None, is_out_of_memory: false, is_out_of_order: false }
     }
 }
 
@@ -107,6 +111,11 @@ impl From<DataFusionError> for Fault {
             // Sources and targets give errors of their own, so the only files that DataFusion has are its spills.
             DataFusionError::IoError(cause) => cannot_spill(cause),
             DataFusionError::ArrowError(inner, _) => of_arrow(inner),
+            DataFusionError::Plan(text) | DataFusionError::Execution(text)
+                if LOST_ORDERS.iter().any(|words| text.contains(words)) =>
+            {
+                Self { is_out_of_order: true, ..unsupported("its rows lose their order") }
+            }
             DataFusionError::Plan(text) | DataFusionError::NotImplemented(text) => Self::wrong(in_our_words(text)),
             DataFusionError::Internal(text) => unsupported(text),
             DataFusionError::SchemaError(cause, _) => unsupported(&cause.to_string()),

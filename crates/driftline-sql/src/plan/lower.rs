@@ -145,7 +145,13 @@ impl Lowering {
                 let keys_needed = keys.iter().map(|key| &*key.name).collect();
                 let plan = self.plan(input, &with(&keys_needed, calls.iter().map(|(_, call)| call)))?;
                 let calls = calls.into_iter().map(named).collect::<Result<_>>()?;
-                LogicalPlan::Aggregate(Aggregate::try_new(plan.into(), keys.iter().map(Var::expr).collect(), calls)?)
+                let groups = LogicalPlan::Aggregate(Aggregate::try_new(
+                    plan.into(),
+                    keys.iter().map(Var::expr).collect(),
+                    calls,
+                )?);
+                // DataFusion would move a constant test beneath it, where that no longer leaves out the one row. None passes a limit.
+                if keys.is_empty() { LogicalPlanBuilder::from(groups).limit(0, Some(1))?.build()? } else { groups }
             }
             Node::Window { input, calls } => self.window(input, wanted(calls, needed), needed)?,
             Node::Join { left, right, kind, tests } => self.join(left, right, kind, tests, needed)?,

@@ -67,6 +67,8 @@ pub(crate) struct Run<'a> {
     known: Known,
     /// The same rows are to come in the same order each time.
     pub is_stable: bool,
+    /// DataFusion can lose track of an order when it deals rows out among threads.
+    needs_one_thread: bool,
 }
 
 impl<'a> Run<'a> {
@@ -76,6 +78,7 @@ impl<'a> Run<'a> {
             host,
             known: Known { defined, table_names: host.table_names(), saves_memory, ..Known::default() },
             is_stable: false,
+            needs_one_thread: false,
         }
     }
 
@@ -103,6 +106,7 @@ impl<'a> Run<'a> {
         loop {
             match self.first_rows(query).await {
                 Err(fault) if fault.is_out_of_memory && !self.known.saves_memory => self.known.saves_memory = true,
+                Err(fault) if fault.is_out_of_order && !self.needs_one_thread => self.needs_one_thread = true,
                 answer => return answer,
             }
         }
@@ -198,7 +202,7 @@ impl<'a> Run<'a> {
     fn engine(&self, planned: &Planned) -> Result<Engine> {
         self.host.approve(&planned.usage)?;
         let mut limits = self.host.limits();
-        if planned.needs_file_order {
+        if planned.needs_file_order || self.needs_one_thread {
             limits.threads = 1;
         }
         Engine::new(self.host, limits, self.known.saves_memory, planned.lowered.width)

@@ -33,6 +33,6 @@ def read(*names: str) -> Forms:
 
 
 OPERATORS = read("operators")
-FUNCTIONS = read()
+FUNCTIONS = read("text", "numbers")
 AGGREGATES = read("aggregates")
 WINDOWS = read("windows")
