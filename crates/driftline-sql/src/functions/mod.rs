@@ -97,6 +97,6 @@ pub(crate) fn portable_kernel(name: &str) -> Option<Kernel> {
     let operations = arithmetic::Operation::ALL.map(arithmetic::Operation::kernel);
     let others =
         [arithmetic::negation(), compare::key_kernel(), compare::nested_key_kernel(), conditions::coalesce_kernel()];
-    let mut general = operations.into_iter().chain(others).chain(cast::kernels());
+    let mut general = operations.into_iter().chain(others).chain(cast::kernels()).chain(crate::plan::veil::kernels());
     general.find(|kernel| kernel.name() == name).or_else(|| LIBRARY.kernel(name))
 }

@@ -14,6 +14,7 @@ use datafusion::logical_expr::{
 };
 
 use super::spool::Spool;
+use super::veil::veiled;
 use super::{Branch, Definition, JoinKind, Node, Origin, Rel, Scanned, Var, names_in};
 use crate::Result;
 use crate::value::arithmetic::flattened;
@@ -42,8 +43,9 @@ pub(crate) struct Shared {
     pub positions: Vec<usize>,
 }
 
-pub(crate) fn lower(rel: &Rel, result: &[Var]) -> Result<Lowered> {
-    let mut lowering = Lowering::default();
+/// With `always_sorts`, each window sorts its rows, whatever DataFusion believes of their order.
+pub(crate) fn lower(rel: &Rel, result: &[Var], always_sorts: bool) -> Result<Lowered> {
+    let mut lowering = Lowering { always_sorts, ..Lowering::default() };
     let plan = lowering.by_position(rel, result)?;
     let mut shared = Vec::new();
     while let Some((_, (rel, spool, positions))) = lowering.shared.pop_last() {
@@ -68,6 +70,7 @@ struct Lowering {
     shared: BTreeMap<usize, (Rel, Arc<Spool>, BTreeSet<usize>)>,
     used: BTreeSet<(usize, usize)>,
     width: usize,
+    always_sorts: bool,
 }
 
 fn with<'a>(needed: &Needed<'a>, exprs: impl IntoIterator<Item = &'a Expr>) -> Needed<'a> {
@@ -81,6 +84,10 @@ fn wanted<'a>(definitions: &'a [Definition], needed: &Needed) -> Vec<&'a Definit
 fn passed_on<'a>(input: &'a Rel, needed: &Needed) -> Vec<Output<'a>> {
     let kept = input.columns().iter().filter(|var| needed.contains(&*var.name));
     kept.map(|var| (var.expr(), &*var.name, &var.ty)).collect()
+}
+
+fn passed_on_veiled<'a>(input: &'a Rel, needed: &Needed) -> Vec<Output<'a>> {
+    passed_on(input, needed).into_iter().map(|(column, name, ty)| (veiled(column, name, ty), name, ty)).collect()
 }
 
 fn named((var, expr): &Definition) -> Result<Expr> {
@@ -223,6 +230,13 @@ impl Lowering {
         };
         while let Some(keys) = calls.first().copied().map(keys_of) {
             let alike = calls.extract_if(.., |call| keys_of(call) == keys).map(named).collect::<Result<_>>()?;
+            if self.always_sorts {
+                let fields = Arc::clone(plan.schema().inner());
+                let column = |field: &Arc<Field>| veiled(ident(field.name()), field.name(), field.data_type());
+                let outputs =
+                    fields.fields().iter().map(|field| (column(field), field.name().as_str(), field.data_type()));
+                plan = self.project(plan, outputs.collect())?;
+            }
             plan = LogicalPlan::Window(Window::try_new(alike, plan.into())?);
         }
         Ok(plan)
@@ -254,9 +268,12 @@ impl Lowering {
         let nulls = NullEquality::NullEqualsNothing;
         let join =
             Join::try_new(side(left)?, side(right)?, Vec::new(), filter, join_type, JoinConstraint::On, nulls, false)?;
-        let JoinKind::Mark(mark) = kind else { return Ok(LogicalPlan::Join(join)) };
-        let mut outputs = passed_on(left, needed);
-        outputs.push((ident("mark"), &mark.name, &mark.ty));
+        let outputs = match kind {
+            JoinKind::Inner | JoinKind::Semi | JoinKind::Anti => return Ok(LogicalPlan::Join(join)),
+            JoinKind::Left => [passed_on(left, needed), passed_on_veiled(right, needed)].concat(),
+            JoinKind::Full => [passed_on_veiled(left, needed), passed_on_veiled(right, needed)].concat(),
+            JoinKind::Mark(mark) => [passed_on(left, needed), vec![(ident("mark"), &*mark.name, &mark.ty)]].concat(),
+        };
         self.project(LogicalPlan::Join(join), outputs)
     }
 

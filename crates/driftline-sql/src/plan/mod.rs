@@ -8,6 +8,7 @@ mod join_order;
 pub(crate) mod lower;
 pub(crate) mod ordering;
 pub(crate) mod spool;
+pub(crate) mod veil;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;

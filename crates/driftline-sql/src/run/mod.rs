@@ -67,8 +67,8 @@ pub(crate) struct Run<'a> {
     known: Known,
     /// The same rows are to come in the same order each time.
     pub is_stable: bool,
-    /// DataFusion can lose track of an order when it deals rows out among threads.
-    needs_one_thread: bool,
+    /// DataFusion has lost track of the order that a window needs.
+    always_sorts: bool,
 }
 
 impl<'a> Run<'a> {
@@ -78,7 +78,7 @@ impl<'a> Run<'a> {
             host,
             known: Known { defined, table_names: host.table_names(), saves_memory, ..Known::default() },
             is_stable: false,
-            needs_one_thread: false,
+            always_sorts: false,
         }
     }
 
@@ -106,7 +106,7 @@ impl<'a> Run<'a> {
         loop {
             match self.first_rows(query).await {
                 Err(fault) if fault.is_out_of_memory && !self.known.saves_memory => self.known.saves_memory = true,
-                Err(fault) if fault.is_out_of_order && !self.needs_one_thread => self.needs_one_thread = true,
+                Err(fault) if fault.is_out_of_order && !self.always_sorts => self.always_sorts = true,
                 answer => return answer,
             }
         }
@@ -186,7 +186,7 @@ impl<'a> Run<'a> {
             .collect();
         let values = bound.columns.iter().map(|(_, value)| coerce(value.clone(), &settled(&value.ty)));
         let (rel, result) = vars.columns_for(bound.rel.clone(), values.collect::<Result<Vec<_>>>()?)?;
-        let lowered = lower(&rel, &result)?;
+        let lowered = lower(&rel, &result, self.always_sorts)?;
         let used_of = |(position, (_, table)): (usize, &(TableName, Option<crate::Table>))| {
             let schema = table.as_ref()?.provider.schema();
             let mut used: BTreeSet<usize> =
@@ -202,7 +202,7 @@ impl<'a> Run<'a> {
     fn engine(&self, planned: &Planned) -> Result<Engine> {
         self.host.approve(&planned.usage)?;
         let mut limits = self.host.limits();
-        if planned.needs_file_order || self.needs_one_thread {
+        if planned.needs_file_order {
             limits.threads = 1;
         }
         Engine::new(self.host, limits, self.known.saves_memory, planned.lowered.width)

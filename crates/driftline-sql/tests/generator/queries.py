@@ -5,7 +5,7 @@ from random import Random
 
 from . import aggregates, expressions, sources
 from .draft import Column, Draft, Scope
-from .values import LOOSE
+from .values import LOOSE, constant
 
 SHARE_PORTABLE = 0.5
 SHARE_LARGE = 0.02
@@ -32,7 +32,11 @@ def where(draft: Draft, scope: Scope, source: "sources.Source") -> str:
         tests.append(expressions.link(draft, replace(scope, outer=[]), Scope(scope.outer, [], 0)))
     if scope.depth > 0 and draft.odds(0.2):
         tests.append(expressions.subquery(draft, scope, "bool"))
-    if draft.odds(0.3):
+    if draft.odds(0.1):
+        # What the optimizer then knows of a column may not hold further on.
+        column = draft.chance.choice(scope.own)
+        tests.append(f"{column.sql} = {constant(draft.chance, column.kind)}")
+    if draft.odds(0.25):
         tests.append(expressions.expression(draft, scope, "bool", draft.chance.randint(1, 2)))
     return f" where {draft.pick(' and ', ' and ', ' and ', ' or ').join(tests)}" if tests else ""
 

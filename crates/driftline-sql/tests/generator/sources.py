@@ -79,7 +79,10 @@ def condition(draft: Draft, scope: Scope, left: Source, right: Source) -> str:
         return expressions.expression(draft, both, "bool", 2)
     ours, theirs = (Scope(side.columns, [], 0) for side in (left, right))
     tests = [expressions.link(draft, ours, theirs) for _ in range(draft.chance.choice([1, 1, 1, 2]))]
-    if draft.odds(0.35):
+    if draft.odds(0.15):
+        column = draft.chance.choice(both.own)
+        tests.append(f"{column.sql} = {nullable(draft.chance, column.kind, 0)}")
+    if draft.odds(0.3):
         tests.append(expressions.expression(draft, both, "bool", 1))
     return draft.pick(" and ", " and ", " and ", " or ").join(tests)
 
