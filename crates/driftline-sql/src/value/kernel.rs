@@ -20,6 +20,9 @@ use crate::Result;
 /// How far beneath its root an operation of the query may have put a kernel.
 const MOST_STEPS_IN_AN_OPERATION: usize = 4;
 
+/// To learn whether a test leaves out nulls, DataFusion tries it on a column of this name that has no type. If that
+/// fails, it assumes nothing.
+const TRIAL_COLUMN: &str = "?";
 pub(crate) const BEFORE_TYPE: &str = " as ";
 
 static SIGNATURE: LazyLock<Signature> = LazyLock::new(|| {
@@ -146,7 +149,10 @@ impl ScalarUDFImpl for KernelCall {
     }
 
     fn invoke_with_args(&self, call: ScalarFunctionArgs) -> datafusion::error::Result<ColumnarValue> {
-        let is_constant = call.args.iter().all(|argument| matches!(argument, ColumnarValue::Scalar(_)));
+        if call.arg_fields.iter().any(|field| field.name() == TRIAL_COLUMN && field.data_type().is_null()) {
+return datafusion::common::exec_err!("{} takes no column without a type", self.name);
+}
+let is_constant = call.args.iter().all(|argument| matches!(argument, ColumnarValue::Scalar(_)));
         if call.number_rows == 0 {
             return Ok(ColumnarValue::Array(new_empty_array(call.return_type())));
         }

@@ -185,6 +185,25 @@ def plain(draft: Draft, kinds: list[str]) -> Query:
     return Query(f"select {', '.join(items)} from {table.sql}")
 
 
+def shortcut(draft: Draft, kind: str) -> Query:
+    """A plain shape for which DataFusion has a faster way."""
+    draft.wants_large = draft.odds(0.15)
+    source = sources.source(draft, Scope([], [], draft.chance.choice([0, 0, 1])))
+    scope = Scope(source.columns, [], 0, source.identity)
+    rows = f"from {source.sql}{where(draft, scope, source) if source.tests or draft.odds(0.3) else ''}"
+    value = expressions.varying(draft, scope, kind)
+    extreme = f"{draft.pick('min', 'max')}({value})"
+    key = aggregates.keys(draft, scope, [1])[0]
+    top = f"order by 1{draft.direction()} limit {draft.pick('1', '2', '3', '2 offset 1', '7')}"
+    shapes = [f"select {extreme} {rows}", f"select {extreme} {rows} group by {key} {top}"]
+    shapes += [f"select distinct {value} {rows} {top}", f"select {value} {rows} {top}"]
+    if scope.identity:
+        call = aggregates.window(draft, scope, kind).sql
+        shapes += [f"select {call} {rows} order by {', '.join(column.sql for column in scope.identity)} limit 3"]
+        shapes += [f"select {call} {rows} {top}"]
+    return Query(draft.pick(*shapes), is_ordered=True)
+
+
 def nested(draft: Draft, kinds: list[str]) -> Query:
     start = ctes(draft) if draft.odds(0.08) else ""
     found = query(draft, Scope([], [], draft.chance.choice([0, 0, 1, 1, 1, 1, 1, 1, 2])), kinds)
@@ -198,6 +217,9 @@ def statement(chance: Random) -> Statement:
         draft.wants_large = True
         sql, kinds = aggregates.digest(query(draft, Scope([], [], chance.randrange(2)), kinds).sql, kinds)
         found = Query(sql)
+    elif draft.odds(0.1):
+        kinds = kinds[:1]
+        found = shortcut(draft, kinds[0])
     else:
         kinds += [draft.pick("real", "real", "length")] if draft.odds(0.2) else []
         found = plain(draft, kinds) if draft.odds(0.3) else nested(draft, kinds)
