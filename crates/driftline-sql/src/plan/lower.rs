@@ -151,11 +151,11 @@ impl Lowering {
                 self.width = self.width.max(calls.len());
                 let keys_needed = keys.iter().map(|key| &*key.name).collect();
                 let needed = with(&keys_needed, calls.iter().map(|(_, call)| call));
-let mut plan = self.plan(input, &needed)?;
-// DataFusion drops the keys that it believes others to determine, and is wrong about groups of joined groups.
-if !plan.schema().functional_dependencies().is_empty() {
-plan = self.project(plan, passed_on(input, &needed))?;
-}
+                let mut plan = self.plan(input, &needed)?;
+                // DataFusion drops the keys that it believes others to determine, and is wrong about groups of joined groups.
+                if !plan.schema().functional_dependencies().is_empty() {
+                    plan = self.project(plan, passed_on(input, &needed))?;
+                }
                 let calls = calls.into_iter().map(named).collect::<Result<_>>()?;
                 let groups = LogicalPlan::Aggregate(Aggregate::try_new(
                     plan.into(),

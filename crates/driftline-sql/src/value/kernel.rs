@@ -150,9 +150,9 @@ impl ScalarUDFImpl for KernelCall {
 
     fn invoke_with_args(&self, call: ScalarFunctionArgs) -> datafusion::error::Result<ColumnarValue> {
         if call.arg_fields.iter().any(|field| field.name() == TRIAL_COLUMN && field.data_type().is_null()) {
-return datafusion::common::exec_err!("{} takes no column without a type", self.name);
-}
-let is_constant = call.args.iter().all(|argument| matches!(argument, ColumnarValue::Scalar(_)));
+            return datafusion::common::exec_err!("{} takes no column without a type", self.name);
+        }
+        let is_constant = call.args.iter().all(|argument| matches!(argument, ColumnarValue::Scalar(_)));
         if call.number_rows == 0 {
             return Ok(ColumnarValue::Array(new_empty_array(call.return_type())));
         }

@@ -33,6 +33,6 @@ def read(*names: str) -> Forms:
 
 
 OPERATORS = read("operators")
-FUNCTIONS = read("text", "numbers")
+FUNCTIONS = read("text", "numbers", "dates", "lists")
 AGGREGATES = read("aggregates")
 WINDOWS = read("windows")
