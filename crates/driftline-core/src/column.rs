@@ -64,6 +64,8 @@ pub struct Habits {
     pub renamed: Vec<Partner>,
     /// The first header that gave it a unit, where its original one has none.
     pub unit_header: Option<String>,
+    /// None of its stored values was derived in the first release's SQL.
+    pub is_of_second_dialect: bool,
 }
 
 /// A column that looks like another one under a different name.
@@ -122,6 +124,7 @@ impl Column {
             ("doubt", habits.doubt.as_ref().map(|doubt| serde_json::json!(doubt).to_string())),
             ("renamed", (!habits.renamed.is_empty()).then(|| serde_json::json!(habits.renamed).to_string())),
             ("unit_header", habits.unit_header.clone()),
+            ("dialect", habits.is_of_second_dialect.then(|| "2".into())),
         ];
         let described = self.facts().map(|(key, value)| match value {
             serde_json::Value::String(text) => (key, text),
@@ -161,6 +164,7 @@ impl Column {
                 doubt: get("doubt").and_then(|doubt| serde_json::from_str(&doubt).ok()),
                 renamed: get("renamed").and_then(|names| serde_json::from_str(&names).ok()).unwrap_or_default(),
                 unit_header: get("unit_header"),
+                is_of_second_dialect: get("dialect").is_some(),
             },
         }
     }

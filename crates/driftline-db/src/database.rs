@@ -14,7 +14,7 @@ use serde::Deserialize;
 
 use crate::postgres::sql::identifier;
 use crate::sql::mentions;
-use crate::{Oddity, SharedScan};
+use crate::{Narrowing, Oddity, SharedScan};
 
 /// A database as of one moment, as far as its system can promise that. It is never written to.
 #[async_trait]
@@ -159,6 +159,9 @@ pub trait Scan: Debug + Send + Sync {
 
     /// Holds one connection until the stream is dropped. A split may be read again, and beside any other.
     async fn read(&self, split: &Split) -> Result<BoxStream<'static, Result<Chunk>>>;
+
+    /// Some of its rows and columns, as of the same moment, in the same types and splits. It asks nothing of the database.
+    fn narrowed(&self, narrowing: &Narrowing) -> Arc<dyn Scan>;
 
     /// What another process needs to read its splits as of the same moment, where the system allows that.
     fn share(&self) -> Option<SharedScan> {

@@ -8,6 +8,7 @@ mod database;
 mod literal;
 mod measure;
 mod mysql;
+mod narrowing;
 mod odbc;
 mod oddity;
 mod pool;
@@ -23,6 +24,7 @@ pub use address::{Address, System, without_password};
 pub use database::{Chunk, CursorValue, Database, Heir, Listed, Relation, Scan, Selection, Since, Table};
 use driftline_core::{Error, Result};
 pub use literal::{Literal, Unit, survives_as_double};
+pub use narrowing::{Comparison, Constant, Filter, Narrowing, Test};
 pub use oddity::{Oddity, Outcome};
 pub use postgres::SharedScan;
 #[cfg(fuzzing)]

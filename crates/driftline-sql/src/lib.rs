@@ -9,6 +9,7 @@
 
 mod aggregates;
 mod bind;
+mod changes;
 mod fault;
 mod foreign;
 mod functions;
@@ -23,12 +24,13 @@ mod session;
 mod syntax;
 mod value;
 
+pub use self::changes::Change;
 pub use self::fault::{Fault, Result};
 pub use self::foreign::{has_subquery, install};
 pub use self::host::{Host, Table, TableArgument, TableName, Tables, Usage};
 pub use self::manual::list_of_functions;
 pub use self::printable::{printable, printable_schema};
-pub use self::row::{DATE_AND_INTERVAL, RowExpression, RowScope};
+pub use self::row::{RowExpression, RowScope};
 pub use self::run::{Answer, Limits, in_order};
 pub use self::session::{Outcome, Session};
 pub use self::syntax::{Token, TokenKind, tokens};

@@ -10,17 +10,15 @@ use datafusion::physical_expr::PhysicalExpr;
 
 use crate::Result;
 use crate::bind::{Binder, Known, check_expr_size};
+use crate::changes::{Change, changes_in};
 use crate::plan::Vars;
-use crate::syntax::parse_expression;
+use crate::syntax::{ast, parse_expression};
 use crate::value::arithmetic::flattened;
 use crate::value::cast::coerce;
 use crate::value::compare::compare;
 use crate::value::conditions::guarded;
 use crate::value::types::{INTERVAL, TEXT, replace_scalars, settled};
 use crate::value::{Value, compile};
-
-/// See [`RowExpression::was_otherwise`].
-pub const DATE_AND_INTERVAL: &str = "a date and whole days or months gave a date, where they now give a timestamp";
 
 /// The names that an expression can use.
 #[derive(Clone, Debug, Default)]
@@ -33,8 +31,6 @@ pub struct RowExpression {
     value: Value,
     /// The type of its column. An interval is stored as text.
     pub data_type: DataType,
-    /// How its own text gave other values in DataFusion's dialect, in which the first release stored them.
-    pub was_otherwise: Option<&'static str>,
 }
 
 impl RowScope {
@@ -50,12 +46,18 @@ impl RowScope {
     }
 
     pub fn bind(&self, sql: &str) -> Result<RowExpression> {
-        let parsed = parse_expression(sql)?;
-        let known = Known::default();
-        let mut binder = Binder::new(&known);
-        let value = binder.row_expr(&parsed, &self.columns)?;
+        let value = self.value_of(&parse_expression(sql)?)?;
         check_expr_size(&value.expr)?;
-        Ok(RowExpression { was_otherwise: binder.notes.was_otherwise, ..RowExpression::of(value) })
+        Ok(RowExpression::of(value))
+    }
+
+    /// How an expression's own text gave other values in DataFusion's dialect, in which the first release stored them.
+    pub fn changes_in(&self, sql: &str) -> Result<Vec<Change>> {
+        Ok(changes_in(sql, &parse_expression(sql)?, &|part| self.value_of(part).ok()))
+    }
+
+    fn value_of(&self, parsed: &ast::Expr) -> Result<Value> {
+        Binder::new(&Known::default()).row_expr(parsed, &self.columns)
     }
 
     /// The largest parts of an expression that use some of these columns, and no others.
@@ -82,7 +84,7 @@ impl RowScope {
 impl RowExpression {
     fn of(value: Value) -> Self {
         let data_type = replace_scalars(&settled(&value.ty), &|ty| if *ty == INTERVAL { TEXT } else { ty.clone() });
-        Self { value, data_type, was_otherwise: None }
+        Self { value, data_type }
     }
 
     pub fn uses(&self, column: &str) -> bool {

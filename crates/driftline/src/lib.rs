@@ -65,6 +65,7 @@ pub use driftline_core::{
 pub use driftline_db::without_password;
 pub use driftline_ddl::Dialect;
 pub use engine::Engine;
+pub use feed::database::LateWarnings;
 pub use history::*;
 pub use load::{Outcome, Unload};
 #[doc(hidden)]

@@ -9,6 +9,7 @@ use driftline_core::source::Setting;
 use driftline_core::{Column, Drift, Error, Result, keyword_enum};
 use serde::Serialize;
 
+use crate::feed::database::{LateWarnings, Queried};
 use crate::feed::{Conformed, Feed, Intake};
 use crate::plan::stored::{StoredTable, open_table};
 use crate::plan::{FilesProvider, find_rejects, from_datafusion};
@@ -54,6 +55,8 @@ pub struct Schema {
     file_warnings: Vec<String>,
     #[serde(skip)]
     column_warnings: Vec<Warning>,
+    #[serde(skip)]
+    pub(crate) late_warnings: LateWarnings,
 }
 
 impl Schema {
@@ -95,7 +98,8 @@ pub struct Table {
 
 #[derive(Clone, Debug)]
 enum Content {
-    Files(Conformed),
+    /// With the database table that it reads, if it reads one.
+    Files(Conformed, Option<Queried>),
     Lake(StoredTable),
 }
 
@@ -211,14 +215,16 @@ impl Table {
     /// Of `_source_file` and `_source_row`, those that it can add to its columns.
     pub(crate) fn hidden_columns(&self) -> Vec<&'static str> {
         match &self.content {
-            Content::Files(table) => table.hidden_columns(),
+            Content::Files(table, _) => table.hidden_columns(),
             Content::Lake(_) => Vec::new(),
         }
     }
 
     pub(crate) fn provider(&self, hidden_columns: &[&str]) -> Arc<dyn TableProvider> {
         match &self.content {
-            Content::Files(table) => Arc::new(FilesProvider::new(&self.engine, table.clone(), hidden_columns)),
+            Content::Files(table, database) => {
+                Arc::new(FilesProvider::new(&self.engine, table.clone(), hidden_columns).over(database.clone()))
+            }
             Content::Lake(table) => Arc::new(table.clone()),
         }
     }
@@ -270,6 +276,7 @@ impl Feed {
             }
         }
         let mut stories = stories.into_iter();
+        let database = intake.files.first().and_then(|file| file.file.shared_table()).map(Queried::new);
         let describe = |(index, table): (usize, Conformed)| {
             let schema = Schema {
                 name: self.sections().get(index).map(|section| section.rule.name.clone()),
@@ -284,6 +291,7 @@ impl Feed {
                 warnings: warnings.iter().cloned().chain(Warning::texts(intake.column_warnings())).collect(),
                 file_warnings: warnings.clone(),
                 column_warnings: intake.column_warnings().into(),
+                late_warnings: database.as_ref().map(Queried::late_warnings).unwrap_or_default(),
                 refusal: intake.refusal(),
                 table: self.sections().get(index).map(|section| section.table.clone()),
                 agreed: self.tables()[index]
@@ -292,7 +300,7 @@ impl Feed {
                     .map(|rule| rule.column.clone())
                     .collect(),
             };
-            Table { engine: engine.clone(), schema, content: Content::Files(table) }
+            Table { engine: engine.clone(), schema, content: Content::Files(table, database.clone()) }
         };
         Ok(tables.into_iter().enumerate().map(describe).collect())
     }

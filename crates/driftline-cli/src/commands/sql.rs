@@ -85,12 +85,14 @@ impl Sql {
             let notes = session.take_notes();
             console.warn(&notes.warnings);
             refusal = refusal.or(notes.refusal);
+            let late_warnings = rows.as_ref().map(driftline::Rows::late_warnings).unwrap_or_default();
             match (rows, output) {
                 (Some(rows), Some(path)) => rows.save(path, self.compression).await?,
                 (Some(rows), None) => printer.print(rows, console).await?,
                 (None, Some(_)) => return Err(Error::wrong_call("the last statement gives no rows to save")),
                 (None, None) => {}
             }
+            console.warn(&late_warnings.take());
         }
         refusal.map_or(Ok(()), Err)
     }

@@ -108,7 +108,9 @@ impl Shell {
             };
             console.warn(rows.warnings());
             rows.refusal().iter().for_each(|refusal| console.error(refusal));
+            let late_warnings = rows.late_warnings();
             self.printer.print(rows, console).await?;
+            console.warn(&late_warnings.take());
             self.last_query = Some(statement);
             if !console.is_quiet() {
                 console.tell(&format!("{:.3} s", started.elapsed().as_secs_f64()));

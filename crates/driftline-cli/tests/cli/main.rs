@@ -19,6 +19,7 @@ mod cursors;
 mod databases;
 mod doubts;
 mod drift;
+mod earlier_derivations;
 mod exchange;
 #[cfg(target_os = "linux")]
 mod faults;
@@ -40,6 +41,7 @@ mod odbc;
 mod partitions;
 mod paths;
 mod processes;
+mod pushdown;
 mod rejects;
 mod renames;
 mod report;

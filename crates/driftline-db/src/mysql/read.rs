@@ -11,14 +11,16 @@ use mysql_async::prelude::Queryable;
 use mysql_async::{Row, Value};
 use tokio::sync::mpsc;
 
-use super::Source;
 use super::builder::{Builder, Odd, builder};
 use super::connection::Connection;
 use super::errors::{altered, explain_reading};
+use super::selects::Selects;
 use super::snapshot::give_back;
 use super::swaps::Wanted;
+use super::types::Form;
 use super::warnings::Warnings;
-use crate::{Chunk, Scan, blocking};
+use super::{Source, filters};
+use crate::{Chunk, Narrowing, Scan, blocking};
 
 /// How long a result that nobody wants is still read, since to stop it costs the connection and its snapshot.
 const GRACE: Duration = Duration::from_secs(2);
@@ -30,15 +32,8 @@ const COPY_INSTANTS: &str = "set @driftline_mode = @@sql_mode,
 #[derive(Debug)]
 pub(super) struct MySqlScan {
     pub columns: Vec<Column>,
-    /// The columns for which a flag follows the values, to say that the server replaced characters.
-    pub checked: Vec<usize>,
-    /// One for each split.
-    pub selects: Vec<String>,
+    pub selects: Selects,
     pub wanted: Wanted,
-    /// Its SELECTs compute values that the server has limits for.
-    pub may_be_cut: bool,
-    /// Its rows pass through a temporary table.
-    pub is_materialized: bool,
     pub bytes: u64,
     pub warnings: Vec<String>,
     pub source: Arc<Source>,
@@ -51,18 +46,20 @@ impl Scan for MySqlScan {
     }
 
     fn splits(&self) -> Vec<Split> {
-        let count = self.selects.len() as u64;
+        let count = self.selects.ranges.len() as u64;
         (0..count).map(|at| Split { start: at, end: at + 1, bytes: self.bytes / count, ..Split::default() }).collect()
     }
 
     async fn read(&self, split: &Split) -> Result<BoxStream<'static, Result<Chunk>>> {
-        let select = self.selects.get(split.start as usize).ok_or_else(|| Error::failed("there is no such split"))?;
-        let (select, source) = (select.clone(), Arc::clone(&self.source));
+        let select =
+            self.selects.of_split(split.start as usize).ok_or_else(|| Error::failed("there is no such split"))?;
+        let source = Arc::clone(&self.source);
         let mut reader = source.reader().await.map_err(|error| source.locate(error))?;
-        let mut chunks = Chunks::new(&self.columns, &self.checked);
+        let mut chunks = Chunks::new(&self.columns, &self.selects.checked());
         let wanted = self.wanted.clone();
-        let may_be_cut = self.may_be_cut;
-        let is_materialized = self.is_materialized;
+        // Such a SELECT computes values that the server has limits for.
+        let may_be_cut = wanted.is_open_ended() || self.selects.has(&Form::Geometry);
+        let is_materialized = self.selects.is_materialized();
         let (sender, receiver) = mpsc::channel(1);
         let task = tokio::spawn(async move {
             let abandoned = async {
@@ -92,6 +89,25 @@ impl Scan for MySqlScan {
             outcome.map_err(|error| source.locate(error))
         });
         Ok(blocking::received(receiver, task))
+    }
+
+    fn narrowed(&self, narrowing: &Narrowing) -> Arc<dyn Scan> {
+        let Selects { fields, is_stored, .. } = &self.selects;
+        let mut selects = self.selects.clone();
+        selects.fields = narrowing.pick(fields);
+        selects.limit_clause = narrowing.limit_clause();
+        selects.conditions.extend(
+            narrowing
+                .conditions(|at, test| filters::condition(self.columns.get(at)?, fields.get(at)?, *is_stored, test)),
+        );
+        Arc::new(Self {
+            columns: narrowing.pick(&self.columns),
+            selects,
+            wanted: self.wanted.clone(),
+            bytes: self.bytes,
+            warnings: Vec::new(),
+            source: Arc::clone(&self.source),
+        })
     }
 
     fn warnings(&self) -> Vec<String> {

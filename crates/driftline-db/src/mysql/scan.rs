@@ -11,6 +11,7 @@ use super::catalogue::Described;
 use super::connection::Connection;
 use super::errors::{explain, explain_reading};
 use super::read::MySqlScan;
+use super::selects::Selects;
 use super::snapshot::{Snapshot, give_back};
 use super::swaps::Wanted;
 use super::types::{Field, Form};
@@ -21,7 +22,7 @@ use crate::{CursorValue, Relation, Scan, Selection, Since, Table};
 const SPLIT_BYTES: u64 = 16 << 20;
 const MOST_SPLITS: u64 = 4096;
 /// More than clocks have gone back by in any zone since 1970.
-const CLOCK_CHANGE_SECONDS: i64 = 4 * 3600;
+pub(super) const CLOCK_CHANGE_SECONDS: i64 = 4 * 3600;
 
 #[derive(Debug)]
 pub(super) struct MySqlTable {
@@ -93,42 +94,22 @@ impl MySqlTable {
                 column.ty = Type::TEXT;
             }
         }
-        let may_be_cut = wanted.is_open_ended() || fields.iter().any(|field| field.form == Form::Geometry);
-        let (checked, losses): (Vec<_>, Vec<_>) =
-            fields.iter().enumerate().filter_map(|(at, field)| Some((at, field.loss()?))).unzip();
-        let list = fields.iter().map(|field| field.value()).chain(losses).collect::<Vec<_>>().join(", ");
-        let is_materialized = is_blurred && fields.iter().any(|field| field.form == Form::Instant);
-        let select = |range: &Option<String>| {
-            if is_materialized {
-                self.select_materialized(&list, &fields, &conditions)
-            } else {
-                self.select(&list, conditions.iter().chain(range))
-            }
+        let selects = Selects {
+            with: self.described.with.clone(),
+            from: self.described.from.clone(),
+            is_stored: self.described.is_stored,
+            is_blurred,
+            fields: fields.into_iter().cloned().collect(),
+            conditions,
+            ranges,
+            limit_clause: String::new(),
         };
-        let (selects, source) = (ranges.iter().map(select).collect(), Arc::clone(&self.source));
-        Ok(MySqlScan {
-            columns,
-            checked,
-            selects,
-            wanted,
-            may_be_cut,
-            is_materialized,
-            bytes: self.described.bytes,
-            warnings,
-            source,
-        })
+        let source = Arc::clone(&self.source);
+        Ok(MySqlScan { columns, selects, wanted, bytes: self.described.bytes, warnings, source })
     }
 
     fn select<'a>(&self, list: &str, conditions: impl IntoIterator<Item = &'a String>) -> String {
         format!("{}select {list} from {}{}", self.described.with, self.described.from, where_all(conditions))
-    }
-
-    /// Only a table's own column gives its instant, so the limit has the rows put in a temporary one.
-    fn select_materialized(&self, list: &str, fields: &[&Field], conditions: &[String]) -> String {
-        let Described { with, from, .. } = &self.described;
-        let names = fields.iter().map(|field| field.sql.as_str()).collect::<Vec<_>>().join(", ");
-        let rows = format!("select {names} from {from}{} limit {}", where_all(conditions), u64::MAX - 1);
-        format!("{with}select {list} from ({rows}) as driftline_rows")
     }
 
     /// Warns if it is not. What a view or a query reads is not known.

@@ -18,9 +18,9 @@ use super::fetch::{self, Emit};
 use super::types::Field;
 use super::values::{Seen, typed};
 use crate::sql::where_all;
-use crate::{Chunk, CursorValue, Scan, Selection, Since, Table, blocking};
+use crate::{Chunk, Constant, CursorValue, Narrowing, Scan, Selection, Since, Table, Test, blocking};
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct OdbcTable {
     pub sessions: Arc<Sessions>,
     pub columns: Vec<Column>,
@@ -44,7 +44,11 @@ struct Select {
 
 #[derive(Debug)]
 struct OdbcScan {
-    sessions: Arc<Sessions>,
+    /// With its columns in their settled types.
+    table: OdbcTable,
+    /// The positions of `columns` in it.
+    chosen: Vec<usize>,
+    conditions: Vec<String>,
     columns: Vec<Column>,
     select: Select,
     warnings: Vec<String>,
@@ -64,7 +68,7 @@ impl Select {
 }
 
 impl OdbcTable {
-    fn select(&self, chosen: &[usize], conditions: &str, types: &[Column]) -> Select {
+    fn select(&self, chosen: &[usize], conditions: &[String], types: &[Column]) -> Select {
         let list: Vec<_> = chosen.iter().map(|at| self.fields[*at].value.as_str()).collect();
         let whole = self.query.clone().filter(|_| conditions.is_empty() && chosen.len() == self.fields.len());
         let form = |column: &Column| match column.ty {
@@ -73,10 +77,24 @@ impl OdbcTable {
             _ => self.sessions.text_form,
         };
         Select {
-            sql: whole.unwrap_or_else(|| format!("select {} from {}{conditions}", list.join(", "), self.from)),
+            sql: whole
+                .unwrap_or_else(|| format!("select {} from {}{}", list.join(", "), self.from, where_all(conditions))),
             forms: chosen.iter().map(|at| form(&types[*at])).collect(),
             longest: chosen.iter().map(|at| self.fields[*at].longest).collect(),
             is_open_ended: self.is_derived || !conditions.is_empty(),
+        }
+    }
+
+    /// Only integers are sure to be compared alike behind every driver, and only in a system that has types.
+    fn condition(&self, column: usize, test: &Test) -> Option<String> {
+        let Column { ty, db_type, habits, .. } = self.columns.get(column)?;
+        let is_integer = ty.is_integer() && !habits.measured && db_type.as_deref()?.contains("int");
+        let has_types = !matches!(self.sessions.dialect, None | Some(Dialect::Sqlite));
+        let name = &self.fields.get(column).filter(|_| is_integer && has_types)?.name;
+        match test {
+            Test::IsNull => Some(format!("{name} is null")),
+            Test::IsNotNull => Some(format!("{name} is not null")),
+            _ => test.exactly(name, Constant::digits),
         }
     }
 
@@ -117,7 +135,8 @@ impl Table for OdbcTable {
             Some(Since::Value { column, least }) => self.at_least(*column, least),
             Some(Since::Position(_)) | None => None,
         };
-        let (conditions, mut columns) = (where_all(selection.filter.iter().chain(&since)), self.columns.clone());
+        let conditions: Vec<String> = selection.filter.iter().cloned().chain(since).collect();
+        let mut columns = self.columns.clone();
         // Values that were read as text before keep that spelling.
         let was_text = |column: &&mut Column| selection.earlier_types.get(&column.name) == Some(&Type::TEXT);
         for column in columns.iter_mut().filter(|column| column.habits.measured).filter(was_text) {
@@ -146,9 +165,11 @@ impl Table for OdbcTable {
             (columns, warnings) = self.sessions.run(measure).await?;
         }
         Ok(Arc::new(OdbcScan {
-            sessions: Arc::clone(&self.sessions),
             select: self.select(&selection.columns, &conditions, &columns),
             columns: selection.columns.iter().map(|at| columns[*at].clone()).collect(),
+            table: Self { columns, ..self.clone() },
+            chosen: selection.columns.clone(),
+            conditions,
             warnings,
         }))
     }
@@ -165,8 +186,8 @@ impl Scan for OdbcScan {
     }
 
     async fn read(&self, _: &Split) -> Result<BoxStream<'static, Result<Chunk>>> {
-        let (select, columns, lease) = (self.select.clone(), self.columns.clone(), self.sessions.lease().await?);
-        let address = self.sessions.address.clone();
+        let (select, columns, lease) = (self.select.clone(), self.columns.clone(), self.table.sessions.lease().await?);
+        let address = self.table.sessions.address.clone();
         let chunks = blocking::stream(move |send| {
             super::using(lease, |connection| {
                 select.run(connection, &mut |arrays| {
@@ -178,6 +199,21 @@ impl Scan for OdbcScan {
             })
         });
         Ok(chunks.map_err(move |error| error.in_file(&address)).boxed())
+    }
+
+    fn narrowed(&self, narrowing: &Narrowing) -> Arc<dyn Scan> {
+        let table = self.table.clone();
+        let chosen = narrowing.pick(&self.chosen);
+        let mut conditions = self.conditions.clone();
+        conditions.extend(narrowing.conditions(|at, test| table.condition(*self.chosen.get(at)?, test)));
+        let mut select = table.select(&chosen, &conditions, &table.columns);
+        select.is_open_ended = self.select.is_open_ended;
+        let has_limit = matches!(table.sessions.dialect, Some(Dialect::Postgres | Dialect::Mysql | Dialect::Sqlite));
+        if has_limit && table.query.is_none() {
+            select.sql += &narrowing.limit_clause();
+        }
+        let columns = narrowing.pick(&self.columns);
+        Arc::new(Self { table, chosen, conditions, columns, select, warnings: Vec::new() })
     }
 
     fn warnings(&self) -> Vec<String> {

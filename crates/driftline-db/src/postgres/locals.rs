@@ -61,6 +61,8 @@ pub(crate) struct Locals {
     pub is_own: bool,
     /// A backslash is an escape in every string.
     pub has_escapes: bool,
+    /// The database's, such as `UTF8`.
+    pub encoding: String,
     /// The statements with which each transaction starts.
     pub opening: String,
     search_path: String,
@@ -112,6 +114,7 @@ impl Locals {
             version: fact("server_version_num").parse::<u32>().unwrap_or(0) / 10_000,
             is_own,
             has_escapes: fact("standard_conforming_strings") == "off",
+            encoding: fact("server_encoding").into(),
             opening,
             search_path,
             spellings: spellings.map(|(name, ours)| Spelling { name, ours, theirs: fact(name).into() }).collect(),

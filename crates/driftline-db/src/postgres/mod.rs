@@ -10,6 +10,7 @@ pub(crate) mod connector;
 pub(crate) mod decode;
 pub(crate) mod errors;
 pub(crate) mod field;
+mod filters;
 pub(crate) mod guard;
 pub(crate) mod locals;
 mod measure;

@@ -13,11 +13,11 @@ use serde::{Deserialize, Serialize};
 use super::connection::{Connection, CopyOut};
 use super::decode::{Decoder, Format};
 use super::field::Field;
-use super::guard;
 use super::measure::{Extent, measure};
 use super::pieces::Piece;
 use super::snapshot::{Reader, Snapshot, Transaction};
-use crate::{Chunk, Scan, Selection, SharedScan};
+use super::{filters, guard};
+use crate::{Chunk, Narrowing, Scan, Selection, SharedScan};
 
 #[derive(Debug)]
 pub(super) struct PgScan {
@@ -30,12 +30,13 @@ pub(super) struct PgScan {
     pub is_open_ended: bool,
     pub position: Option<String>,
     pub warnings: Vec<String>,
+    limit_clause: String,
 }
 
 impl PgScan {
     pub(super) fn new(reader: Arc<Reader>, snapshot: Arc<Snapshot>, fields: Vec<Field>) -> Self {
-        let (columns, pieces, warnings) = Default::default();
-        Self { reader, snapshot, fields, columns, pieces, is_open_ended: false, position: None, warnings }
+        let (columns, pieces, warnings, limit_clause) = Default::default();
+        Self { reader, snapshot, fields, columns, pieces, is_open_ended: false, position: None, warnings, limit_clause }
     }
 
     fn selected(&self) -> Selected {
@@ -47,6 +48,7 @@ impl PgScan {
             follows_settings: self.fields.iter().any(Field::follows_settings),
             formats: self.fields.iter().map(Field::wire_format).collect(),
             is_open_ended: self.is_open_ended,
+            limit_clause: self.limit_clause.clone(),
         }
     }
 
@@ -87,6 +89,20 @@ impl Scan for PgScan {
         self.selected().read(transaction, piece, split).await
     }
 
+    fn narrowed(&self, narrowing: &Narrowing) -> Arc<dyn Scan> {
+        let locals = self.snapshot.locals();
+        let conditions = narrowing.conditions(|at, test| filters::condition(self.fields.get(at)?, test, locals));
+        let mut pieces = self.pieces.clone();
+        pieces.iter_mut().for_each(|piece| piece.conditions.extend_from_slice(&conditions));
+        Arc::new(Self {
+            columns: narrowing.pick(&self.columns),
+            pieces,
+            is_open_ended: self.is_open_ended,
+            limit_clause: narrowing.limit_clause(),
+            ..Self::new(Arc::clone(&self.reader), Arc::clone(&self.snapshot), narrowing.pick(&self.fields))
+        })
+    }
+
     fn share(&self) -> Option<SharedScan> {
         Some(SharedScan {
             address: self.reader.connector.address.for_others()?,
@@ -114,6 +130,7 @@ pub(super) struct Selected {
     follows_settings: bool,
     formats: Vec<Format>,
     is_open_ended: bool,
+    limit_clause: String,
 }
 
 impl Selected {
@@ -125,7 +142,7 @@ impl Selected {
         split: &Split,
     ) -> Result<BoxStream<'static, Result<Chunk>>> {
         let connection = transaction.connection();
-        let mut rows = piece.rows(Some(split));
+        let mut rows = piece.rows(Some(split)) + &self.limit_clause;
         let mut settings = String::new();
         if self.follows_settings && self.is_open_ended {
             // The offset keeps the user's expressions from being moved into ours, where the settings are switched.

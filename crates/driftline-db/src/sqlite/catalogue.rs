@@ -16,6 +16,8 @@ pub(super) struct Described {
     /// Each column's name in `from`, quoted.
     pub names: Vec<String>,
     pub from: String,
+    /// It is an ordinary table, and no view, query or virtual table.
+    pub is_stored: bool,
 }
 
 /// SQLite keeps no sizes, and to count a table's pages is to read them.
@@ -53,7 +55,12 @@ pub(super) fn table(connection: &Connection, name: &str) -> Result<Described> {
         _ => connection.prepare(COLUMNS).and_then(|mut select| select.query_map([name], described)?.collect()),
     };
     let columns = columns.map_err(explain)?;
-    Ok(Described { names: columns.iter().map(|column| Sqlite.quote(&column.name)).collect(), columns, from })
+    Ok(Described {
+        names: columns.iter().map(|column| Sqlite.quote(&column.name)).collect(),
+        columns,
+        from,
+        is_stored: kind == "table",
+    })
 }
 
 pub(super) fn query(connection: &Connection, query: &str) -> Result<Described> {
@@ -66,7 +73,7 @@ pub(super) fn query(connection: &Connection, query: &str) -> Result<Described> {
         return Err(Error::wrong_call("the query has parameters").with_hint("write their values in their place"));
     }
     let names: Vec<_> = sql::distinct_names(select.column_names()).iter().map(|name| Sqlite.quote(name)).collect();
-    Ok(Described { columns: results(&select), from: sql::with_names(query, &names), names })
+    Ok(Described { columns: results(&select), from: sql::with_names(query, &names), names, is_stored: false })
 }
 
 fn results(select: &Statement) -> Vec<Column> {

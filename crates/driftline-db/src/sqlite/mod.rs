@@ -5,6 +5,7 @@ mod catalogue;
 pub(crate) mod connection;
 pub(crate) mod declared;
 pub(crate) mod errors;
+mod filters;
 mod iso;
 mod scan;
 mod seen;

@@ -13,10 +13,11 @@ use super::builder::Builder;
 use super::catalogue::Described;
 use super::declared::Declared;
 use super::errors::explain;
+use super::filters;
 use super::seen::Seen;
 use super::worker::{Outlet, Worker};
 use crate::sql::where_all;
-use crate::{Chunk, CursorValue, Scan, Selection, Since, Table};
+use crate::{Chunk, CursorValue, Narrowing, Scan, Selection, Since, Table};
 
 #[derive(Debug)]
 pub(super) struct SqliteTable {
@@ -27,7 +28,12 @@ pub(super) struct SqliteTable {
 #[derive(Debug)]
 struct SqliteScan {
     columns: Vec<Column>,
-    select: String,
+    /// One for each column, quoted.
+    names: Vec<String>,
+    from: String,
+    is_stored: bool,
+    conditions: Vec<String>,
+    limit_clause: String,
     warnings: Vec<String>,
     worker: Arc<Worker>,
 }
@@ -39,20 +45,17 @@ impl Table for SqliteTable {
     }
 
     async fn scan(&self, selection: &Selection) -> Result<Arc<dyn Scan>> {
-        let Described { columns, names, from } = &self.described;
+        let Described { columns, names, from, is_stored } = &self.described;
         let since = match &selection.since {
             Some(Since::Value { column, least }) => at_least(&columns[*column], &names[*column], least),
             Some(Since::Position(_)) | None => None,
         };
-        let conditions = where_all(selection.filter.iter().chain(&since));
-        let select = |chosen: &[usize]| {
-            let list: Vec<_> = chosen.iter().map(|at| names[*at].as_str()).collect();
-            format!("select {} from {from}{conditions}", list.join(", "))
-        };
+        let conditions: Vec<String> = selection.filter.iter().cloned().chain(since).collect();
+        let names_of = |chosen: &[usize]| chosen.iter().map(|at| names[*at].clone()).collect::<Vec<_>>();
         let measured: Vec<_> = selection.columns.iter().copied().filter(|at| columns[*at].habits.measured).collect();
         let mut seen: Vec<_> = measured.iter().map(|at| Seen::new(declared(&columns[*at]))).collect();
         if !measured.is_empty() {
-            let select = select(&measured);
+            let select = select(&names_of(&measured), from, &conditions);
             let work = async move |connection: &Connection, outlet: &Outlet<_>| {
                 measure(connection, &select, &mut seen, outlet).map_err(explain)?;
                 outlet.send(seen).await
@@ -66,8 +69,16 @@ impl Table for SqliteTable {
             seen.settle(column, earlier)
         };
         let warnings = unsettled.zip(seen).filter_map(settle).collect();
-        let (select, worker) = (select(&selection.columns), Arc::clone(&self.worker));
-        Ok(Arc::new(SqliteScan { columns, select, warnings, worker }))
+        Ok(Arc::new(SqliteScan {
+            columns,
+            names: names_of(&selection.columns),
+            from: from.clone(),
+            is_stored: *is_stored,
+            conditions,
+            limit_clause: String::new(),
+            warnings,
+            worker: Arc::clone(&self.worker),
+        }))
     }
 }
 
@@ -82,7 +93,8 @@ impl Scan for SqliteScan {
     }
 
     async fn read(&self, _: &Split) -> Result<BoxStream<'static, Result<Chunk>>> {
-        let (select, columns) = (self.select.clone(), self.columns.clone());
+        let select = select(&self.names, &self.from, &self.conditions) + &self.limit_clause;
+        let columns = self.columns.clone();
         Ok(self.worker.stream(async move |connection, outlet| {
             let mut select = connection.prepare(&select).map_err(explain)?;
             let mut rows = select.query([]).map_err(explain)?;
@@ -93,9 +105,29 @@ impl Scan for SqliteScan {
         }))
     }
 
+    fn narrowed(&self, narrowing: &Narrowing) -> Arc<dyn Scan> {
+        let more = narrowing.conditions(|at, test| {
+            filters::condition(self.columns.get(at)?, self.names.get(at)?, self.is_stored, test)
+        });
+        Arc::new(Self {
+            columns: narrowing.pick(&self.columns),
+            names: narrowing.pick(&self.names),
+            from: self.from.clone(),
+            is_stored: self.is_stored,
+            conditions: [self.conditions.clone(), more].concat(),
+            limit_clause: narrowing.limit_clause(),
+            warnings: Vec::new(),
+            worker: Arc::clone(&self.worker),
+        })
+    }
+
     fn warnings(&self) -> Vec<String> {
         self.warnings.clone()
     }
+}
+
+fn select(names: &[String], from: &str, conditions: &[String]) -> String {
+    format!("select {} from {from}{}", names.join(", "), where_all(conditions))
 }
 
 fn declared(column: &Column) -> Declared {

@@ -12,7 +12,7 @@ use crate::syntax::ast::{Call, Kind};
 use crate::syntax::{MOST_LEVELS, SHORTER, too_deep};
 use crate::value::Value;
 use crate::value::cast::coerce;
-use crate::value::types::{INTERVAL, digits, item_of, settled};
+use crate::value::types::{item_of, settled};
 use crate::{Fault, Result, aggregates};
 
 /// In one expression, once its macros and aliases are written out.
@@ -93,7 +93,7 @@ impl<'a> Binder<'a> {
             ) => {
                 return self.list_aggregate(list, function, more);
             }
-            _ => self.note_changed_meaning(name, arguments),
+            _ => {}
         }
         let value = match functions::resolve(&functions::Call { name, arguments, names })? {
             Some(Resolved::Value(value)) => value,
@@ -107,20 +107,6 @@ impl<'a> Binder<'a> {
         let definition = self.vars.define(name, value)?;
         let value = definition.0.value();
         self.add_step(Step::Define(definition), name).map(|()| value)
-    }
-
-    fn note_changed_meaning(&mut self, name: &str, arguments: &[Value]) {
-        let [left, right] = arguments else { return };
-        let types = [&left.ty, &right.ty];
-        if name == "/" && types.iter().all(|ty| digits(ty).is_some()) {
-            self.notes.was_otherwise =
-                Some("`/` dropped the remainder, or all but four more places, where it now gives a float");
-        } else if ["+", "-"].contains(&name)
-            && types.contains(&&INTERVAL)
-            && types.contains(&&arrow::datatypes::DataType::Date32)
-        {
-            self.notes.was_otherwise.get_or_insert(crate::row::DATE_AND_INTERVAL);
-        }
     }
 
     fn expand_macro(&mut self, definition: &'static Macro, arguments: &[Value]) -> Result<Value> {

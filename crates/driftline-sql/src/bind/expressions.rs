@@ -85,12 +85,6 @@ impl<'a> Binder<'a> {
         if value.is_json && *target != TEXT {
             return cast_json(value, to, !is_try);
         }
-        if to.ty.is_integer() && (value.ty.is_floating() || matches!(value.ty, DataType::Decimal128(_, 1..))) {
-            self.notes.was_otherwise = Some("a cast to an integer dropped the fraction, where it now rounds");
-        } else if value.ty.is_integer() && to.ty == DataType::Date32 {
-            self.notes.was_otherwise =
-                Some("an integer cast to a date was days since 1970, where it now spells the day");
-        }
         if is_try { try_cast(value, &to.ty) } else { cast(value, &to.ty) }
     }
 }

@@ -126,8 +126,6 @@ pub(crate) struct Notes {
     /// The answer depends on the order of rows in their files.
     pub needs_file_order: bool,
     pub missing: Option<Missing>,
-    /// See [`crate::RowExpression::was_otherwise`].
-    pub was_otherwise: Option<&'static str>,
 }
 
 pub(crate) struct Binder<'a> {

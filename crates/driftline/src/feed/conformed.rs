@@ -22,6 +22,8 @@ pub(crate) struct Conformed {
     pub derived: Vec<(usize, Arc<RowExpression>)>,
     /// The parts of their SQL that depend on nothing but a file's path.
     pub of_path: Vec<Arc<RowExpression>>,
+    /// A check or a derivation names `_source_row`.
+    pub uses_row_numbers: bool,
     /// The unique columns that [`Self::find_repeats`] has yet to make rules of.
     pub unique: Vec<usize>,
     /// What [`Self::find_repeats`] has made rules of.
@@ -40,6 +42,11 @@ impl Conformed {
     pub(crate) fn hidden_columns(&self) -> Vec<&'static str> {
         let is_free = |name: &&str| self.columns.iter().all(|column| column.name != *name);
         [audit::SOURCE_FILE, audit::SOURCE_ROW].into_iter().filter(is_free).collect()
+    }
+
+    /// Whether a row of the right shape can still be a reject.
+    pub(crate) fn may_reject(&self) -> bool {
+        !self.rules.is_empty() || self.sources.iter().any(|source| source.plan.may_reject())
     }
 
     /// Whether no two rows of a source start on one line, as records of JSON may.

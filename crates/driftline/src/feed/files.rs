@@ -69,6 +69,10 @@ impl File {
     }
 
     pub(crate) fn table(&self) -> Option<&TableSource> {
+        self.shared_table().map(Arc::as_ref)
+    }
+
+    pub(crate) fn shared_table(&self) -> Option<&Arc<TableSource>> {
         match &self.content {
             Content::Bytes(_) | Content::Rejects(_) => None,
             Content::Table(table) => Some(table),

@@ -5,6 +5,7 @@ pub(crate) mod chronology;
 mod conformed;
 mod controls;
 pub(crate) mod database;
+pub(crate) mod dialect;
 mod files;
 mod intake;
 mod refusals;

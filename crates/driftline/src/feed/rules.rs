@@ -44,6 +44,7 @@ pub(crate) fn apply(contract: &Contract, agreed: &[usize], table: &mut Conformed
         let what = format!("the derived column `{}`", column.name);
         let (expression, parsed) = scope.compile(&sql.text, table).map_err(|error| fault(what, sql, error))?;
         table.of_path.extend(scope.parts_of_path(&parsed, table)?.into_iter().map(Arc::new));
+        table.uses_row_numbers |= expression.uses_row_number();
         scope.define(&column.name, &parsed);
         let place = add_column(table, derivation, &expression.data_type)?;
         let (expression, name) = (Arc::new(expression), format!("the derivation `{}`", sql.text));
@@ -62,6 +63,7 @@ pub(crate) fn apply(contract: &Contract, agreed: &[usize], table: &mut Conformed
             other => Err(Error::wrong_call(format!("the result is {}, not true or false", Type::from_arrow(other)))),
         });
         let expression = compiled.map_err(|error| fault(format!("the check of `{column}`"), sql, error))?;
+        table.uses_row_numbers |= expression.uses_row_number();
         table.rules.push(Arc::new(Rule {
             expression,
             column,

@@ -33,6 +33,7 @@ pub(super) async fn as_file(
     let script = if is_path { Script::read(query).await? } else { Script::new(query, None) };
     let rows = engine.sql_session(sources, options).await?.stable_result(script).await?;
     warnings.extend_from_slice(rows.warnings());
+    let late_warnings = rows.late_warnings();
     let mut pieces = rows.in_even_batches().into_parquet(Default::default())?;
 
     let no_room = |cause: std::io::Error| {
@@ -43,6 +44,7 @@ pub(super) async fn as_file(
     while let Some(piece) = pieces.try_next().await? {
         file.write_all(&piece).map_err(no_room)?;
     }
+    warnings.extend(late_warnings.take());
     file.rewind().map_err(no_room)?;
     let context = Context::new(engine.threads());
     let blob = driftline_formats::spool(file, &context).await?;

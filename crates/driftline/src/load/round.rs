@@ -15,7 +15,7 @@ use super::table::{is_known, restates};
 use super::{Loader, conclude};
 use crate::Mode;
 use crate::feed::database::position_of;
-use crate::feed::{Conformed, File, Intake, Stored, Surveyed};
+use crate::feed::{Conformed, File, Intake, Stored, Surveyed, dialect};
 use crate::plan::Receipt;
 use crate::plan::stored::StoredTable;
 
@@ -33,11 +33,13 @@ pub(super) struct Round<'a> {
 
 impl<'a> Round<'a> {
     pub(super) fn new(loader: &Loader<'a>, report: Report) -> Self {
+        let has_loads = loader.session.state().ledger.entries().next().is_some();
         let stored = |table: &TableState| match loader.options.mode {
             Mode::Recreate => Stored::default(),
             _ => Stored {
                 columns: own_columns(table),
                 foreign: table.foreign,
+                keeps_rows: table.has_rows && !loader.replaces() && (has_loads || !table.foreign),
                 ruled_out: Vec::new(),
                 read: loader.remembered(),
             },
@@ -65,6 +67,9 @@ impl<'a> Round<'a> {
         loader: &mut Loader<'_>,
         files: &[File],
     ) -> Result<Option<Vec<TableChange>>> {
+        for (contract, stored) in loader.feed.tables().into_iter().zip(&mut self.stored) {
+            contract.map(|contract| dialect::reconcile(contract, stored)).transpose()?;
+        }
         self.take_in(loader, files).await?;
         let mut guessed = match self.intake.guess(&self.stored) {
             Some(tables) if check_merge(loader, &tables).is_ok() => loader.stage_guess(tables).await,

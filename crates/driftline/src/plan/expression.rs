@@ -9,7 +9,7 @@ use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use arrow::util::display::array_value_to_string;
 use datafusion::physical_expr::PhysicalExpr;
 use driftline_core::{Result, Type, audit};
-use driftline_sql::{RowExpression as Bound, RowScope};
+use driftline_sql::{Change, RowExpression as Bound, RowScope};
 
 use super::{convert_exactly, from_datafusion};
 use crate::feed::Conformed;
@@ -74,6 +74,11 @@ impl Scope {
         Ok(RowExpression { expression, schema, places, defaults, data_type: bound.data_type.clone() })
     }
 
+    /// How this SQL gave other values in the first release.
+    pub(crate) fn changes_in(&self, sql: &str) -> Result<Vec<Change>> {
+        Ok(self.names.changes_in(sql)?)
+    }
+
     /// Lets later expressions name a derived column.
     pub(crate) fn define(&mut self, name: &str, bound: &Bound) {
         self.names.define(name, bound);
@@ -85,6 +90,10 @@ fn source_name(source_file: &str) -> &str {
 }
 
 impl RowExpression {
+    pub(crate) fn uses_row_number(&self) -> bool {
+        self.schema.column_with_name(audit::SOURCE_ROW).is_some()
+    }
+
     /// For one of [`Scope::parts_of_path`]. `None` if it is null, or cannot be worked out.
     pub(crate) fn value_for_path(&self, path: &str) -> Option<String> {
         let value = self.evaluate(path, &[], &Int64Array::from(vec![1])).ok()?;

@@ -12,16 +12,20 @@ use datafusion::physical_plan::ExecutionPlan;
 use driftline_core::{Column, arrow_schema, audit};
 
 use super::conform::with_defaults;
+use super::narrow::narrowed;
 use super::prune::{pushdown, tasks_that_may_match};
 use super::scan::{Output, scan};
 use super::to_datafusion;
 use crate::Engine;
 use crate::feed::Conformed;
+use crate::feed::database::Queried;
 
 #[derive(Debug)]
 pub(crate) struct FilesProvider {
     engine: Engine,
     table: Conformed,
+    /// Its one source, if that is a database table to which filters and limits are sent.
+    database: Option<Queried>,
     outputs: Vec<Output>,
     schema: SchemaRef,
 }
@@ -35,7 +39,11 @@ impl FilesProvider {
         let outputs = (0..table.columns.len()).map(Output::Column).chain(extra.iter().map(output)).collect();
         let columns: Vec<Column> =
             table.columns.iter().cloned().chain(extra.iter().map(|name| audit::column(name))).collect();
-        Self { engine: engine.clone(), table, outputs, schema: arrow_schema(&columns) }
+        Self { engine: engine.clone(), table, database: None, outputs, schema: arrow_schema(&columns) }
+    }
+
+    pub(crate) fn over(self, database: Option<Queried>) -> Self {
+        Self { database, ..self }
     }
 }
 
@@ -60,12 +68,14 @@ impl TableProvider for FilesProvider {
         filters: &[Expr],
         limit: Option<usize>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
-        let outputs = projection
+        let outputs: Vec<Output> = projection
             .map_or_else(|| self.outputs.clone(), |wanted| wanted.iter().map(|index| self.outputs[*index]).collect());
-        let tasks = tasks_that_may_match(&self.table, &self.schema, filters, state)?;
+        let part = self.database.as_ref().and_then(|whole| narrowed(whole, &self.table, &outputs, filters, limit));
+        let table = part.as_ref().unwrap_or(&self.table);
+        let tasks = tasks_that_may_match(table, &self.schema, filters, state)?;
         // One partition makes a limit take the first rows, whatever the number of threads.
         let runs = if limit.is_some() { 1 } else { state.config().target_partitions() };
-        let scanned = scan(&self.engine, &self.table, outputs.clone(), &tasks, Some(runs)).map_err(to_datafusion)?;
-        with_defaults(&self.table, &outputs, scanned)
+        let scanned = scan(&self.engine, table, outputs.clone(), &tasks, Some(runs)).map_err(to_datafusion)?;
+        with_defaults(table, &outputs, scanned)
     }
 }

@@ -23,7 +23,7 @@ use futures::{Stream, StreamExt, TryStreamExt};
 pub(crate) use self::saving::Saving;
 use self::text::{to_array_items, to_csv, to_json_lines};
 use crate::plan::from_datafusion;
-use crate::{Engine, Schema};
+use crate::{Engine, LateWarnings, Schema};
 
 const ROWS_IN_AN_EVEN_BATCH: usize = 8192;
 
@@ -55,6 +55,7 @@ pub struct Notes {
     pub warnings: Vec<String>,
     /// Why files were passed over.
     pub refusal: Option<Error>,
+    late: LateWarnings,
 }
 
 impl Notes {
@@ -63,6 +64,12 @@ impl Notes {
         news.retain(|warning| !self.warnings.contains(warning));
         self.warnings.extend(news);
         self.refusal = self.refusal.take().or_else(|| source.refusal.clone());
+        self.late.include(&source.late_warnings);
+    }
+
+    /// For once the rows have been read.
+    pub(crate) fn complete(&mut self) {
+        self.warnings.extend(std::mem::take(&mut self.late).take());
     }
 }
 
@@ -144,6 +151,11 @@ impl Rows {
     /// What was set aside, assumed or left out in reading the sources.
     pub fn warnings(&self) -> &[String] {
         &self.notes.warnings
+    }
+
+    /// What is only known once the rows have been read.
+    pub fn late_warnings(&self) -> LateWarnings {
+        self.notes.late.clone()
     }
 
     /// Why files were passed over, under [`crate::OnBadFile::Skip`].

@@ -121,6 +121,7 @@ impl SqlSession {
             Outcome::Done => return Ok(None),
             Outcome::Made(usage) => {
                 self.notes.add(&opening, &usage);
+                self.notes.complete();
                 return Ok(None);
             }
             Outcome::Rows(answer) => {
@@ -133,7 +134,9 @@ impl SqlSession {
         let saving = copy::saving(&options, self.compression)?;
         let rows = self.rows(answer, statement);
         self.notes = rows.notes().clone();
-        rows.save_as(&path, saving).await.map(|()| None)
+        rows.save_as(&path, saving).await?;
+        self.notes.complete();
+        Ok(None)
     }
 
     fn rows(&mut self, answer: Answer, statement: &Statement) -> Rows {

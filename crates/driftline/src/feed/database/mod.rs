@@ -2,6 +2,7 @@
 
 mod cursor;
 mod lookup;
+mod queried;
 mod scanned;
 mod shared;
 mod source;
@@ -19,6 +20,8 @@ use tokio::sync::Semaphore;
 
 pub(crate) use self::cursor::Incremental;
 pub(crate) use self::lookup::no_such_table;
+pub use self::queried::LateWarnings;
+pub(crate) use self::queried::Queried;
 pub(crate) use self::shared::SharedTable;
 pub(crate) use self::source::TableSource;
 use super::{Content, Feed, File};

@@ -11,7 +11,7 @@ use driftline_core::ledger::Cursor;
 use driftline_core::shipped::Shipped;
 use driftline_core::source::{Decoded, Offer, Profile, ReadRequest, Source, SourceColumn, Split};
 use driftline_core::{Column, Error, Result, Type};
-use driftline_db::{Chunk, Selection, Table};
+use driftline_db::{Chunk, Narrowing, Selection, Table};
 use driftline_formats::{as_misfit, columns_to_decode, sift};
 use driftline_values::{Misfit, convert, json_texts};
 use futures::stream::BoxStream;
@@ -29,7 +29,7 @@ pub(crate) struct TableSource {
     selection: Selection,
     estimated_bytes: u64,
     scan: OnceCell<(Scanned, Option<OwnedSemaphorePermit>)>,
-    decoder: Arc<Decoder>,
+    pub(super) decoder: Arc<Decoder>,
 }
 
 /// What the streams of all splits share.
@@ -82,12 +82,11 @@ impl TableSource {
     }
 
     pub(crate) fn warnings(&self) -> Vec<String> {
-        let Decoder { name, columns, reading, .. } = &*self.decoder;
+        let Decoder { name, reading, .. } = &*self.decoder;
         let Some((Scanned { scan, .. }, _)) = self.scan.get() else { return Vec::new() };
         let of_cursor = reading.incremental.as_ref().and_then(|read| read.warning(&scan.columns()[read.column].ty));
-        let tally = self.tally();
-        let all = scan.warnings().into_iter().chain(tally.warnings(columns));
-        all.map(|warning| format!("{name}: {warning}")).chain(of_cursor).collect()
+        let of_types = scan.warnings().into_iter().map(|warning| format!("{name}: {warning}"));
+        of_types.chain(self.decoder.warnings()).chain(of_cursor).collect()
     }
 
     /// What an executor needs to read it, once it has been profiled.
@@ -113,6 +112,26 @@ impl TableSource {
             scan: OnceCell::new_with(self.scan.get().map(|(scanned, _)| (scanned.clone(), None))),
             decoder: Decoder::new(name.clone(), columns.clone(), Reading::default(), Arc::default()),
         }
+    }
+
+    /// In the types in which the database sends them. There are none until it has been profiled.
+    pub(crate) fn scanned_columns(&self) -> &[Column] {
+        self.scan.get().map_or(&[], |(scanned, _)| scanned.scan.columns())
+    }
+
+    /// A part of it, as of the same moment and with a tally of its own.
+    pub(super) fn narrowed(&self, narrowing: &Narrowing) -> Option<Self> {
+        let Decoder { name, columns, monitor, .. } = &*self.decoder;
+        let (whole, _) = self.scan.get()?;
+        let scanned = Scanned { scan: whole.scan.narrowed(narrowing), measured: whole.measured.clone() };
+        let columns = narrowing.columns.iter().filter_map(|at| columns.get(*at)).cloned().collect();
+        Some(Self {
+            table: Arc::clone(&self.table),
+            selection: self.selection.clone(),
+            estimated_bytes: self.estimated_bytes,
+            scan: OnceCell::new_with(Some((scanned, None))),
+            decoder: Decoder::new(name.clone(), columns, Reading::default(), Arc::clone(monitor)),
+        })
     }
 
     async fn begin_scan(&self) -> Result<(Scanned, Option<OwnedSemaphorePermit>)> {
@@ -196,6 +215,11 @@ impl Decoder {
 
     pub(super) fn tally(&self) -> Tally {
         self.pass().tally.clone()
+    }
+
+    /// What became of the special values that it has met.
+    pub(super) fn warnings(&self) -> Vec<String> {
+        self.tally().warnings(&self.columns).map(|warning| format!("{}: {warning}", self.name)).collect()
     }
 
     /// Keeps the numbers of its rows apart from those of other processes, which begin with other splits.

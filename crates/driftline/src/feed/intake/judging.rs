@@ -7,7 +7,7 @@ use driftline_contract::{Contract, Input, Purpose, Rules, Warning, judge};
 use driftline_core::{Drift, Error, Result, Verdict};
 
 use super::{Intake, Stored};
-use crate::feed::{Conformed, rules};
+use crate::feed::{Conformed, dialect, rules};
 use crate::plan::ScanSource;
 use crate::remote::{Origin, Recipe};
 
@@ -91,6 +91,9 @@ impl Intake<'_> {
             ..Conformed::default()
         };
         contract.map(|contract| rules::apply(contract, &judgement.agreed, &mut table)).transpose()?;
+        if self.purpose == Purpose::Load {
+            dialect::mark(&mut table.columns, &stored);
+        }
         table.recipe = self.terms.clone().map(|terms| Recipe::new(terms, index, judgement.agreed, &table));
         for (place, _) in &table.derived {
             let error =

@@ -25,6 +25,8 @@ pub(crate) struct Stored {
     /// Without the audit columns.
     pub columns: Vec<Column>,
     pub foreign: bool,
+    /// It has rows from earlier loads, which this one leaves there.
+    pub keeps_rows: bool,
     pub ruled_out: Vec<(String, Type)>,
     /// The reading settings that it remembers.
     pub read: ReadOptions,
@@ -212,7 +214,9 @@ impl<'a> Intake<'a> {
             let (mut tables, mut receipt) = (self.judge(&[])?, Receipt::default());
             for table in &mut tables {
                 table.find_repeats(&self.feed.engine).await?;
-                receipt.append(find_rejects(&self.feed.engine, table).await?);
+                if table.may_reject() || !self.leaves_rows_to_queries() {
+                    receipt.append(find_rejects(&self.feed.engine, table).await?);
+                }
             }
             *rejected = receipt.rejected();
             if self.weigh(&tables, &receipt, max_percent, hint).await?.is_empty() {
@@ -221,6 +225,13 @@ impl<'a> Intake<'a> {
             }
             self.go_on()?;
         }
+    }
+
+    /// A database's rows all have the right shape, and a query needs no count of them. But executors do not tell a query
+    /// of the special values that they meet.
+    fn leaves_rows_to_queries(&self) -> bool {
+        let is_database = self.files.iter().all(|file| file.file.table().is_some());
+        self.purpose == Purpose::Query && is_database && self.terms.is_none()
     }
 
     /// Takes out the files that have too many rejects or fail a control, and gives them back.
