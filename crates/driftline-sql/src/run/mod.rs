@@ -67,6 +67,8 @@ pub(crate) struct Run<'a> {
     known: Known,
     /// The same rows are to come in the same order each time.
     pub is_stable: bool,
+    /// DataFusion has lost track of the order that a window needs.
+    always_sorts: bool,
 }
 
 impl<'a> Run<'a> {
@@ -76,6 +78,7 @@ impl<'a> Run<'a> {
             host,
             known: Known { defined, table_names: host.table_names(), saves_memory, ..Known::default() },
             is_stable: false,
+            always_sorts: false,
         }
     }
 
@@ -103,6 +106,7 @@ impl<'a> Run<'a> {
         loop {
             match self.first_rows(query).await {
                 Err(fault) if fault.is_out_of_memory && !self.known.saves_memory => self.known.saves_memory = true,
+                Err(fault) if fault.is_out_of_order && !self.always_sorts => self.always_sorts = true,
                 answer => return answer,
             }
         }
@@ -178,7 +182,7 @@ impl<'a> Run<'a> {
             .collect();
         let values = bound.columns.iter().map(|(_, value)| coerce(value.clone(), &settled(&value.ty)));
         let (rel, result) = vars.columns_for(bound.rel.clone(), values.collect::<Result<Vec<_>>>()?)?;
-        let lowered = lower(&rel, &result)?;
+        let lowered = lower(&rel, &result, self.always_sorts)?;
         let used_of = |(position, (_, table)): (usize, &(TableName, Option<crate::Table>))| {
             let schema = table.as_ref()?.provider.schema();
             let mut used: BTreeSet<usize> =
