@@ -118,14 +118,13 @@ pub(crate) enum Format {
 }
 
 #[derive(Debug, Args)]
-#[command(allow_missing_positional = true)]
 pub(crate) struct Load {
     /// A file, folder, glob, URL or lake table, - for standard input, or a database with --table
-    #[arg(required_unless_present = "query", conflicts_with = "query")]
-    pub source: Option<String>,
+    pub source: String,
     /// The folder or URL of a Delta Lake table, a path that ends in .parquet, or a database with --table
-    pub target: String,
-    /// Load the rows of a query, in place of a source
+    #[arg(required_unless_present = "query", conflicts_with = "query")]
+    pub target: Option<String>,
+    /// Load the rows of a query. The one path is then the target
     #[arg(long, value_name = "SQL|FILE.sql")]
     pub query: Option<String>,
     /// Name a source, for the query to use as a table

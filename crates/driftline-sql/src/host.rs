@@ -23,6 +23,12 @@ pub enum TableName {
     Call { function: String, arguments: Vec<TableArgument> },
 }
 
+impl TableName {
+    pub(crate) fn of_word(word: &str) -> Self {
+        Self::Path { parts: vec![word.into()], is_quoted: false }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct TableArgument {
     /// In lower case, as in `date_order => 'dmy'`.
@@ -40,6 +46,14 @@ pub struct Table {
     pub provider: Arc<dyn TableProvider>,
     /// So many of its last columns are no part of a `*`.
     pub hidden_columns: usize,
+    /// The positions of the columns that hold only nulls, and so go with any type.
+    pub empty_columns: Vec<usize>,
+}
+
+impl Table {
+    pub fn new(name: &str, provider: Arc<dyn TableProvider>) -> Self {
+        Self { name: name.into(), provider, hidden_columns: 0, empty_columns: Vec::new() }
+    }
 }
 
 /// The columns that a query reads.

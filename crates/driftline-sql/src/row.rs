@@ -87,6 +87,14 @@ impl RowExpression {
         Self { value, data_type }
     }
 
+    /// A float is rounded to the places of a decimal that is declared for it. Nothing else changes.
+    pub fn declared_as(self, ty: &DataType) -> Result<Self> {
+        if !self.data_type.is_floating() || !matches!(ty, DataType::Decimal128(..)) {
+            return Ok(self);
+        }
+        crate::value::cast::cast(self.value, ty).map(Self::of)
+    }
+
     pub fn uses(&self, column: &str) -> bool {
         self.value.expr.column_refs().iter().any(|used| used.name == column)
     }

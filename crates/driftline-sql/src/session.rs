@@ -11,7 +11,7 @@ use crate::plan::spool::Spool;
 use crate::run::{Answer, Run};
 use crate::syntax::ast::{IfExists, Name, Object, Query, Statement, is_same_name};
 use crate::syntax::parse_statement;
-use crate::{Fault, Host, Result, Usage};
+use crate::{Fault, Host, Result, Table, Usage};
 
 #[derive(Debug)]
 pub enum Outcome {
@@ -59,6 +59,7 @@ impl Session {
                 names.iter().try_for_each(|name| self.drop_one(name, object, must_exist))?;
                 Outcome::Done
             }
+            Statement::Nothing => Outcome::Done,
             Statement::ShowTables => {
                 let names = StringArray::from_iter_values(host.table_names().into_iter().chain(self.names()));
                 Outcome::Rows(Answer::of_batch(RecordBatch::try_from_iter([("name", Arc::new(names) as _)])?))
@@ -143,5 +144,5 @@ async fn define(mut run: Run<'_>, object: Object, name: &Name, query: Arc<Query>
     let positions = (0..fields.len()).collect();
     let spool = Spool::new(Schema::new(fields).into());
     spool.fill(positions, answer.batches).await?;
-    Ok((Defined::Table(Arc::new(spool)), Outcome::Made(answer.usage)))
+    Ok((Defined::Table(Table::new(&name.text, Arc::new(spool))), Outcome::Made(answer.usage)))
 }

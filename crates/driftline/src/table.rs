@@ -6,7 +6,7 @@ use datafusion::catalog::TableProvider;
 use datafusion::prelude::SessionContext;
 use driftline_contract::{Purpose, Warning};
 use driftline_core::source::Setting;
-use driftline_core::{Column, Drift, Error, Result, keyword_enum};
+use driftline_core::{Column, Drift, Error, Result, Type, keyword_enum};
 use serde::Serialize;
 
 use crate::feed::database::{LateWarnings, Queried};
@@ -64,12 +64,6 @@ impl Schema {
     pub(crate) fn warnings_for(&self, is_used: impl Fn(&str) -> bool) -> Vec<String> {
         let relevant = self.column_warnings.iter().filter(|warning| warning.column.as_deref().is_none_or(&is_used));
         self.file_warnings.iter().cloned().chain(Warning::texts(relevant)).collect()
-    }
-
-    /// Whether a query's use of some column decides what it is told.
-    pub(crate) fn has_caveats(&self) -> bool {
-        self.column_warnings.iter().any(|warning| warning.column.is_some())
-            || self.columns.iter().any(|column| column.habits.doubt.is_some() || !column.habits.renamed.is_empty())
     }
 }
 
@@ -218,6 +212,15 @@ impl Table {
             Content::Files(table, _) => table.hidden_columns(),
             Content::Lake(_) => Vec::new(),
         }
+    }
+
+    /// The positions of the columns in which no file has a value. Another program may have filled one of a lake's.
+    pub(crate) fn empty_columns(&self) -> Vec<usize> {
+        let Content::Files(table, _) = &self.content else { return Vec::new() };
+        let is_made =
+            |place: &usize| table.defaults[*place].is_some() || table.derived.iter().any(|(own, _)| own == place);
+        let is_empty = |place: &usize| table.columns[*place].habits.untyped && table.columns[*place].ty == Type::TEXT;
+        (0..table.columns.len()).filter(|place| is_empty(place) && !is_made(place)).collect()
     }
 
     pub(crate) fn provider(&self, hidden_columns: &[&str]) -> Arc<dyn TableProvider> {

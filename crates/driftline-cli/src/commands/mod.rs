@@ -49,9 +49,9 @@ pub(crate) async fn run(cli: Cli, engine: &Engine, console: &Console) -> Result<
             let options = load.options();
             let outcome = match &load.query {
                 Some(query) => {
-                    engine.load_query(query, &load.sources, &load.target, &load.flags.into(), &options).await
+                    engine.load_query(query, &load.sources, &load.source, &load.flags.into(), &options).await
                 }
-                None => engine.load(&load.source.unwrap_or_default(), &load.target, &load.flags.into(), &options).await,
+                None => engine.load(&load.source, &load.target.unwrap_or_default(), &load.flags.into(), &options).await,
             };
             conclude(outcome, json, console)
         }

@@ -75,6 +75,7 @@ impl Sql {
             return Err(Error::wrong_call("there is no SQL to run").with_hint("give a query, or -f FILE.sql"));
         }
         let mut refusal = None;
+        let mut has_printed = false;
         for (at, statement) in statements.iter().enumerate() {
             let output = self.output.as_ref().filter(|_| at + 1 == statements.len());
             let rows = session.run(statement).await?;
@@ -88,7 +89,14 @@ impl Sql {
             let late_warnings = rows.as_ref().map(driftline::Rows::late_warnings).unwrap_or_default();
             match (rows, output) {
                 (Some(rows), Some(path)) => rows.save(path, self.compression).await?,
-                (Some(rows), None) => printer.print(rows, console).await?,
+                (Some(_), None) if has_printed && matches!(printer.format, Format::Arrow) => {
+                    return Err(Error::wrong_call("an Arrow stream holds one query's rows")
+                        .with_hint("save the others with COPY"));
+                }
+                (Some(rows), None) => {
+                    has_printed = true;
+                    printer.print(rows, console).await?;
+                }
                 (None, Some(_)) => return Err(Error::wrong_call("the last statement gives no rows to save")),
                 (None, None) => {}
             }

@@ -95,6 +95,7 @@ fn long_sql_within_the_limits_is_answered() {
         (format!("select n{} from t where n = 3", "::text::int".repeat(490)), "3"),
         (format!("select max(n) from {}t{}", "(select n + 1 as n from ".repeat(99), ")".repeat(99)), "102"),
         (format!("select count(*) from ({})", chain("select #", " union all ", 990)), "990"),
+        (format!("select a40 from (select n as a0, {} from t) where a0 = 3", doubling_aliases(40)), "3298534883328"),
         ("select n - 1 - n - 4 + 10 + n * n * 2 from t where n = 3".into(), "23"),
         (format!("select case {} end from t where n = 3", chain("when n = # then -#", " ", 1000)), "-3"),
         (format!("select count(*) from (values {})", chain("(-#, null)", ", ", 100)), "100"),
@@ -108,7 +109,6 @@ fn sql_past_a_limit_is_a_wrong_call() {
     let scratch = Scratch::new();
     for (query, limit) in [
         (format!("select 1 from {}t{}", "(from ".repeat(101), ")".repeat(101)), "100"),
-        (format!("select n as a0, {} from t", doubling_aliases(40)), "limit"),
         (format!("select {} from t", chain("n", " + ", 1002)), "1000"),
         (format!("select n{} from t", "::int".repeat(5000)), "1000"),
         (chain("select #, 1", " union all ", 1001), "1000"),

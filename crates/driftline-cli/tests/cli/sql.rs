@@ -1,6 +1,7 @@
 //! Queries over files as they lie.
 
 mod around;
+mod headers;
 mod joins;
 mod meaning;
 mod sums;

@@ -44,8 +44,11 @@ pub(super) fn settle(slots: &mut [Slot], inputs: &[Input], files: &[FilePlan], r
         name: slots[slot].column.name.clone(),
         file: search.holders[slot].iter().find_map(|layout| search.layouts[*layout].file).map(String::from),
     };
-    let added: Vec<(usize, Partner)> =
+    let mut added: Vec<(usize, Partner)> =
         pairs.iter().flat_map(|&(one, other)| [(one, partner(other)), (other, partner(one))]).collect();
+    if !is_settled {
+        added.extend(declared_pairs(slots, inputs, files));
+    }
 
     for (slot, name) in parted {
         slots[slot].column.habits.renamed.retain(|partner| partner.name != name);
@@ -56,6 +59,20 @@ pub(super) fn settle(slots: &mut [Slot], inputs: &[Input], files: &[FilePlan], r
             partners.push(partner);
         }
     }
+}
+
+/// The pairs that a saved result or a lake's file brings along, in which each row still has just one of the two.
+fn declared_pairs(slots: &[Slot], inputs: &[Input], files: &[FilePlan]) -> Vec<(usize, Partner)> {
+    let mut pairs = Vec::new();
+    for (input, file) in inputs.iter().zip(files) {
+        for (column, slot) in input.profile.columns.iter().zip(&file.places) {
+            let (Offer::Declared(declared), Some(slot)) = (&column.offer, slot) else { continue };
+            let is_there = |partner: &&Partner| slots.iter().any(|other| other.column.name == partner.name);
+            let partners = declared.habits.renamed.iter().filter(|_| declared.name == slots[*slot].column.name);
+            pairs.extend(partners.filter(is_there).map(|partner| (*slot, partner.clone())));
+        }
+    }
+    pairs
 }
 
 fn layouts<'a>(slots: &[Slot], inputs: &[Input<'a>], files: &[FilePlan], rules: &Rules) -> Vec<Layout<'a>> {

@@ -93,6 +93,12 @@ impl<'a> Binder<'a> {
             ) => {
                 return self.list_aggregate(list, function, more);
             }
+            (_, [document, path])
+                if name.starts_with("json_")
+                    && let Some(path) = nested::respelled(path, document) =>
+            {
+                return self.scalar_call(name, &[document.clone(), path], names);
+            }
             _ => {}
         }
         let value = match functions::resolve(&functions::Call { name, arguments, names })? {
@@ -100,6 +106,9 @@ impl<'a> Binder<'a> {
             Some(Resolved::Macro(definition)) => self.expand_macro(definition, arguments)?,
             None => return Err(no_such_function(name)),
         };
+        let makes_json = ["to_json", "cast to json", "json", "json_extract"].contains(&name);
+        let json_of = arguments.first().filter(|_| makes_json).and_then(nested::keyed_type).cloned();
+        let value = Value { json_of, ..value };
         let is_hoisted = self.lambda_depth == 0 && self.level().clause != Clause::Row;
         if !(is_hoisted && value.expr.is_volatile_node()) {
             return Ok(value);
@@ -165,7 +174,7 @@ impl<'a> Binder<'a> {
         }
         while depth > 0 && item_of(&value.ty).is_some() {
             let clause = self.level().clause;
-            if !matches!(clause, Clause::Select | Clause::OrderBy) {
+            if !matches!(clause, Clause::Select | Clause::GroupBy | Clause::OrderBy) {
                 return Err(clause.refusal("`unnest`"));
             }
             let (item, list) = self.item_of_list(value)?;

@@ -38,6 +38,15 @@ pub(super) struct Item<'a> {
     pub source: Source<'a>,
 }
 
+impl Item<'_> {
+    pub(super) fn header(&self) -> String {
+        match &self.source {
+            Source::Value(value) | Source::Expr(_, Some(value)) => super::scope::header_of(&self.name, value),
+            Source::Expr(..) => self.name.clone(),
+        }
+    }
+}
+
 /// The first `COLUMNS(…)` in an expression.
 #[recursive::recursive]
 fn columns_in(expr: &Expr) -> Option<&Expr> {
@@ -72,7 +81,9 @@ impl<'a> Binder<'a> {
             _ => None,
         };
         for each in &mut items {
-            let groups = pattern.as_ref().and_then(|pattern| pattern.captures(&each.name));
+            let header = each.header();
+            let groups =
+                pattern.as_ref().and_then(|pattern| pattern.captures(&header).or_else(|| pattern.captures(&each.name)));
             let mut name = alias.text.clone();
             for (number, group) in groups.iter().flat_map(|groups| groups.iter().enumerate().skip(1)) {
                 name = name.replace(&format!("\\{number}"), group.map_or("", |group| group.as_str()));
@@ -123,26 +134,19 @@ impl<'a> Binder<'a> {
             Some(star) => self.star(star)?,
             None => self.level().scope.shown().map(item_of).collect(),
         };
-        let mut keeps = Vec::new();
         match &choice.kind {
-            Kind::Star(_) => keeps.resize(items.len(), true),
+            Kind::Star(_) => {}
             Kind::Call(_) if star_in(choice).is_some() => {
-                for item in &items {
-                    keeps.push(is_true(self.test_of_name(choice, &item.name)?)?);
-                }
+                keep_matching(&mut items, |name| is_true(self.test_of_name(choice, name)?))?
             }
-            Kind::Lambda { parameters, body } => {
-                for item in &items {
-                    self.locals.push((parameters[0].text.clone(), Value::literal(item.name.as_str())));
-                    let test = self.expr(body);
-                    self.locals.pop();
-                    keeps.push(is_true(test?)?);
-                }
-            }
+            Kind::Lambda { parameters, body } => keep_matching(&mut items, |name| {
+                self.locals.push((parameters[0].text.clone(), Value::literal(name)));
+                let test = self.expr(body);
+                self.locals.pop();
+                is_true(test?)
+            })?,
             _ => return self.by_names(choice, items),
         }
-        let mut keeps = keeps.into_iter();
-        items.retain(|_| keeps.next().unwrap_or(false));
         self.some(items)
     }
 
@@ -173,11 +177,7 @@ impl<'a> Binder<'a> {
         match (value.constant_text(), value.constant()) {
             (Some(pattern), _) => {
                 let pattern = regex(pattern)?;
-                let headers: Vec<String> = self.level().scope.shown().map(Entry::header).collect();
-                let mut headers = headers.iter();
-                items.retain(|item| {
-                    headers.next().is_some_and(|it| pattern.is_match(it)) || pattern.is_match(&item.name)
-                });
+                keep_matching(&mut items, |name| Ok(pattern.is_match(name)))?;
             }
             (_, Some(ScalarValue::List(lists))) if value.ty == list_of(TEXT) => {
                 let names = lists.value(0);
@@ -259,6 +259,17 @@ impl<'a> Binder<'a> {
             fields.ok_or_else(|| Fault::wrong(format!("{} has no fields for `*` to stand for", value.type_name())))?;
         Ok(super::scope::Scope::of_columns(None, fields).into_entries())
     }
+}
+
+/// The test is of the headers, as in DuckDB, unless it tells none of them apart but does some of the names.
+fn keep_matching(items: &mut Vec<Item>, mut test: impl FnMut(&str) -> Result<bool>) -> Result<()> {
+    let by_header = items.iter().map(|item| test(&item.header())).collect::<Result<Vec<_>>>()?;
+    let by_name = items.iter().map(|item| test(&item.name)).collect::<Result<Vec<_>>>()?;
+    let tells_apart = |keeps: &[bool]| keeps.contains(&true) && keeps.contains(&false);
+    let goes_by_name = !by_header.contains(&true) || (!tells_apart(&by_header) && tells_apart(&by_name));
+    let mut keeps = if goes_by_name { by_name } else { by_header }.into_iter();
+    items.retain(|_| keeps.next().unwrap_or(false));
+    Ok(())
 }
 
 fn item_of<'a>(entry: &Entry) -> Item<'a> {

@@ -150,12 +150,16 @@ fn keys_of(condition: &JoinCondition, left: &Scope, right: &Scope) -> Result<Vec
     let mut keys: Vec<Key> = match condition {
         JoinCondition::Using(names) => names.iter().map(key).collect::<Result<_>>()?,
         JoinCondition::Natural => {
-            let is_shared =
-                |entry: &&Entry| right.shown().any(|other| crate::syntax::ast::is_same_name(&other.name, &entry.name));
-            let names =
-                left.shown().filter(is_shared).map(|entry| Name { text: entry.name.clone(), place: usize::MAX });
-            let keys = names.map(|name| key(&name).map_err(|fault: Fault| Fault { place: None, ..fault }));
-            keys.collect::<Result<_>>()?
+            let mut keys = Vec::new();
+            for entry in left.shown() {
+                let is_shown = |position: usize| right.entries()[position].visibility == Visibility::Shown;
+                let is_shared =
+                    |text: &String| right.position(None, text).map_or(true, |found| found.is_some_and(is_shown));
+                if let Some(text) = [entry.header(), entry.name.clone()].into_iter().find(is_shared) {
+                    keys.push(key(&Name { text, place: 0 }).map_err(|fault: Fault| Fault { place: None, ..fault })?);
+                }
+            }
+            keys
         }
         JoinCondition::None | JoinCondition::On(_) => Vec::new(),
     };

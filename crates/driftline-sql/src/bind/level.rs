@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use datafusion::logical_expr::Expr;
+use datafusion::logical_expr::{Expr, SortExpr};
 
 use super::Binder;
 use super::aggregates::Grouping;
@@ -224,16 +224,28 @@ impl<'a> Binder<'a> {
 
     /// A window without an order has its rows as they come, which DataFusion must be told.
     fn windows_over(&mut self, rel: Rel, mut calls: Vec<Definition>) -> Result<Rel> {
-        let sorted_by = ordering::sorted_by(&rel);
+        let mut unordered = Vec::new();
         for (_, call) in &mut calls {
             if let Expr::WindowFunction(call) = call
                 && call.params.order_by.is_empty()
                 && super::windows::follows_row_order(call)
             {
-                call.params.order_by.clone_from(&sorted_by);
-                self.notes.needs_file_order |= call.params.partition_by.is_empty() && ordering::has_file_order(&rel);
+                unordered.push(&mut call.params.order_by);
             }
         }
+        let (rel, order) = if unordered.is_empty() { (rel, Vec::new()) } else { self.with_arrival(rel)? };
+        unordered.into_iter().for_each(|keys| keys.clone_from(&order));
         self.vars.windows(rel, calls)
+    }
+
+    /// Keys for the order in which the rows come, which a sort would lose: that of an `ORDER BY`, or else of their files.
+    pub(super) fn with_arrival(&mut self, rel: Rel) -> Result<(Rel, Vec<SortExpr>)> {
+        let keys = ordering::sorted_by(&rel);
+        if !keys.is_empty() || !ordering::has_file_order(&rel) {
+            return Ok((rel, keys));
+        }
+        self.notes.needs_file_order = true;
+        let (rel, number) = self.vars.number_rows(rel, Vec::new(), Vec::new())?;
+        Ok((rel, vec![number.expr().sort(true, false)]))
     }
 }

@@ -29,7 +29,6 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use chrono::{DateTime, Utc};
-use datafusion::catalog::TableProvider;
 
 pub(crate) use self::calls::check_size as check_expr_size;
 use self::ctes::VisibleCte;
@@ -72,7 +71,7 @@ pub(crate) const SPECIAL_FORMS: [(&str, &str, &[&str]); 18] = [
 #[derive(Clone, Debug)]
 pub(crate) enum Defined {
     View(Arc<Query>),
-    Table(Arc<dyn TableProvider>),
+    Table(Table),
 }
 
 /// What binding cannot find out by itself. It stops at the first thing that is missing, and is begun again with it.

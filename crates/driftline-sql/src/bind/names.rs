@@ -49,9 +49,12 @@ impl<'a> Binder<'a> {
                     Err(fault) => failed_alias = failed_alias.or(Some(fault)),
                 }
             }
-            if let Some(found) =
-                column?.map_or_else(|| self.column(depth, parts, Scope::position_by_spelling), |it| Ok(Some(it)))?
-            {
+            if let Some(found) = column? {
+                return Ok(self.mentioned(depth, found, parts[0].place));
+            }
+        }
+        for depth in (0..self.levels.len()).rev() {
+            if let Some(found) = self.column(depth, parts, Scope::position_by_spelling)? {
                 return Ok(self.mentioned(depth, found, parts[0].place));
             }
         }

@@ -7,6 +7,7 @@ use datafusion::logical_expr::Operator;
 
 use super::items::{Naming, Source};
 use super::level::{Clause, Level};
+use super::scope::Entry;
 use super::{Binder, Bound};
 use crate::functions::nested;
 use crate::plan::{Node, Rel, names_in, replaced};
@@ -191,7 +192,7 @@ impl<'a> Binder<'a> {
                 }
                 source => self.source_value(source)?,
             };
-            let name = if item.naming == Naming::Text { self.first_column_in(&value) } else { item.name };
+            let name = if item.naming == Naming::Text { self.first_column_in(&value) } else { item.header() };
             cases.push((name, vec![value]));
         }
         Ok(cases)
@@ -203,13 +204,7 @@ impl<'a> Binder<'a> {
             true => other.origin.is_some() && other.origin == value.origin,
             false => other.expr.try_as_col().is_some_and(|column| names.contains(column.name.as_str())),
         };
-        self.level()
-            .scope
-            .entries()
-            .iter()
-            .find(|entry| is_it(&entry.value))
-            .map(|entry| entry.name.clone())
-            .unwrap_or_default()
+        self.level().scope.entries().iter().find(|entry| is_it(&entry.value)).map(Entry::header).unwrap_or_default()
     }
 
     /// For each row, a row for each position in these lists of values.

@@ -39,17 +39,21 @@ impl Entry {
         table.map_or(self.visibility != Visibility::Qualified, |table| self.is_of(table))
     }
 
-    /// As the file has it, unless the query has renamed the column.
     pub(super) fn header(&self) -> String {
-        let origin = self.value.origin.as_ref().filter(|field| *field.name() == self.name);
-        origin.map_or_else(|| self.name.clone(), |field| Column::from_field(field).original_name)
+        header_of(&self.name, &self.value)
     }
+}
+
+/// As the file has it, unless the query has renamed the column.
+pub(super) fn header_of(name: &str, value: &Value) -> String {
+    let origin = value.origin.as_ref().filter(|field| field.name() == name);
+    origin.map_or_else(|| name.into(), |field| Column::from_field(field).original_name)
 }
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Scope {
     entries: Vec<Entry>,
-    /// By name in lower case.
+    /// By name and by header, in lower case.
     positions: OnceCell<HashMap<String, Vec<usize>>>,
     headers: OnceCell<Vec<String>>,
 }
@@ -83,35 +87,49 @@ impl Scope {
         self.entries.iter().filter(|entry| entry.visibility != Visibility::Hidden && entry.is_of(table)).collect()
     }
 
-    /// In any letter case, though the one that is written comes first.
+    fn headers(&self) -> &[String] {
+        self.headers.get_or_init(|| self.entries.iter().map(Entry::header).collect())
+    }
+
+    /// By its name or its header, in any letter case, though the one that is written comes first.
     pub(super) fn position(&self, table: Option<&str>, name: &str) -> Result<Option<usize>> {
+        let headers = self.headers();
         let positions = self.positions.get_or_init(|| {
             let mut positions: HashMap<String, Vec<usize>> = HashMap::new();
-            self.entries
-                .iter()
-                .enumerate()
-                .for_each(|(at, it)| positions.entry(it.name.to_lowercase()).or_default().push(at));
+            for (position, (entry, header)) in self.entries.iter().zip(headers).enumerate() {
+                for spelling in HashSet::from([entry.name.to_lowercase(), header.to_lowercase()]) {
+                    positions.entry(spelling).or_default().push(position);
+                }
+            }
             positions
         });
         let mut found: Vec<usize> = positions.get(&name.to_lowercase()).cloned().unwrap_or_default();
         found.retain(|position| self.entries[*position].answers_to(table));
-        if found.iter().any(|position| self.entries[*position].name == name) {
-            found.retain(|position| self.entries[*position].name == name);
+        // A name alone does not settle it: `Margin %` may have taken the name that `Margin` would have had.
+        let has_name = |position: &usize| self.entries[*position].name == name;
+        let has_header = |position: &usize| headers[*position] == name;
+        if found.iter().any(|position| has_name(position) && has_header(position)) {
+            found.retain(has_name);
+        } else if found.iter().any(has_header) && !found.iter().any(has_name) {
+            found.retain(has_header);
         }
         self.only(found, name)
     }
 
-    /// By a column's header, or any other spelling that matches it.
+    /// By any other spelling that matches its header.
     pub(super) fn position_by_spelling(&self, table: Option<&str>, name: &str) -> Result<Option<usize>> {
-        let headers = self.headers.get_or_init(|| self.entries.iter().map(Entry::header).collect());
+        let headers = self.headers();
         let candidates: Vec<usize> = (0..self.entries.len()).filter(|at| self.entries[*at].answers_to(table)).collect();
         let known: Vec<Spelling> =
             candidates.iter().map(|at| Spelling::of_header(&headers[*at], &self.entries[*at].name)).collect();
-        let exact = candidates.iter().position(|at| headers[*at] == name);
-        let Some(found) = exact.or_else(|| match_columns(&known, &[Spelling::of_name(name)])[0]) else {
-            return Ok(None);
-        };
-        self.position(table, &self.entries[candidates[found]].name)
+        let Some(found) = match_columns(&known, &[Spelling::of_name(name)])[0] else { return Ok(None) };
+        let entry = &self.entries[candidates[found]];
+        if name.to_lowercase().strip_prefix("column").is_some_and(|number| entry.name == format!("column_{number}")) {
+            return Err(Fault::wrong(format!("`{name}` may mean either of two columns, as DuckDB counts them from 0"))
+                .with_hint("columns without a header are column_1, column_2 and so on"));
+        }
+        let is_namesake = |position: &usize| self.entries[*position].name == entry.name;
+        self.only(candidates.iter().copied().filter(is_namesake).collect(), &entry.name)
     }
 
     /// By either of those.
@@ -125,6 +143,13 @@ impl Scope {
         }
         let tables: Vec<&str> = found.iter().filter_map(|position| self.entries[*position].table.as_deref()).collect();
         let hint = match tables[..] {
+            _ if self.entries[found[0]].name != self.entries[found[1]].name => {
+                let [first, second] = [found[0], found[1]].map(|position| &self.entries[position]);
+                let spelled = |entry: &Entry| {
+                    if entry.name == name { format!("\"{}\"", entry.header()) } else { entry.name.clone() }
+                };
+                format!("write {} or {}", spelled(first), spelled(second))
+            }
             [first, second, ..] if first != second && !first.contains(['/', '.']) && !second.contains(['/', '.']) => {
                 format!("write {first}.{name} or {second}.{name}")
             }

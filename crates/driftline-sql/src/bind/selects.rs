@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use datafusion::common::tree_node::TreeNode;
 use datafusion::logical_expr::{Expr as PlanExpr, SortExpr, lit};
 
 use super::aggregates::options_of;
@@ -16,6 +17,8 @@ use crate::value::Value;
 use crate::value::compare::order_key;
 use crate::value::conditions::{conjuncts, truth};
 use crate::{Fault, Result};
+
+const MOST_PARTS_TO_REPEAT: usize = 200;
 
 /// The expressions of the clauses that come after `WHERE`.
 #[derive(Default)]
@@ -78,7 +81,8 @@ impl<'a> Binder<'a> {
             clauses.columns.extend(self.item(item)?);
             if item.naming == Naming::Alias && clauses.columns.len() == first + 1 {
                 aliases.push(first);
-                self.level().aliases.insert(item.name.to_lowercase(), item.source.clone());
+                let source = self.for_reuse(item, &clauses.columns[first].1)?;
+                self.level().aliases.insert(item.name.to_lowercase(), source);
             }
         }
         if matches!(select.group, Some(GroupBy::All)) {
@@ -114,8 +118,9 @@ impl<'a> Binder<'a> {
         let steps = std::mem::take(&mut self.level().steps);
         rel = self.apply(rel, steps)?;
         if !clauses.distinct_on.is_empty() {
-            let order = if clauses.order.is_empty() { ordering::sorted_by(&rel) } else { clauses.order.clone() };
-            let (numbered, number) = self.vars.number_rows(rel, clauses.distinct_on, order)?;
+            let (rows, arrival) = self.with_arrival(rel)?;
+            let (numbered, number) =
+                self.vars.number_rows(rows, clauses.distinct_on, [&clauses.order[..], &arrival].concat())?;
             rel = numbered.filter(vec![number.expr().eq(lit(1_u64))]);
         }
         let written: Vec<PlanExpr> = clauses.columns.iter().map(|(_, value)| value.expr.clone()).collect();
@@ -251,14 +256,31 @@ impl<'a> Binder<'a> {
         Ok(values)
     }
 
+    /// What an item's alias stands for. A large expression is worked out once, so that a chain of them does not multiply.
+    fn for_reuse(&mut self, item: &Item<'a>, value: &Value) -> Result<Source<'a>> {
+        let mut parts = 0;
+        let is_large = value.expr.exists(|_| {
+            parts += 1;
+            Ok(parts > MOST_PARTS_TO_REPEAT)
+        })?;
+        if is_large && !value.ty.is_null() {
+            let definition = self.vars.define(&item.name, value.clone())?;
+            let column = Value { expr: definition.0.expr(), ty: definition.0.ty.clone(), ..value.clone() };
+            self.level().steps.push(Step::Define(definition));
+            return Ok(Source::Value(column));
+        }
+        let steps = self.level().steps.iter().filter(|step| matches!(step, Step::Define(_)));
+        let defined: HashSet<&str> = steps.flat_map(Step::outputs).map(|var| &*var.name).collect();
+        let uses_defined = !defined.is_empty() && names_in([&value.expr]).any(|name| defined.contains(name));
+        Ok(if uses_defined { Source::Value(value.clone()) } else { item.source.clone() })
+    }
+
     /// For `GROUP BY ALL`.
     fn keys_among(&mut self, columns: &[(String, Value)]) -> Vec<Value> {
         let level = self.level();
         let mut later: HashSet<&str> = level.grouping.results().collect();
         for step in &level.steps {
-            if matches!(step, Step::Window(_) | Step::Unnest(_))
-                || step.inputs().iter().any(|name| later.contains(name))
-            {
+            if matches!(step, Step::Window(_)) || step.inputs().iter().any(|name| later.contains(name)) {
                 later.extend(step.outputs().iter().map(|var| &*var.name));
             }
         }
@@ -338,7 +360,10 @@ impl<'a> Binder<'a> {
         for expr in clauses.exprs_mut() {
             *expr = replaced(std::mem::take(expr), &replacements)?;
         }
+        // An alias that nothing has used is not worked out.
+        let needed = self.level().take_steps_for(clauses.exprs_mut().map(|expr| &*expr));
         let steps = &mut self.level().steps;
+        *steps = needed;
         steps.iter_mut().try_for_each(|step| step.replace(&replacements))?;
         let exprs = clauses.exprs_mut().map(|expr| &*expr);
         let names: Vec<String> = names_in(exprs).chain(steps.iter().flat_map(Step::inputs)).map(String::from).collect();

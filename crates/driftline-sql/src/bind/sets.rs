@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use arrow::datatypes::DataType;
 use datafusion::logical_expr::{Operator, binary_expr};
 
+use super::scope::header_of;
 use super::{Binder, Bound};
 use crate::plan::{Branch, JoinKind, Node, Rel, Var};
 use crate::syntax::ast::{Query, SetKind, SetOperator};
@@ -78,11 +79,16 @@ pub(super) fn in_vars(columns: Vec<(String, Value)>, vars: &[Var]) -> Vec<(Strin
 fn align_by_name(operands: &mut [Bound]) -> Result<()> {
     let mut names = Vec::new();
     let mut positions: HashMap<String, usize> = HashMap::new();
-    for (name, _) in operands.iter().flat_map(|operand| &operand.columns) {
-        positions.entry(name.to_lowercase()).or_insert_with(|| {
+    for (name, value) in operands.iter().flat_map(|operand| &operand.columns) {
+        // A column answers to its header too.
+        let spellings = [name.to_lowercase(), header_of(name, value).to_lowercase()];
+        let position = spellings.iter().find_map(|spelling| positions.get(spelling).copied()).unwrap_or_else(|| {
             names.push(name.clone());
             names.len() - 1
         });
+        for spelling in spellings {
+            positions.entry(spelling).or_insert(position);
+        }
     }
     for operand in operands {
         let mut values = vec![None; names.len()];

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use datafusion::catalog::TableProvider;
 use driftline_contract::nearest;
 
 use super::ctes::too_many_names;
@@ -13,7 +12,7 @@ use crate::plan::{Node, Origin, Rel, Scanned};
 use crate::syntax::ast::{Alias, Limit, Name, Source};
 use crate::value::Value;
 use crate::value::cast::in_own_type;
-use crate::{Fault, Result, TableName};
+use crate::{Fault, Result, Table, TableName};
 
 /// Rows, and the names of their columns.
 pub(super) type Rows = (Rel, Scope);
@@ -64,7 +63,9 @@ impl<'a> Binder<'a> {
             }
             match self.known.defined.get(&key) {
                 Some(Defined::View(query)) => return Ok(self.view(last, query)?.into_rows(Some(&last.text))),
-                Some(Defined::Table(rows)) => return self.scan(&last.text, Arc::clone(rows), Origin::Other, 0),
+                Some(Defined::Table(_)) => {
+                    return self.opened(TableName::of_word(&key), last.place)?.ok_or_else(|| self.no_such_table(parts));
+                }
                 None => {}
             }
         }
@@ -78,28 +79,26 @@ impl<'a> Binder<'a> {
             return self.stop_for(Missing::Table(name, Some(place).filter(|_| !self.is_in_other_text)));
         };
         let Some(table) = &self.known.opened[position].1 else { return Ok(None) };
-        self.scan(&table.name, Arc::clone(&table.provider), Origin::Opened(position), table.hidden_columns).map(Some)
+        self.scan(table, Origin::Opened(position)).map(Some)
     }
 
-    /// The last `hidden` columns are no part of a `*`.
-    pub(super) fn scan(
-        &mut self,
-        name: &str,
-        provider: Arc<dyn TableProvider>,
-        origin: Origin,
-        hidden: usize,
-    ) -> Result<Rows> {
+    pub(super) fn scan(&mut self, table: &Table, origin: Origin) -> Result<Rows> {
+        let name = table.name.as_str();
+        let provider = Arc::clone(&table.provider);
         let schema = provider.schema();
         let vars: Vec<_> =
             schema.fields().iter().map(|field| self.vars.fresh(field.name(), field.data_type().clone())).collect();
         let column = |(field, var): (&arrow::datatypes::FieldRef, &crate::plan::Var)| {
             (field.name().clone(), in_own_type(Value::of_field(&var.name, field)))
         };
-        let columns = schema.fields().iter().zip(&vars).map(column).collect();
+        let mut columns: Vec<(String, Value)> = schema.fields().iter().zip(&vars).map(column).collect();
+        for position in &table.empty_columns {
+            columns[*position].1 = Value { origin: Some(Arc::clone(&schema.fields()[*position])), ..Value::null() };
+        }
         self.count_operations(vars.len())?;
         let rel = Rel::new(Node::Scan { table: Arc::new(Scanned { name: name.into(), provider, origin }), vars });
         let Bound { rel, columns } = self.with_columns(rel, columns)?;
-        let shown = columns.len() - hidden;
+        let shown = columns.len() - table.hidden_columns;
         let entry = |(position, (column, value))| {
             let visibility = if position < shown { Visibility::Shown } else { Visibility::Hidden };
             Entry { table: Some(name.into()), name: column, value, visibility }

@@ -1,7 +1,5 @@
 //! Functions in a `FROM`.
 
-use std::sync::Arc;
-
 use arrow::array::AsArray;
 use datafusion::catalog::TableFunctionArgs;
 use datafusion::common::ScalarValue;
@@ -17,7 +15,7 @@ use crate::syntax::ast::{Argument, Call, Expr};
 use crate::value::Value;
 use crate::value::cast::{cast, coerce};
 use crate::value::types::{INTEGER, TEXT, list_of};
-use crate::{Fault, Result, TableArgument, TableName};
+use crate::{Fault, Result, Table, TableArgument, TableName};
 
 /// Whether it makes a table of values, and does not open one.
 pub(super) fn makes_values(name: &str) -> bool {
@@ -91,7 +89,7 @@ impl<'a> Binder<'a> {
         let bounds: Vec<_> = bounds.iter().copied().map(lit).collect();
         let state = SessionStateBuilder::new().build();
         let provider = function.create_table_provider_with_args(TableFunctionArgs::new(&bounds, &state))?;
-        let (rel, scope) = self.scan(name, Arc::clone(&provider), Origin::Other, 0)?;
+        let (rel, scope) = self.scan(&Table::new(name, provider), Origin::Other)?;
         let column = |entry: Entry| (name.to_owned(), Value { origin: None, ..entry.value });
         Ok(Bound { rel, columns: scope.into_entries().into_iter().map(column).collect() })
     }

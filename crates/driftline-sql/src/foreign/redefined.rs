@@ -26,7 +26,7 @@ use crate::bind::{Binder, Known};
 use crate::functions::{LIBRARY, borrowed};
 use crate::value::Value;
 use crate::value::cast::{cast, in_own_type, try_cast};
-use crate::value::kernel::Kernel;
+use crate::value::kernel::unchanged;
 use crate::value::types::{BOOLEAN, INTERVAL, TIME, TIMESTAMP, has_date, is_number, own_type, timestamptz};
 
 const AGGREGATES: [&str; 3] = ["sum", "avg", "median"];
@@ -265,9 +265,7 @@ fn redefined(mut expr: Expr, schema: &DFSchema) -> Result<Transformed<Expr>> {
             expr
         }
         // Its simplifier takes `x NOT IN (1) OR x NOT IN (2)` for true, even of a null.
-        Expr::InList(list) if list.negated => {
-            Kernel::new("unchanged", |arguments| arguments.array(0)).safe().function(BOOLEAN).call(vec![expr])
-        }
+        Expr::InList(list) if list.negated => unchanged().function(BOOLEAN).call(vec![expr]),
         _ => return Ok(Transformed::no(expr)),
     };
     Ok(Transformed::yes(ours))

@@ -16,7 +16,7 @@ use crate::value::arrays::{field_of, list_array};
 use crate::value::cast::{coerce, unify};
 use crate::value::kernel::{Arguments, Kernel};
 use crate::value::rows::check_length;
-use crate::value::types::{BOOLEAN, INTEGER, TEXT, item_of, list_of, struct_of, tuple_field};
+use crate::value::types::{BOOLEAN, INTEGER, TEXT, is_same_key, item_of, list_of, struct_of, tuple_field};
 use crate::{Fault, Result};
 
 pub(super) fn define(library: &mut Library) {
@@ -70,7 +70,8 @@ pub(crate) fn record(fields: Vec<(String, Value)>) -> Result<Value> {
         let fields = if let DataType::Struct(fields) = arguments.result { fields.clone() } else { Fields::empty() };
         Ok(Arc::new(StructArray::try_new(fields, arguments.arrays()?, None)?))
     });
-    Ok(kernel.safe().call(fields.into_iter().map(|(_, value)| value), ty))
+    let doubt = fields.iter().find_map(|(_, value)| value.doubt.clone());
+    Ok(Value { doubt, ..kernel.safe().call(fields.into_iter().map(|(_, value)| value), ty) })
 }
 
 fn subscript(call: &Call) -> Result<Option<Value>> {
@@ -104,16 +105,56 @@ fn subscript(call: &Call) -> Result<Option<Value>> {
 
 /// A field answers to its spelling in the file too.
 fn position_of_field(fields: &Fields, wanted: &str) -> Result<usize> {
-    let tests: [&dyn Fn(&str) -> bool; 3] =
-        [&|name| name == wanted, &|name| is_same_name(name, wanted), &|name| loose(name) == loose(wanted)];
     let names: Vec<&str> = fields.iter().map(|field| field.name().as_str()).collect();
+    if let Some(exact) = names.iter().position(|name| *name == wanted) {
+        return Ok(exact);
+    }
+    let tests: [fn(&str, &str) -> bool; 3] = [is_same_name, is_same_key, |name, wanted| loose(name) == loose(wanted)];
     for test in tests {
-        let mut found = (0..names.len()).filter(|position| test(names[*position]));
+        let mut found = (0..names.len()).filter(|position| test(names[*position], wanted));
         if let (Some(position), None) = (found.next(), found.next()) {
+            // Keys such as `C` and `C++` get one name, and the later ones a number after it.
+            let second = format!("{}_2", names[position]);
+            if names.contains(&second.as_str()) {
+                return Err(Fault::wrong(format!("more than one field may be the key `{wanted}`")).with_hint(format!(
+                    "write {} or {second}; --names original keeps each key as it is written",
+                    names[position]
+                )));
+            }
             return Ok(position);
         }
     }
     Err(Fault::wrong(format!("the struct has no field `{wanted}`")).with_hint(choices_hint(wanted, &names)))
+}
+
+/// The type whose fields are a JSON document's keys, if it is made of one.
+pub(crate) fn keyed_type(document: &Value) -> Option<&DataType> {
+    if document.ty.is_nested() { Some(&document.ty) } else { document.json_of.as_ref() }
+}
+
+/// A JSON path with each key of a file spelled as its field is. `None` if that changes nothing.
+pub(crate) fn respelled(path: &Value, document: &Value) -> Option<Value> {
+    let written = path.constant_text()?;
+    let mut names = Vec::new();
+    let mut waiting = vec![keyed_type(document)?];
+    while let Some(ty) = waiting.pop() {
+        waiting.extend(item_of(ty));
+        if let DataType::Struct(fields) = ty {
+            names.extend(fields.iter().map(|field| field.name().as_str()));
+            waiting.extend(fields.iter().map(|field| field.data_type()));
+        }
+    }
+    let is_steps = written.starts_with(['$', '/']);
+    let is_mark = |letter: char| is_steps && "$./[]\"".contains(letter);
+    let mut text = String::new();
+    for piece in written.split_inclusive(is_mark) {
+        let key = piece.trim_end_matches(is_mark);
+        let name = driftline_core::names::normalize(key);
+        let is_field = key.contains(char::is_alphabetic) && !names.contains(&key) && names.contains(&name.as_str());
+        text += if is_field { &name } else { key };
+        text += &piece[key.len()..];
+    }
+    (text != written).then(|| Value::literal(text.as_str()))
 }
 
 /// Each field of a struct, with its name.

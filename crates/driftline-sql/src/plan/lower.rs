@@ -20,7 +20,7 @@ use crate::Result;
 use crate::value::arithmetic::flattened;
 use crate::value::arrays::list_array;
 use crate::value::conditions::joined;
-use crate::value::kernel::Kernel;
+use crate::value::kernel::{Kernel, unchanged};
 use crate::value::types::{INTEGER, list_of};
 
 #[derive(Debug)]
@@ -183,8 +183,17 @@ impl Lowering {
             Node::Unnest { input, lists, position } => self.unnest(input, lists, position, needed)?,
             Node::Recursive { name, first, step, is_distinct, vars } => {
                 let names = || vars.iter().map(|var| &*var.name);
-                let first = self.renamed(&first.0, first.1.iter().zip(names()).collect())?;
-                let step = self.renamed(&step.0, step.1.iter().zip(names()).collect())?;
+                // DataFusion wants the columns of both to have the same metadata, and a kernel's result has none.
+                let mut bare = |(rel, given): &Branch| {
+                    let plan = self.plan(rel, &given.iter().map(|var| &*var.name).collect())?;
+                    let copy = |var: &Var| unchanged().function(var.ty.clone()).call(vec![var.expr()]);
+                    self.project(
+                        plan,
+                        given.iter().zip(names()).map(|(var, name)| (copy(var), name, &var.ty)).collect(),
+                    )
+                };
+                let first = bare(first)?;
+                let step = bare(step)?;
                 LogicalPlan::RecursiveQuery(RecursiveQuery::try_new(
                     name.clone(),
                     first.into(),

@@ -74,9 +74,14 @@ pub(crate) struct Run<'a> {
 impl<'a> Run<'a> {
     pub(crate) fn new(host: &'a dyn Host, defined: HashMap<String, Defined>) -> Self {
         let saves_memory = host.limits().memory.is_some();
+        let made = |(name, defined): (&String, &Defined)| match defined {
+            Defined::Table(table) => Some((TableName::of_word(name), Some(table.clone()))),
+            Defined::View(_) => None,
+        };
+        let opened = defined.iter().filter_map(made).collect();
         Self {
             host,
-            known: Known { defined, table_names: host.table_names(), saves_memory, ..Known::default() },
+            known: Known { defined, opened, table_names: host.table_names(), saves_memory, ..Known::default() },
             is_stable: false,
             always_sorts: false,
         }

@@ -25,11 +25,29 @@ pub(crate) fn is_same_name(a: &str, b: &str) -> bool {
 #[derive(Debug)]
 pub(crate) enum Statement {
     Query(Arc<Query>),
-    Explain { query: Arc<Query>, runs: bool },
-    Create { object: Object, name: Name, query: Arc<Query>, if_exists: IfExists },
-    Drop { object: Object, names: Vec<Name>, must_exist: bool },
-    Copy { query: Arc<Query>, path: String, options: Vec<(String, Option<String>)> },
+    Explain {
+        query: Arc<Query>,
+        runs: bool,
+    },
+    Create {
+        object: Object,
+        name: Name,
+        query: Arc<Query>,
+        if_exists: IfExists,
+    },
+    Drop {
+        object: Object,
+        names: Vec<Name>,
+        must_exist: bool,
+    },
+    Copy {
+        query: Arc<Query>,
+        path: String,
+        options: Vec<(String, Option<String>)>,
+    },
     ShowTables,
+    /// It asks for what holds already.
+    Nothing,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -229,6 +229,12 @@ impl Parser<'_> {
 
     fn subscript(&mut self, of: Expr, place: usize) -> Result<Expr> {
         let number = |digits: &str| Expr::new(Kind::Number(digits.into()), place);
+        if self.eat("::") {
+            let step = self.expr()?;
+            self.expect("]")?;
+            let ends = ["start of slice", "end of slice"].map(|name| Expr::call(name, [step.clone()], place));
+            return Ok(Expr::call("array_slice", [of].into_iter().chain(ends).chain([step]), place));
+        }
         let first = match (!self.sees(":")).then(|| self.expr()).transpose()? {
             Some(position) if self.eat("]") => return Ok(Expr::call("subscript", [of, position], place)),
             first => first,

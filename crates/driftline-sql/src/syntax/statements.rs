@@ -1,6 +1,6 @@
 //! The statements around a query.
 
-use super::ast::{Alias, IfExists, Object, Query, Source, Statement};
+use super::ast::{Alias, Body, IfExists, Object, Query, Source, Statement};
 use super::{Parser, TokenKind};
 use crate::{Fault, Result};
 
@@ -21,6 +21,14 @@ impl Parser<'_> {
             Some(self.copy()?)
         } else if self.eat("show tables") || self.eat("show all tables") {
             Some(Statement::ShowTables)
+        } else if self.sees("show") && !self.ahead(2).is_name() && self.eat("show") {
+            Some(Statement::Query(Query::of(Body::Describe(self.query_or_table()?.into())).into()))
+        } else if self.eat("set timezone") || self.eat("set time zone") {
+            let _ = self.eat("=") || self.eat("to");
+            if !self.next().text.eq_ignore_ascii_case("utc") {
+                return self.refuse("a zone other than UTC", "write seen AT TIME ZONE 'Europe/Paris'");
+            }
+            Some(Statement::Nothing)
         } else if WRITING.iter().any(|word| self.sees(word)) {
             None
         } else {

@@ -91,7 +91,7 @@ impl Parser<'_> {
                     Some(known) => format!("did you mean `{known}`?"),
                     None => format!("the types are {}; times have microseconds", SUGGESTED.join(", ")),
                 };
-                return Err(Fault::wrong(format!("there is no such type as this `{name}`")).with_hint(hint).at(place));
+                return Err(Fault::wrong(format!("there is no type `{name}` here")).with_hint(hint).at(place));
             }
         })
     }

@@ -12,6 +12,7 @@ use datafusion::logical_expr::{Operator, binary_expr};
 use driftline_core::MAX_DECIMAL_DIGITS;
 
 use super::cast::{cast, coerce, constant_as, type_of_all};
+use super::from_text::Moment;
 use super::intervals::Interval;
 use super::kernel::{Arguments, Kernel};
 use super::rows::unsigned_nan;
@@ -65,6 +66,13 @@ pub(crate) fn is_among(value: Value, candidates: Vec<Value>) -> Result<Value> {
 
 /// In one type, and such that equal values have equal bits.
 pub(crate) fn comparable(values: Vec<Value>) -> Result<Vec<Value>> {
+    // Days whose order is unsettled are never written as a query writes one.
+    if values.iter().filter_map(Value::constant_text).any(|text| Moment::parse(text).is_some() && text.contains('-')) {
+        values
+            .iter()
+            .filter(|value| value.is_unsettled_date())
+            .try_for_each(|value| value.refuse_if_in_doubt("compared"))?;
+    }
     if let Some(values) = in_type_of_only_variable(&values) {
         return Ok(values);
     }

@@ -64,7 +64,8 @@ fn source_of(from: &Fields, to: &Fields, at: usize) -> Option<usize> {
     if is_tuple(from) || is_tuple(to) {
         return (from.len() == to.len()).then_some(at);
     }
-    from.iter().position(|field| is_same_name(field.name(), to[at].name()))
+    let by = |is_same: fn(&str, &str) -> bool| from.iter().position(|field| is_same(field.name(), to[at].name()));
+    by(is_same_name).or_else(|| by(super::types::is_same_key))
 }
 
 pub(crate) fn convert(array: &ArrayRef, to: &DataType, mode: Mode) -> Result<ArrayRef> {

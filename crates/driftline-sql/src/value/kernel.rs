@@ -167,6 +167,11 @@ impl ScalarUDFImpl for KernelCall {
     }
 }
 
+/// Does nothing but hide its argument from DataFusion's rules.
+pub(crate) fn unchanged() -> Kernel {
+    Kernel::new("unchanged", |arguments| arguments.array(0)).safe()
+}
+
 /// Gives this place to the kernels of the operation at the root. Those of its operands have theirs already.
 pub(crate) fn mark_place(expr: &Expr, place: usize) {
     fn mark(expr: &Expr, place: usize, steps_left: usize) {

@@ -42,13 +42,15 @@ pub(crate) struct Value {
     pub doubt: Option<Arc<Column>>,
     /// It is text that holds JSON, or a list of such texts.
     pub is_json: bool,
+    /// It is JSON that was made of this type, or a part of that.
+    pub json_of: Option<DataType>,
 }
 
 impl Value {
     /// An operation on constants is done at once. If that fails it is kept, as no row may ever need it.
     pub(crate) fn new(expr: Expr, ty: DataType) -> Self {
         let expr = if ty.is_null() { Expr::Literal(ScalarValue::Null, None) } else { folded(expr) };
-        Self { expr, ty, origin: None, doubt: None, is_json: false }
+        Self { expr, ty, origin: None, doubt: None, is_json: false, json_of: None }
     }
 
     pub(crate) fn literal(value: impl Into<ScalarValue>) -> Self {
@@ -126,6 +128,11 @@ impl Value {
         let cause = format!("the column `{}` cannot be {verb}: it is text because {}", column.name, doubt.cause);
         Err(Fault::from(Error::data(cause))
             .with_hint(format!("{settled}; cast({name} as text) takes it as the text that it is")))
+    }
+
+    fn is_unsettled_date(&self) -> bool {
+        let remedy = self.doubt.as_ref().and_then(|column| column.habits.doubt.as_ref()?.remedy.as_ref());
+        remedy.is_some_and(|remedy| remedy.contains("--date-order") || remedy.contains("--first-year"))
     }
 
     pub(crate) fn type_name(&self) -> String {

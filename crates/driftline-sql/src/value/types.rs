@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, Fields, IntervalUnit, TimeUnit};
+use driftline_core::names::normalize;
 use driftline_core::{MAX_DECIMAL_DIGITS, Type};
 
 use crate::syntax::ast::is_same_name;
@@ -44,6 +45,11 @@ pub(crate) fn tuple_field(position: usize) -> String {
 
 pub(crate) fn is_tuple(fields: &Fields) -> bool {
     fields.iter().enumerate().all(|(position, field)| *field.name() == tuple_field(position))
+}
+
+/// A file's key answers to its spelling there too, as `unit_price` does to `Unit Price`.
+pub(crate) fn is_same_key(a: &str, b: &str) -> bool {
+    is_same_name(a, b) || normalize(a) == b || normalize(b) == a
 }
 
 /// At most 38 digits, of which the places come first.
@@ -153,7 +159,7 @@ fn common_struct(a: &Fields, b: &Fields) -> Option<DataType> {
     }
     let mut fields: Vec<_> = a.iter().map(|field| (field.name().clone(), field.data_type().clone())).collect();
     for field in b {
-        match fields.iter_mut().find(|(name, _)| is_same_name(name, field.name())) {
+        match fields.iter_mut().find(|(name, _)| is_same_key(name, field.name())) {
             Some((_, ty)) => *ty = common(ty, field.data_type())?,
             None => fields.push((field.name().clone(), field.data_type().clone())),
         }

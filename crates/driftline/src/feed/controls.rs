@@ -34,7 +34,10 @@ fn host_of(feed: &Feed, contract: &Contract, tables: impl Iterator<Item = Confor
     let engine = Engine::new(feed.engine.settings.clone());
     let offer = |(name, table): (String, Conformed)| {
         let hidden = table.hidden_columns();
-        Table { name, provider: Arc::new(FilesProvider::new(&engine, table, &hidden)), hidden_columns: hidden.len() }
+        Table {
+            hidden_columns: hidden.len(),
+            ..Table::new(&name, Arc::new(FilesProvider::new(&engine, table, &hidden)))
+        }
     };
     Tables { tables: table_names(contract).into_iter().zip(tables).map(offer).collect(), limits: engine.limits() }
 }

@@ -42,7 +42,12 @@ pub(crate) fn apply(contract: &Contract, agreed: &[usize], table: &mut Conformed
     let mut derivations = Vec::new();
     for derivation @ Derivation { column, sql, .. } in &contract.derived {
         let what = format!("the derived column `{}`", column.name);
-        let (expression, parsed) = scope.compile(&sql.text, table).map_err(|error| fault(what, sql, error))?;
+        let compiled = if derivation.is_typed {
+            scope.compile_as(&sql.text, &column.ty, table)
+        } else {
+            scope.compile(&sql.text, table)
+        };
+        let (expression, parsed) = compiled.map_err(|error| fault(what, sql, error))?;
         table.of_path.extend(scope.parts_of_path(&parsed, table)?.into_iter().map(Arc::new));
         table.uses_row_numbers |= expression.uses_row_number();
         scope.define(&column.name, &parsed);

@@ -2,7 +2,7 @@
 
 use std::io::{Seek, Write};
 
-use driftline_core::{Error, ReadOptions, Result};
+use driftline_core::{Error, ReadOptions, Result, audit};
 use driftline_formats::Context;
 use futures::TryStreamExt;
 
@@ -32,6 +32,11 @@ pub(super) async fn as_file(
     let is_path = query.to_lowercase().ends_with(".sql") && !query.contains('\n');
     let script = if is_path { Script::read(query).await? } else { Script::new(query, None) };
     let rows = engine.sql_session(sources, options).await?.stable_result(script).await?;
+    if let Some(field) = rows.schema().fields().iter().find(|field| audit::is_audit(field.name())) {
+        let name = field.name();
+        return Err(Error::wrong_call(format!("the query gives `{name}`, which is a name for the load's own use"))
+            .with_hint(format!("write {name} AS {}, or * EXCLUDE ({name})", name.trim_start_matches('_'))));
+    }
     warnings.extend_from_slice(rows.warnings());
     let late_warnings = rows.late_warnings();
     let mut pieces = rows.in_even_batches().into_parquet(Default::default())?;

@@ -52,6 +52,12 @@ impl Scope {
         Ok((self.plan(&bound, table)?, bound))
     }
 
+    /// For a column whose type the contract gives.
+    pub(crate) fn compile_as(&self, sql: &str, ty: &Type, table: &Conformed) -> Result<(RowExpression, Bound)> {
+        let bound = self.names.bind(sql)?.declared_as(&ty.to_arrow())?;
+        Ok((self.plan(&bound, table)?, bound))
+    }
+
     /// The largest parts of an expression that depend on the file's path and on nothing else.
     pub(crate) fn parts_of_path(&self, bound: &Bound, table: &Conformed) -> Result<Vec<RowExpression>> {
         let parts = self.names.parts_over(bound, &[audit::SOURCE_FILE, audit::SOURCE_NAME])?;

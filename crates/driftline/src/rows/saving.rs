@@ -26,8 +26,12 @@ impl Rows {
         self.save_as(path, Saving { compression, ..Saving::default() }).await
     }
 
-    pub(crate) async fn save_as(self, path: &str, saving: Saving) -> Result<()> {
+    pub(crate) async fn save_as(self, path: &str, mut saving: Saving) -> Result<()> {
         let location = Location::parse(path)?;
+        if location.shown.to_lowercase().ends_with(".tsv") && saving.format.get_or_insert_with(|| "csv".into()) == "csv"
+        {
+            saving.delimiter.get_or_insert(b'\t');
+        }
         let extension =
             saving.format.as_deref().or_else(|| Some(location.shown.rsplit_once('.')?.1)).unwrap_or_default();
         if !extension.eq_ignore_ascii_case("csv") && (saving.delimiter.is_some() || saving.has_no_header) {

@@ -10,7 +10,7 @@ use crate::{SourceOptions, Table};
 pub(super) fn refuse_half_of_a_column(usage: &Usage, tables: &[Table], options: &SourceOptions) -> Result<()> {
     let mut verdicts = options.drift.iter().filter(|(kind, _)| *kind == DriftKind::Renamed);
     let keeps_them_apart = verdicts.next_back().is_some_and(|(_, verdict)| *verdict == Verdict::Absorb);
-    if keeps_them_apart || !tables.iter().any(|table| table.schema().has_caveats()) {
+    if keeps_them_apart {
         return Ok(());
     }
     for (schema, used) in &usage.tables {
@@ -20,7 +20,7 @@ pub(super) fn refuse_half_of_a_column(usage: &Usage, tables: &[Table], options: 
                 // A `*` brings both, but does not make up for a filter that names one.
                 let comes_along = used.contains(&other) && !usage.named.contains(&column.name);
                 if !usage.named.contains(&partner.name) && !comes_along {
-                    let is_stored = tables.iter().any(|it| it.is_lake() && it.schema().columns.contains(&column));
+                    let is_stored = !tables.iter().any(|it| !it.is_lake() && it.schema().columns.contains(&column));
                     return Err(renamed(&column, partner, &Column::from_field(schema.field(other)), is_stored));
                 }
             }

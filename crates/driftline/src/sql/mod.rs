@@ -104,8 +104,9 @@ impl SqlSession {
             return Err(Error::wrong_call("there is no SQL to run"));
         };
         for statement in earlier {
-            if self.run(statement).await?.is_some() {
-                return Err(Error::wrong_call("only the last statement may be a query"));
+            let writes = tokens(&statement.text).0.first().is_some_and(|first| first.is("copy"));
+            if writes || self.run(statement).await?.is_some() {
+                return Err(Error::wrong_call("before the query, a load's script can only make views and tables"));
             }
         }
         let opening = self.sources.opening();

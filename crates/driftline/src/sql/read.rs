@@ -29,7 +29,8 @@ const SYNONYMS: [(&str, &str); 5] = [
     ("decimal_separator", "decimal_mark"),
 ];
 /// DuckDB's switches for what is always done here.
-const ALWAYS_ON: [&str; 3] = ["auto_detect", "hive_partitioning", "union_by_name"];
+const ALWAYS_ON: [&str; 4] = ["auto_detect", "hive_partitioning", "normalize_names", "union_by_name"];
+const JSON_LAYOUTS: [&str; 4] = ["array", "auto", "newline_delimited", "nd"];
 const BESIDE_READING: [&str; 4] = ["contract", "exclude", "max_reject_percent", "table"];
 
 pub(super) fn is_reader(function: &str) -> bool {
@@ -47,6 +48,8 @@ pub(super) async fn feed_for(session: &Feed, function: &str, arguments: &[TableA
         match (key, &values[..]) {
             ("contract", [path]) => options.contract = Some(path.clone()),
             ("table", [table]) => options.table = Some(table.clone()),
+            ("format", [layout]) if function.contains("json") && JSON_LAYOUTS.contains(&layout.as_str()) => {}
+            ("ignore_errors", [switch]) if switch == "true" => options.max_reject_percent = Some(100.0),
             ("exclude", globs) => options.exclude.extend_from_slice(globs),
             ("max_reject_percent", [number]) if let Ok(percent) = number.parse() => {
                 options.max_reject_percent = Some(percent)
@@ -64,24 +67,29 @@ fn setting(key: &str, values: &[String]) -> Result<ReadOptions> {
     let all = json!(ReadOptions::default());
     let keys =
         || all.as_object().into_iter().flat_map(|all| all.keys()).map(String::as_str).filter(|key| *key != "files");
-    if !keys().any(|known| known == key) {
+    if key == "names" && values.len() > 1 {
+        return Err(Error::wrong_call("`names` is a style of names")
+            .with_hint("name the columns after the table, as in read(…) AS t(a, b)"));
+    } else if !keys().any(|known| known == key) {
         let hint = match (key, nearest(key, keys().chain(BESIDE_READING))) {
             ("filename", _) => "select _source_file".into(),
             ("columns" | "types" | "dtypes", _) => "cast the columns, or give a contract".into(),
-            ("ignore_errors", _) => "give max_reject_percent => 100".into(),
+            ("dateformat" | "timestampformat", _) => {
+                "give date_order => 'dmy', or all_text => true and use strptime".into()
+            }
             (_, Some(known)) if known != key => format!("did you mean `{known}`?"),
             _ => format!("the settings are: {}", keys().chain(BESIDE_READING).collect::<Vec<_>>().join(", ")),
         };
-        return Err(Error::wrong_call(format!("a table has no such setting as this `{key}`")).with_hint(hint));
+        return Err(Error::wrong_call(format!("a table has no setting `{key}`")).with_hint(hint));
     }
     let read = |value: Value| serde_json::from_value::<ReadOptions>(json!({key: value}));
-    let [only] = values else { return read(json!(values)).map_err(|cause| misfit(key, &cause)) };
+    let [only] = values else { return read(json!(values)).map_err(|_| misfit(key)) };
     let others = [serde_json::from_str(only).unwrap_or(json!(only)), json!(values), json!(only == "1")];
     let mut others = others.into_iter().take(if ["0", "1"].contains(&only.as_str()) { 3 } else { 2 });
-    read(json!(only)).or_else(|cause| others.find_map(|value| read(value).ok()).ok_or_else(|| misfit(key, &cause)))
+    read(json!(only)).or_else(|_| others.find_map(|value| read(value).ok()).ok_or_else(|| misfit(key)))
 }
 
-fn misfit(key: &str, cause: &serde_json::Error) -> Error {
-    Error::wrong_call(format!("the setting `{key}` cannot have this value: {cause}"))
+fn misfit(key: &str) -> Error {
+    Error::wrong_call(format!("the setting `{key}` cannot have this value"))
         .with_hint(format!("it takes what --{} does", key.replace('_', "-")))
 }

@@ -20,6 +20,9 @@ use crate::feed::Feed;
 use crate::plan::stored::StoredTable;
 use crate::table::Depth;
 
+/// A name that ends in one of these is a path, even without single quotes.
+const FILE_ENDINGS: [&str; 9] = ["csv", "tsv", "json", "jsonl", "ndjson", "parquet", "xlsx", "gz", "zst"];
+
 /// What a session's statements can read.
 #[derive(Clone, Debug)]
 pub(super) struct Sources {
@@ -92,7 +95,13 @@ impl Sources {
     }
 
     async fn open_path(&self, parts: &[String], is_quoted: bool) -> Result<Option<Table>> {
+        let path = parts.join(".");
+        let is_file =
+            path.rsplit_once('.').is_some_and(|(_, ending)| FILE_ENDINGS.contains(&ending.to_lowercase().as_str()));
         Ok(match parts {
+            [first, ..] if is_file && !is_quoted && self.source_named(first).is_none() => {
+                Some(Table::only(self.open(&self.feed, &path).await?, &without_password(&path))?)
+            }
             [source] if is_quoted => {
                 Some(Table::only(self.open(&self.feed, source).await?, &without_password(source))?)
             }
@@ -124,19 +133,16 @@ impl Opening<'_> {
     fn offer(&self, name: &str, table: Table) -> driftline_sql::Table {
         let hidden = table.hidden_columns();
         let provider = table.provider(&hidden);
+        let empty_columns = table.empty_columns();
         self.opened.lock().unwrap_or_else(PoisonError::into_inner).push(table);
-        driftline_sql::Table { name: without_password(name), provider, hidden_columns: hidden.len() }
+        driftline_sql::Table { name: without_password(name), provider, hidden_columns: hidden.len(), empty_columns }
     }
 
     async fn call(&self, function: &str, arguments: &[TableArgument]) -> Result<Option<driftline_sql::Table>> {
         let Sources { feed, .. } = self.sources;
         let plain = self.sources.plain_arguments(arguments).unwrap_or_default();
         let has_no_names = plain.len() == arguments.len();
-        let of_books = |provider: Arc<dyn TableProvider>| driftline_sql::Table {
-            name: function.into(),
-            provider,
-            hidden_columns: 0,
-        };
+        let of_books = |provider: Arc<dyn TableProvider>| driftline_sql::Table::new(function, provider);
         let example = match (function, &plain[..]) {
             (_, [source]) if read::is_reader(function) => {
                 let tables = self.sources.open(&read::feed_for(feed, function, arguments).await?, source).await?;

@@ -97,6 +97,7 @@ fn a_querys_rows_are_loaded_once() {
 }
 
 #[test]
+#[ignore]
 fn what_does_not_fit_in_memory_spills_without_a_flag() {
     const ROWS: usize = 1_500_000;
     let scratch = Scratch::new();

@@ -5,9 +5,9 @@ use arrow::datatypes::DataType;
 use crate::Result;
 use crate::functions::nested::{fields_of, list, record};
 use crate::functions::{Call, Library};
-use crate::syntax::ast::is_same_name;
 use crate::value::Value;
 use crate::value::conditions::{is_present, only_if};
+use crate::value::types::is_same_key;
 use crate::value::types::{is_tuple, tuple_field};
 
 type Fields = Vec<(String, Value)>;
@@ -35,7 +35,7 @@ fn with_new_fields(call: &Call) -> Option<(Fields, Fields)> {
 fn update(call: &Call) -> Result<Option<Value>> {
     let Some((mut fields, new)) = with_new_fields(call) else { return Ok(None) };
     for field in new {
-        match fields.iter_mut().find(|(name, _)| is_same_name(name, &field.0)) {
+        match fields.iter_mut().find(|(name, _)| is_same_key(name, &field.0)) {
             Some(old) => *old = field,
             None => fields.push(field),
         }

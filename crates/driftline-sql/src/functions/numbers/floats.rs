@@ -6,11 +6,9 @@ use std::sync::Arc;
 use arrow::array::AsArray;
 use arrow::datatypes::Float64Type;
 
-use crate::Fault;
 use crate::functions::Library;
 use crate::value::kernel::Kernel;
 use crate::value::rows::unsigned_nan;
-use crate::value::to_text::float_text;
 use crate::value::types::FLOAT;
 
 type OfOne = (&'static str, fn(f64) -> f64);
