@@ -96,7 +96,7 @@ pub(crate) fn portable_kernel(name: &str) -> Option<Kernel> {
     use crate::value::{arithmetic, cast, compare, conditions};
     let operations = arithmetic::Operation::ALL.map(arithmetic::Operation::kernel);
     let others =
-        [arithmetic::negation(), compare::key_kernel(), compare::nested_key_kernel(), conditions::coalesce_kernel()];
+        [arithmetic::negation(), compare::key_kernel(), compare::bytes_kernel(), conditions::coalesce_kernel()];
     let mut general = operations.into_iter().chain(others).chain(cast::kernels()).chain(crate::plan::veil::kernels());
     general.find(|kernel| kernel.name() == name).or_else(|| LIBRARY.kernel(name))
 }

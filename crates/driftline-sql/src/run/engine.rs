@@ -153,12 +153,15 @@ impl OptimizerRule for Guards {
     fn rewrite(
         &self,
         plan: LogicalPlan,
-        _: &dyn OptimizerConfig,
+        config: &dyn OptimizerConfig,
     ) -> datafusion::error::Result<Transformed<LogicalPlan>> {
         match plan {
             LogicalPlan::TableScan(_) => Ok(Transformed::no(plan)),
             LogicalPlan::Join(mut join) => {
                 join.filter = join.filter.map(|filter| guarded(filter, true)).transpose()?;
+                if !config.options().optimizer.prefer_hash_join {
+                    super::physical::fit_keys_to_merging(&mut join)?;
+                }
                 Ok(Transformed::yes(LogicalPlan::Join(join)))
             }
             _ => {

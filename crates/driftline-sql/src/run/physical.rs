@@ -1,9 +1,13 @@
-//! Those of DataFusion's rules for physical plans that keep the answer.
+//! Keeps DataFusion's physical plans from its faults.
 
 use std::sync::Arc;
 
+use arrow::datatypes::DataType;
+use datafusion::logical_expr::{ExprSchemable, Join, JoinType};
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_optimizer::optimizer::PhysicalOptimizer;
+
+use crate::value::compare::bytes_kernel;
 
 /// It moves a projection beneath a sort-merge join, and leaves the join's condition reading the old positions.
 const WRONG_FOR_MERGE_JOINS: &str = "ProjectionPushdown";
@@ -12,4 +16,21 @@ pub(super) fn rules(has_merge_joins: bool) -> Vec<Arc<dyn PhysicalOptimizerRule 
     let mut rules = PhysicalOptimizer::new().rules;
     rules.retain(|rule| !(has_merge_joins && rule.name() == WRONG_FOR_MERGE_JOINS));
     rules
+}
+
+/// A sort-merge join that only looks for a match cannot compare keys of every type, so the others become bytes.
+pub(super) fn fit_keys_to_merging(join: &mut Join) -> datafusion::error::Result<()> {
+    if !matches!(join.join_type, JoinType::LeftSemi | JoinType::LeftAnti | JoinType::LeftMark) {
+        return Ok(());
+    }
+    for (ours, theirs) in &mut join.on {
+        let ty = ours.get_type(join.left.schema())?;
+        if ty.is_nested() || matches!(ty, DataType::Time64(_) | DataType::Interval(_) | DataType::Timestamp(_, Some(_)))
+        {
+            for key in [ours, theirs] {
+                *key = bytes_kernel().function(DataType::Binary).call(vec![std::mem::take(key)]);
+            }
+        }
+    }
+    Ok(())
 }

@@ -150,7 +150,10 @@ impl Parser<'_> {
                 parser.expr()
             })?);
         }
-        self.null_treatment(call);
+        // Without a window, the words belong to a call around this one.
+        if self.ahead(2).is("over") {
+            self.null_treatment(call);
+        }
         if self.sees("over (") {
             self.at += 1;
             call.over = Some(self.window()?);

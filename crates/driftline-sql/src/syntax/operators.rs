@@ -198,6 +198,8 @@ impl Parser<'_> {
         let test = Expr::call(operator, [left.clone(), Expr::new(Kind::Path(vec![item.clone()]), place)], place);
         let lambda = Expr::new(Kind::Lambda { parameters: vec![item], body: negated_if(is_all, test).into() }, place);
         let tests = Expr::call("list_transform", [self.in_brackets(Self::expr)?, lambda], place);
+        // As in DuckDB, a list that is null has no items.
+        let tests = Expr::call("coalesce", [tests, Expr::call("list_value", [], place)], place);
         Ok(Some(negated_if(is_all, Expr::call("is any true", [tests], place))))
     }
 

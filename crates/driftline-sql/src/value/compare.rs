@@ -116,25 +116,27 @@ pub(crate) fn order_key(value: Value) -> Result<Value> {
     value.refuse_if_in_doubt("ordered")?;
     let value = if value.ty.is_null() { cast(value, &TEXT)? } else { value };
     if value.ty.is_nested() {
-        return Ok(nested_key_kernel().call([value], DataType::Binary));
+        return Ok(bytes_kernel().call([equality_key(value)], DataType::Binary));
     }
     Ok(signless(equality_key(value)))
 }
 
-pub(crate) fn nested_key_kernel() -> Kernel {
-    Kernel::new("nested_key", |arguments| order_keys_of(&arguments.values[0])).safe()
+pub(crate) fn bytes_kernel() -> Kernel {
+    Kernel::new("bytes", |arguments| bytes_of(&arguments.values[0])).safe()
 }
 
-/// As [`keys_of`], but lists and structs become bytes. A null within one is greater than any value, where Arrow would put it
-/// first or last as it does the nulls outside.
+/// As [`keys_of`], but lists and structs become bytes.
 pub(crate) fn order_keys_of(values: &ArrayRef) -> Result<ArrayRef> {
     let keys = keys_of(values)?;
-    if !keys.data_type().is_nested() {
-        return Ok(keys);
-    }
+    if keys.data_type().is_nested() { bytes_of(&keys) } else { Ok(keys) }
+}
+
+/// In the same order. A null within a list or a struct is greater than any value, where Arrow's sorts put it first or last
+/// as they do the nulls outside.
+fn bytes_of(keys: &ArrayRef) -> Result<ArrayRef> {
     let converter = RowConverter::new(vec![SortField::new_with_options(keys.data_type().clone(), NULLS_LAST)])?;
-    let bytes = converter.convert_columns(std::slice::from_ref(&keys))?.try_into_binary()?;
-    Ok(nullif(&bytes, &is_null(&keys)?)?)
+    let bytes = converter.convert_columns(std::slice::from_ref(keys))?.try_into_binary()?;
+    Ok(nullif(&bytes, &is_null(keys)?)?)
 }
 
 /// Without the sign of a zero or a NaN.

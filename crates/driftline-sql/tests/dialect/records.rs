@@ -19,8 +19,13 @@ use futures::TryStreamExt;
 const STACK_BYTES: usize = 8 << 20;
 const TOLERANCE: f64 = 1e-9;
 /// Words of the errors by which the dialect differs from DuckDB on purpose.
-const REFUSALS: [&str; 4] =
-    ["division by zero", "does not fit its type", "an interval is too long", "more memory than it may use"];
+const REFUSALS: [&str; 5] = [
+    "division by zero",
+    "does not fit its type",
+    "an interval is too long",
+    "the columns of only one side",
+    "more memory than it may use",
+];
 
 type Row = Vec<String>;
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from random import Random
 
-from .values import LISTS, TYPES
+from .values import NESTED, TYPES
 
 COMMON_KINDS = ["int", "int", "int", "int", "text", "text", "dec", "float", "date", "bool"]
 
@@ -55,7 +55,7 @@ class Draft:
 
     def kind(self) -> str:
         kind = self.chance.choice(COMMON_KINDS if self.odds(0.55) else list(TYPES))
-        return self.kind() if self.is_portable and kind in LISTS else kind
+        return self.kind() if self.is_portable and kind in NESTED else kind
 
     def kinds(self, most: int) -> list[str]:
         return [self.kind() for _ in range(self.chance.randint(1, most))]

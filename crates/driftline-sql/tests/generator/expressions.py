@@ -7,7 +7,7 @@ from dataclasses import replace
 from . import queries
 from .draft import Draft, Scope
 from .templates import FUNCTIONS, OPERATORS
-from .values import LOOSE, TYPES, WORDS, constant, nullable
+from .values import LOOSE, TYPES, WORDS, constant, nullable, pair
 
 PLACE = re.compile(r"\$([a-z_]+)")
 
@@ -32,6 +32,8 @@ def filled(draft: Draft, form: str, kind: str, operand: Callable[[str], str]) ->
 def leaf(draft: Draft, scope: Scope, kind: str) -> str:
     own = [column.sql for column in scope.own if column.kind == kind]
     outer = [column.sql for column in scope.outer if column.kind == kind]
+    if kind == "pair" and not own and draft.odds(0.9):
+        return pair(leaf(draft, scope, "int"), leaf(draft, scope, "text"))
     if outer and draft.odds(0.25):
         return draft.pick(*outer)
     if own and draft.odds(0.8):
@@ -67,7 +69,7 @@ def key_kind(draft: Draft, scope: Scope) -> str:
     """Mostly one that a column has."""
     kind = draft.kind()
     kinds = [column.kind for column in scope.own if column.kind in TYPES]
-    return kind if kind in kinds or not kinds else draft.pick(*kinds)
+    return kind if kind in [*kinds, "pair"] or not kinds else draft.pick(*kinds)
 
 
 def link(draft: Draft, ours: Scope, theirs: Scope) -> str:

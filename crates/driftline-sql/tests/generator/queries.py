@@ -9,6 +9,8 @@ from .values import LOOSE, constant
 
 SHARE_PORTABLE = 0.5
 SHARE_LARGE = 0.02
+# A set operation widens these.
+NARROWER = {"dec": "int", "ts": "date", "tz": "ts"}
 
 
 @dataclass(frozen=True)
@@ -124,14 +126,52 @@ def limit(draft: Draft) -> str:
     )
 
 
+def friendly(draft: Draft, scope: Scope, kinds: list[str]) -> Query:
+    """With DuckDB's short forms: `FROM` first, aliases that are used again, `GROUP BY ALL` and `ORDER BY ALL`."""
+    source = sources.source(draft, scope)
+    scope = replace(scope, own=source.columns, depth=0)
+    items = [expressions.varying(draft, scope, kinds[0])]
+    alias = f"k{draft.alias()}"
+    first = Scope([Column(alias, kinds[0], is_plain=False)], [], 0)
+    is_grouped = draft.odds(0.5)
+    for kind in kinds[1:]:
+        items.append(
+            aggregates.aggregate(draft, scope, kind).sql if is_grouped else expressions.varying(draft, first, kind)
+        )
+    listed = ", ".join(f"{sql} as {alias if at == 0 else f'c{at}'}" for at, sql in enumerate(items))
+    test = f" where {expressions.varying(draft, first, 'bool')}" if draft.odds(0.4) else ""
+    rest = f"{test}{' group by all' if is_grouped else ''} order by all{draft.direction()}{limit(draft)}"
+    return Query(f"select * rename ({alias} as c0) from (from {source.sql} select {listed}{rest})", is_ordered=True)
+
+
+def with_own_cte(draft: Draft, scope: Scope, kinds: list[str]) -> Query:
+    """It may name the columns of the outer query."""
+    outer_ctes = dict(draft.ctes)
+    name = f"w{draft.alias()}"
+    own_kinds = ["int", draft.kind()]
+    definition = select(draft, replace(scope, depth=0), own_kinds).sql
+    draft.ctes[name] = own_kinds
+    found = select(draft, scope, kinds)
+    draft.ctes = outer_ctes
+    return replace(found, sql=f"select * from (with {name} as ({definition}) {found.sql}) as {draft.alias()}")
+
+
 def query(draft: Draft, scope: Scope, kinds: list[str]) -> Query:
+    if not any(kind in LOOSE for kind in kinds) and draft.duckdb_odds(0.05):
+        return friendly(draft, scope, kinds)
+    if draft.odds(0.03):
+        return replace(with_own_cte(draft, scope, kinds), is_ordered=False)
+
     if any(kind in LOOSE for kind in kinds) or draft.odds(0.9):
         return select(draft, scope, kinds)
     inner = replace(scope, depth=scope.depth - 1)
+    narrower = [NARROWER.get(kind, kind) if draft.odds(0.2) else kind for kind in kinds]
+
     sql = f"({select(draft, inner, kinds).sql})"
     for _ in range(draft.chance.choice([1, 1, 1, 2])):
         operator = draft.pick("union", "union", "intersect", "except") + draft.pick("", " all")
-        sql += f" {operator} ({select(draft, inner, kinds).sql})"
+        by_name = " by name" if "union" in operator and draft.duckdb_odds(0.15) else ""
+        sql += f" {operator}{by_name} ({select(draft, inner, narrower).sql})"
     if draft.odds(0.7):
         return Query(sql)
     order = aggregates.ordered(draft, [str(at + 1) for at in range(len(kinds))])

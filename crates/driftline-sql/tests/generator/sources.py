@@ -95,8 +95,10 @@ def lateral(draft: Draft, scope: Scope, left: Source) -> Source:
         right = named(draft, f"unnest({items})", [kind.removesuffix("s")])
     else:
         right = derived(draft, inner)
-    how = draft.pick("cross join lateral {}", "left join lateral {} on true")
-    return Source(f"{left.sql} {how.format(right.sql)}", left.columns + right.columns)
+    test = expressions.link(draft, Scope(left.columns, [], 0), Scope(right.columns, [], 0))
+    joins = [f"cross join lateral {right.sql}", f"left join lateral {right.sql} on true"] * 2
+    joins.append(f"{draft.pick('inner', 'left')} join lateral {right.sql} on {test}")
+    return Source(f"{left.sql} {draft.pick(*joins)}", left.columns + right.columns)
 
 
 def asof(draft: Draft, left: Source) -> Source:
@@ -134,7 +136,7 @@ def joined(draft: Draft, scope: Scope, left: Source) -> Source:
             f"{left.sql} {draft.pick('semi', 'anti')} join {right.sql} on {test}", left.columns, left.identity
         )
     how = draft.pick("inner", "inner", "inner", "left", "left", "left", "right", "full", "cross")
-    test = condition(draft, scope if how == "inner" else Scope([], [], 0), left, right)
+    test = condition(draft, scope if how == "inner" or draft.odds(0.25) else Scope([], [], 0), left, right)
     sql = f"{left.sql} {how} join {right.sql}" + ("" if how == "cross" else f" on {test}")
     identity = left.identity + right.identity if left.identity and right.identity else None
     return Source(sql, left.columns + right.columns, identity)

@@ -16,8 +16,10 @@ TYPES = {
     "time": "time",
     "ints": "bigint[]",
     "texts": "text[]",
+    "pair": "struct(a bigint, b text)",
 }
 LISTS = ["ints", "texts"]
+NESTED = [*LISTS, "pair"]
 # A `real` may differ in its last digits, and a `length` is an interval that may equal one that is spelled otherwise.
 # Neither is ever a key.
 LOOSE = ["real", "length"]
@@ -53,10 +55,16 @@ WORDS = {
 }
 
 
+def pair(number: str, text: str) -> str:
+    return f"struct_pack(a := ({number})::bigint, b := {text})"
+
+
 def constant(chance: Random, kind: str) -> str:
     if kind in LISTS:
         items = [nullable(chance, kind.removesuffix("s"), 0.15) for _ in range(chance.randrange(4))]
         return f"(array[{', '.join(items)}]::{TYPES[kind]})"
+    if kind == "pair":
+        return pair(nullable(chance, "int", 0.2), nullable(chance, "text", 0.2))
     if kind == "real":
         return chance.choice(["0.1e0", "1e10", "3.7e-3", "(-2.75e0)"])
     spelling = chance.choice(SPELLINGS[kind].split("|"))
