@@ -1,6 +1,7 @@
 //! The dialect's cases, which are `sqllogictest` files in `cases/`.
 
 mod foreign;
+mod generated;
 mod manual;
 mod records;
 
