@@ -10,7 +10,8 @@ pub type Result<T, E = Fault> = std::result::Result<T, E>;
 
 /// How much of a message that is not our own is shown.
 const MOST_FOREIGN_CHARS: usize = 200;
-const LOST_ORDERS: [&str; 2] = ["does not satisfy order requirements", "PARTITION BY expression to be ordered"];
+const LOST_ORDERS: [&str; 3] =
+    ["Ordering direction required", "does not satisfy order requirements", "PARTITION BY expression to be ordered"];
 
 const ARROW_NAMES: [(&str, &str); 14] = [
     ("Utf8View", "string"),
@@ -111,7 +112,7 @@ impl From<DataFusionError> for Fault {
             // Sources and targets give errors of their own, so the only files that DataFusion has are its spills.
             DataFusionError::IoError(cause) => cannot_spill(cause),
             DataFusionError::ArrowError(inner, _) => of_arrow(inner),
-            DataFusionError::Plan(text) | DataFusionError::Execution(text)
+            DataFusionError::Plan(text) | DataFusionError::Execution(text) | DataFusionError::Internal(text)
                 if LOST_ORDERS.iter().any(|words| text.contains(words)) =>
             {
                 Self { is_out_of_order: true, ..unsupported("its rows lose their order") }

@@ -7,11 +7,12 @@ use datafusion::logical_expr::Operator;
 
 use super::items::{Naming, Source};
 use super::level::{Clause, Level};
-use super::scope::Entry;
+use super::scope::{Entry, Scope, Visibility};
+use super::sources::Rows;
 use super::{Binder, Bound};
 use crate::functions::nested;
 use crate::plan::{Node, Rel, names_in, replaced};
-use crate::syntax::ast::{Item, Kind, Pivot, PivotKey, PivotValues, Unpivot};
+use crate::syntax::ast::{self, Item, Kind, Pivot, PivotKey, PivotValues, Unpivot};
 use crate::value::Value;
 use crate::value::cast::cast;
 use crate::value::compare::compare;
@@ -26,7 +27,7 @@ type Case = (String, Vec<Value>);
 
 impl<'a> Binder<'a> {
     pub(super) fn pivot(&mut self, pivot: &'a Pivot) -> Result<Bound> {
-        let (rel, scope) = self.source(&pivot.source)?;
+        let (rel, scope) = self.with_own_columns(&pivot.source)?;
         self.within(Level::new(rel.clone(), scope, Clause::Select), |binder| {
             let mut cases: Vec<Case> = vec![(String::new(), Vec::new())];
             for key in &pivot.on {
@@ -53,6 +54,22 @@ impl<'a> Binder<'a> {
             let grouped = binder.prepare(grouped, columns.iter().map(|(_, value)| &value.expr))?;
             binder.with_columns(grouped, columns)
         })
+    }
+
+    /// A column that is selected twice becomes two, since one may be pivoted and the other kept.
+    fn with_own_columns(&mut self, source: &'a ast::Source) -> Result<Rows> {
+        let (rel, scope) = self.source(source)?;
+        let mut entries = scope.into_entries();
+        let mut seen = HashSet::new();
+        let mut copies = Vec::new();
+        for entry in entries.iter_mut().filter(|entry| entry.visibility == Visibility::Shown) {
+            if entry.value.expr.try_as_col().is_some_and(|column| !seen.insert(column.clone())) {
+                let copy = self.vars.define(&entry.name, entry.value.clone())?;
+                entry.value.expr = copy.0.expr();
+                copies.push(copy);
+            }
+        }
+        Ok((rel.extend(copies), Scope::new(entries)))
     }
 
     fn cases(&mut self, key: &'a PivotKey) -> Result<Vec<Case>> {
@@ -143,7 +160,7 @@ impl<'a> Binder<'a> {
     }
 
     pub(super) fn unpivot(&mut self, unpivot: &'a Unpivot) -> Result<Bound> {
-        let (rel, scope) = self.source(&unpivot.source)?;
+        let (rel, scope) = self.with_own_columns(&unpivot.source)?;
         self.within(Level::new(rel.clone(), scope, Clause::From), |binder| {
             let mut entries = Vec::new();
             for item in &unpivot.on {

@@ -10,7 +10,7 @@ use datafusion::common::{Column, DFSchema, NullEquality, TableReference, UnnestO
 use datafusion::datasource::provider_as_source;
 use datafusion::logical_expr::{
     Aggregate, EmptyRelation, Expr, Filter, Join, JoinConstraint, JoinType, LogicalPlan, LogicalPlanBuilder, Operator,
-    Projection, RecursiveQuery, Sort, Union, Unnest, Window, ident,
+    Projection, RecursiveQuery, Sort, Union, Unnest, Window, WindowFunctionDefinition, ident,
 };
 
 use super::spool::Spool;
@@ -88,6 +88,10 @@ fn passed_on<'a>(input: &'a Rel, needed: &Needed) -> Vec<Output<'a>> {
 
 fn passed_on_veiled<'a>(input: &'a Rel, needed: &Needed) -> Vec<Output<'a>> {
     passed_on(input, needed).into_iter().map(|(column, name, ty)| (veiled(column, name, ty), name, ty)).collect()
+}
+
+fn is_of_aggregate(call: &Expr) -> bool {
+    matches!(call, Expr::WindowFunction(call) if matches!(call.fun, WindowFunctionDefinition::AggregateUDF(_)))
 }
 
 fn named((var, expr): &Definition) -> Result<Expr> {
@@ -243,17 +247,33 @@ impl Lowering {
             _ => None,
         };
         while let Some(keys) = calls.first().copied().map(keys_of) {
-            let alike = calls.extract_if(.., |call| keys_of(call) == keys).map(named).collect::<Result<_>>()?;
-            if self.always_sorts {
-                let fields = Arc::clone(plan.schema().inner());
-                let column = |field: &Arc<Field>| veiled(ident(field.name()), field.name(), field.data_type());
-                let outputs =
-                    fields.fields().iter().map(|field| (column(field), field.name().as_str(), field.data_type()));
-                plan = self.project(plan, outputs.collect())?;
-            }
-            plan = LogicalPlan::Window(Window::try_new(alike, plan.into())?);
+            let alike: Vec<_> = calls.extract_if(.., |call| keys_of(call) == keys).collect();
+            let totals: Needed =
+                alike.iter().filter(|(_, call)| is_of_aggregate(call)).map(|(var, _)| &*var.name).collect();
+            // Over rows that are sorted the other way, DataFusion would turn the frame round, and subtract from a total.
+            let order =
+                keys.iter().filter(|_| !totals.is_empty()).flat_map(|(_, order)| order.iter().map(|key| &key.expr));
+            let hidden = if self.always_sorts { needed.clone() } else { names_in(order).collect() };
+            let rows = self.with_veiled(plan, &hidden)?;
+            let windows = Window::try_new(alike.into_iter().map(named).collect::<Result<_>>()?, rows.into())?;
+            // It also believes that some counts only grow, where they do not.
+            plan = self.with_veiled(LogicalPlan::Window(windows), &totals)?;
         }
         Ok(plan)
+    }
+
+    fn with_veiled(&mut self, plan: LogicalPlan, names: &Needed) -> Result<LogicalPlan> {
+        if names.is_empty() {
+            return Ok(plan);
+        }
+        let schema = Arc::clone(plan.schema().inner());
+        let mut outputs = Vec::new();
+        for field in schema.fields() {
+            let name = field.name().as_str();
+            let value = if names.contains(name) { veiled(ident(name), name, field.data_type()) } else { ident(name) };
+            outputs.push((value, name, field.data_type()));
+        }
+        self.project(plan, outputs)
     }
 
     fn join<'a>(

@@ -63,14 +63,20 @@ pub(super) struct Engine {
 
 impl Engine {
     /// `width` is the most columns that a step of the plan has.
-    pub(super) fn new(host: &dyn Host, limits: Limits, saves_memory: bool, width: usize) -> Result<Self> {
+    pub(super) fn new(
+        host: &dyn Host,
+        limits: Limits,
+        saves_memory: bool,
+        width: usize,
+        always_sorts: bool,
+    ) -> Result<Self> {
         let (mut config, runtime) = limits.setup(saves_memory)?;
         let options = config.options_mut();
         options.optimizer.max_passes = 1;
         // Our plans say of every column that it may be null, and have none of its metadata.
         options.execution.skip_physical_aggregate_schema_check = true;
         let state = SessionStateBuilder::new().with_config(host.restrict(config)).with_runtime_env(runtime);
-        let mut physical_rules = super::physical::rules(saves_memory);
+        let mut physical_rules = super::physical::rules(saves_memory, always_sorts);
         physical_rules.retain(|rule| width <= MOST_COLUMNS_TO_TIDY || !SLOW_WHEN_WIDE.contains(&rule.name()));
         let state = state.with_physical_optimizer_rules(physical_rules).build();
 

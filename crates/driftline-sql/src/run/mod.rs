@@ -67,7 +67,7 @@ pub(crate) struct Run<'a> {
     known: Known,
     /// The same rows are to come in the same order each time.
     pub is_stable: bool,
-    /// DataFusion has lost track of the order that a window needs.
+    /// DataFusion has lost track of an order that a step needs.
     always_sorts: bool,
 }
 
@@ -206,7 +206,7 @@ impl<'a> Run<'a> {
         if planned.needs_file_order {
             limits.threads = 1;
         }
-        Engine::new(self.host, limits, self.known.saves_memory, planned.lowered.width)
+        Engine::new(self.host, limits, self.known.saves_memory, planned.lowered.width, self.always_sorts)
     }
 
     async fn run_shared(&self, engine: &Engine, planned: &Planned) -> Result<()> {

@@ -10,11 +10,18 @@ use datafusion::physical_optimizer::optimizer::PhysicalOptimizer;
 use crate::value::compare::bytes_kernel;
 
 /// It moves a projection beneath a sort-merge join, and leaves the join's condition reading the old positions.
-const WRONG_FOR_MERGE_JOINS: &str = "ProjectionPushdown";
+/// It can also lose the reason for which a key was left out of a sort.
+const MOVES_PROJECTIONS: &str = "ProjectionPushdown";
+/// Their plans fail if the order of the rows is not as they expect.
+const LIMIT_GROUPS: [&str; 2] = ["LimitedDistinctAggregation", "LimitAggregation"];
 
-pub(super) fn rules(has_merge_joins: bool) -> Vec<Arc<dyn PhysicalOptimizerRule + Send + Sync>> {
+pub(super) fn rules(has_merge_joins: bool, has_lost_order: bool) -> Vec<Arc<dyn PhysicalOptimizerRule + Send + Sync>> {
     let mut rules = PhysicalOptimizer::new().rules;
-    rules.retain(|rule| !(has_merge_joins && rule.name() == WRONG_FOR_MERGE_JOINS));
+    rules.retain(|rule| match rule.name() {
+        MOVES_PROJECTIONS => !has_merge_joins && !has_lost_order,
+        name if LIMIT_GROUPS.contains(&name) => !has_lost_order,
+        _ => true,
+    });
     rules
 }
 

@@ -101,6 +101,9 @@ impl Moment {
         if rest.is_empty() {
             return Some(Self { date, micros: 0, zone: None });
         }
+        if rest.starts_with('+') {
+            return Some(Self { date, micros: 0, zone: Some(zone(rest)?) });
+        }
         rest = rest.strip_prefix([' ', 'T'])?.trim_start();
         let micros = clock(&mut rest)?;
         Some(Self { date, micros, zone: if rest.is_empty() { None } else { Some(zone(rest.trim_start())?) } })

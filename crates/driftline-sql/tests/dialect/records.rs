@@ -18,11 +18,12 @@ use futures::TryStreamExt;
 
 const STACK_BYTES: usize = 8 << 20;
 const TOLERANCE: f64 = 1e-9;
-/// Words of the errors by which the dialect differs from DuckDB on purpose.
-const REFUSALS: [&str; 5] = [
+/// Words of the errors by which the dialect refuses on purpose what DuckDB answers.
+const REFUSALS: [&str; 6] = [
     "division by zero",
     "does not fit its type",
     "an interval is too long",
+    "must use a column of that subquery",
     "the columns of only one side",
     "more memory than it may use",
 ];
