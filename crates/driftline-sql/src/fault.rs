@@ -10,8 +10,13 @@ pub type Result<T, E = Fault> = std::result::Result<T, E>;
 
 /// How much of a message that is not our own is shown.
 const MOST_FOREIGN_CHARS: usize = 200;
-const LOST_ORDERS: [&str; 3] =
-    ["Ordering direction required", "does not satisfy order requirements", "PARTITION BY expression to be ordered"];
+/// How DataFusion says that one of its own rules has spoiled a plan.
+const SPOILED_PLANS: [&str; 4] = [
+    "PhysicalExpr Column references column",
+    "Ordering direction required",
+    "does not satisfy order requirements",
+    "PARTITION BY expression to be ordered",
+];
 
 const ARROW_NAMES: [(&str, &str); 14] = [
     ("Utf8View", "string"),
@@ -37,7 +42,7 @@ pub struct Fault {
     pub place: Option<usize>,
     /// A step that cannot spill has used up the memory.
     pub(crate) is_out_of_memory: bool,
-    /// DataFusion has found that its own plan does not keep the order which a step needs.
+    /// DataFusion has found that its own plan has lost an order, or a column, which a step needs.
     pub(crate) is_out_of_order: bool,
 }
 
@@ -113,9 +118,9 @@ impl From<DataFusionError> for Fault {
             DataFusionError::IoError(cause) => cannot_spill(cause),
             DataFusionError::ArrowError(inner, _) => of_arrow(inner),
             DataFusionError::Plan(text) | DataFusionError::Execution(text) | DataFusionError::Internal(text)
-                if LOST_ORDERS.iter().any(|words| text.contains(words)) =>
+                if SPOILED_PLANS.iter().any(|words| text.contains(words)) =>
             {
-                Self { is_out_of_order: true, ..unsupported("its rows lose their order") }
+                Self { is_out_of_order: true, ..unsupported("no sound plan was found for it") }
             }
             DataFusionError::Plan(text) | DataFusionError::NotImplemented(text) => Self::wrong(in_our_words(text)),
             DataFusionError::Internal(text) => unsupported(text),

@@ -78,11 +78,13 @@ impl<'a> Binder<'a> {
 
     fn limited(&mut self, rel: Rel, skip: usize, fetch: Option<usize>) -> Result<Rel> {
         let order = ordering::sorted_by(&rel);
-        if skip == 0 || fetch.is_some() || order.is_empty() {
+        if skip == 0 || order.is_empty() {
             return Ok(ordering::in_its_order(rel).limit(skip, fetch));
         }
-        // In a subquery, DataFusion may drop the sort beneath an offset that has no limit.
-        let (numbered, number) = self.vars.number_rows(rel, Vec::new(), order)?;
+        // DataFusion may drop the sort beneath an offset, so the rows to skip are numbered.
+        let enough =
+            ordering::in_its_order(rel).limit(0, fetch.map(|fetch| fetch.saturating_add(skip).min(i64::MAX as usize)));
+        let (numbered, number) = self.vars.number_rows(enough, Vec::new(), order)?;
         Ok(numbered.filter(vec![number.expr().gt(lit(skip as u64))]))
     }
 

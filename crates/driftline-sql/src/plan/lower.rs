@@ -10,13 +10,14 @@ use datafusion::common::{Column, DFSchema, NullEquality, TableReference, UnnestO
 use datafusion::datasource::provider_as_source;
 use datafusion::logical_expr::{
     Aggregate, EmptyRelation, Expr, Filter, Join, JoinConstraint, JoinType, LogicalPlan, LogicalPlanBuilder, Operator,
-    Projection, RecursiveQuery, Sort, Union, Unnest, Window, WindowFunctionDefinition, ident,
+    Projection, RecursiveQuery, Sort, Union, Unnest, Window, WindowFunctionDefinition, ident, lit,
 };
 
 use super::spool::Spool;
 use super::veil::veiled;
 use super::{Branch, Definition, JoinKind, Node, Origin, Rel, Scanned, Var, names_in};
 use crate::Result;
+use crate::aggregates::is_count;
 use crate::value::arithmetic::flattened;
 use crate::value::arrays::list_array;
 use crate::value::conditions::joined;
@@ -43,7 +44,7 @@ pub(crate) struct Shared {
     pub positions: Vec<usize>,
 }
 
-/// With `always_sorts`, each window sorts its rows, whatever DataFusion believes of their order.
+/// With `always_sorts`, nothing that is computed is taken for constant or sorted, so no sort is left out.
 pub(crate) fn lower(rel: &Rel, result: &[Var], always_sorts: bool) -> Result<Lowered> {
     let mut lowering = Lowering { always_sorts, ..Lowering::default() };
     let plan = lowering.by_position(rel, result)?;
@@ -141,7 +142,10 @@ impl Lowering {
                     return Ok(plan);
                 }
                 let mut outputs = passed_on(input, needed);
-                outputs.extend(definitions.iter().map(|(var, expr)| (expr.clone(), &*var.name, &var.ty)));
+                for (var, expr) in definitions {
+                    let expr = if self.always_sorts { veiled(expr.clone(), &var.name, &var.ty) } else { expr.clone() };
+                    outputs.push((expr, &*var.name, &var.ty));
+                }
                 self.project(plan, outputs)?
             }
             Node::Filter { input, tests } => {
@@ -160,6 +164,8 @@ impl Lowering {
                 if !plan.schema().functional_dependencies().is_empty() {
                     plan = self.project(plan, passed_on(input, &needed))?;
                 }
+                let counts: Needed =
+                    calls.iter().filter(|(_, call)| is_count(call)).map(|(var, _)| &*var.name).collect();
                 let calls = calls.into_iter().map(named).collect::<Result<_>>()?;
                 let groups = LogicalPlan::Aggregate(Aggregate::try_new(
                     plan.into(),
@@ -167,7 +173,12 @@ impl Lowering {
                     calls,
                 )?);
                 // DataFusion would move a constant test beneath it, where that no longer leaves out the one row. None passes a limit.
-                if keys.is_empty() { LogicalPlanBuilder::from(groups).limit(0, Some(1))?.build()? } else { groups }
+                if keys.is_empty() {
+                    LogicalPlanBuilder::from(groups).limit(0, Some(1))?.build()?
+                } else {
+                    // It takes a column without nulls for unique if that comes to stand where the key stood, and then sorts by no other.
+                    self.with_veiled(groups, &counts)?
+                }
             }
             Node::Window { input, calls } => self.window(input, wanted(calls, needed), needed)?,
             Node::Join { left, right, kind, tests } => self.join(left, right, kind, tests, needed)?,
@@ -251,8 +262,7 @@ impl Lowering {
             let totals: Needed =
                 alike.iter().filter(|(_, call)| is_of_aggregate(call)).map(|(var, _)| &*var.name).collect();
             // Over rows that are sorted the other way, DataFusion would turn the frame round, and subtract from a total.
-            let order =
-                keys.iter().filter(|_| !totals.is_empty()).flat_map(|(_, order)| order.iter().map(|key| &key.expr));
+            let order = keys.iter().flat_map(|(_, order)| order.iter().map(|key| &key.expr));
             let hidden = if self.always_sorts { needed.clone() } else { names_in(order).collect() };
             let rows = self.with_veiled(plan, &hidden)?;
             let windows = Window::try_new(alike.into_iter().map(named).collect::<Result<_>>()?, rows.into())?;
@@ -300,8 +310,14 @@ impl Lowering {
         };
         let filter = (!tests.is_empty() || join_type != JoinType::Inner).then(|| condition(tests)).transpose()?;
         let nulls = NullEquality::NullEqualsNothing;
-        let join =
-            Join::try_new(side(left)?, side(right)?, Vec::new(), filter, join_type, JoinConstraint::On, nulls, false)?;
+        let ours = side(left)?;
+        let mut theirs = side(right)?;
+        // DataFusion panics on a mark join whose right side has no columns.
+        if join_type == JoinType::LeftMark && theirs.schema().fields().is_empty() {
+            theirs =
+                self.project(Arc::unwrap_or_clone(theirs), vec![(lit(true), "present", &DataType::Boolean)])?.into();
+        }
+        let join = Join::try_new(ours, theirs, Vec::new(), filter, join_type, JoinConstraint::On, nulls, false)?;
         let outputs = match kind {
             JoinKind::Inner | JoinKind::Semi | JoinKind::Anti => return Ok(LogicalPlan::Join(join)),
             JoinKind::Left => [passed_on(left, needed), passed_on_veiled(right, needed)].concat(),

@@ -143,7 +143,7 @@ impl<'a> Run<'a> {
         } else {
             DisplayableExecutionPlan::new(&*physical).indent(true).to_string()
         };
-        let lines = StringArray::from_iter_values(shown.lines());
+        let lines = StringArray::from(shown.lines().collect::<Vec<_>>());
         Ok(Answer::of_batch(RecordBatch::try_from_iter([("plan", Arc::new(lines) as _)])?))
     }
 
