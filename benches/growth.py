@@ -31,6 +31,16 @@ CHECKS = {
     "l_receiptdate": "l_receiptdate >= l_shipdate",
     "l_comment": "l_comment <> ''",
 }
+SPILL_CAP = 10**9
+# A prime, so that `k` has each value once, in no order.
+SCATTER = 1_000_003
+# Each gives the count of the table's rows.
+SPILLING = {
+    "sort": "select count(*) from (select k, row_number() over (order by k) as n from {table}) where n = k + 1",
+    "join": "select count(*) from {table} a join {table} b on a.k = b.i",
+    "grouping": "select sum(n) from (select k, count(*) as n from {table} group by k)",
+    "distinct count": "select least(count(distinct k), count(*)) from {table}",
+}
 
 
 @dataclass(frozen=True)
@@ -127,6 +137,26 @@ def tenfold(name: str) -> Comparison:
     return Comparison(title, "ten.csv", awkward(name, 10 * size), awkward(name, size))
 
 
+def spilling(query: str, rows: int) -> Side:
+    """Under a cap that the query's rows do not fit in, and with no flag."""
+
+    def side(binary: Path, _folder: Path) -> Finished:
+        table = f"(select i, i * {SCATTER} % {rows} as k from range({rows}) t(i))"
+        sql = query.format(table=table)
+        finished = measure.execute(["prlimit", f"--data={SPILL_CAP}", binary, "sql", sql, "--format", "csv"])
+        if finished.stdout.split()[-1] != str(rows).encode():
+            sys.exit(f"{sql} gave {finished.stdout.decode()}")
+        return finished
+
+    return side
+
+
+def spills(name: str) -> Comparison:
+    query = SPILLING[name]
+    title = f"A {name} of 100 million rows in 1 GB, against 10 million"
+    return Comparison(title, "ten.csv", spilling(query, 100_000_000), spilling(query, 10_000_000))
+
+
 COMPARISONS = {
     "more-rows": Comparison(
         "`lineitem` ten times over, against once",
@@ -162,6 +192,7 @@ COMPARISONS = {
         "Nothing new among 100,000 files, against `find` with sizes and times", "known-files", load_known, list_known
     ),
     **{name: tenfold(name) for name in SHAPES},
+    **{f"spill-{name.replace(' ', '-')}": spills(name) for name in SPILLING},
 }
 
 
