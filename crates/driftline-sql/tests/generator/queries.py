@@ -203,7 +203,7 @@ def one_row(draft: Draft, scope: Scope, kind: str) -> str:
 
 
 def ctes(draft: Draft) -> str:
-    definitions = []
+    definitions: list[str] = []
     for _ in range(draft.chance.choice([1, 1, 2])):
         kinds = ["int", *draft.kinds(2)]
         sql = query(draft, Scope([], [], 0), kinds).sql
