@@ -12,14 +12,17 @@ use crate::value::compare::bytes_kernel;
 /// It moves a projection beneath a sort-merge join, and leaves the join's condition reading the old positions.
 /// It can also lose the reason for which a key was left out of a sort.
 const MOVES_PROJECTIONS: &str = "ProjectionPushdown";
-/// Their plans fail if the order of the rows is not as they expect.
-const LIMIT_GROUPS: [&str; 2] = ["LimitedDistinctAggregation", "LimitAggregation"];
+/// Its plan fails if the order of the rows is not as it expects.
+const LIMITS_GROUPS: &str = "LimitedDistinctAggregation";
+/// Its plan panics on a group whose key is NaN.
+const KEEPS_TOP_GROUPS: &str = "LimitAggregation";
 
 pub(super) fn rules(has_merge_joins: bool, has_lost_order: bool) -> Vec<Arc<dyn PhysicalOptimizerRule + Send + Sync>> {
     let mut rules = PhysicalOptimizer::new().rules;
     rules.retain(|rule| match rule.name() {
         MOVES_PROJECTIONS => !has_merge_joins && !has_lost_order,
-        name if LIMIT_GROUPS.contains(&name) => !has_lost_order,
+        LIMITS_GROUPS => !has_lost_order,
+        KEEPS_TOP_GROUPS => false,
         _ => true,
     });
     rules
