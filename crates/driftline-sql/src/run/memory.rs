@@ -4,8 +4,8 @@ use std::fs::read_to_string;
 use std::path::Path;
 use std::sync::LazyLock;
 
-/// The rest is for reading, for writing, and for what DataFusion does not count.
-const SHARE_IN_PERCENT: usize = 40;
+/// DataFusion counts a hash table only once it has grown, and while it grows it takes three times its size.
+const SHARE_IN_PERCENT: usize = 25;
 
 /// `None` where the system does not say how much there is.
 pub(super) fn default_limit() -> Option<usize> {

@@ -97,14 +97,13 @@ fn a_querys_rows_are_loaded_once() {
 }
 
 #[test]
-#[ignore]
 fn what_does_not_fit_in_memory_spills_without_a_flag() {
-    const ROWS: usize = 1_500_000;
+    const ROWS: usize = 400_000;
     let scratch = Scratch::new();
-    let long = format!("(select i, lpad(i::text, 300, 'x') as memo from range({ROWS}) t(i))");
+    let long = format!("(select i, repeat('x', 800) || i as memo from range({ROWS}) t(i))");
     let query = format!("select count(distinct a.memo), count(b.memo) from {long} a join {long} b using (i)");
     let mut shell = std::process::Command::new("sh");
-    shell.args(["-c", r#"ulimit -d 900000 && exec "$@" "#, "sh", env!("CARGO_BIN_EXE_driftline"), "sql", &query]);
+    shell.args(["-c", r#"ulimit -d 1048576 && exec "$@" "#, "sh", env!("CARGO_BIN_EXE_driftline"), "sql", &query]);
     let done = shell.args(["--format", "csv", "--threads", "2"]).env("HOME", scratch.path(".home")).output().unwrap();
     assert_eq!(Run::of(done).succeeds().lines(), [format!("{ROWS},{ROWS}")]);
 }
