@@ -5,9 +5,12 @@ use std::collections::BTreeMap;
 use crate::functions::{LIBRARY, borrowed};
 use crate::{aggregates, bind};
 
+/// A function's usages, and its other names.
+type Entry<'a> = (Vec<&'a str>, &'a [&'a str]);
+
 /// In Markdown: a section for each kind, with each function's usages and other names.
 pub fn list_of_functions() -> String {
-    let mut sections: BTreeMap<&str, Vec<(Vec<&str>, &[&str])>> = BTreeMap::new();
+    let mut sections: BTreeMap<&str, Vec<Entry>> = BTreeMap::new();
     for function in LIBRARY.functions.values().filter(|function| !function.section.is_empty()) {
         sections.entry(function.section).or_default().push((function.usages.clone(), &function.aliases));
     }

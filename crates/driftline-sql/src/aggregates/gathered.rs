@@ -16,6 +16,7 @@ use datafusion::logical_expr::function::{AccumulatorArgs, StateFieldsArgs};
 use datafusion::logical_expr::utils::format_state_name;
 use datafusion::logical_expr::{Accumulator, AggregateUDFImpl, EmitTo, GroupsAccumulator, Signature, Volatility};
 
+use super::chosen_rows;
 use crate::value::arrays::{items_of, list_array};
 use crate::value::compare::keys_of;
 use crate::value::types::list_of;
@@ -225,10 +226,6 @@ struct Grouped {
     /// For each row that is kept.
     groups: Vec<u32>,
     group_count: usize,
-}
-
-fn chosen_rows(filter: Option<&BooleanArray>) -> Option<NullBuffer> {
-    filter.and_then(|filter| NullBuffer::union(Some(&filter.values().clone().into()), filter.nulls()))
 }
 
 impl Grouped {

@@ -13,7 +13,8 @@ mod totals;
 use std::collections::HashMap;
 use std::sync::{Arc, LazyLock};
 
-use arrow::array::ArrayRef;
+use arrow::array::{Array, ArrayRef, BooleanArray};
+use arrow::buffer::NullBuffer;
 use arrow::compute::SortOptions;
 use arrow::datatypes::DataType;
 use datafusion::execution::SessionStateDefaults;
@@ -124,6 +125,11 @@ impl Aggregation {
             AggregateFunction::new_udf(self.function, self.arguments, self.is_distinct, filter, self.order, None);
         Expr::AggregateFunction(call)
     }
+}
+
+/// The rows for which a `FILTER` is true.
+fn chosen_rows(filter: Option<&BooleanArray>) -> Option<NullBuffer> {
+    filter.and_then(|filter| NullBuffer::union(Some(&filter.values().clone().into()), filter.nulls()))
 }
 
 /// Whether this aggregation gives zero for no rows, where the others give a null.

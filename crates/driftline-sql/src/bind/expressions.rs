@@ -76,7 +76,7 @@ impl<'a> Binder<'a> {
         } else if to.is_json {
             let json = self.scalar_call("cast to json", &[value], &[])?;
             return if is_try {
-                Ok(crate::functions::lambdas::or_null(json, &self.vars.types)?.as_json())
+                Ok(crate::functions::lambdas::or_null(json, &self.vars.types)?.into_json())
             } else {
                 Ok(json)
             };

@@ -5,17 +5,15 @@ use std::collections::{HashMap, HashSet};
 use datafusion::common::tree_node::TreeNode;
 use datafusion::logical_expr::{Expr as PlanExpr, SortExpr, lit};
 
-use super::aggregates::options_of;
 use super::items::{Item, Naming, Source};
 use super::level::{Clause, Level, Step};
+use super::order::ordinal;
 use super::scope::Scope;
 use super::{Binder, Bound};
-use crate::aggregates::OrderKey;
-use crate::plan::{JoinKind, Rel, dependent, label_of, names_in, ordering, replaced};
+use crate::plan::{Rel, label_of, names_in, replaced};
 use crate::syntax::ast::{self, Expr, GroupBy, Kind, Select};
 use crate::value::Value;
 use crate::value::compare::order_key;
-use crate::value::conditions::{conjuncts, truth};
 use crate::{Fault, Result};
 
 const MOST_PARTS_TO_REPEAT: usize = 200;
@@ -44,16 +42,6 @@ impl<'a> Binder<'a> {
             select.from.as_ref().map_or_else(|| Ok((Rel::one_row(), Scope::default())), |it| self.source(it))?;
         let level = Level { windows: &select.windows, ..Level::new(rel.clone(), scope, Clause::Select) };
         self.within(level, |binder| binder.clauses(rel, select, order))
-    }
-
-    /// The `ORDER BY` of a query that is no `SELECT`.
-    pub(super) fn sorted(&mut self, bound: Bound, order: &'a [ast::OrderKey]) -> Result<Bound> {
-        let level = Level::new(bound.rel.clone(), Scope::of_columns(None, bound.columns.clone()), Clause::Where);
-        self.within(level, |binder| {
-            let keys = binder.order(order, &bound.columns, &[])?;
-            let rel = binder.prepare(bound.rel, keys.iter().map(|key| &key.expr))?;
-            Ok(Bound { rel: binder.sort(rel, keys)?, columns: bound.columns })
-        })
     }
 
     fn clauses(&mut self, rel: Rel, select: &'a Select, order: &'a [ast::OrderKey]) -> Result<Bound> {
@@ -157,72 +145,6 @@ impl<'a> Binder<'a> {
         Ok(Bound { rel, columns })
     }
 
-    fn sort(&mut self, rel: Rel, keys: Vec<SortExpr>) -> Result<Rel> {
-        let mut keys: Vec<SortExpr> = keys.into_iter().filter(|key| key.expr.as_literal().is_none()).collect();
-        if keys.is_empty() {
-            return Ok(rel);
-        }
-        keys.extend(ordering::item_positions(&rel));
-        let values = keys.iter().map(|key| self.vars.typed(key.expr.clone())).collect::<Result<Vec<_>>>()?;
-        let (rel, vars) = self.vars.columns_for(rel, values)?;
-        Ok(rel.sort(keys.iter().zip(vars).map(|(key, var)| key.with_expr(var.expr())).collect()))
-    }
-
-    /// The tests that a condition joins by `AND`.
-    pub(super) fn tests(&mut self, condition: Option<&'a Expr>) -> Result<Vec<PlanExpr>> {
-        Ok(self.conditions(condition)?.into_iter().flat_map(conjuncts).collect())
-    }
-
-    /// It is left whole, as it may be a key of the groups. With `COLUMNS(…)`, there is one for each column.
-    fn conditions(&mut self, condition: Option<&'a Expr>) -> Result<Vec<PlanExpr>> {
-        let Some(condition) = condition else { return Ok(Vec::new()) };
-        let mut tests = Vec::new();
-        for item in self.expand_expr(condition)? {
-            let test = truth(self.source_value(&item.source)?).map_err(|fault| fault.at(condition.place))?;
-            tests.push(test.expr);
-        }
-        Ok(tests)
-    }
-
-    fn filter(&mut self, rel: Rel, condition: &'a Expr) -> Result<Rel> {
-        let parts = match condition.arguments_of("and") {
-            Some(parts) => parts.iter().map(|part| &part.value).collect(),
-            None => vec![condition],
-        };
-        let mut tests = Vec::new();
-        let mut matchings = Vec::new();
-        self.in_clause(Clause::Where, |binder| {
-            for part in parts {
-                match binder.as_matching(part).map_err(|fault| fault.at(part.place))? {
-                    Some(matching) => matchings.push(matching),
-                    None => tests.extend(binder.tests(Some(part))?),
-                }
-            }
-            Ok(())
-        })?;
-        let mut rel = self.filtered(rel, tests)?;
-        for ((rows, tests), is_wanted) in matchings {
-            let outer = self.prepare(rel, &tests)?;
-            rel = dependent::join(
-                &mut self.vars,
-                outer,
-                rows,
-                if is_wanted { JoinKind::Semi } else { JoinKind::Anti },
-                tests,
-            )?;
-            super::check_size(&rel)?;
-        }
-        Ok(rel)
-    }
-
-    /// The tests that need no subquery come first, so that subqueries are run for fewer rows.
-    pub(super) fn filtered(&mut self, rel: Rel, tests: Vec<PlanExpr>) -> Result<Rel> {
-        let steps = self.level().take_steps_for(&tests);
-        let pending: HashSet<&str> = steps.iter().flat_map(Step::outputs).map(|var| &*var.name).collect();
-        let (later, first) = tests.into_iter().partition(|test| names_in([test]).any(|name| pending.contains(name)));
-        Ok(self.apply(rel.filter(first), steps)?.filter(later))
-    }
-
     /// An item that is a key is bound here, and once.
     fn keys(&mut self, keys: &'a [Expr], items: &mut [Item<'a>], has_sets: bool) -> Result<Vec<Value>> {
         let mut values = Vec::new();
@@ -307,48 +229,6 @@ impl<'a> Binder<'a> {
         }
     }
 
-    /// `aliases` are the positions of the columns that have one.
-    fn order(
-        &mut self,
-        keys: &'a [ast::OrderKey],
-        columns: &[(String, Value)],
-        aliases: &[usize],
-    ) -> Result<Vec<SortExpr>> {
-        let mut order = Vec::new();
-        for key in keys {
-            let values = match &key.expr {
-                Some(expr) => self.order_values(expr, columns, aliases)?,
-                None => columns.iter().map(|(_, value)| value.clone()).collect(),
-            };
-            for value in values {
-                let value = order_key(value)
-                    .map_err(|fault| key.expr.iter().fold(fault, |fault, expr| fault.at(expr.place)))?;
-                order.push(OrderKey { value, options: options_of(key) }.to_sort());
-            }
-        }
-        Ok(order)
-    }
-
-    /// A bare name is first that of a column of the result.
-    fn order_values(&mut self, key: &'a Expr, columns: &[(String, Value)], aliases: &[usize]) -> Result<Vec<Value>> {
-        let by_name = key.bare_name().and_then(|name| {
-            let is_named = |position: &usize| name.is(&columns[*position].0);
-            aliases.iter().copied().rfind(is_named).or_else(|| (0..columns.len()).find(is_named))
-        });
-        if let Some(position) = by_name.map_or_else(|| ordinal(key, columns.len()), |position| Ok(Some(position)))? {
-            let value = &columns[position].1;
-            self.notes
-                .named
-                .extend(value.origin.as_ref().filter(|_| by_name.is_some()).map(|field| field.name().clone()));
-            return Ok(vec![value.clone()]);
-        } else if matches!(key.kind, Kind::Text(_)) {
-            return Err(Fault::wrong("text in single quotes orders nothing")
-                .with_hint("a name goes in double quotes")
-                .at(key.place));
-        }
-        self.expand_expr(key)?.iter().map(|item| self.source_value(&item.source)).collect()
-    }
-
     fn grouped(
         &mut self,
         rel: Rel,
@@ -394,17 +274,4 @@ impl<'a> Binder<'a> {
 fn lost<'n>(rows: &Rel, groups: &Rel, mut names: impl Iterator<Item = &'n str>) -> Option<&'n str> {
     let [had, kept] = [rows, groups].map(|rel| rel.columns().iter().map(|var| &*var.name).collect::<HashSet<_>>());
     names.find(|name| had.contains(name) && !kept.contains(name))
-}
-
-/// The position that a number stands for, as in `GROUP BY 1`.
-fn ordinal(key: &Expr, count: usize) -> Result<Option<usize>> {
-    let number = match &key.kind {
-        Kind::Number(digits) if let Ok(number) = digits.parse::<i64>() => number,
-        Kind::Position(number) => *number as i64,
-        _ => return Ok(None),
-    };
-    match usize::try_from(number).ok().filter(|number| (1..=count).contains(number)) {
-        Some(number) => Ok(Some(number - 1)),
-        None => Err(Fault::wrong(format!("there is no column {number}: the result has {count}")).at(key.place)),
-    }
 }

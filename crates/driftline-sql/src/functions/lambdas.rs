@@ -11,19 +11,27 @@ use arrow::compute::{concat, filter, interleave, prep_null_mask_filter, take};
 use arrow::datatypes::{DataType, Field, Schema};
 use datafusion::common::DFSchema;
 use datafusion::common::tree_node::{Transformed, TreeNode};
-use datafusion::logical_expr::{Expr, ident};
+use datafusion::logical_expr::{Expr, ExprSchemable, ident};
 use datafusion::physical_expr::PhysicalExpr;
 
 use crate::Result;
 use crate::value::arrays::{items_of, list_array};
 use crate::value::cast::coerce;
 use crate::value::conditions::{guarded, truth};
-use crate::value::kernel::{Arguments, Kernel};
+use crate::value::kernel::{Arguments, Kernel, can_fail};
 use crate::value::types::{INTEGER, item_of, list_of};
 use crate::value::{Value, compile};
 
 /// The type of each column that an expression may name.
 pub(crate) type Types = HashMap<String, DataType>;
+
+/// The expression with its type.
+pub(crate) fn typed(expr: Expr, types: &Types) -> Result<Value> {
+    let field = |name: &str| Some(Field::new(name, types.get(name)?.clone(), true));
+    let fields: Vec<Field> = expr.column_refs().into_iter().filter_map(|column| field(&column.name)).collect();
+    let ty = expr.get_type(&DFSchema::try_from(Schema::new(fields))?)?;
+    Ok(Value::new(expr, ty))
+}
 
 /// A column that stands for a lambda's parameter.
 pub(crate) fn parameter(ty: DataType, types: &mut Types) -> Value {
@@ -46,17 +54,26 @@ pub(crate) struct Lambda {
 impl Lambda {
     pub(crate) fn new(parameters: &[Value], body: Value, types: &Types) -> Result<Self> {
         let mut inputs: Vec<Value> = parameters.into();
+        // What names no parameter is worked out beside the lambda, where it may be the key of a group.
+        let is_outside = |part: &Expr| {
+            let columns = part.column_refs();
+            let names_parameter = parameters.iter().flat_map(|it| it.expr.try_as_col()).any(|it| columns.contains(it));
+            !columns.is_empty() && !names_parameter && !can_fail(part) && !part.is_volatile()
+        };
         let by_position = |part: Expr| {
-            let Some(ty) = part.try_as_col().and_then(|column| types.get(&column.name)) else {
+            if part.try_as_col().is_none() && !is_outside(&part) {
                 return Ok(Transformed::no(part));
+            }
+            let position = match inputs.iter().position(|input| input.expr == part) {
+                Some(position) => position,
+                None => {
+                    inputs.push(typed(part, types)?);
+                    inputs.len() - 1
+                }
             };
-            let position = inputs.iter().position(|input| input.expr == part).unwrap_or_else(|| {
-                inputs.push(Value::new(part, ty.clone()));
-                inputs.len() - 1
-            });
             Ok(Transformed::yes(ident(position.to_string())))
         };
-        let expr = guarded(body.expr.transform_up(by_position)?.data, false)?;
+        let expr = guarded(body.expr.transform_down(by_position)?.data, false)?;
         let schema = DFSchema::try_from(Schema::new(super::borrowed::fields_of(&inputs)))?;
         let text = fingerprint(&expr);
         Ok(Self { body: compile(&expr, &schema)?, text, captured: inputs.split_off(parameters.len()), ty: body.ty })

@@ -15,11 +15,10 @@ use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, Schema};
 use datafusion::catalog::TableProvider;
-use datafusion::common::DFSchema;
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::functions_window::row_number::row_number_udwf;
 use datafusion::logical_expr::expr::WindowFunction;
-use datafusion::logical_expr::{Expr, ExprSchemable, SortExpr, WindowFrame, ident};
+use datafusion::logical_expr::{Expr, SortExpr, WindowFrame, ident};
 
 use self::spool::Spool;
 use crate::Result;
@@ -66,10 +65,7 @@ impl Vars {
 
     /// The expression with its type.
     pub(crate) fn typed(&self, expr: Expr) -> Result<Value> {
-        let field = |name: &str| Some(Field::new(name, self.types.get(name)?.clone(), true));
-        let fields: Vec<Field> = expr.column_refs().into_iter().filter_map(|column| field(&column.name)).collect();
-        let ty = expr.get_type(&DFSchema::try_from(Schema::new(fields))?)?;
-        Ok(Value::new(expr, ty))
+        crate::functions::lambdas::typed(expr, &self.types)
     }
 
     /// A new column for a value, and what defines it.

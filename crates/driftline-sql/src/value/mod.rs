@@ -96,7 +96,7 @@ impl Value {
         self.constant().is_some_and(ScalarValue::is_null)
     }
 
-    pub(crate) fn as_json(self) -> Self {
+    pub(crate) fn into_json(self) -> Self {
         Self { is_json: true, ..self }
     }
 

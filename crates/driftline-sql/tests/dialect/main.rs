@@ -1,4 +1,5 @@
 //! The dialect's cases, which are `sqllogictest` files in `cases/`.
+#![cfg(test)]
 
 mod foreign;
 mod generated;

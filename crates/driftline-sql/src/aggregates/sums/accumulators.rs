@@ -5,7 +5,6 @@ use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Decimal128Array};
-use arrow::buffer::NullBuffer;
 use arrow::datatypes::DataType;
 use datafusion::common::ScalarValue;
 use datafusion::common::utils::SingleRowListArrayBuilder;
@@ -13,6 +12,7 @@ use datafusion::error::Result;
 use datafusion::logical_expr::{Accumulator, EmitTo, GroupsAccumulator};
 
 use super::total::{Outcome, Total, WIDE, each_value};
+use crate::aggregates::chosen_rows;
 
 /// Of all rows, or of a window.
 #[derive(Debug)]
@@ -132,11 +132,6 @@ impl Grouped {
     }
 }
 
-/// The rows for which a `FILTER` is true.
-fn chosen_by(filter: Option<&BooleanArray>) -> Option<NullBuffer> {
-    filter.and_then(|filter| NullBuffer::union(Some(&filter.values().clone().into()), filter.nulls()))
-}
-
 impl GroupsAccumulator for Grouped {
     fn update_batch(
         &mut self,
@@ -147,12 +142,12 @@ impl GroupsAccumulator for Grouped {
     ) -> Result<()> {
         self.totals.resize(group_count, Total::default());
         let totals = &mut self.totals[..];
-        each_value(&values[0], chosen_by(filter).as_ref(), |row, value| totals[groups[row]].add(value))
+        each_value(&values[0], chosen_rows(filter).as_ref(), |row, value| totals[groups[row]].add(value))
     }
 
     fn convert_to_state(&self, values: &[ArrayRef], filter: Option<&BooleanArray>) -> Result<Vec<ArrayRef>> {
         let mut totals = vec![Total::default(); values[0].len()];
-        each_value(&values[0], chosen_by(filter).as_ref(), |row, value| totals[row].add(value))?;
+        each_value(&values[0], chosen_rows(filter).as_ref(), |row, value| totals[row].add(value))?;
         Ok(Total::to_parts(&totals))
     }
 

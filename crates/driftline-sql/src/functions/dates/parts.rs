@@ -131,10 +131,10 @@ fn with_constant_part(call: &Call) -> Result<Option<Value>> {
     }
     let one = |word: &str| {
         let part = Part::named(word)?;
-        match &moment.ty {
+        match moment.ty {
             _ if part == Part::Epoch => {}
-            &TIME if of_clock(part).is_none() => return Err(part.missing_in("a time")),
-            &INTERVAL if of_interval(part, Interval::default()).is_none() => return Err(part.missing_in("an interval")),
+            TIME if of_clock(part).is_none() => return Err(part.missing_in("a time")),
+            INTERVAL if of_interval(part, Interval::default()).is_none() => return Err(part.missing_in("an interval")),
             _ => {}
         }
         functions::call(part.name(), [moment.clone()])

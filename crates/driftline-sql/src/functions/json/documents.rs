@@ -68,7 +68,7 @@ fn without_nulls(json: Json) -> Json {
 fn merge_all(call: &Call) -> Result<Option<Value>> {
     let [first, patches @ ..] = call.arguments else { return Ok(None) };
     let merge = |json, patch| functions::call("json with patch", [json, document(patch)?]);
-    (!patches.is_empty()).then(|| Ok(patches.iter().try_fold(document(first)?, merge)?.as_json())).transpose()
+    (!patches.is_empty()).then(|| Ok(patches.iter().try_fold(document(first)?, merge)?.into_json())).transpose()
 }
 
 /// By RFC 7396. The keys of the patch come last.

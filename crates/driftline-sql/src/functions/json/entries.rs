@@ -26,7 +26,7 @@ pub(crate) fn entries(arguments: &[Value]) -> Result<Vec<(String, Value)>> {
     let list = |name: &str| functions::call(name, [json.clone()]);
     Ok(vec![
         ("key".into(), list("json keys of entries")?),
-        ("value".into(), list("json values of entries")?.as_json()),
+        ("value".into(), list("json values of entries")?.into_json()),
         ("type".into(), list("json types of entries")?),
     ])
 }

@@ -28,7 +28,7 @@ pub(super) fn define(library: &mut Library) {
     });
     library.alias("to_json", &["json_quote", "array_to_json", "row_to_json"]);
     library.custom("json_array(value, …)", |call| {
-        Ok(Some(array_kernel().call(call.arguments.iter().map(to_json), TEXT).as_json()))
+        Ok(Some(array_kernel().call(call.arguments.iter().map(to_json), TEXT).into_json()))
     });
     library.custom("json_object(key, value, …)", object);
     library.in_sql("json_group_array(item)", "('[' || string_agg(coalesce(to_json(item), 'null'), ',') || ']')::json");
@@ -46,7 +46,7 @@ pub(super) fn to_json(value: &Value) -> Value {
         return value.clone();
     }
     let kernel = if value.is_json { documents_kernel() } else { value_kernel() };
-    kernel.call([value.clone()], TEXT).as_json()
+    kernel.call([value.clone()], TEXT).into_json()
 }
 
 fn object(call: &Call) -> Result<Option<Value>> {
@@ -57,7 +57,7 @@ fn object(call: &Call) -> Result<Option<Value>> {
     for pair in call.arguments.chunks_exact(2) {
         arguments.extend([cast(pair[0].clone(), &TEXT)?, to_json(&pair[1])]);
     }
-    Ok(Some(object_kernel().call(arguments, TEXT).as_json()))
+    Ok(Some(object_kernel().call(arguments, TEXT).into_json()))
 }
 
 fn each(arguments: &Arguments, text: impl Fn(usize) -> Result<Option<String>>) -> Result<ArrayRef> {

@@ -38,5 +38,5 @@ fn of_documents(call: &Call, count: usize, name: &str) -> Result<Option<Value>> 
         return Ok(None);
     }
     let documents = call.arguments.iter().map(document).collect::<Result<Vec<_>>>()?;
-    Ok(Some(super::call(name, documents)?.as_json()))
+    Ok(Some(super::call(name, documents)?.into_json()))
 }

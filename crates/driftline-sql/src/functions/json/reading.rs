@@ -31,7 +31,7 @@ const LENGTH: Reader<i64> = Reader("json_array_length", |json| Some(json?.items(
 const EXISTS: Reader<bool> = Reader("json_exists", |json| Some(json.is_some()));
 
 pub(super) fn define(library: &mut Library) {
-    library.custom("json_extract(json, path)", |call| Ok(EXTRACT.bind(call)?.map(Value::as_json)));
+    library.custom("json_extract(json, path)", |call| Ok(EXTRACT.bind(call)?.map(Value::into_json)));
     library.alias("json_extract", &["json_extract_path"]);
     library.custom("json_extract_string(json, path)", |call| STRING.bind(call));
     library.alias("json_extract_string", &["json_extract_path_text"]);

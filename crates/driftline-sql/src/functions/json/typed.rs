@@ -39,7 +39,7 @@ pub(super) fn define(library: &mut Library) {
 
 /// For `CAST`, which is strict, and `TRY_CAST`.
 pub(crate) fn cast_json(json: Value, to: &TypeName, is_strict: bool) -> Result<Value> {
-    let json = if *innermost(&json.ty) == TEXT { json.as_json() } else { json };
+    let json = if *innermost(&json.ty) == TEXT { json.into_json() } else { json };
     convert(document(&json)?, Shape::of_type(&to.ty, to.is_json), is_strict)
 }
 
