@@ -7,12 +7,38 @@ use unicode_normalization::char::is_combining_mark;
 
 use crate::NameStyle;
 
+const SIGNS: [(&str, &str); 10] = [
+    ("<=", " le "),
+    (">=", " ge "),
+    ("≤", " le "),
+    ("≥", " ge "),
+    ("<", " lt "),
+    (">", " gt "),
+    ("+", " plus "),
+    ("±", " pm "),
+    ("%", " pct "),
+    ("‰", " permille "),
+];
+
 /// A header in lower case with `_` between words. It is empty if the header has no letter or digit.
 pub fn normalize(header: &str) -> String {
     let lower = if header.is_ascii() { header.to_ascii_lowercase() } else { header.to_lowercase().nfc().collect() };
     let is_kept = |c: char| c.is_alphanumeric() || c == '_' || is_combining_mark(c);
     let name = lower.split(|c| !is_kept(c)).filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_");
     if name.starts_with(|c: char| c.is_ascii_digit()) { format!("_{name}") } else { name }
+}
+
+/// A nested key in its normalized form, or as written if that leaves nothing. Files share a field by its name alone,
+/// so the signs that make it another field are put in words.
+pub fn field_name(key: &str) -> String {
+    let has_signs = key.contains(['%', '‰']) || !comparisons(key).is_empty();
+    let in_words = |key: &str| SIGNS.iter().fold(key.to_owned(), |key, (sign, word)| key.replace(sign, word));
+    match normalize(key) {
+        name if has_signs && !name.is_empty() => normalize(&in_words(key)),
+        _ if key.is_empty() => "_".into(),
+        name if name.is_empty() => key.into(),
+        name => name,
+    }
 }
 
 /// A distinct name for each header of one file.

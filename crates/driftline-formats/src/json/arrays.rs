@@ -6,11 +6,12 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, ListArray, StructArray};
 use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::datatypes::{Field, Fields};
+use driftline_core::names::field_name;
 use driftline_core::source::Reading;
 use driftline_core::{DecimalMark, Result, Type};
 use driftline_values::{Cells, Decoder, Misfit, Path, Span};
 
-use super::keys::{Keys, field_name};
+use super::keys::Keys;
 use super::parse::{parse, skip_space};
 use super::texts::{Spelling, Texts};
 use super::too_many_cells;

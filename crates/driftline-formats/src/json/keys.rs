@@ -3,23 +3,10 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use driftline_core::evidence::{Evidence, Nested};
-use driftline_core::names::{Spelling, comparisons, first_free, match_columns, normalize};
+use driftline_core::names::{Spelling, field_name, first_free, match_columns};
 use serde::{Deserialize, Serialize};
 
 use super::survey::Summary;
-
-const SIGNS: [(&str, &str); 10] = [
-    ("<=", " le "),
-    (">=", " ge "),
-    ("≤", " le "),
-    ("≥", " ge "),
-    ("<", " lt "),
-    (">", " gt "),
-    ("+", " plus "),
-    ("±", " pm "),
-    ("%", " pct "),
-    ("‰", " permille "),
-];
 
 /// The members of the objects at one path.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -105,19 +92,6 @@ fn unite(fields: Vec<(String, Summary)>, positions: &mut BTreeMap<String, usize>
 fn is_one_column(known: &str, other: &str) -> bool {
     let spell = |key| [Spelling::of_header(key, key)];
     match_columns(&spell(known), &spell(other))[0].is_some()
-}
-
-/// A key in its normalized form, or as written if that leaves nothing. Files share a field by its name alone, so the
-/// signs that make it another field are put in words.
-pub(super) fn field_name(key: &str) -> String {
-    let has_signs = key.contains(['%', '‰']) || !comparisons(key).is_empty();
-    let in_words = |key: &str| SIGNS.iter().fold(key.to_owned(), |key, (sign, word)| key.replace(sign, word));
-    match normalize(key) {
-        name if has_signs && !name.is_empty() => normalize(&in_words(key)),
-        _ if key.is_empty() => "_".into(),
-        name if name.is_empty() => key.into(),
-        name => name,
-    }
 }
 
 /// Suffixes go by spelling and not by order, so that two files give a key the same name.

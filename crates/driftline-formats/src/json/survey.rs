@@ -3,10 +3,10 @@
 use std::collections::{HashMap, HashSet};
 
 use driftline_core::evidence::Evidence;
+use driftline_core::names::field_name;
 use driftline_values::{Observer, QuotedNumbers};
 
 use super::File;
-use super::keys::field_name;
 use super::texts::{Spelling, Texts};
 use super::tree::{Kind, ROOT, Tree};
 

@@ -156,7 +156,7 @@ fn a_wrapper_may_be_longer_than_one_read() {
 
 #[test]
 fn signs_in_a_nested_key_are_part_of_its_name() {
-    let names = ["n>2", "n < 2", "N>=2", "65+", "Margin %", "<b>", "+"].map(keys::field_name);
+    let names = ["n>2", "n < 2", "N>=2", "65+", "Margin %", "<b>", "+"].map(driftline_core::names::field_name);
     assert_eq!(names, ["n_gt_2", "n_lt_2", "n_ge_2", "_65_plus", "margin_pct", "b", "+"]);
 }
 

@@ -95,7 +95,7 @@ impl<'a> Binder<'a> {
             }
             (_, [document, path])
                 if name.starts_with("json_")
-                    && let Some(path) = nested::respelled(path, document) =>
+                    && let Some(path) = nested::respelled(path, document)? =>
             {
                 return self.scalar_call(name, &[document.clone(), path], names);
             }

@@ -7,7 +7,7 @@ use arrow::buffer::OffsetBuffer;
 use arrow::compute::{interleave, take};
 use arrow::datatypes::{DataType, Fields, Int64Type};
 use driftline_contract::choices_hint;
-use driftline_core::names::loose;
+use driftline_core::names::{field_name, loose};
 
 use super::{Call, Library};
 use crate::syntax::ast::is_same_name;
@@ -16,7 +16,7 @@ use crate::value::arrays::{field_of, list_array};
 use crate::value::cast::{coerce, unify};
 use crate::value::kernel::{Arguments, Kernel};
 use crate::value::rows::check_length;
-use crate::value::types::{BOOLEAN, INTEGER, TEXT, is_same_key, item_of, list_of, struct_of, tuple_field};
+use crate::value::types::{BOOLEAN, INTEGER, TEXT, innermost, is_same_key, item_of, list_of, struct_of, tuple_field};
 use crate::{Fault, Result};
 
 pub(super) fn define(library: &mut Library) {
@@ -71,7 +71,12 @@ pub(crate) fn record(fields: Vec<(String, Value)>) -> Result<Value> {
         Ok(Arc::new(StructArray::try_new(fields, arguments.arrays()?, None)?))
     });
     let doubt = fields.iter().find_map(|(_, value)| value.doubt.clone());
-    Ok(Value { doubt, ..kernel.safe().call(fields.into_iter().map(|(_, value)| value), ty) })
+    let mut json_fields = Vec::new();
+    for (name, value) in &fields {
+        let paths = value.json_fields.iter().cloned().chain(value.is_json.then(Vec::new));
+        json_fields.extend(paths.map(|path| [vec![name.clone()], path].concat()));
+    }
+    Ok(Value { doubt, json_fields, ..kernel.safe().call(fields.into_iter().map(|(_, value)| value), ty) })
 }
 
 fn subscript(call: &Call) -> Result<Option<Value>> {
@@ -88,7 +93,12 @@ fn subscript(call: &Call) -> Result<Option<Value>> {
         (DataType::List(item), ..) if is_position => {
             let arguments = [holder.clone(), coerce(key.clone(), &INTEGER)?];
             let item = Kernel::new("list_extract", item_at).safe().call(arguments, item.data_type().clone());
-            Value { doubt: holder.doubt.clone(), is_json: holder.is_json, ..item }
+            Value {
+                doubt: holder.doubt.clone(),
+                is_json: holder.is_json,
+                json_fields: holder.json_fields.clone(),
+                ..item
+            }
         }
         (DataType::Utf8, ..) if is_position => super::call("array_slice", [holder.clone(), key.clone(), key.clone()])?,
         (_, Some(name), _) => {
@@ -109,22 +119,26 @@ fn position_of_field(fields: &Fields, wanted: &str) -> Result<usize> {
     if let Some(exact) = names.iter().position(|name| *name == wanted) {
         return Ok(exact);
     }
-    let tests: [fn(&str, &str) -> bool; 3] = [is_same_name, is_same_key, |name, wanted| loose(name) == loose(wanted)];
+    let is_alike = |name: &str, wanted: &str| loose(&field_name(name)) == loose(&field_name(wanted));
+    let tests: [fn(&str, &str) -> bool; 3] = [is_same_name, is_same_key, is_alike];
     for test in tests {
         let mut found = (0..names.len()).filter(|position| test(names[*position], wanted));
         if let (Some(position), None) = (found.next(), found.next()) {
-            // Keys such as `C` and `C++` get one name, and the later ones a number after it.
-            let second = format!("{}_2", names[position]);
-            if names.contains(&second.as_str()) {
-                return Err(Fault::wrong(format!("more than one field may be the key `{wanted}`")).with_hint(format!(
-                    "write {} or {second}; --names original keeps each key as it is written",
-                    names[position]
-                )));
-            }
+            refuse_if_shared(wanted, names[position], &names)?;
             return Ok(position);
         }
     }
     Err(Fault::wrong(format!("the struct has no field `{wanted}`")).with_hint(choices_hint(wanted, &names)))
+}
+
+/// Keys such as `p` and `P` get one name, and the later ones a number after it.
+fn refuse_if_shared(key: &str, name: &str, names: &[&str]) -> Result<()> {
+    let second = format!("{name}_2");
+    if !names.contains(&second.as_str()) {
+        return Ok(());
+    }
+    Err(Fault::wrong(format!("more than one field may be the key `{key}`"))
+        .with_hint(format!("write {name} or {second}; --names original keeps each key as it is written")))
 }
 
 /// The type whose fields are a JSON document's keys, if it is made of one.
@@ -133,10 +147,10 @@ pub(crate) fn keyed_type(document: &Value) -> Option<&DataType> {
 }
 
 /// A JSON path with each key of a file spelled as its field is. `None` if that changes nothing.
-pub(crate) fn respelled(path: &Value, document: &Value) -> Option<Value> {
-    let written = path.constant_text()?;
+pub(crate) fn respelled(path: &Value, document: &Value) -> Result<Option<Value>> {
+    let (Some(written), Some(keyed)) = (path.constant_text(), keyed_type(document)) else { return Ok(None) };
     let mut names = Vec::new();
-    let mut waiting = vec![keyed_type(document)?];
+    let mut waiting = vec![keyed];
     while let Some(ty) = waiting.pop() {
         waiting.extend(item_of(ty));
         if let DataType::Struct(fields) = ty {
@@ -149,12 +163,15 @@ pub(crate) fn respelled(path: &Value, document: &Value) -> Option<Value> {
     let mut text = String::new();
     for piece in written.split_inclusive(is_mark) {
         let key = piece.trim_end_matches(is_mark);
-        let name = driftline_core::names::normalize(key);
+        let name = field_name(key);
         let is_field = key.contains(char::is_alphabetic) && !names.contains(&key) && names.contains(&name.as_str());
+        if is_field {
+            refuse_if_shared(key, &name, &names)?;
+        }
         text += if is_field { &name } else { key };
         text += &piece[key.len()..];
     }
-    (text != written).then(|| Value::literal(text.as_str()))
+    Ok((text != written).then(|| Value::literal(text.as_str())))
 }
 
 /// Each field of a struct, with its name.
@@ -173,7 +190,10 @@ fn field(holder: &Value, position: usize) -> Value {
     };
     let ty = fields[position].data_type().clone();
     let doubt = holder.doubt.as_ref().filter(is_in_doubt).filter(|_| ty == TEXT || ty.is_nested()).cloned();
-    Value { doubt, ..kernel.safe().call([holder.clone()], ty) }
+    let mut json_fields = Value::paths_within(&holder.json_fields, name);
+    let is_json = json_fields.iter().any(Vec::is_empty) && *innermost(&ty) == TEXT;
+    json_fields.retain(|path| !path.is_empty());
+    Value { doubt, is_json, json_fields, ..kernel.safe().call([holder.clone()], ty) }
 }
 
 /// Positions count from 1, or back from -1.

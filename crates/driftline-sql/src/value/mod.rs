@@ -42,6 +42,8 @@ pub(crate) struct Value {
     pub doubt: Option<Arc<Column>>,
     /// It is text that holds JSON, or a list of such texts.
     pub is_json: bool,
+    /// The fields of its structs that hold JSON, each as the names that lead to it.
+    pub json_fields: Vec<Vec<String>>,
     /// It is JSON that was made of this type, or a part of that.
     pub json_of: Option<DataType>,
 }
@@ -50,7 +52,7 @@ impl Value {
     /// An operation on constants is done at once. If that fails it is kept, as no row may ever need it.
     pub(crate) fn new(expr: Expr, ty: DataType) -> Self {
         let expr = if ty.is_null() { Expr::Literal(ScalarValue::Null, None) } else { folded(expr) };
-        Self { expr, ty, origin: None, doubt: None, is_json: false, json_of: None }
+        Self { expr, ty, origin: None, doubt: None, is_json: false, json_fields: Vec::new(), json_of: None }
     }
 
     pub(crate) fn literal(value: impl Into<ScalarValue>) -> Self {
@@ -109,11 +111,19 @@ impl Value {
     pub(crate) fn taken_from<'a>(mut self, operands: impl IntoIterator<Item = &'a Self>) -> Self {
         let mut operands = operands.into_iter().filter(|operand| !operand.is_null()).peekable();
         self.is_json = operands.peek().is_some() && *types::innermost(&self.ty) == types::TEXT;
+        self.json_fields = operands.peek().map(|first| first.json_fields.clone()).unwrap_or_default();
         for operand in operands {
             self.is_json &= operand.is_json;
+            self.json_fields.retain(|path| operand.json_fields.contains(path));
             self.doubt = self.doubt.or_else(|| operand.doubt.clone());
         }
         self
+    }
+
+    /// Those of `paths` that go through the field `name`, without it.
+    pub(crate) fn paths_within(paths: &[Vec<String>], name: &str) -> Vec<Vec<String>> {
+        let steps = paths.iter().filter_map(|path| path.split_first());
+        steps.filter(|(first, _)| *first == name).map(|(_, rest)| rest.to_vec()).collect()
     }
 
     /// Refuses what would be wrong to do to text that is meant as something else. `verb` is as in "cannot be summed".

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, Fields, IntervalUnit, TimeUnit};
-use driftline_core::names::normalize;
+use driftline_core::names::field_name;
 use driftline_core::{MAX_DECIMAL_DIGITS, Type};
 
 use crate::syntax::ast::is_same_name;
@@ -49,7 +49,7 @@ pub(crate) fn is_tuple(fields: &Fields) -> bool {
 
 /// A file's key answers to its spelling there too, as `unit_price` does to `Unit Price`.
 pub(crate) fn is_same_key(a: &str, b: &str) -> bool {
-    is_same_name(a, b) || normalize(a) == b || normalize(b) == a
+    is_same_name(a, b) || field_name(a) == b || field_name(b) == a
 }
 
 /// At most 38 digits, of which the places come first.

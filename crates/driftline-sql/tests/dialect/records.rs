@@ -42,7 +42,6 @@ pub(crate) struct Tally {
 }
 
 impl Tally {
-    #[expect(clippy::print_stdout, reason = "a long run reports its counts")]
     pub(crate) fn check(&self) {
         let Self { agreed, refused, errors, wrong, failures } = self;
         let counts = format!("{agreed} agreed, {refused} refused on purpose, {errors} other errors, {wrong} wrong");

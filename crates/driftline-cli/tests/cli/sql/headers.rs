@@ -35,14 +35,17 @@ fn names_that_are_matched_as_text_go_by_headers_too() {
 #[test]
 fn a_nested_key_answers_to_its_spelling_in_the_file() {
     let scratch = Scratch::new();
-    scratch.write("a.jsonl", r#"{"m": {"Unit Price": 2, "userId": 3}, "n": {"C": 5, "C++": 6}}"#);
+    scratch.write("a.jsonl", r#"{"m": {"Unit Price": 2, "userId": 3}, "n": {"C": 5, "C++": 6, "p": 7, "P": 8}}"#);
     let cases = [
         (r#"select m."Unit Price", m['userId'], m ->> 'userId', m::json ->> '$.userId' from 'a.jsonl'"#, "2,3,3,3"),
         ("select m = {'Unit Price': 2, 'userId': 3} from 'a.jsonl'", "true"),
         (r#"select (m::struct("Unit Price" int))['Unit Price'] from 'a.jsonl'"#, "2"),
+        ("select n['C'], n['C++'], n ->> 'C++', n::json ->> '/C++' from 'a.jsonl'", "5,6,6,6"),
     ];
     assert_answers(&scratch, &cases);
-    scratch.sql("select n['C++'] from 'a.jsonl'", "").exits(WRONG_CALL).says(&["c or c_2"]);
+    scratch.sql("select n['P'] from 'a.jsonl'", "").exits(WRONG_CALL).says(&["p or p_2"]);
+    scratch.sql("select n ->> 'P' from 'a.jsonl'", "").exits(WRONG_CALL).says(&["p or p_2"]);
+    scratch.sql("select m['Unit Price %'] from 'a.jsonl'", "").exits(WRONG_CALL).says(&["no field"]);
 }
 
 #[test]

@@ -45,7 +45,11 @@ pub(super) fn to_json(value: &Value) -> Value {
     if value.is_document() {
         return value.clone();
     }
-    let kernel = if value.is_json { documents_kernel() } else { value_kernel() };
+    let kernel = match value.json_fields.as_slice() {
+        _ if value.is_json => documents_kernel(),
+        [] => value_kernel(),
+        paths => kernel_with_documents_at(paths.to_vec()),
+    };
     kernel.call([value.clone()], TEXT).into_json()
 }
 
@@ -66,9 +70,15 @@ fn each(arguments: &Arguments, text: impl Fn(usize) -> Result<Option<String>>) -
 
 fn value_kernel() -> Kernel {
     let kernel = Kernel::new("to_json", |arguments| {
-        each(arguments, |row| Ok(json_of(&arguments.values[0], row)?.unless_null().map(Json::to_string)))
+        each(arguments, |row| Ok(json_of(&arguments.values[0], row, &[])?.unless_null().map(Json::to_string)))
     });
     kernel.safe()
+}
+
+fn kernel_with_documents_at(paths: Vec<Vec<String>>) -> Kernel {
+    Kernel::new(&format!("to_json with documents at {paths:?}"), move |arguments| {
+        each(arguments, |row| Ok(json_of(&arguments.values[0], row, &paths)?.unless_null().map(Json::to_string)))
+    })
 }
 
 fn documents_kernel() -> Kernel {
@@ -117,7 +127,8 @@ fn object_kernel() -> Kernel {
     })
 }
 
-fn json_of(values: &ArrayRef, row: usize) -> Result<Json<'static>> {
+/// Text at one of the `documents` paths is JSON already.
+fn json_of(values: &ArrayRef, row: usize, documents: &[Vec<String>]) -> Result<Json<'static>> {
     if values.is_null(row) || values.data_type().is_null() {
         return Ok(Json::Null);
     }
@@ -129,13 +140,19 @@ fn json_of(values: &ArrayRef, row: usize) -> Result<Json<'static>> {
         DataType::Decimal128(..=DIGITS_IN_A_FLOAT, places) => {
             float(float_of_decimal(values.as_primitive::<Decimal128Type>().value(row), places.unsigned_abs()))
         }
+        // A number's text is written as it stands, which is what a document needs.
+        DataType::Utf8 if documents.iter().any(Vec::is_empty) => {
+            Json::Number(document_in(values, row)?.to_string().into())
+        }
         ty if ty.is_numeric() => Json::Number(text()?),
         DataType::List(_) => {
             let items = values.as_list::<i32>().value(row);
-            Json::Array((0..items.len()).map(|at| json_of(&items, at)).collect::<Result<_>>()?)
+            Json::Array((0..items.len()).map(|at| json_of(&items, at, documents)).collect::<Result<_>>()?)
         }
         DataType::Struct(fields) => {
-            let values = values.as_struct().columns().iter().map(|values| json_of(values, row));
+            let columns = fields.iter().zip(values.as_struct().columns());
+            let values =
+                columns.map(|(field, values)| json_of(values, row, &Value::paths_within(documents, field.name())));
             let values = values.collect::<Result<Vec<_>>>()?;
             let keys = fields.iter().map(|field| field.name().clone().into());
             if is_tuple(fields) { Json::Array(values) } else { Json::Object(keys.zip(values).collect()) }
@@ -144,7 +161,7 @@ fn json_of(values: &ArrayRef, row: usize) -> Result<Json<'static>> {
             let entries = values.as_map().value(row);
             let member = |at| {
                 let key = text_of(entries.column(0), at)?.unwrap_or_default();
-                Ok((key.into(), json_of(entries.column(1), at)?))
+                Ok((key.into(), json_of(entries.column(1), at, &[])?))
             };
             Json::Object((0..entries.len()).map(member).collect::<Result<_>>()?)
         }
