@@ -130,29 +130,30 @@ struct Items {
 
 /// The parameters of a lambda over this list: an item, and its position.
 pub(crate) fn item_parameters(list: &Value, types: &mut Types) -> Option<[Value; 2]> {
-    let item = Value { doubt: list.doubt.clone(), ..parameter(item_of(&list.ty)?.clone(), types) };
+    let item = parameter(item_of(&list.ty)?.clone(), types).taken_from([list]);
     Some([item, parameter(INTEGER, types)])
 }
 
 pub(crate) fn transform(list: Value, parameters: &[Value; 2], body: Value, types: &Types) -> Result<Value> {
     if body.expr == parameters[0].expr {
-        return Ok(list);
+        return Ok(Value { doubt: None, ..list }.taken_from([&body]));
     }
-    let doubt = body.doubt.clone();
-    let lambda = Lambda::new(parameters, body, types)?;
+    let lambda = Lambda::new(parameters, body.clone(), types)?;
     let ty = list_of(lambda.ty.clone());
     let lists = lambda.call("list_transform", vec![list], ty, |lambda, arguments| {
         let Items { lists, offsets, results, .. } = lambda.for_items(arguments)?;
         list_array(offsets, results, lists.nulls().cloned())
     });
-    Ok(Value { doubt, ..lists })
+    Ok(lists.taken_from([&body]))
 }
 
 pub(crate) fn keep_if(list: Value, parameters: &[Value; 2], test: Value, types: &Types) -> Result<Value> {
     let ty = list.ty.clone();
-    let doubt = list.doubt.clone();
-    let lists =
-        Lambda::new(parameters, truth(test)?, types)?.call("list_filter", vec![list], ty, |lambda, arguments| {
+    let lists = Lambda::new(parameters, truth(test)?, types)?.call(
+        "list_filter",
+        vec![list.clone()],
+        ty,
+        |lambda, arguments| {
             let Items { lists, offsets, items, results } = lambda.for_items(arguments)?;
             let tests = results.as_boolean();
             let kept = if tests.null_count() > 0 { prep_null_mask_filter(tests) } else { tests.clone() };
@@ -162,8 +163,9 @@ pub(crate) fn keep_if(list: Value, parameters: &[Value; 2], test: Value, types: 
                 filter(&items, &kept)?,
                 lists.nulls().cloned(),
             )
-        });
-    Ok(Value { doubt, ..lists })
+        },
+    );
+    Ok(lists.taken_from([&list]))
 }
 
 /// `parameters` are the result so far, an item and its position. An empty list gives a null.

@@ -28,11 +28,15 @@ fn own_type_kernel() -> Kernel {
 
 /// `CAST`, which says what is meant, and so ends any doubt.
 pub(crate) fn cast(value: Value, to: &DataType) -> Result<Value> {
-    Ok(in_own_type(converted(Value { doubt: None, is_json: false, ..value }, to, Mode::Strict)?))
+    Ok(in_own_type(converted(
+        Value { doubt: None, is_json: false, json_fields: Vec::new(), ..value },
+        to,
+        Mode::Strict,
+    )?))
 }
 
 pub(crate) fn try_cast(value: Value, to: &DataType) -> Result<Value> {
-    Ok(in_own_type(converted(Value { doubt: None, is_json: false, ..value }, to, Mode::Try)?))
+    Ok(in_own_type(converted(Value { doubt: None, is_json: false, json_fields: Vec::new(), ..value }, to, Mode::Try)?))
 }
 
 /// A cast that the query did not ask for.
