@@ -26,7 +26,7 @@ pub fn check_verdict(kind: DriftKind, verdict: Verdict) -> Result<()> {
 
 /// A contract says which layer a table is in. Without one, the table remembers.
 pub fn is_curated(contract: Option<&Contract>, target: &[Column]) -> bool {
-    contract.map_or_else(|| target.iter().any(|column| column.habits.curated), |contract| contract.curated)
+    contract.map_or_else(|| target.iter().any(|column| column.annotations.curated), |contract| contract.curated)
 }
 
 impl Rules<'_> {

@@ -40,12 +40,12 @@ pub struct Column {
     /// What it means.
     pub comment: Option<String>,
     #[doc(hidden)]
-    pub habits: Habits,
+    pub annotations: Annotations,
 }
 
 /// What a target remembers of how a feed writes a column.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Habits {
+pub struct Annotations {
     /// The column has held only nulls, so its type is a stand-in.
     pub untyped: bool,
     /// A source gives it the least type that its present values fit, as it declares none that binds them.
@@ -84,7 +84,7 @@ pub struct Doubt {
     pub meant: String,
     /// It follows "it is text because", and quotes the first value at fault with its place.
     pub cause: String,
-    /// The flag that settles it, if one does, as in "give --date-order dmy or --date-order mdy".
+    /// How to settle it, if an option does. It is in the marks of [`crate::syntax`].
     pub remedy: Option<String>,
     /// If the text lies inside structs, the names of the fields that lead to it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -107,24 +107,24 @@ impl Column {
             pattern: None,
             default: None,
             comment: None,
-            habits: Habits::default(),
+            annotations: Annotations::default(),
         }
     }
 
     /// The field is always nullable: `nullable: false` is a rule for incoming rows, and rows
     /// stored before the rule, or before the column, hold nulls.
     pub fn to_field(&self) -> Field {
-        let habits = &self.habits;
+        let annotations = &self.annotations;
         let remembered = [
-            ("untyped", habits.untyped.then(|| "true".into())),
-            ("curated", habits.curated.then(|| "true".into())),
-            ("date_order", habits.date_order.map(|order| order.to_string())),
-            ("decimal_mark", habits.decimal_mark.map(|mark| mark.to_string())),
-            ("currency", habits.currency.map(String::from)),
-            ("doubt", habits.doubt.as_ref().map(|doubt| serde_json::json!(doubt).to_string())),
-            ("renamed", (!habits.renamed.is_empty()).then(|| serde_json::json!(habits.renamed).to_string())),
-            ("unit_header", habits.unit_header.clone()),
-            ("dialect", habits.is_of_second_dialect.then(|| "2".into())),
+            ("untyped", annotations.untyped.then(|| "true".into())),
+            ("curated", annotations.curated.then(|| "true".into())),
+            ("date_order", annotations.date_order.map(|order| order.to_string())),
+            ("decimal_mark", annotations.decimal_mark.map(|mark| mark.to_string())),
+            ("currency", annotations.currency.map(String::from)),
+            ("doubt", annotations.doubt.as_ref().map(|doubt| serde_json::json!(doubt).to_string())),
+            ("renamed", (!annotations.renamed.is_empty()).then(|| serde_json::json!(annotations.renamed).to_string())),
+            ("unit_header", annotations.unit_header.clone()),
+            ("dialect", annotations.is_of_second_dialect.then(|| "2".into())),
         ];
         let described = self.facts().map(|(key, value)| match value {
             serde_json::Value::String(text) => (key, text),
@@ -153,7 +153,7 @@ impl Column {
             pattern: get("pattern"),
             default: get("default"),
             comment: field.metadata().get(COMMENT).cloned(),
-            habits: Habits {
+            annotations: Annotations {
                 untyped: is("untyped").unwrap_or(false),
                 measured: false,
                 any_number: false,
@@ -218,10 +218,10 @@ mod tests {
         column.key = true;
         column.default = Some("0".into());
         column.comment = Some("Net of tax".into());
-        column.habits = Habits { decimal_mark: Some(DecimalMark::Comma), currency: Some('£'), ..Habits::default() };
-        column.habits.doubt =
+        column.annotations = Annotations { decimal_mark: Some(DecimalMark::Comma), currency: Some('£'), ..Annotations::default() };
+        column.annotations.doubt =
             Some(Doubt { meant: "date".into(), cause: "of `tbc`".into(), remedy: None, fields: Vec::new() });
-        column.habits.renamed = vec![Partner { name: "net_fee".into(), file: None }];
+        column.annotations.renamed = vec![Partner { name: "net_fee".into(), file: None }];
         assert_eq!(Column::from_field(&column.to_field()), column);
         assert_eq!(column.to_field().metadata()["driftline.precision"], "9");
     }

@@ -3,11 +3,13 @@
 //! This crate is internal: the supported API is the `driftline` crate.
 
 pub mod audit;
+mod codes;
 mod column;
 pub mod cpu;
 pub mod currency;
 mod error;
 pub mod evidence;
+pub mod ipc;
 pub mod ledger;
 pub mod litter;
 pub mod names;
@@ -15,19 +17,24 @@ mod read_options;
 mod reject;
 mod report;
 pub mod sections;
-pub mod shipped;
 pub mod source;
+pub mod syntax;
 pub mod target;
 mod types;
 pub mod urls;
+mod warning;
 mod widening;
 
-pub use column::{Column, Doubt, Habits, Partner, arrow_schema};
-pub use error::{Error, ErrorKind, Result};
-pub use read_options::{Alias, DateOrder, DecimalMark, Formulas, Merged, NameStyle, ReadOptions, ShortRows, Totals};
+pub use codes::{ErrorCode, ErrorKind, RejectCode, WarningCode};
+pub use column::{Column, Doubt, Annotations, Partner, arrow_schema};
+pub use error::{Error, Result};
+pub use names::NameStyle;
+pub use read_options::{Alias, DateOrder, DecimalMark, Formulas, Merged, ReadOptions, ShortRows, Totals};
 pub use reject::{KeptReject, Reject};
 pub use report::{Drift, DriftKind, FileCounts, Report, RowCounts, Seconds, Status, Verdict};
+pub use syntax::{Opt, Syntax, command};
 pub use types::{MAX_DECIMAL_DIGITS, Type};
+pub use warning::{Warning, named_files};
 
 /// Defines an enum whose variants are spelled as one word in flags, contracts and JSON.
 #[macro_export]

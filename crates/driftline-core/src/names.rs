@@ -5,7 +5,17 @@ use std::collections::{HashMap, HashSet};
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 
-use crate::NameStyle;
+use crate::keyword_enum;
+
+keyword_enum! {
+    /// How columns are named.
+    NameStyle {
+        /// Lower case, with `_` between words.
+        Normalized = "normalized",
+        /// As the header spells them.
+        Original = "original",
+    }
+}
 
 const SIGNS: [(&str, &str); 10] = [
     ("<=", " le "),

@@ -4,8 +4,8 @@ use std::ops::RangeInclusive;
 
 use serde::{Deserialize, Serialize};
 
-use crate::names::{Spelling, match_columns};
-use crate::{Error, keyword_enum};
+use crate::names::{NameStyle, Spelling, match_columns};
+use crate::{Error, ErrorCode, Opt, keyword_enum};
 
 /// Each of the hundred years that start there has four digits.
 const FIRST_YEARS: RangeInclusive<u16> = 1000..=9900;
@@ -55,16 +55,6 @@ keyword_enum! {
     Formulas {
         /// Read the results that the file holds, and nulls where it holds none.
         Saved = "saved",
-    }
-}
-
-keyword_enum! {
-    /// How columns are named.
-    NameStyle {
-        /// Lower case, with `_` between words.
-        Normalized = "normalized",
-        /// As the header spells them.
-        Original = "original",
     }
 }
 
@@ -185,8 +175,9 @@ impl ReadOptions {
     /// Refuses a choice that no file could make sense of.
     pub fn check(&self) -> crate::Result<()> {
         let Some(year) = self.first_year.filter(|year| !FIRST_YEARS.contains(year)) else { return Ok(()) };
-        let cause = format!("--first-year must be from {} to {}, not {year}", FIRST_YEARS.start(), FIRST_YEARS.end());
-        Err(Error::wrong_call(cause).with_hint("with --first-year 1930, two-digit years are 1930 to 2029"))
+        let cause = format!("{} must be from {} to {}, not {year}", Opt::FirstYear, FIRST_YEARS.start(), FIRST_YEARS.end());
+        let hint = format!("with {}, two-digit years are 1930 to 2029", Opt::FirstYear.with(1930));
+        Err(Error::new(ErrorCode::InvalidOption, cause).with_hint(hint))
     }
 
     /// Those that are set, by their keys.

@@ -103,7 +103,7 @@ pub struct FileCounts {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct RowCounts {
-    /// Rows loaded plus rows rejected.
+    /// As the readers counted them. A load in which the three disagree fails.
     pub read: u64,
     /// Rows that were committed, or would be.
     pub loaded: u64,
@@ -145,6 +145,9 @@ pub struct Report {
     pub drift: Vec<Drift>,
     /// What a person should know, though nothing was refused for it.
     pub warnings: Vec<String>,
+    /// The [`crate::WarningCode`] of each of them. A report that an earlier release stored has none.
+    #[serde(default)]
+    pub warning_codes: Vec<String>,
     /// SQL that goes with the target, such as the `CREATE EXTERNAL TABLE` that reads plain files.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub statements: Vec<String>,
@@ -157,4 +160,6 @@ pub struct Report {
     pub faults: Vec<(String, String)>,
     /// Why it was refused or failed, with the remedy.
     pub error: Option<String>,
+    /// The [`crate::ErrorCode`] of that error.
+    pub error_code: Option<String>,
 }

@@ -10,7 +10,7 @@ use futures::stream::BoxStream;
 use serde::{Deserialize, Serialize};
 
 use crate::evidence::{Conventions, Evidence};
-use crate::{Column, Reject, Result, Type};
+use crate::{Column, Reject, RejectCode, Result, Type, Warning};
 
 /// The most columns that a source may have.
 pub const MAX_COLUMNS: usize = 10_000;
@@ -40,13 +40,13 @@ pub trait Source: Debug + Send + Sync {
         Ok(())
     }
 
-    /// What reading it in this process has counted, for [`Self::settle`] in another.
-    fn account(&self) -> Option<String> {
+    /// What reading it in this process has counted, for [`Self::merge_counters`] in another.
+    fn counters(&self) -> Option<String> {
         None
     }
 
-    /// Takes the accounts of one whole reading that was done elsewhere.
-    fn settle(&self, _accounts: &[&str]) -> Result<()> {
+    /// Takes the counters of one whole reading that was done elsewhere.
+    fn merge_counters(&self, _counters: &[&str]) -> Result<()> {
         Ok(())
     }
 
@@ -95,9 +95,9 @@ pub struct Profile {
     /// What the reader must know of the whole source to decode a split, in an encoding of its own.
     pub memo: Option<String>,
     /// What was set aside or assumed. They do not name the source.
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Warning>,
     /// The same for what concerns only the column at a position. A query shows them if it uses the column.
-    pub column_warnings: Vec<(usize, String)>,
+    pub column_warnings: Vec<(usize, Warning)>,
 }
 
 impl Profile {
@@ -230,52 +230,40 @@ pub struct ReadRequest {
     pub plan: Arc<ReadPlan>,
     /// The positions in [`ReadPlan::columns`] to build arrays for, ascending. Each has a reading.
     pub wanted: Arc<[usize]>,
-    pub screen: Option<Arc<dyn Screen>>,
+    /// A rule may yet reject some of the rows, and will then need [`Decoded::text`].
+    pub keeps_text: bool,
 }
 
 impl ReadRequest {
     pub fn new(plan: impl Into<Arc<ReadPlan>>, wanted: impl Into<Arc<[usize]>>) -> Self {
-        Self { plan: plan.into(), wanted: wanted.into(), screen: None }
-    }
-
-    pub fn objections(
-        &self,
-        columns: &[ArrayRef],
-        lines: &Int64Array,
-        misfits: impl Iterator<Item = usize>,
-    ) -> Result<Vec<Objection>> {
-        let Some(screen) = &self.screen else { return Ok(Vec::new()) };
-        screen.objections(columns, lines, &misfits.collect::<Vec<_>>())
+        Self { plan: plan.into(), wanted: wanted.into(), keeps_text: false }
     }
 }
 
-/// Finds rejects among rows that are still in their decoder, which has their raw text.
-pub trait Screen: Debug + Send + Sync {
-    /// `columns` are those of [`ReadRequest::wanted`]. A value that did not fit its type is null in them, and its
-    /// row is among the `misfits`.
-    fn objections(&self, columns: &[ArrayRef], lines: &Int64Array, misfits: &[usize]) -> Result<Vec<Objection>>;
+/// The rows of one [`Decoded`] as their source has them. Most are never asked for, so nothing is spelled out until then.
+#[async_trait]
+pub trait RowText: Debug + Send + Sync {
+    /// What [`Reject::raw_line`] would hold for these rows, which ascend. It is called at most once, and before the
+    /// split's next rows are asked for.
+    async fn raw_lines(&self, rows: &[usize]) -> Result<Vec<String>>;
 }
 
-/// What a contract or a target asks of a table's rows, beyond their types.
+/// What a target asks of a table's rows, beyond their types.
 pub trait RowRule: Debug + Send + Sync {
     /// The positions, among the table's columns, of those that it looks at.
     fn columns(&self) -> &[usize];
 
     /// `values` are those columns in the table's types, before any default, and null where the source lacks one.
-    fn objections(&self, source: &str, values: &[ArrayRef], lines: &Int64Array) -> Result<Vec<Objection>>;
-
-    /// For a rule that remembers the rows it has seen: the same rule, for another scan.
-    fn afresh(&self) -> Option<Arc<dyn RowRule>> {
-        None
-    }
+    fn violations(&self, values: &[ArrayRef]) -> Result<Vec<Violation>>;
 }
 
 /// Why a row is a reject. Only the first for a row is kept.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Objection {
+pub struct Violation {
     /// Its position among the rows that were shown.
     pub row: usize,
     pub column: String,
+    pub code: RejectCode,
     pub reason: String,
 }
 
@@ -288,6 +276,8 @@ pub struct Decoded {
     pub lines: Int64Array,
     /// In order of line.
     pub rejects: Vec<Reject>,
-    /// How many of the rows were short, and padded with nulls.
-    pub padded: u64,
+    /// The positions of the rows that were short, and padded with nulls, ascending.
+    pub padded: Vec<usize>,
+    /// If [`ReadRequest::keeps_text`] asked for it.
+    pub text: Option<Arc<dyn RowText>>,
 }

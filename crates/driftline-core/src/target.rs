@@ -3,17 +3,19 @@
 use std::collections::BTreeMap;
 use std::fmt::Debug;
 use std::sync::Arc;
+use std::time::Duration;
 
-use arrow::array::RecordBatch;
+use arrow::array::{ArrayRef, RecordBatch};
 use arrow::datatypes::SchemaRef;
 use async_trait::async_trait;
+use futures::stream::BoxStream;
 use object_store::ObjectStore;
 use object_store::path::Path;
 use serde::{Deserialize, Serialize};
 
 use crate::ledger::{Attempt, Fingerprint, Ledger};
-use crate::source::RowRule;
-use crate::{Column, KeptReject, Result, keyword_enum};
+use crate::source::{Bounds, RowRule};
+use crate::{Column, Error, ErrorCode, KeptReject, Result, keyword_enum};
 
 keyword_enum! {
     /// How Parquet pages are compressed.
@@ -72,6 +74,62 @@ pub trait Target: Debug + Send + Sync {
     /// The SQL that goes with a commit on top of `before`, for the report. Never writes.
     async fn statements(&self, _before: &TargetState, _tables: &[TableChange]) -> Result<Vec<String>> {
         Ok(Vec::new())
+    }
+
+    /// Its loads, refused ones too, oldest first.
+    async fn history(&self) -> Result<Vec<Attempt>> {
+        Err(unsupported("keeps no history"))
+    }
+
+    /// The rejects that stand, oldest load first.
+    async fn rejects(&self) -> Result<BoxStream<'static, Result<KeptReject>>> {
+        Err(unsupported("keeps no rejects"))
+    }
+
+    /// The tables of its sections, if it has any. It must have been loaded before.
+    async fn sections(&self) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+
+    /// Its table as a load left it.
+    async fn as_of(&self, _load_id: u64) -> Result<TableState> {
+        Err(unsupported("keeps no earlier versions"))
+    }
+
+    /// Removes the files that neither a reader within `retain` nor a running load needs.
+    async fn vacuum(&self, _retain: Option<Duration>, _is_dry_run: bool) -> Result<Vacuumed> {
+        Err(unsupported("has no files to remove"))
+    }
+}
+
+fn unsupported(lack: &str) -> Error {
+    Error::new(ErrorCode::UnsupportedTarget, format!("this kind of target {lack}"))
+}
+
+/// What a vacuum removed, or would.
+#[derive(Clone, Debug, Default)]
+pub struct Vacuumed {
+    pub removed: Vec<RemovedFile>,
+    /// Loads that may be running. What they need was left.
+    pub running_loads: usize,
+}
+
+/// A file that a table no longer needed.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct RemovedFile {
+    /// Its path below the table's folder.
+    pub path: String,
+    /// Its size.
+    pub bytes: u64,
+    /// `data` that left the table, a `leftover` of a load, `rejects` that no longer stand, or a part of the `log`.
+    pub kind: &'static str,
+}
+
+#[doc(hidden)]
+impl RemovedFile {
+    pub fn new(path: String, bytes: u64, kind: &'static str) -> Self {
+        Self { path, bytes, kind }
     }
 }
 
@@ -141,6 +199,26 @@ pub struct TableFiles {
     /// Columns whose values are in [`LiveFile::partition_values`] and not in the files.
     pub partition_columns: Vec<String>,
     pub live: Vec<LiveFile>,
+    /// Each table format has its own encoding of [`LiveFile::statistics`].
+    pub parse_statistics: fn(&Self) -> Box<dyn FileStatistics + '_>,
+}
+
+impl TableFiles {
+    pub fn statistics(&self) -> Box<dyn FileStatistics + '_> {
+        (self.parse_statistics)(self)
+    }
+}
+
+/// What is known of each live file without reading it. Each array has an item for each file, null where nothing is known.
+pub trait FileStatistics: Send + Sync {
+    /// As `UInt64`.
+    fn row_counts(&self) -> ArrayRef;
+
+    /// As `UInt64`.
+    fn null_counts(&self, column: &str) -> ArrayRef;
+
+    /// In the column's type.
+    fn bounds(&self, column: &Column) -> Option<Bounds>;
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -169,7 +247,7 @@ pub trait Sink: Debug + Send + Sync {
     fn writer(&self) -> Box<dyn Writer>;
 
     /// What another process needs to make the same sink, if one can. It holds no credentials.
-    fn terms(&self) -> Option<String> {
+    fn descriptor(&self) -> Option<String> {
         None
     }
 

@@ -1,6 +1,6 @@
 //! Runs the drivers that block on threads of their own.
 
-use driftline_core::{Error, ErrorKind, Result};
+use driftline_core::{Error, ErrorCode, Result};
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, future};
 use tokio::sync::mpsc;
@@ -16,7 +16,7 @@ pub(crate) fn stream<T: Send + 'static>(
 ) -> BoxStream<'static, Result<T>> {
     let (sender, receiver) = mpsc::channel(1);
     let task = tokio::task::spawn_blocking(move || {
-        work(&|item| sender.blocking_send(item).map_err(|_| Error::new(ErrorKind::Cancelled, "nobody is reading")))
+        work(&|item| sender.blocking_send(item).map_err(|_| Error::new(ErrorCode::Cancelled, "nobody is reading")))
     });
     received(receiver, task)
 }

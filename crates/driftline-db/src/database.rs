@@ -92,7 +92,7 @@ pub enum Relation {
 #[async_trait]
 pub trait Table: Debug + Send + Sync {
     /// Named as the database spells them, with `db_type` and whatever else the catalogue knows. A `default` that
-    /// is a constant is given as its bare value. Where `habits.measured` is set, only a scan settles the type.
+    /// is a constant is given as its bare value. Where `annotations.measured` is set, only a scan settles the type.
     fn columns(&self) -> &[Column];
 
     /// Settles the measured types from the selected rows, and divides those rows into splits.
@@ -151,7 +151,7 @@ impl CursorValue {
 #[async_trait]
 pub trait Scan: Debug + Send + Sync {
     /// The selected columns. A measured one has the least type that holds its values, and is
-    /// `habits.untyped` if it has none.
+    /// `annotations.untyped` if it has none.
     fn columns(&self) -> &[Column];
 
     /// At least one. Between them they hold each row once. `bytes` is an estimate, and `rows` is not used.

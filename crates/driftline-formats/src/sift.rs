@@ -2,7 +2,7 @@
 
 use arrow::array::{ArrayRef, AsArray, BooleanArray, Int64Array};
 use arrow::compute::FilterBuilder;
-use driftline_core::source::{Decoded, Objection, ReadRequest, Reading};
+use driftline_core::source::{Decoded, Violation, ReadRequest, Reading};
 use driftline_core::{Reject, Result};
 use driftline_values::Misfit;
 
@@ -14,7 +14,7 @@ pub fn columns_to_decode(request: &ReadRequest) -> impl Iterator<Item = (usize, 
     })
 }
 
-pub fn as_misfit(objection: &Objection) -> (&str, Misfit) {
+pub fn as_misfit(objection: &Violation) -> (&str, Misfit) {
     (&objection.column, Misfit { row: objection.row, reason: objection.reason.clone() })
 }
 

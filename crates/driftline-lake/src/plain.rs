@@ -184,7 +184,7 @@ impl Session for ParquetSession {
             None => objects::remove(&beside).await,
         };
         rejects::forget_refusal(&self.file).await;
-        placed.and(kept).map_err(Error::may_have_committed)?;
+        placed.and(kept).map_err(Error::commit_unknown)?;
         Ok(CommitOutcome::Committed)
     }
 

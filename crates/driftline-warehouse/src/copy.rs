@@ -38,7 +38,7 @@ impl CopyTargets {
             // What is wrong with a table is for its own load to say.
             match async { database.describe(&named.in_dialect(database.dialect())?).await }.await {
                 Ok(Some(live)) => existing.push((named.clone(), live.name)),
-                Err(error) if error.is_passing() => return Err(error),
+                Err(error) if error.is_transient() => return Err(error),
                 Ok(None) | Err(_) => {}
             }
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray, Int64Array};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Decimal128Type, Float64Type, Int64Type};
-use driftline_core::source::{Objection, RowRule};
+use driftline_core::source::{Violation, RowRule};
 use driftline_core::{Column, Result, Type, audit};
 use driftline_db::{Limit, Literal, LiveColumn, LiveTable, survives_as_double};
 use driftline_ddl::{Definition, Dialect};
@@ -175,14 +175,14 @@ impl RowRule for ColumnLimits {
         &self.place
     }
 
-    fn objections(&self, _: &str, values: &[ArrayRef], _: &Int64Array) -> Result<Vec<Objection>> {
+    fn objections(&self, _: &str, values: &[ArrayRef], _: &Int64Array) -> Result<Vec<Violation>> {
         let mut misfits = Vec::new();
         let is_same = !self.is_narrower && *values[0].data_type() == self.definition.holds.to_arrow();
         let stored =
             if is_same { Arc::clone(&values[0]) } else { as_stored(&values[0], &self.definition.holds, &mut misfits)? };
         let faults = misfits.into_iter().map(|misfit| (misfit.row, misfit.reason)).chain(self.faults(&stored)?);
         let Self { dialect, definition, name, .. } = self;
-        let objection = |(row, why)| Objection {
+        let objection = |(row, why)| Violation {
             row,
             column: name.clone(),
             reason: format!("{dialect} cannot keep this value in a column of {}: {why}", definition.sql_type),

@@ -82,13 +82,13 @@ impl Plan {
         let stored = state.columns.as_deref().unwrap_or_default();
         let mut plan = Self::unchanged(live, stored, standing.revision);
         plan.evolve(stored, &columns, agreed, state.foreign)?;
-        if columns.iter().any(|column| column.habits.curated) && !plan.statements.is_empty() {
+        if columns.iter().any(|column| column.annotations.curated) && !plan.statements.is_empty() {
             return Err(Error::drift(format!("{} is curated, and would have to be altered", live.name))
                 .with_hint(format!("have its owner run: {};", plan.statements.join("; "))));
         }
         for (column, place) in columns.iter().zip(&plan.places) {
             let places = |column: &Column| column.ty.digits().map(|(_, places)| places);
-            if stored.get(*place).is_some_and(|stored| !stored.habits.untyped && places(stored) < places(column)) {
+            if stored.get(*place).is_some_and(|stored| !stored.annotations.untyped && places(stored) < places(column)) {
                 plan.statements.extend(plan.table.pad_places(*place));
             }
         }
@@ -152,7 +152,7 @@ impl Plan {
             };
             self.places.push(place);
             let definition = &mut self.table.columns[place];
-            if definition.is_unsized && (column.habits.any_number || has_numbers(&column.ty)) {
+            if definition.is_unsized && (column.annotations.any_number || has_numbers(&column.ty)) {
                 definition.holds = column.ty.clone();
             } else if column.ty != stored[place].ty && !audit::is_audit(&column.name) {
                 if is_sqlite && (is_foreign || definition.primary_key) && column.ty.is_number() {
@@ -177,7 +177,7 @@ impl Plan {
         let old = definition.clone();
         let name = dialect.quote(&self.table.columns[place].name);
         let lost = match stored.ty.digits() {
-            _ if stored.habits.untyped => Some(format!("{name} IS NOT NULL")),
+            _ if stored.annotations.untyped => Some(format!("{name} IS NOT NULL")),
             Some((_, places)) if ty.is_float() && !ty.holds(&stored.ty) => {
                 let too_great = format!("ABS({name}) >= 1e{}", FLOAT_DIGITS - places as i32);
                 // A number of no declared size can have more places than it is taken to hold.
@@ -186,7 +186,7 @@ impl Plan {
             }
             _ => None,
         };
-        let statements = if stored.habits.untyped {
+        let statements = if stored.annotations.untyped {
             self.table.retype_empty_column(place, ty)
         } else {
             self.table.widen_column(place, ty)
@@ -199,7 +199,7 @@ impl Plan {
         }
         if !statements.is_empty() {
             let new = self.table.columns[place].clone();
-            let is_replaced = self.table.takes_new_column(&old, &new, stored.habits.untyped);
+            let is_replaced = self.table.takes_new_column(&old, &new, stored.annotations.untyped);
             self.statements.extend(statements.iter().cloned());
             self.retypings.push(Retyping { old, new, is_replaced, statements });
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, Int64Array};
 use arrow::datatypes::{DataType, Decimal128Type};
-use driftline_core::source::{Objection, RowRule};
+use driftline_core::source::{Violation, RowRule};
 use driftline_core::{Column, Result, Type, audit};
 use driftline_db::Warehouse;
 use driftline_ddl::{Definition, Dialect};
@@ -160,7 +160,7 @@ impl RowRule for RowSize {
         &self.places
     }
 
-    fn objections(&self, _: &str, values: &[ArrayRef], lines: &Int64Array) -> Result<Vec<Objection>> {
+    fn objections(&self, _: &str, values: &[ArrayRef], lines: &Int64Array) -> Result<Vec<Violation>> {
         let mut used = vec![0; lines.len()];
         let mut has_nulls = vec![false; lines.len()];
         // For each row, the first column that does not fit.
@@ -187,7 +187,7 @@ impl RowRule for RowSize {
                 "the row is too large for {dialect}: it takes {bytes} bytes of a page, and the limit is {most}; \
                  leave columns out, or load into a lake"
             );
-            Some(Objection { row, column: column?.into(), reason })
+            Some(Violation { row, column: column?.into(), reason })
         };
         Ok(overflows.into_iter().enumerate().filter_map(objection).collect())
     }

@@ -183,7 +183,7 @@ fn columns(live: &LiveTable, remembered: Option<&Remembered>, agreed: &[Column])
                         (live.name.clone(), live.nullable, live.primary_key);
                 }
                 let meant = agreed.map(|agreed| &agreed.ty).filter(|ty| stands_for(dialect, live, ty));
-                (column.ty, column.habits.untyped) = (meant.unwrap_or(&live.holds).clone(), false);
+                (column.ty, column.annotations.untyped) = (meant.unwrap_or(&live.holds).clone(), false);
                 column
             }
         };
@@ -192,7 +192,7 @@ fn columns(live: &LiveTable, remembered: Option<&Remembered>, agreed: &[Column])
         {
             (column.name, column.original_name) = (agreed.name.clone(), agreed.original_name.clone());
         }
-        column.habits.any_number = live.is_unsized;
+        column.annotations.any_number = live.is_unsized;
         // What stood for a column's values need not be all that it takes.
         let is_foreign = remembered.is_none_or(|table| table.foreign);
         let takes_longer_text = matches!(column.ty, Type::String(_)) && live.holds.holds(&column.ty);

@@ -10,7 +10,7 @@ pub(crate) const PAUSES: [Duration; 3] = [Duration::from_millis(300), Duration::
 pub(crate) async fn retried<T, Try: Future<Output = Result<T>>>(attempt: impl Fn() -> Try) -> Result<T> {
     for pause in PAUSES {
         match attempt().await {
-            Err(error) if error.is_passing() => tokio::time::sleep(pause).await,
+            Err(error) if error.is_transient() => tokio::time::sleep(pause).await,
             ended => return ended,
         }
     }

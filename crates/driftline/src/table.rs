@@ -219,7 +219,7 @@ impl Table {
         let Content::Files(table, _) = &self.content else { return Vec::new() };
         let is_made =
             |place: &usize| table.defaults[*place].is_some() || table.derived.iter().any(|(own, _)| own == place);
-        let is_empty = |place: &usize| table.columns[*place].habits.untyped && table.columns[*place].ty == Type::TEXT;
+        let is_empty = |place: &usize| table.columns[*place].annotations.untyped && table.columns[*place].ty == Type::TEXT;
         (0..table.columns.len()).filter(|place| is_empty(place) && !is_made(place)).collect()
     }
 

@@ -56,8 +56,8 @@ fn notes(column: &Column, facts: Option<&ColumnFacts>) -> String {
         (!column.nullable).then(|| "not null".into()),
         column.pattern.as_ref().map(|pattern| format!("pattern {pattern}")),
         column.default.as_ref().map(|default| format!("default {default}")),
-        column.habits.date_order.map(|order| format!("date order {order}")),
-        column.habits.decimal_mark.filter(|mark| *mark == DecimalMark::Comma).map(|_| "decimal comma".into()),
+        column.annotations.date_order.map(|order| format!("date order {order}")),
+        column.annotations.decimal_mark.filter(|mark| *mark == DecimalMark::Comma).map(|_| "decimal comma".into()),
         column.comment.clone(),
     ];
     notes.into_iter().flatten().collect::<Vec<_>>().join(", ")

@@ -187,7 +187,7 @@ fn entry(
         set("comment", json!(comment));
     }
     guesses.extend(
-        (column.habits.untyped && column.ty == Type::TEXT)
+        (column.annotations.untyped && column.ty == Type::TEXT)
             .then(|| "It has held only nulls, so its type is not known.".into()),
     );
     guesses.extend(

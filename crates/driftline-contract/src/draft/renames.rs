@@ -96,7 +96,7 @@ pub(super) fn find(inputs: &[Input], judgement: &Judgement) -> Vec<Rename> {
 }
 
 fn are_of_a_kind(one: &Column, other: &Column) -> bool {
-    let is_unknown = one.habits.untyped || other.habits.untyped;
+    let is_unknown = one.annotations.untyped || other.annotations.untyped;
     let (a, b): (&Type, _) = (&one.ty, &other.ty);
     !differ_by_signs(one, other)
         && (is_unknown || (a.is_number() && b.is_number()) || a.widen_across_kinds(b).is_some())

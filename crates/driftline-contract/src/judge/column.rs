@@ -44,24 +44,24 @@ pub(super) fn judge(
 ) -> Vec<Reading> {
     let members = members(slot, places, inputs, feed);
     let stored = slot.stored_type().cloned();
-    let mut seen = Evidence { currencies: slot.column.habits.currency.into_iter().collect(), ..Evidence::default() };
+    let mut seen = Evidence { currencies: slot.column.annotations.currency.into_iter().collect(), ..Evidence::default() };
     members.iter().filter_map(|member| member.evidence.as_ref()).for_each(|evidence| seen.merge(evidence, 0));
     let mut judge = Judge { name: slot.column.name.clone(), members: &members, rules, findings };
 
     let (ty, read_as) = match slot.rule {
         Some(rule) => {
-            slot.column.habits.any_number &= rule.column.ty.is_number();
-            let stored = stored.as_ref().filter(|_| !(slot.column.habits.any_number && rules.foreign));
+            slot.column.annotations.any_number &= rule.column.ty.is_number();
+            let stored = stored.as_ref().filter(|_| !(slot.column.annotations.any_number && rules.foreign));
             let (ty, read_as) = judge.by_contract(rule, stored, &seen);
             (Some(ty), read_as)
         }
         None => {
             let number = stored
                 .as_ref()
-                .filter(|_| slot.column.habits.any_number)
+                .filter(|_| slot.column.annotations.any_number)
                 .and_then(|stored| judge.any_number(stored, &seen));
-            slot.column.habits.any_number = number.is_some();
-            let ty = number.or_else(|| judge.by_values(stored.as_ref(), &seen, slot.column.habits.currency));
+            slot.column.annotations.any_number = number.is_some();
+            let ty = number.or_else(|| judge.by_values(stored.as_ref(), &seen, slot.column.annotations.currency));
             (ty.clone(), ty.unwrap_or(Type::TEXT))
         }
     };
@@ -72,10 +72,10 @@ pub(super) fn judge(
     spellings::refuse_clashes(&slot.column.name, &read_as, &members, findings);
 
     let is_all_text = members.iter().any(|member| member.input.options.all_text == Some(true));
-    let is_text_unasked = has_text(&read_as) && slot.rule.is_none() && !is_all_text && !slot.column.habits.any_number;
+    let is_text_unasked = has_text(&read_as) && slot.rule.is_none() && !is_all_text && !slot.column.annotations.any_number;
     let values = Values { members: &members, seen: &seen };
     let mut warnings = values.liberties(&read_as, pattern.is_some());
-    let earlier = slot.column.habits.doubt.take().filter(|_| slot.stored);
+    let earlier = slot.column.annotations.doubt.take().filter(|_| slot.stored);
     if is_text_unasked {
         let kept = stored.as_ref().filter(|_| !rules.replaces && !earlier.as_ref().is_some_and(awaits_values));
         let doubts = Doubts { ty: &read_as, members: &members, seen: &seen, kept };
@@ -85,7 +85,7 @@ pub(super) fn judge(
         warnings.extend(why_text.or_else(|| fresh.as_ref().map(warnings::of_doubt)));
         let markers = doubts.of_markers(earlier.as_ref()).filter(|_| rules.purpose == Purpose::Load);
         let earlier = earlier.and_then(|earlier| doubts.of_target(earlier));
-        slot.column.habits.doubt =
+        slot.column.annotations.doubt =
             [earlier, doubts.of_types(), fresh, doubts.of_files(), markers].into_iter().fold(None, united);
     }
     for warning in warnings {
@@ -138,16 +138,16 @@ fn members<'a>(slot: &Slot, places: &[(usize, usize)], inputs: &'a [Input], feed
             Offer::Unread => {}
             Offer::Declared(column) => {
                 let has_no_rows = some_have_rows && input.profile.rows() == 0;
-                member.declared = (!column.habits.untyped && !has_no_rows).then_some(&column.ty);
-                member.declared_doubt = column.habits.doubt.as_ref().filter(|_| member.declared.is_some_and(has_text));
-                member.is_measured = column.habits.measured;
+                member.declared = (!column.annotations.untyped && !has_no_rows).then_some(&column.ty);
+                member.declared_doubt = column.annotations.doubt.as_ref().filter(|_| member.declared.is_some_and(has_text));
+                member.is_measured = column.annotations.measured;
             }
             Offer::Text(evidence) => {
-                let habits = &slot.column.habits;
+                let annotations = &slot.column.annotations;
                 let keeps_own_mark = slot.rule.is_some() || slot.stored_type().is_some_and(|ty| !ty.is_integer());
                 member.written = Some(evidence);
                 member.settled =
-                    Question { keeps_own_mark, evidence, at, input, habits, siblings: &siblings, feed }.settle();
+                    Question { keeps_own_mark, evidence, at, input, annotations, siblings: &siblings, feed }.settle();
                 member.evidence = Some(as_read(evidence, &member.settled.conventions));
             }
         }
@@ -161,24 +161,24 @@ fn update(slot: &mut Slot, ty: Option<Type>, currency: Option<char>, lacks_value
     let column = &mut slot.column;
     if let Some(rule) = slot.rule {
         let old = std::mem::replace(column, rule.column.clone());
-        (column.name, column.original_name, column.habits) = (old.name, old.original_name, old.habits);
+        (column.name, column.original_name, column.annotations) = (old.name, old.original_name, old.annotations);
     } else {
         column.nullable |= lacks_values;
     }
-    column.habits.untyped = ty.is_none();
+    column.annotations.untyped = ty.is_none();
     column.ty = ty.unwrap_or(Type::TEXT);
     let marks = || members.iter().filter_map(|member| member.settled.mark);
     let orders = || members.iter().flat_map(|member| member.settled.orders.iter().copied());
-    let habits = &mut column.habits;
+    let annotations = &mut column.annotations;
     if marks().next().is_some() {
-        habits.decimal_mark = unanimous(marks());
+        annotations.decimal_mark = unanimous(marks());
     }
     if orders().next().is_some() {
-        habits.date_order = unanimous(orders());
+        annotations.date_order = unanimous(orders());
     }
-    habits.decimal_mark = habits.decimal_mark.filter(|_| column.ty.is_number());
-    habits.date_order = habits.date_order.filter(|_| !column.ty.is_textual() && column.pattern.is_none());
-    habits.currency = currency;
+    annotations.decimal_mark = annotations.decimal_mark.filter(|_| column.ty.is_number());
+    annotations.date_order = annotations.date_order.filter(|_| !column.ty.is_textual() && column.pattern.is_none());
+    annotations.currency = currency;
 }
 
 /// Takes what a database says of the column, where no contract says otherwise.
@@ -190,7 +190,7 @@ fn follow_catalogue(slot: &mut Slot, listed: &Column) {
     } else if column.comment.is_none() {
         column.comment = listed.comment.clone();
     }
-    if column.habits.untyped {
+    if column.annotations.untyped {
         column.ty = listed.ty.clone();
     }
 }

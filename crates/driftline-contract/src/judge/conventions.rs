@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use driftline_core::evidence::{Conventions, DOTTED_SPELLINGS, Evidence, Example, Moments, ShortDates, Trait, Votes};
-use driftline_core::{DateOrder, DecimalMark, Error, Habits};
+use driftline_core::{DateOrder, DecimalMark, Error, Annotations};
 use driftline_values::{EITHER_CENTURY, GIVE_FIRST_YEAR};
 
 use super::marks::{self, Marks, hangs_on_a_stray};
@@ -22,7 +22,7 @@ pub(super) struct Feed {
 
 impl Feed {
     pub(super) fn new(inputs: &[Input], files: &[FilePlan], slots: &[Slot], rules: &Rules) -> Self {
-        let remembered_mark = unanimous(slots.iter().filter_map(|slot| slot.column.habits.decimal_mark));
+        let remembered_mark = unanimous(slots.iter().filter_map(|slot| slot.column.annotations.decimal_mark));
         Self {
             marks: marks::of_files(inputs, files, slots),
             remembered_mark,
@@ -106,7 +106,7 @@ pub(super) struct Question<'a> {
     pub evidence: &'a Evidence,
     pub at: usize,
     pub input: &'a Input<'a>,
-    pub habits: &'a Habits,
+    pub annotations: &'a Annotations,
     /// The dates of this column in every file.
     pub siblings: &'a Moments,
     pub feed: &'a Feed,
@@ -153,7 +153,7 @@ impl Question<'_> {
         // Under the file's mark, a column that has the other is not numbers.
         let by_file = marks.prevailing.filter(|_| is_shown && !self.keeps_own_mark);
         let by_others = self.feed.remembered_mark.or(marks.alike.winner(Point, Comma).filter(|_| !is_shown));
-        let mark = match (self.input.options.decimal_mark, self.habits.decimal_mark.or(self.feed.given_mark)) {
+        let mark = match (self.input.options.decimal_mark, self.annotations.decimal_mark.or(self.feed.given_mark)) {
             (Some(flag), _) => flag,
             (None, Some(remembered)) => {
                 if let Some(other) = shown.filter(|shown| *shown != remembered && own.any()) {
@@ -178,7 +178,7 @@ impl Question<'_> {
                 if is_mostly_commas { Comma } else { Point }
             }),
         };
-        let is_given = self.input.options.decimal_mark.or(self.habits.decimal_mark).or(self.feed.given_mark).is_some();
+        let is_given = self.input.options.decimal_mark.or(self.annotations.decimal_mark).or(self.feed.given_mark).is_some();
         let is_usual = mark == Point && !self.is_mark_open();
         let is_borne_out = marks.firm.winner(Point, Comma).or(self.feed.remembered_mark) == Some(mark);
         if shown == Some(mark) && !is_given && !is_usual && !is_borne_out && hangs_on_a_stray(self.evidence) {
@@ -187,14 +187,14 @@ impl Question<'_> {
             settled.mark_doubt = Some(self.doubt(&about, cause, "give --decimal-mark , or --decimal-mark ."));
         }
         // A flag speaks for the whole feed, so it also replaces what this file does not put to the test.
-        let is_overruled = self.input.options.decimal_mark.is_some() && self.habits.decimal_mark.is_some();
+        let is_overruled = self.input.options.decimal_mark.is_some() && self.annotations.decimal_mark.is_some();
         (settled.conventions.mark, settled.mark) = (mark, (own.any() || is_overruled).then_some(mark));
     }
 
     fn doubt_of_year(&self) -> Option<Unsettled> {
         const HINT: &str = "give --date-order dmy or --date-order mdy if the year is last; \
             if it is first, give the column a pattern such as yy/MM/dd in a contract";
-        let is_known = self.input.options.date_order.or(self.habits.date_order).or(self.feed.given_order).is_some();
+        let is_known = self.input.options.date_order.or(self.annotations.date_order).or(self.feed.given_order).is_some();
         let is_open = !is_known
             && may_start_with_year(self.siblings.short_dates)
             && order_votes(self.evidence).short_dates != ShortDates::default();
@@ -207,8 +207,8 @@ impl Question<'_> {
         let own = order_votes(self.evidence).orders;
         let by_column = own.into_iter().fold(Votes::default(), Votes::with).winner(Dmy, Mdy);
         let flag = self.input.options.date_order;
-        let mut remembered = self.habits.date_order.or(self.feed.given_order);
-        settled.orders.extend(flag.filter(|_| self.habits.date_order.is_some()));
+        let mut remembered = self.annotations.date_order.or(self.feed.given_order);
+        settled.orders.extend(flag.filter(|_| self.annotations.date_order.is_some()));
         if let (None, Some(old), Some(other)) = (flag, remembered, by_column)
             && old != other
         {

@@ -24,7 +24,7 @@ impl Testimony {
     pub fn add(&mut self, file: &str, offer: &Offer, reading: &Reading) -> Option<Type> {
         match offer {
             Offer::Unread => None,
-            Offer::Declared(column) if column.habits.untyped => None,
+            Offer::Declared(column) if column.annotations.untyped => None,
             Offer::Declared(column) => {
                 self.declared.extend((!self.declared.contains(&column.ty)).then(|| column.ty.clone()));
                 Some(column.ty.clone())

@@ -120,8 +120,8 @@ impl Folder<'_> {
             }
         }
         let mut column = Column::new(&self.name, Type::TEXT);
-        column.habits.untyped = true;
-        column.habits.curated = is_curated(rules.contract, rules.target);
+        column.annotations.untyped = true;
+        column.annotations.curated = is_curated(rules.contract, rules.target);
         slots.push(Slot { column, rule: None, stored: false, has_header: true });
         Some(slots.len() - 1)
     }
@@ -144,9 +144,9 @@ impl Folder<'_> {
 
     /// Each value in the column's type. One that does not fit refuses its file, or makes the column text.
     fn typed(&mut self, slot: &mut Slot) -> Vec<(usize, ArrayRef)> {
-        if let Some(ty) = self.own_type().filter(|_| slot.column.habits.untyped) {
+        if let Some(ty) = self.own_type().filter(|_| slot.column.annotations.untyped) {
             slot.column.ty = ty;
-            slot.column.habits.untyped = false;
+            slot.column.annotations.untyped = false;
         }
         let is_required = slot.rule.is_some_and(ColumnRule::needs_a_value);
         let convert = |value: &Option<String>, column: &Column| match value {

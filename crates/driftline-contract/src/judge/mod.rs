@@ -127,7 +127,7 @@ struct Slot<'a> {
 
 impl Slot<'_> {
     fn stored_type(&self) -> Option<&Type> {
-        (self.stored && !self.column.habits.untyped).then_some(&self.column.ty)
+        (self.stored && !self.column.annotations.untyped).then_some(&self.column.ty)
     }
 
     /// The contract's type, or else the target's.
@@ -161,7 +161,7 @@ pub fn judge(inputs: &[Input], rules: &Rules) -> Judgement {
     let mut plans = plans::Plans::new(slots.len(), &files);
     for (place, (slot, members)) in slots.iter_mut().zip(members).enumerate() {
         let readings = column::judge(slot, &members, inputs, &feed, rules, &mut findings);
-        slot.column.habits.curated = crate::is_curated(rules.contract, rules.target);
+        slot.column.annotations.curated = crate::is_curated(rules.contract, rules.target);
         members.into_iter().zip(readings).for_each(|(member, reading)| plans.add(place, member, reading));
     }
     plans.give_to(&mut files);

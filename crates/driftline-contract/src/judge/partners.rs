@@ -29,7 +29,7 @@ pub(super) fn settle(slots: &mut [Slot], inputs: &[Input], files: &[FilePlan], r
         || (rules.purpose == Purpose::Load && rules.names_columns())
         || inputs.iter().any(|input| input.has_catalogue);
     if rules.replaces || (rules.purpose == Purpose::Load && rules.names_columns()) {
-        slots.iter_mut().for_each(|slot| slot.column.habits.renamed.clear());
+        slots.iter_mut().for_each(|slot| slot.column.annotations.renamed.clear());
     }
     let mut search = Search::new(slots, layouts(slots, inputs, files, rules));
     let parted = search.found_together();
@@ -51,10 +51,10 @@ pub(super) fn settle(slots: &mut [Slot], inputs: &[Input], files: &[FilePlan], r
     }
 
     for (slot, name) in parted {
-        slots[slot].column.habits.renamed.retain(|partner| partner.name != name);
+        slots[slot].column.annotations.renamed.retain(|partner| partner.name != name);
     }
     for (slot, partner) in added {
-        let partners = &mut slots[slot].column.habits.renamed;
+        let partners = &mut slots[slot].column.annotations.renamed;
         if partners.iter().all(|known| known.name != partner.name) {
             partners.push(partner);
         }
@@ -68,7 +68,7 @@ fn declared_pairs(slots: &[Slot], inputs: &[Input], files: &[FilePlan]) -> Vec<(
         for (column, slot) in input.profile.columns.iter().zip(&file.places) {
             let (Offer::Declared(declared), Some(slot)) = (&column.offer, slot) else { continue };
             let is_there = |partner: &&Partner| slots.iter().any(|other| other.column.name == partner.name);
-            let partners = declared.habits.renamed.iter().filter(|_| declared.name == slots[*slot].column.name);
+            let partners = declared.annotations.renamed.iter().filter(|_| declared.name == slots[*slot].column.name);
             pairs.extend(partners.filter(is_there).map(|partner| (*slot, partner.clone())));
         }
     }
@@ -138,11 +138,11 @@ impl<'a> Search<'a> {
 
     /// The remembered partners that a file has now shown side by side: each slot, with the name of the other.
     fn found_together(&self) -> Vec<(usize, String)> {
-        let with_partners = || self.slots.iter().enumerate().filter(|(_, slot)| !slot.column.habits.renamed.is_empty());
+        let with_partners = || self.slots.iter().enumerate().filter(|(_, slot)| !slot.column.annotations.renamed.is_empty());
         let places: HashMap<&str, usize> = with_partners().map(|(at, slot)| (slot.column.name.as_str(), at)).collect();
         let mut together = Vec::new();
         for (one, slot) in with_partners() {
-            for Partner { name, .. } in &slot.column.habits.renamed {
+            for Partner { name, .. } in &slot.column.annotations.renamed {
                 let Some(other) = places.get(name.as_str()) else { continue };
                 if self.holders[one].intersection(&self.holders[*other]).any(|at| self.layouts[*at].file.is_some()) {
                     together.push((one, name.clone()));
@@ -199,7 +199,7 @@ impl<'a> Search<'a> {
     /// A target has every name that a column has had, and remembers them as partners.
     fn is_one_column(&self, slots: &[usize]) -> bool {
         let Some((first, rest)) = slots.split_first() else { return false };
-        let partners = &self.slots[*first].column.habits.renamed;
+        let partners = &self.slots[*first].column.annotations.renamed;
         rest.iter().all(|slot| partners.iter().any(|partner| partner.name == self.slots[*slot].column.name))
     }
 
@@ -254,9 +254,9 @@ impl Counts {
 
 /// `None` for a column that has held only nulls. One that is text for a doubt is of the kind that it is meant as.
 fn kind_of(column: &Column) -> Option<Kind> {
-    let meant: Option<Type> = column.habits.doubt.as_ref().and_then(|doubt| doubt.meant.parse().ok());
+    let meant: Option<Type> = column.annotations.doubt.as_ref().and_then(|doubt| doubt.meant.parse().ok());
     Some(match meant.as_ref().unwrap_or(&column.ty) {
-        _ if column.habits.untyped => return None,
+        _ if column.annotations.untyped => return None,
         ty if ty.is_number() => Kind::Number,
         ty if ty.has_date() => Kind::Moment,
         ty if ty.is_textual() => Kind::Text,
@@ -266,7 +266,7 @@ fn kind_of(column: &Column) -> Option<Kind> {
 
 /// Whether their headers say that they measure different things.
 pub(crate) fn differ_by_signs(one: &Column, other: &Column) -> bool {
-    let unit = |column: &Column| units(column.habits.unit_header.as_ref().unwrap_or(&column.original_name));
+    let unit = |column: &Column| units(column.annotations.unit_header.as_ref().unwrap_or(&column.original_name));
     let (ours, theirs) = (unit(one), unit(other));
     comparisons(&one.original_name) != comparisons(&other.original_name)
         || (!ours.is_empty() && !theirs.is_empty() && ours != theirs)

@@ -53,7 +53,7 @@ pub(super) fn builder(column: &Column) -> Box<dyn Builder> {
     let ty = &column.ty;
     match *ty {
         // After a reconnect, or in MyISAM, a value can differ from what was measured.
-        _ if column.habits.measured => {
+        _ if column.annotations.measured => {
             Box::new(Text { values: StringBuilder::new(), trims_zeros: matches!(ty, Type::Decimal(..)) })
         }
         Type::Boolean => Box::new(BooleanBuilder::new()),

@@ -63,7 +63,7 @@ pub(crate) fn explain_connecting(error: mysql_async::Error) -> Error {
 pub(crate) fn unreachable(cause: impl std::fmt::Display) -> Error {
     Error::failed(format!("the server cannot be reached: {cause}"))
         .with_hint("check the host and the port, and that the server is running and takes connections from here")
-        .passing()
+        .transient()
 }
 
 /// A table that is no longer as the catalogue described it.
@@ -82,7 +82,7 @@ pub(crate) fn explain_reading(error: mysql_async::Error) -> Error {
 fn lost(cause: impl std::fmt::Display) -> Error {
     Error::failed(format!("the connection was lost: {cause}"))
         .with_hint("check the network and the server's log, and run the command again")
-        .passing()
+        .transient()
 }
 
 fn refusal(ServerError { code, message, .. }: ServerError) -> Error {
@@ -98,11 +98,11 @@ fn refusal(ServerError { code, message, .. }: ServerError) -> Error {
         TABLE_ACCESS_DENIED | 1143 | 1227 | 1370 => error.with_hint("GRANT the login that privilege"),
         1130 => error.with_hint("create a login for this host"),
         3159 => error.with_hint("set `ssl-mode=REQUIRED`"),
-        1040 | 1203 | 1226 => error.with_hint("use fewer connections, or raise the server's limit").passing(),
-        LOCK_WAIT_TIMEOUT | 1213 => error.with_hint("another session holds a lock on the table").passing(),
+        1040 | 1203 | 1226 => error.with_hint("use fewer connections, or raise the server's limit").transient(),
+        LOCK_WAIT_TIMEOUT | 1213 => error.with_hint("another session holds a lock on the table").transient(),
         // A shutdown, a fault in the network, a KILL, and a session idle for too long.
         1053 | 1152 | 1158..=1161 | 1927 | 4031 => lost(error),
-        1317 | 1969 | 3024 => error.with_hint("the query was stopped on the server, by KILL or a time limit").passing(),
+        1317 | 1969 | 3024 => error.with_hint("the query was stopped on the server, by KILL or a time limit").transient(),
         1412 => altered(error),
         1038 => error.with_hint("raise the server's sort_buffer_size, or sort by fewer long texts"),
         _ => error,

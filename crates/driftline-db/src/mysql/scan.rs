@@ -75,7 +75,7 @@ impl MySqlTable {
         let mut columns: Vec<_> = selection.columns.iter().map(|at| columns[*at].clone()).collect();
         let fields: Vec<_> = selection.columns.iter().map(|at| &fields[*at]).collect();
         let (mut warnings, mut ranges) = (Vec::new(), vec![None]);
-        if key.is_some() || columns.iter().any(|column| column.habits.measured) {
+        if key.is_some() || columns.iter().any(|column| column.annotations.measured) {
             let mut reader = self.source.reader().await?;
             let probed = async {
                 warnings = self.measure(&mut reader, &mut columns, &fields, &conditions).await?;
@@ -89,7 +89,7 @@ impl MySqlTable {
             probed.map_err(explain_reading)?;
         }
         // Measured values come as text in any case.
-        for column in columns.iter_mut().filter(|column| column.habits.measured && !column.habits.untyped) {
+        for column in columns.iter_mut().filter(|column| column.annotations.measured && !column.annotations.untyped) {
             if selection.earlier_types.get(&column.name) == Some(&Type::TEXT) {
                 column.ty = Type::TEXT;
             }
@@ -135,7 +135,7 @@ impl MySqlTable {
         fields: &[&Field],
         conditions: &[String],
     ) -> mysql_async::Result<Vec<String>> {
-        let measured: Vec<_> = columns.iter_mut().zip(fields).filter(|(column, _)| column.habits.measured).collect();
+        let measured: Vec<_> = columns.iter_mut().zip(fields).filter(|(column, _)| column.annotations.measured).collect();
         if measured.is_empty() {
             return Ok(Vec::new());
         }
@@ -144,7 +144,7 @@ impl MySqlTable {
         let mut warnings = Vec::new();
         for (at, (column, field)) in measured.into_iter().enumerate() {
             let Some(found) = rows.first().and_then(|row| row.get_opt::<String, _>(at)?.ok()) else {
-                column.habits.untyped = true;
+                column.annotations.untyped = true;
                 continue;
             };
             let cause = if field.form == Form::Span {

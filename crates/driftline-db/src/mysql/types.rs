@@ -101,7 +101,7 @@ pub(crate) fn column(name: String, db_type: String, charset: Option<&str>) -> (C
         _ => (Type::TEXT, Form::Unknown),
     };
     let mut column = Column::new(name, ty);
-    column.habits.measured = matches!(form, Form::WideDecimal | Form::Span);
+    column.annotations.measured = matches!(form, Form::WideDecimal | Form::Span);
     column.db_type = Some(db_type);
     (column, form)
 }

@@ -218,12 +218,12 @@ pub(crate) fn explain(error: odbc_api::Error) -> Error {
             error.with_hint("check Uid and Pwd in the connection string")
         }
         "08001" | "08004" | "HYT00" => {
-            error.with_hint("check the host and the port, and that the server is running").passing()
+            error.with_hint("check the host and the port, and that the server is running").transient()
         }
         _ if state.starts_with("08") || state.starts_with("57P") => {
-            error.with_hint("the connection was lost: check the network and the server's log").passing()
+            error.with_hint("the connection was lost: check the network and the server's log").transient()
         }
-        "40001" => error.with_hint("another session holds a lock on the table").passing(),
+        "40001" => error.with_hint("another session holds a lock on the table").transient(),
         "42501" if message.contains("row-level security") => {
             error.with_hint("a policy hides some of the table's rows: use its owner's login, or one with BYPASSRLS")
         }

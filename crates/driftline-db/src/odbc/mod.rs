@@ -74,7 +74,7 @@ fn identity(address: &Address, connection: &Connection) -> String {
 fn using<T>(lease: Lease<Connection>, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
     let outcome = work(&lease);
     match outcome {
-        Err(error) if error.is_passing() || lease.driver.is_dead().unwrap_or(false) => return Err(error.passing()),
+        Err(error) if error.is_transient() || lease.driver.is_dead().unwrap_or(false) => return Err(error.transient()),
         Err(_) if !lease.is_still_reading() => {}
         _ => lease.release(),
     }

@@ -73,7 +73,7 @@ impl OdbcTable {
         let whole = self.query.clone().filter(|_| conditions.is_empty() && chosen.len() == self.fields.len());
         let form = |column: &Column| match column.ty {
             Type::Binary => Form::Bytes,
-            Type::Float32 | Type::Float64 if !column.habits.measured => Form::Double,
+            Type::Float32 | Type::Float64 if !column.annotations.measured => Form::Double,
             _ => self.sessions.text_form,
         };
         Select {
@@ -87,8 +87,8 @@ impl OdbcTable {
 
     /// Only integers are sure to be compared alike behind every driver, and only in a system that has types.
     fn condition(&self, column: usize, test: &Test) -> Option<String> {
-        let Column { ty, db_type, habits, .. } = self.columns.get(column)?;
-        let is_integer = ty.is_integer() && !habits.measured && db_type.as_deref()?.contains("int");
+        let Column { ty, db_type, annotations, .. } = self.columns.get(column)?;
+        let is_integer = ty.is_integer() && !annotations.measured && db_type.as_deref()?.contains("int");
         let has_types = !matches!(self.sessions.dialect, None | Some(Dialect::Sqlite));
         let name = &self.fields.get(column).filter(|_| is_integer && has_types)?.name;
         match test {
@@ -139,26 +139,26 @@ impl Table for OdbcTable {
         let mut columns = self.columns.clone();
         // Values that were read as text before keep that spelling.
         let was_text = |column: &&mut Column| selection.earlier_types.get(&column.name) == Some(&Type::TEXT);
-        for column in columns.iter_mut().filter(|column| column.habits.measured).filter(was_text) {
+        for column in columns.iter_mut().filter(|column| column.annotations.measured).filter(was_text) {
             column.ty = Type::TEXT;
-            column.habits.measured = false;
+            column.annotations.measured = false;
         }
         let mut warnings = Vec::new();
-        if selection.columns.iter().any(|at| columns[*at].habits.measured) {
-            let is_read = |at: &usize| self.query.is_some() || columns[*at].habits.measured;
+        if selection.columns.iter().any(|at| columns[*at].annotations.measured) {
+            let is_read = |at: &usize| self.query.is_some() || columns[*at].annotations.measured;
             let read: Vec<usize> = selection.columns.iter().copied().filter(is_read).collect();
             let select = self.select(&read, &conditions, &columns);
             let measure = move |connection: &Connection| {
                 let mut seen: Vec<Seen> = read.iter().map(|_| Seen::default()).collect();
                 select.run(connection, &mut |arrays| {
                     let measured =
-                        seen.iter_mut().zip(&arrays).zip(&read).filter(|(_, at)| columns[**at].habits.measured);
+                        seen.iter_mut().zip(&arrays).zip(&read).filter(|(_, at)| columns[**at].annotations.measured);
                     measured
                         .into_iter()
                         .try_for_each(|((seen, array), at)| seen.observe(array.as_string(), &columns[*at].ty))
                 })?;
                 for (seen, at) in seen.into_iter().zip(read) {
-                    warnings.extend(columns[at].habits.measured.then(|| seen.settle(&mut columns[at])).flatten());
+                    warnings.extend(columns[at].annotations.measured.then(|| seen.settle(&mut columns[at])).flatten());
                 }
                 Ok((columns, warnings))
             };

@@ -48,7 +48,7 @@ impl Described {
     pub(crate) fn column(&self, dialect: Option<Dialect>) -> Column {
         let (ty, measured) = self.ty(dialect);
         let mut column = Column::new(&self.name, ty);
-        column.habits.measured = measured;
+        column.annotations.measured = measured;
         let sizes = match (&column.ty, measured) {
             _ if self.type_name.contains('(') => String::new(),
             (Type::String(Some(length)), _) => format!("({length})"),
@@ -152,7 +152,7 @@ impl Described {
             }
             // The driver drops a date's `BC`.
             (Some(Postgres), ..) if is_moment => format!("cast({name} as varchar(64))"),
-            (Some(Postgres), Type::Decimal(..), _) if column.habits.measured => {
+            (Some(Postgres), Type::Decimal(..), _) if column.annotations.measured => {
                 format!("cast(cast({name} as numeric) as pg_catalog.text)")
             }
             (_, _, "") => name.clone(),
@@ -180,14 +180,14 @@ impl Described {
             (Some(Oracle), Type::TimestampTz, _) => {
                 format!("to_char(sys_extract_utc({name}), 'YYYY-MM-DD HH24:MI:SS.FF9')")
             }
-            (Some(Oracle), Type::Decimal(..), _) if column.habits.measured => format!("to_char({name}, 'TM9')"),
+            (Some(Oracle), Type::Decimal(..), _) if column.annotations.measured => format!("to_char({name}, 'TM9')"),
             _ => name.clone(),
         };
         let longest = match ty {
             _ if matches!(dialect, None | Some(Sqlite)) => None,
             Type::String(length) => length.map(|length| length as usize).filter(|length| *length <= LONGEST_BOUND),
             Type::Binary | Type::Json => None,
-            Type::Decimal(..) if column.habits.measured => None,
+            Type::Decimal(..) if column.annotations.measured => None,
             _ => Some(LONGEST_PRINTED),
         };
         Field { name, value, longest }
@@ -235,7 +235,7 @@ mod tests {
         ] {
             let described = Described { name: "c".into(), data_type, type_name: type_name.into(), is_computed: false };
             let column = described.column(Some(dialect));
-            assert_eq!((column.ty.to_string().as_str(), column.habits.measured), (ty, is_measured), "{type_name}");
+            assert_eq!((column.ty.to_string().as_str(), column.annotations.measured), (ty, is_measured), "{type_name}");
         }
     }
 }

@@ -93,7 +93,7 @@ impl Seen {
 
     /// Gives the column its type, and says why if that is text.
     pub(super) fn settle(self, column: &mut Column) -> Option<String> {
-        column.habits.untyped = !self.has_values && matches!(column.ty, Type::Decimal(..));
+        column.annotations.untyped = !self.has_values && matches!(column.ty, Type::Decimal(..));
         let why = match (self.stranger, &column.ty) {
             (Some(value), ty) => format!("`{value}` does not fit {ty}"),
             (None, Type::Decimal(..)) if self.digits.to_type() == Type::TEXT => {

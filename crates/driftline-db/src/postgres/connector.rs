@@ -86,7 +86,7 @@ impl Connector {
                         return Ok(connection);
                     }
                     Ok(_) => {}
-                    Err(error) if error.is_passing() => failure = Some(error),
+                    Err(error) if error.is_transient() => failure = Some(error),
                     Err(error) => return Err(error.in_file(&self.address)),
                 }
             }

@@ -45,7 +45,7 @@ pub(crate) fn explain_login(error: &tokio_postgres::Error, host: &str) -> Error 
 }
 
 pub(crate) fn unreachable(host: &str, cause: impl std::fmt::Display) -> Error {
-    Error::failed(format!("cannot connect to {host}: {cause}")).with_hint(REACH_HINT).passing()
+    Error::failed(format!("cannot connect to {host}: {cause}")).with_hint(REACH_HINT).transient()
 }
 
 pub(crate) fn is_lost(error: &tokio_postgres::Error) -> bool {
@@ -71,7 +71,7 @@ fn with_cause(error: &tokio_postgres::Error) -> String {
 }
 
 fn lost(cause: String) -> Error {
-    Error::failed(format!("the connection was lost{cause}")).with_hint(LOST_HINT).passing()
+    Error::failed(format!("the connection was lost{cause}")).with_hint(LOST_HINT).transient()
 }
 
 fn refused(refusal: &DbError) -> Error {
@@ -99,7 +99,7 @@ fn refused(refusal: &DbError) -> Error {
     };
     let error = hint.into_iter().fold(error, Error::with_hint);
     // Too many connections, a conflict, a deadlock, a lock's timeout, a server that stops or starts, the network.
-    let is_passing = matches!(code, "53300" | "40001" | "40P01" | "55P03" | "57P01" | "57P02" | "57P03")
+    let is_transient = matches!(code, "53300" | "40001" | "40P01" | "55P03" | "57P01" | "57P02" | "57P03")
         || (code.starts_with("08") && code != "08P01");
-    if is_passing { error.passing() } else { error }
+    if is_transient { error.transient() } else { error }
 }

@@ -73,7 +73,7 @@ impl Field {
         column.db_type = Some(attribute.type_name.clone());
         column.default = default.and_then(|default| bare_default(default));
         column.comment.clone_from(&attribute.comment);
-        column.habits.measured = is_unsized || item.is_some();
+        column.annotations.measured = is_unsized || item.is_some();
         let definition = format!("{} {} {oid} {labels:?}", attribute.number, attribute.name);
         Self {
             column,

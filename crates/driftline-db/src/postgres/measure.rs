@@ -56,7 +56,7 @@ impl Extent {
             };
             why = (!ty.is_number()).then_some("numbers that need more than 38 digits");
             field.settle(ty, format, cast);
-            field.column.habits.untyped = self.whole.is_none();
+            field.column.annotations.untyped = self.whole.is_none();
         }
         why.map(|why| format!("column `{}` is copied as text, as it holds {why}", field.column.name))
     }

@@ -54,7 +54,7 @@ impl PgScan {
 
     /// The last step of planning, once the pieces say which rows are read.
     pub(super) async fn settle_types(mut self, selection: &Selection) -> Result<Self> {
-        let measured: &Vec<_> = &self.fields.iter().filter(|field| field.column.habits.measured).collect();
+        let measured: &Vec<_> = &self.fields.iter().filter(|field| field.column.annotations.measured).collect();
         let (server, mut extents) = (&self.snapshot.server, vec![Extent::default(); measured.len()]);
         for piece in if measured.is_empty() { &[] } else { self.pieces.as_slice() } {
             let work = |connection: Arc<Connection>| async move { measure(&connection, server, piece, measured).await };
@@ -62,7 +62,7 @@ impl PgScan {
                 *extent = extent.max(found);
             }
         }
-        for (field, extent) in self.fields.iter_mut().filter(|field| field.column.habits.measured).zip(extents) {
+        for (field, extent) in self.fields.iter_mut().filter(|field| field.column.annotations.measured).zip(extents) {
             let earlier = selection.earlier_types.get(&field.column.name);
             self.warnings.extend(extent.settle(field, self.is_open_ended, earlier));
         }

@@ -125,7 +125,7 @@ impl fmt::Debug for Snapshot {
 
 fn lost(connector: &Connector) -> Error {
     let error = connector.address.failed("the connection that held the snapshot was lost");
-    error.with_hint("run the command again, and connect to one server, not through a load balancer").passing()
+    error.with_hint("run the command again, and connect to one server, not through a load balancer").transient()
 }
 
 async fn connect(connector: &Connector) -> Result<Connection> {
@@ -216,7 +216,7 @@ impl Reader {
     ) -> Result<T> {
         let snapshot = self.snapshot().await?;
         match work(Arc::clone(&snapshot)).await {
-            Err(error) if error.is_passing() && snapshot.is_lost() => work(self.snapshot().await?).await,
+            Err(error) if error.is_transient() && snapshot.is_lost() => work(self.snapshot().await?).await,
             outcome => outcome,
         }
     }

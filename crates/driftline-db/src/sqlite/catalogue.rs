@@ -44,7 +44,7 @@ pub(super) fn table(connection: &Connection, name: &str) -> Result<Described> {
         column.key = row.get(4)?;
         let is_row_id = column.key && key_is_row_id && kind == "table";
         let is_enforced = is_strict && column.ty != Type::TEXT && !row.get(5)?;
-        column.habits.measured &= !is_row_id && !is_enforced;
+        column.annotations.measured &= !is_row_id && !is_enforced;
         column.nullable = !is_row_id && !row.get(2)?;
         column.default = row.get::<_, Option<String>>(3)?.and_then(bare_default);
         Ok(column)
@@ -85,7 +85,7 @@ fn column(name: String, db_type: &str) -> Column {
     let mut column = Column::new(name, declared.presumed());
     column.db_type = (!db_type.is_empty()).then(|| db_type.into());
     // Any value can be text.
-    column.habits.measured = declared != Declared::As(Type::TEXT);
+    column.annotations.measured = declared != Declared::As(Type::TEXT);
     column
 }
 

@@ -13,7 +13,7 @@ pub(crate) fn explain(error: rusqlite::Error) -> Error {
         Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked | ErrorCode::FileLockingProtocolFailed) => {
             Error::failed("another program keeps the database locked")
                 .with_hint("try again once it has committed; in WAL mode, writers do not hold up readers")
-                .passing()
+                .transient()
         }
         Some(ErrorCode::NotADatabase) => Error::failed("the file is not a SQLite database, or is encrypted")
             .with_hint("check the path; an SQL dump must first be loaded with `sqlite3 NEW.db < DUMP`"),

@@ -52,7 +52,7 @@ impl Table for SqliteTable {
         };
         let conditions: Vec<String> = selection.filter.iter().cloned().chain(since).collect();
         let names_of = |chosen: &[usize]| chosen.iter().map(|at| names[*at].clone()).collect::<Vec<_>>();
-        let measured: Vec<_> = selection.columns.iter().copied().filter(|at| columns[*at].habits.measured).collect();
+        let measured: Vec<_> = selection.columns.iter().copied().filter(|at| columns[*at].annotations.measured).collect();
         let mut seen: Vec<_> = measured.iter().map(|at| Seen::new(declared(&columns[*at]))).collect();
         if !measured.is_empty() {
             let select = select(&names_of(&measured), from, &conditions);
@@ -63,7 +63,7 @@ impl Table for SqliteTable {
             seen = self.worker.stream(work).try_concat().await?;
         }
         let mut columns: Vec<_> = selection.columns.iter().map(|at| columns[*at].clone()).collect();
-        let unsettled = columns.iter_mut().filter(|column| column.habits.measured);
+        let unsettled = columns.iter_mut().filter(|column| column.annotations.measured);
         let settle = |(column, seen): (&mut Column, Seen)| {
             let earlier = selection.earlier_types.get(&column.name);
             seen.settle(column, earlier)

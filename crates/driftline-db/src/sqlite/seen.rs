@@ -95,7 +95,7 @@ impl Seen {
     /// `earlier` scan if that holds these values too.
     pub(super) fn settle(&self, column: &mut Column, earlier: Option<&Type>) -> Option<String> {
         let Some((first, _)) = self.firsts.first() else {
-            column.habits.untyped = true;
+            column.annotations.untyped = true;
             return None;
         };
         let least = self.least_type();

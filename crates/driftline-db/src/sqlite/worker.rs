@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::thread;
 
-use driftline_core::{Error, ErrorKind, Result};
+use driftline_core::{Error, ErrorCode, Result};
 use futures::channel::mpsc::{UnboundedSender, unbounded};
 use futures::future::LocalBoxFuture;
 use futures::stream::{self, BoxStream};
@@ -28,7 +28,7 @@ pub(super) struct Outlet<T>(mpsc::Sender<Result<Option<T>>>);
 
 impl<T> Outlet<T> {
     pub(super) async fn send(&self, item: T) -> Result<()> {
-        self.0.send(Ok(Some(item))).await.map_err(|_| Error::new(ErrorKind::Cancelled, "nobody is reading"))
+        self.0.send(Ok(Some(item))).await.map_err(|_| Error::new(ErrorCode::Cancelled, "nobody is reading"))
     }
 
     pub(super) fn is_abandoned(&self) -> bool {

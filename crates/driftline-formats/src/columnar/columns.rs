@@ -47,9 +47,9 @@ fn declare(field: &Field) -> Column {
     let (mut column, physical) = (Column::from_field(field), Type::from_arrow(field.data_type()));
     // Other tools carry metadata along when they change a column's type.
     if !is_stored_as(&column.ty, &physical) {
-        (column.ty, column.habits.untyped) = (physical, false);
+        (column.ty, column.annotations.untyped) = (physical, false);
     }
-    column.habits.untyped |= field.data_type().is_null();
+    column.annotations.untyped |= field.data_type().is_null();
     column
 }
 

@@ -140,7 +140,7 @@ fn a_stored_type_counts_only_where_the_values_agree() {
     ];
     for bytes in written(&RecordBatch::new_empty(Arc::new(Schema::new(fields)))) {
         assert_eq!(read(&bytes).unwrap(), ["time|float64|string"]);
-        assert!(declared(&open(&bytes).unwrap()).unwrap()[2].habits.untyped);
+        assert!(declared(&open(&bytes).unwrap()).unwrap()[2].annotations.untyped);
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use driftline_core::ledger::{Attempt, Fingerprint};
-use driftline_core::shipped::Shipped;
+use driftline_core::ipc::Ipc;
 use driftline_core::target::{
     Commit, CommitOutcome, DataFile, RejectFile, Session, Sink, TableFiles, TargetState, WriteOptions,
 };
@@ -97,8 +97,8 @@ impl<P: CommitPoint> DeltaSession<P> {
             folder: [folder.root(), folder.path.to_string(), folder.shown.clone()],
             table_prefix: table.prefix.clone(),
             load_id: self.claim.map_or(0, |claim| claim.load_id),
-            incoming: Shipped::of_schema(incoming),
-            stored: Shipped::of_schema(stored),
+            incoming: Ipc::of_schema(incoming),
+            stored: Ipc::of_schema(stored),
             options,
             partition_places,
             partition_names,

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
 use async_trait::async_trait;
-use driftline_core::shipped::Shipped;
+use driftline_core::ipc::Ipc;
 use driftline_core::target::{Sink, WriteOptions, Writer, Written};
 use driftline_core::{Error, Result};
 use driftline_store::{LEDGER_FOLDER, Location};
@@ -20,8 +20,8 @@ pub(super) struct Terms {
     pub folder: [String; 3],
     pub table_prefix: String,
     pub load_id: u64,
-    pub incoming: Shipped,
-    pub stored: Shipped,
+    pub incoming: Ipc,
+    pub stored: Ipc,
     pub options: WriteOptions,
     pub partition_places: Vec<usize>,
     pub partition_names: Vec<String>,
@@ -75,7 +75,7 @@ impl Sink for TableSink {
         self.files.writer()
     }
 
-    fn terms(&self) -> Option<String> {
+    fn descriptor(&self) -> Option<String> {
         serde_json::to_string(&self.terms).ok()
     }
 

@@ -145,7 +145,7 @@ impl Session for FolderSession {
         };
         self.is_pledged |= mirrored.is_err();
         published?;
-        mirrored.map_err(|error| error.may_have_committed().with_hint("run the load again, to complete the folder"))?;
+        mirrored.map_err(|error| error.commit_unknown().with_hint("run the load again, to complete the folder"))?;
         rejects::forget_refusal(&folder).await;
         Ok(CommitOutcome::Committed)
     }

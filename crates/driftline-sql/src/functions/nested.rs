@@ -186,7 +186,7 @@ fn field(holder: &Value, position: usize) -> Value {
     let kernel = Kernel::new(&format!("field {position}"), move |it| field_of(it.values[0].as_struct(), position));
     // Of a struct in doubt, only some fields are.
     let is_in_doubt = |column: &&Arc<driftline_core::Column>| {
-        column.habits.doubt.as_ref().is_some_and(|doubt| doubt.fields.is_empty() || doubt.fields.contains(name))
+        column.annotations.doubt.as_ref().is_some_and(|doubt| doubt.fields.is_empty() || doubt.fields.contains(name))
     };
     let ty = fields[position].data_type().clone();
     let doubt = holder.doubt.as_ref().filter(is_in_doubt).filter(|_| ty == TEXT || ty.is_nested()).cloned();

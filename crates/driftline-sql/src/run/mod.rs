@@ -241,6 +241,6 @@ fn field_of(name: &str, value: &Value) -> Field {
         return Field::new(name, ty, true);
     }
     let mut column = Column::new(name, if value.is_document() { Type::Json } else { Type::from_arrow(&ty) });
-    column.habits.doubt = value.doubt.as_ref().and_then(|source| source.habits.doubt.clone());
+    column.annotations.doubt = value.doubt.as_ref().and_then(|source| source.annotations.doubt.clone());
     column.to_field().with_data_type(ty)
 }

@@ -74,7 +74,7 @@ impl Value {
         let column = Column::from_field(field);
         let ty = if column.ty == Type::Null { DataType::Null } else { field.data_type().clone() };
         let is_json = column.ty == Type::Json;
-        let is_in_doubt = column.habits.doubt.as_ref().is_some_and(|doubt| !awaits_values(doubt));
+        let is_in_doubt = column.annotations.doubt.as_ref().is_some_and(|doubt| !awaits_values(doubt));
         let doubt = is_in_doubt.then(|| Arc::new(column));
         Self { origin: Some(Arc::clone(field)), doubt, is_json, ..Self::new(ident(name), ty) }
     }
@@ -129,7 +129,7 @@ impl Value {
     /// Refuses what would be wrong to do to text that is meant as something else. `verb` is as in "cannot be summed".
     pub(crate) fn refuse_if_in_doubt(&self, verb: &str) -> Result<()> {
         let Some(column) = &self.doubt else { return Ok(()) };
-        let Some(doubt) = &column.habits.doubt else { return Ok(()) };
+        let Some(doubt) = &column.annotations.doubt else { return Ok(()) };
         let name = name_in_sql(&column.name);
         let settled = match &doubt.remedy {
             Some(remedy) => remedy.clone(),
@@ -141,7 +141,7 @@ impl Value {
     }
 
     fn is_unsettled_date(&self) -> bool {
-        let remedy = self.doubt.as_ref().and_then(|column| column.habits.doubt.as_ref()?.remedy.as_ref());
+        let remedy = self.doubt.as_ref().and_then(|column| column.annotations.doubt.as_ref()?.remedy.as_ref());
         remedy.is_some_and(|remedy| remedy.contains("--date-order") || remedy.contains("--first-year"))
     }
 

@@ -67,7 +67,7 @@ impl<T: Debug + Send + Sync> CredentialProvider for Explained<T> {
         } else {
             let remedy = cause.error.hint().unwrap_or(self.cloud.remedy);
             let fault = Fault::new(format!("the {} credentials could not be had: {cause}", self.cloud.name), remedy);
-            if cause.error.is_passing() { fault.passing() } else { fault }
+            if cause.error.is_transient() { fault.transient() } else { fault }
         };
         *failure = Some((Instant::now(), fault.clone()));
         Err(fault.into())

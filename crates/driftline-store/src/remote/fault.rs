@@ -42,12 +42,12 @@ impl Fault {
     }
 
     pub(super) fn passing(self) -> Self {
-        Self { error: self.error.passing(), ..self }
+        Self { error: self.error.transient(), ..self }
     }
 
     pub(super) fn unreachable(server: &str, why: &str) -> Self {
         let remedy = "check the address, the network and any proxy, and run the command again";
-        Self::new(format!("{server} cannot be reached: {why}"), remedy).passing()
+        Self::new(format!("{server} cannot be reached: {why}"), remedy).transient()
     }
 
     /// The fault that `error` carries, or else its innermost cause.
@@ -85,7 +85,7 @@ impl Fault {
             ),
             (408 | 429 | 500 | 502..=504, ..)
             | (_, "ConditionalRequestConflict" | "OperationAborted" | "RequestTimeout", _) => {
-                Self::new(format!("the store is busy or failing ({said})"), "run the command again later").passing()
+                Self::new(format!("the store is busy or failing ({said})"), "run the command again later").transient()
             }
             _ => Self::new(format!("the store refused the request ({said})"), "check the URL and the store's settings"),
         }

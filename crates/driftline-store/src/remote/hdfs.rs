@@ -85,7 +85,7 @@ impl Cluster {
             let started = Instant::now();
             let outcome = self.once(limit, operation()).await;
             match outcome.as_ref().err().and_then(|error| cause_of::<Fault>(error)) {
-                Some(fault) if fault.error.is_passing() => self.outage.note(started, fault),
+                Some(fault) if fault.error.is_transient() => self.outage.note(started, fault),
                 _ => {
                     self.outage.end();
                     return outcome;
@@ -122,7 +122,7 @@ impl Cluster {
             let source = "part of the path is a file".into();
             return object_store::Error::NotFound { path: String::new(), source };
         } else if has(&["StandbyException", "SafeModeException", "RetriableException"]) {
-            Fault::new(format!("the name node is not serving: {said}"), "run the command again later").passing()
+            Fault::new(format!("the name node is not serving: {said}"), "run the command again later").transient()
         } else if has(&["GSSAPI", "SASL", "authentication is not enabled"]) {
             Fault::new(format!("the cluster did not accept the login: {said}"), "run `kinit`, and set HADOOP_CONF_DIR")
         } else if has(&["AccessControlException"]) {

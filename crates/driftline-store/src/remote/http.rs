@@ -92,7 +92,7 @@ impl HttpService for Client {
         };
         // This kind is retried whatever the method. A repeated put-if-absent can find its own first
         // try in the way, which callers allow for.
-        Err(if fault.error.is_passing() { HttpError::new(HttpErrorKind::Request, fault) } else { last_word(fault) })
+        Err(if fault.error.is_transient() { HttpError::new(HttpErrorKind::Request, fault) } else { last_word(fault) })
     }
 }
 

@@ -217,7 +217,7 @@ impl ObjectStore for RemoteStore {
         }
         let get =
             |options: GetOptions| self.repeatable(SILENCE, move || self.inner.get_opts(location, options.clone()));
-        let is_refusal = |error: &Error| cause_of::<Fault>(error).is_some_and(|fault| !fault.error.is_passing());
+        let is_refusal = |error: &Error| cause_of::<Fault>(error).is_some_and(|fault| !fault.error.is_transient());
         let mut got = match get(options.clone()).await {
             // The answer to a HEAD has no body, and so gives no reason.
             Err(error) if options.head && is_refusal(&error) => {

@@ -73,7 +73,7 @@ async fn an_outage_is_a_passing_fault_and_leaves_no_file_with_a_gap() {
     let mut upload = file.store.put_multipart(&file.path).await.unwrap();
     proxy.refuse(true);
     let error = list(&place.url("drops"), &Filter::default()).await.unwrap_err();
-    assert!(error.is_passing() && error.to_string().contains("cannot be reached"), "{error}");
+    assert!(error.is_transient() && error.to_string().contains("cannot be reached"), "{error}");
     assert!(upload.put_part(vec![0; 9 << 20].into()).await.is_err());
     proxy.refuse(false);
     assert!(upload.complete().await.is_err() && place.names().await.is_empty());

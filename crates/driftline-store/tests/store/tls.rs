@@ -64,5 +64,5 @@ async fn a_web_identity_signs_in_only_to_a_server_that_is_trusted() {
     assert!(listed("s3://trusted", "ca.crt").await.unwrap().files.is_empty());
     let error = listed("s3://untrusted", "other-ca.crt").await.unwrap_err();
     let said = error.with_remedy();
-    assert!(!error.is_passing() && said.contains("is not trusted") && said.contains("AWS_CA_BUNDLE"), "{said}");
+    assert!(!error.is_transient() && said.contains("is not trusted") && said.contains("AWS_CA_BUNDLE"), "{said}");
 }

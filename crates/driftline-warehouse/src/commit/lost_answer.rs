@@ -24,7 +24,7 @@ pub(super) async fn settle(address: &Address, load: &Load<'_>, error: Error) -> 
         Ok(Ok(false)) => Err(error),
         _ => Err(Error::failed(format!("whether load {} was committed is not known: {error}", load.load_id()))
             .with_hint("`driftline history` lists it if it was; to run the command again loads nothing twice")
-            .may_have_committed()),
+            .commit_unknown()),
     }
 }
 
@@ -35,14 +35,14 @@ pub(super) async fn finish_swap(address: &Address, load: &Load<'_>, memory: &Mem
         Error::failed(format!("the new table has its rows, but has yet to take the old one's name: {error}"))
             .in_file(&load.books.table)
             .with_hint("the next load completes that")
-            .may_have_committed()
+            .commit_unknown()
     })
 }
 
 async fn reconnect(address: &Address, load: &Load<'_>) -> Result<Books> {
-    let mut connected = Err(Error::failed("no connection was tried").passing());
+    let mut connected = Err(Error::failed("no connection was tried").transient());
     for pause in PAUSES {
-        if connected.as_ref().is_err_and(Error::is_passing) {
+        if connected.as_ref().is_err_and(Error::is_transient) {
             tokio::time::sleep(pause).await;
             connected = connect_warehouse(address, false).await;
         }

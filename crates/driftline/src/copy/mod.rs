@@ -239,8 +239,8 @@ fn naming(table: &str, error: Error) -> Error {
         return error;
     }
     let mut named = Error::new(error.kind(), &error).in_file(table);
-    if error.has_perhaps_committed() {
-        named = named.may_have_committed();
+    if error.is_commit_unknown() {
+        named = named.commit_unknown();
     }
     error.hint().into_iter().fold(named, Error::with_hint)
 }
@@ -263,7 +263,7 @@ fn summed_up(tables: Vec<CopiedTable>) -> Copied {
     let kinds: Vec<ErrorKind> = tables.iter().filter_map(|table| Some(table.error.as_ref()?.kind())).collect();
     let error = kinds.iter().copied().max_by_key(|kind| kind.exit_code()).map(|highest| {
         let has_failed = status == Some(Status::Failed) && highest != ErrorKind::Cancelled;
-        let is_in_doubt = tables.iter().flat_map(|table| &table.error).any(Error::has_perhaps_committed);
+        let is_in_doubt = tables.iter().flat_map(|table| &table.error).any(Error::is_commit_unknown);
         let outcome = if is_in_doubt { "may not have been copied" } else { "were not copied, and are as they were" };
         let cause = format!("{} of {} table(s) {outcome}", kinds.len(), tables.len());
         Error::new(if has_failed { ErrorKind::Failed } else { highest }, cause)

@@ -15,13 +15,13 @@ pub(super) fn mark(columns: &mut [Column], stored: &Stored) {
     let earlier: HashSet<&str> =
         earlier_columns(stored).filter(|_| stored.keeps_rows).map(|column| column.name.as_str()).collect();
     for column in columns {
-        column.habits.is_of_second_dialect = !earlier.contains(column.name.as_str());
+        column.annotations.is_of_second_dialect = !earlier.contains(column.name.as_str());
     }
 }
 
 /// Those that the first release made. A later table lacks the mark only on a column that someone else added or altered.
 fn earlier_columns(stored: &Stored) -> impl Iterator<Item = &Column> {
-    let is_earlier = |column: &&Column| !column.habits.is_of_second_dialect;
+    let is_earlier = |column: &&Column| !column.annotations.is_of_second_dialect;
     let is_earlier_table = stored.columns.first().is_some_and(|first| is_earlier(&first));
     stored.columns.iter().filter(move |column| is_earlier_table && is_earlier(column))
 }
@@ -38,7 +38,7 @@ pub(crate) fn reconcile(contract: &Contract, stored: &mut Stored) -> Result<()> 
         let (expression, bound) = scope.compile(&sql.text, &table)?;
         let changes = scope.changes_in(&sql.text)?;
         scope.define(&column.name, &bound);
-        let has_values = |earlier: &&Column| earlier.name == column.name && !earlier.habits.untyped;
+        let has_values = |earlier: &&Column| earlier.name == column.name && !earlier.annotations.untyped;
         let Some(earlier) = earlier_columns(stored).find(has_values) else { continue };
         let result = Type::from_arrow(&expression.data_type);
         let shows =
@@ -48,7 +48,7 @@ pub(crate) fn reconcile(contract: &Contract, stored: &mut Stored) -> Result<()> 
             return Err(contract.fault(refusal(derivation, change)));
         }
         for freed in stored.columns.iter_mut().filter(|earlier| earlier.name == column.name) {
-            freed.habits.untyped = true;
+            freed.annotations.untyped = true;
         }
     }
     Ok(())

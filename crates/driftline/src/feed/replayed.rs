@@ -7,7 +7,7 @@ use arrow::array::{ArrayRef, Int64Array};
 use async_trait::async_trait;
 use driftline_contract::Contract;
 use driftline_core::ledger::KeptLayout;
-use driftline_core::source::{Decoded, Naming, Objection, Offer, Profile, ReadRequest, Screen, Source, Split};
+use driftline_core::source::{Decoded, Naming, Violation, Offer, Profile, ReadRequest, Screen, Source, Split};
 use driftline_core::{Error, KeptReject, ReadOptions, Result, Totals, Type};
 use driftline_formats::{Context, is_beyond_mending};
 use futures::stream::{self, BoxStream};
@@ -234,7 +234,7 @@ struct Renumbered {
 }
 
 impl Screen for Renumbered {
-    fn objections(&self, columns: &[ArrayRef], lines: &Int64Array, misfits: &[usize]) -> Result<Vec<Objection>> {
+    fn objections(&self, columns: &[ArrayRef], lines: &Int64Array, misfits: &[usize]) -> Result<Vec<Violation>> {
         self.screen.objections(columns, &self.lines.originals(lines), misfits)
     }
 }

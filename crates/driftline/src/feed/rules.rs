@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, AsArray, Int64Array};
 use arrow::datatypes::DataType;
 use driftline_contract::{Contract, Derivation, Sql};
-use driftline_core::source::{Objection, RowRule};
+use driftline_core::source::{Violation, RowRule};
 use driftline_core::{Error, Result, Type};
 
 use super::Conformed;
@@ -86,7 +86,7 @@ fn add_column(table: &mut Conformed, derivation: &Derivation, result: &DataType)
     if !derivation.is_typed {
         column.ty = Type::from_arrow(result);
     }
-    column.habits.curated = table.columns.iter().any(|other| other.habits.curated);
+    column.annotations.curated = table.columns.iter().any(|other| other.annotations.curated);
     let Some(place) = table.columns.iter().position(|known| known.name == column.name) else {
         table.columns.push(column);
         table.defaults.push(None);
@@ -94,7 +94,7 @@ fn add_column(table: &mut Conformed, derivation: &Derivation, result: &DataType)
     };
     let stored = &table.columns[place];
     let is_sent = table.sources.iter().any(|source| source.places.contains(&Some(place)));
-    if !stored.habits.untyped && !is_sent {
+    if !stored.annotations.untyped && !is_sent {
         let are_numbers = stored.ty.is_number() && column.ty.is_number();
         let kept = (are_numbers || stored.ty == Type::TEXT).then(|| stored.ty.clone());
         column.ty = stored.ty.widen_across_kinds(&column.ty).or(kept).ok_or_else(|| {
@@ -114,10 +114,10 @@ impl RowRule for Rule {
         &self.expression.places
     }
 
-    fn objections(&self, source: &str, values: &[ArrayRef], lines: &Int64Array) -> Result<Vec<Objection>> {
+    fn objections(&self, source: &str, values: &[ArrayRef], lines: &Int64Array) -> Result<Vec<Violation>> {
         let (mut found, mut first) = (Vec::new(), 0);
         for (rows, result) in self.expression.evaluate_in_pieces(self.derives.as_ref(), source, values, lines) {
-            let objection = |row: usize, reason| Objection { row: first + row, column: self.column.clone(), reason };
+            let objection = |row: usize, reason| Violation { row: first + row, column: self.column.clone(), reason };
             match result {
                 Ok(result) => {
                     let passes =

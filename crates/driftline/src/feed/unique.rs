@@ -10,7 +10,7 @@ use arrow::datatypes::Int64Type;
 use arrow::row::{RowConverter, SortField};
 use datafusion::functions_aggregate::expr_fn::count;
 use datafusion::logical_expr::{ident, lit};
-use driftline_core::source::{Objection, RowRule};
+use driftline_core::source::{Violation, RowRule};
 use driftline_core::{Result, audit};
 use futures::TryStreamExt;
 use serde::{Deserialize, Serialize};
@@ -143,7 +143,7 @@ impl RowRule for Unique {
         &self.repeats.place
     }
 
-    fn objections(&self, source: &str, values: &[ArrayRef], lines: &Int64Array) -> Result<Vec<Objection>> {
+    fn objections(&self, source: &str, values: &[ArrayRef], lines: &Int64Array) -> Result<Vec<Violation>> {
         let Repeats { column, firsts, sources, positions, has_steady_lines, .. } = &*self.repeats;
         let (mut found, position) = (Vec::new(), positions.get(source).copied().unwrap_or(0));
         for (row, key) in keys_of(&values[0])?.iter().enumerate().filter(|(row, _)| values[0].is_valid(*row)) {
@@ -152,7 +152,7 @@ impl RowRule for Unique {
             let is_taken = || !self.taken.lock().unwrap_or_else(PoisonError::into_inner).insert(key.as_ref().into());
             if origin > *first || (origin == *first && is_taken()) {
                 let place = sources.get(first.0).map(|file| format!("; it is first on line {} of {file}", first.1));
-                found.push(Objection {
+                found.push(Violation {
                     row,
                     column: column.clone(),
                     reason: format!("{REPEATS}{}", place.unwrap_or_default()),

@@ -109,7 +109,7 @@ fn note_error(report: &mut Report, error: &Error) {
 
 /// After a commit that failed. Where the rows may have landed, the report does not say that none did.
 fn take_back_counts(report: &mut Report, error: &Error) {
-    if !error.has_perhaps_committed() {
+    if !error.is_commit_unknown() {
         report.files.loaded = 0;
         report.rows = Default::default();
     }

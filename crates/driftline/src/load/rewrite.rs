@@ -196,7 +196,7 @@ pub(super) async fn unsafe_widenings(
     after: &[Column],
 ) -> Result<Vec<(String, Type)>> {
     let mut found = Vec::new();
-    for old in table.columns.iter().filter(|old| !old.habits.untyped && !table.files.live.is_empty()) {
+    for old in table.columns.iter().filter(|old| !old.annotations.untyped && !table.files.live.is_empty()) {
         let Some(new) = after.iter().find(|new| new.name == old.name && new.ty != Type::TEXT && !new.ty.holds(&old.ty))
         else {
             continue;

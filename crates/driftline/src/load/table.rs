@@ -34,7 +34,7 @@ impl Job {
         let (mut start, mut pauses) = (report.clone(), PAUSES.into_iter());
         loop {
             let result = self.try_table(table, copy, report).await;
-            let fault = result.as_ref().err().filter(|error| error.is_passing());
+            let fault = result.as_ref().err().filter(|error| error.is_transient());
             let (Some(fault), Some(pause), false) = (fault, pauses.next(), copy.is_hopeless.load(Ordering::Relaxed))
             else {
                 copy.is_hopeless.store(fault.is_some(), Ordering::Relaxed);

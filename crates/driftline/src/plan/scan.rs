@@ -13,7 +13,7 @@ use arrow::datatypes::{DataType, Field, Fields, Schema};
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties};
-use driftline_core::source::{Decoded, Objection, ReadRequest, RowRule, Screen, Split};
+use driftline_core::source::{Decoded, Violation, ReadRequest, RowRule, Screen, Split};
 use driftline_core::{Reject, Result, Type, audit};
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
@@ -190,10 +190,10 @@ struct RuleScreen {
 }
 
 impl Screen for RuleScreen {
-    fn objections(&self, columns: &[ArrayRef], lines: &Int64Array, misfits: &[usize]) -> Result<Vec<Objection>> {
+    fn objections(&self, columns: &[ArrayRef], lines: &Int64Array, misfits: &[usize]) -> Result<Vec<Violation>> {
         let decoded = |place: usize| self.arrays.get(&place).map(|index| &columns[*index]);
         let values = |place: &usize| self.scanner.column(*place, &self.source, &decoded, lines);
-        let mut objections: Vec<Objection> = Vec::new();
+        let mut objections: Vec<Violation> = Vec::new();
         for rule in &self.scanner.rules {
             let mut values = rule.columns().iter().map(values).collect::<Result<Vec<_>>>()?;
             // A rule that remembers values must not see those of rows that are rejects already.

@@ -84,7 +84,7 @@ impl Sink for Nowhere {
         Box::new(Self)
     }
 
-    fn terms(&self) -> Option<String> {
+    fn descriptor(&self) -> Option<String> {
         Some(String::new())
     }
 }

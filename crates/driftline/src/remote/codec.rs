@@ -81,7 +81,7 @@ pub fn decode_function(name: &str, bytes: &[u8]) -> Option<ScalarUDF> {
 /// A scheduler passes errors on as text, and quotes that again and again. Only an I/O error is tried again.
 pub(crate) fn to_executors_error(error: Error) -> DataFusionError {
     let text = format!("{error} ({ERROR_MARK}{})", to_hex(&serde_json::to_string(&error).unwrap_or_default()));
-    if error.is_passing() { std::io::Error::other(text).into() } else { DataFusionError::Execution(text) }
+    if error.is_transient() { std::io::Error::other(text).into() } else { DataFusionError::Execution(text) }
 }
 
 /// The error that an executor has put into this text.

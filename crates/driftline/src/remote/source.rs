@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use async_trait::async_trait;
 use datafusion::error::DataFusionError;
 use driftline_core::sections::SectionRule;
-use driftline_core::shipped::Shipped;
+use driftline_core::ipc::Ipc;
 use driftline_core::source::{Decoded, Profile, ReadPlan, ReadRequest, Source, Split};
 use driftline_core::{Error, ReadOptions, Result};
 use driftline_formats::Context;
@@ -49,12 +49,12 @@ pub(crate) struct Carried {
     origin: Origin,
     plan: Arc<ReadPlan>,
     places: Vec<Option<usize>>,
-    constants: Vec<(usize, Shipped)>,
+    constants: Vec<(usize, Ipc)>,
 }
 
 impl Carried {
     pub(crate) fn of(source: &ScanSource) -> Result<Option<Self>> {
-        let constants = source.constants.iter().map(|(place, value)| Ok((*place, Shipped::of_array(value)?)));
+        let constants = source.constants.iter().map(|(place, value)| Ok((*place, Ipc::of_array(value)?)));
         let (constants, plan, places) = (constants.collect::<Result<_>>()?, source.plan.clone(), source.places.clone());
         Ok(source.origin.clone().map(|origin| Self { origin, plan, places, constants }))
     }

@@ -7,7 +7,7 @@ use datafusion::physical_plan::ExecutionPlan;
 use driftline_contract::Contract;
 use driftline_core::Result;
 use driftline_core::sections::SectionRule;
-use driftline_core::shipped::Shipped;
+use driftline_core::ipc::Ipc;
 use driftline_formats::Context;
 use serde::{Deserialize, Serialize};
 
@@ -92,8 +92,8 @@ impl Recipe {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct ScanTerms {
     recipe: Recipe,
-    columns: Shipped,
-    defaults: Vec<Option<Shipped>>,
+    columns: Ipc,
+    defaults: Vec<Option<Ipc>>,
     repeats: Vec<Arc<Repeats>>,
     outputs: Vec<Output>,
 }
@@ -107,10 +107,10 @@ impl ScanTerms {
                 && table.sources.iter().all(|source| source.origin.is_some())
         };
         let Some(recipe) = table.recipe.as_ref().filter(can_travel) else { return Ok(None) };
-        let defaults = table.defaults.iter().map(|default| default.as_ref().map(Shipped::of_array).transpose());
+        let defaults = table.defaults.iter().map(|default| default.as_ref().map(Ipc::of_array).transpose());
         Ok(Some(Self {
             recipe: recipe.clone(),
-            columns: Shipped::of_columns(&table.columns),
+            columns: Ipc::of_columns(&table.columns),
             defaults: defaults.collect::<Result<_>>()?,
             repeats: table.repeats.clone(),
             outputs: outputs.into(),

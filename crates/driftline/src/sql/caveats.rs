@@ -15,7 +15,7 @@ pub(super) fn refuse_half_of_a_column(usage: &Usage, tables: &[Table], options: 
     }
     for (schema, used) in &usage.tables {
         for column in used.iter().map(|position| Column::from_field(schema.field(*position))) {
-            for partner in &column.habits.renamed {
+            for partner in &column.annotations.renamed {
                 let Ok(other) = schema.index_of(&partner.name) else { continue };
                 // A `*` brings both, but does not make up for a filter that names one.
                 let comes_along = used.contains(&other) && !usage.named.contains(&column.name);

@@ -77,7 +77,7 @@ impl<'a> Table<'a> {
     fn push(&mut self, slot: Slot<'a>) -> usize {
         let place = self.slots.len();
         self.names.insert(slot.column.name.clone());
-        self.aliases.push(slot.column.habits.unit_header.iter().cloned().collect());
+        self.aliases.push(slot.column.annotations.unit_header.iter().cloned().collect());
         self.slots.push(slot);
         self.index(place);
         place
@@ -111,11 +111,11 @@ impl<'a> Table<'a> {
             column.original_name = header.into();
             *has_header = true;
             self.index(slot);
-        } else if column.habits.unit_header.is_none()
+        } else if column.annotations.unit_header.is_none()
             && !units(header).is_empty()
             && units(&column.original_name).is_empty()
         {
-            column.habits.unit_header = Some(header.into());
+            column.annotations.unit_header = Some(header.into());
             self.add_alias(slot, header);
         }
     }
@@ -131,8 +131,8 @@ impl<'a> Table<'a> {
             _ => Column::new(name, Type::TEXT),
         };
         column.name = first_free(name, |name| self.names.contains(name));
-        (column.original_name, column.nullable, column.habits.measured) = (source.header.clone(), true, false);
-        column.habits.renamed.clear();
+        (column.original_name, column.nullable, column.annotations.measured) = (source.header.clone(), true, false);
+        column.annotations.renamed.clear();
         self.push(Slot { column, rule: None, stored: false, has_header: true })
     }
 

@@ -61,7 +61,7 @@ async fn failure(
     }
     warehouse.rollback().await?;
     match failed {
-        Some((_, error)) if error.is_passing() => Err(error),
+        Some((_, error)) if error.is_transient() => Err(error),
         Some((Some(view), error)) => Ok(Some(format!("the view {view} could not be made again: {error}"))),
         Some((None, error)) => Ok(Some(format!("its checks, default, identity or indexes do not allow it: {error}"))),
         None => Ok(None),

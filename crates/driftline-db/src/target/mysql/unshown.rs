@@ -85,7 +85,7 @@ impl Probe<'_> {
         let Self { mysql, table, column, .. } = self;
         let probe = table.beside(PROBE);
         match mysql.execute(&format!("create temporary table {probe} select {column} from {table} limit 0")).await {
-            Err(error) if !error.is_passing() => return Ok(Vec::new()),
+            Err(error) if !error.is_transient() => return Ok(Vec::new()),
             created => created?,
         };
         mysql.execute(&format!("insert into {probe} ({column}) {rows}")).await?;

@@ -66,7 +66,7 @@ async fn send(http: &Http, request: impl Fn() -> RequestBuilder) -> Result<Answe
     serde_json::from_slice(&http.send(attempt).await?).map_err(|error| {
         Error::failed(format!("the answer is not one of Snowflake's: {error}"))
             .with_hint("check the account's name and the network")
-            .passing()
+            .transient()
     })
 }
 

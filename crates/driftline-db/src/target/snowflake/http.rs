@@ -44,7 +44,7 @@ impl Http {
             };
             match attempt.await {
                 Ok(body) => return Ok(body),
-                Err(error) if !is_passing(&error) || retries == MOST_RETRIES || Instant::now() >= deadline => {
+                Err(error) if !is_transient(&error) || retries == MOST_RETRIES || Instant::now() >= deadline => {
                     return Err(explain(error));
                 }
                 Err(_) => tokio::time::sleep(pause).await,
@@ -54,21 +54,21 @@ impl Http {
     }
 }
 
-fn is_passing(error: &reqwest::Error) -> bool {
+fn is_transient(error: &reqwest::Error) -> bool {
     let is_busy = |status| [StatusCode::TOO_MANY_REQUESTS, StatusCode::REQUEST_TIMEOUT].contains(&status);
     error.status().map_or(!error.is_builder(), |status| status.is_server_error() || is_busy(status))
 }
 
 /// A URL may be signed, so none is quoted.
 fn explain(error: reqwest::Error) -> Error {
-    let is_passing = is_passing(&error);
+    let is_transient = is_transient(&error);
     let hint = match error.status() {
-        Some(_) if is_passing => "the service is busy or failing: run the command again later",
+        Some(_) if is_transient => "the service is busy or failing: run the command again later",
         None if error.is_timeout() => "check the network, or raise timeout=SECONDS in the URL",
         _ => "check the account's name and the network",
     };
     let error = error.without_url();
     let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |cause| cause.source());
     let error = Error::failed(format!("Snowflake did not answer: {}", causes.last().unwrap_or(&error))).with_hint(hint);
-    if is_passing { error.passing() } else { error }
+    if is_transient { error.transient() } else { error }
 }

@@ -56,7 +56,7 @@ impl Shared {
             let outcome;
             (outcome, session, work) = blocking::run(move || Ok((work(&mut session), session, work))).await?;
             match outcome {
-                Err(error) if error.is_passing() && since.elapsed() < PATIENCE => tokio::time::sleep(PAUSE).await,
+                Err(error) if error.is_transient() && since.elapsed() < PATIENCE => tokio::time::sleep(PAUSE).await,
                 outcome => return outcome.map_err(|error| error.in_file(&self.address)),
             }
             let stamps = Some(["", "-wal", "-journal"].map(|suffix| stamp(&beside(&self.path, suffix))));
@@ -107,7 +107,7 @@ impl Session {
     }
 
     fn fail(&mut self, error: &Error) -> Error {
-        let lasting = if error.is_passing() { Error::failed(error) } else { error.clone() };
+        let lasting = if error.is_transient() { Error::failed(error) } else { error.clone() };
         self.failure.get_or_insert(lasting).clone()
     }
 

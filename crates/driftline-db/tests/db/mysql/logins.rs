@@ -22,7 +22,7 @@ async fn a_refusal_names_its_cause_and_no_password(db: TestDatabase) {
     let proxy = Proxy::to(db.port());
     proxy.refuse(true);
     let unreachable = url.replace(&format!(":{}/", db.port()), &format!(":{}/", proxy.port()));
-    for (url, table, cause, kind, is_passing) in [
+    for (url, table, cause, kind, is_transient) in [
         (db.url_as(&user, "hush"), "t", "check the user and the password", ErrorKind::Failed, false),
         (url, "staff", "GRANT SELECT on the whole table", ErrorKind::Failed, false),
         (db.url().replace(name, "missing"), "t", "Unknown database 'missing'", ErrorKind::WrongCall, false),
@@ -31,7 +31,7 @@ async fn a_refusal_names_its_cause_and_no_password(db: TestDatabase) {
         let error = read_table(&url, table).await.unwrap_err();
         let message = error.with_remedy();
         assert!(message.contains(cause) && message.contains("127.0.0.1") && !message.contains(":hu"), "{message}");
-        assert_eq!((error.kind(), error.is_passing()), (kind, is_passing), "{message}");
+        assert_eq!((error.kind(), error.is_transient()), (kind, is_transient), "{message}");
     }
 }
 

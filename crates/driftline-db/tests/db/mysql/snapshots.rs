@@ -93,7 +93,7 @@ async fn a_lost_connection_is_a_passing_fault(db: TestDatabase) {
     let table = open(&source, "t").await.unwrap();
     proxy.cut_after(200_000);
     let error = read(&table, &everything(&table)).await.unwrap_err();
-    assert!(error.is_passing() && error.to_string().contains("the connection was lost"), "{error}");
+    assert!(error.is_transient() && error.to_string().contains("the connection was lost"), "{error}");
     proxy.cut_all();
     let table = open(&source, "t").await.unwrap();
     assert_eq!(read(&table, &everything(&table)).await.unwrap().rows.len(), 5000);

@@ -92,7 +92,7 @@ async fn values_settle_times_and_wide_decimals(db: TestDatabase) {
     assert_eq!(found.types(), ["string", "string", "time", "decimal(6,3)", "string"]);
     let first = format!(r#""838:59:59"|"-00:00:00.5"|null|-120.250|"{huge}""#);
     assert_eq!(found.rows, [&first, r#""01:00:00"|"02:00:00.0"|null|0.125|"10""#]);
-    assert!(found.columns[2].habits.untyped);
+    assert!(found.columns[2].annotations.untyped);
     assert_eq!(found.warnings.len(), 3);
     assert_eq!(found.warnings[0], "column `span` holds `838:59:59`, which is no time of day, so it is string");
 }

@@ -114,7 +114,7 @@ async fn a_connection_lost_midway_is_a_passing_fault() {
     let table = open(&connect(&url).await.unwrap(), "t").await.unwrap();
     proxy.cut_after(300_000);
     let error = read(&table, &everything(&table)).await.unwrap_err();
-    assert!(error.is_passing(), "{error}");
+    assert!(error.is_transient(), "{error}");
 }
 
 #[tokio::test]

@@ -118,7 +118,7 @@ async fn the_catalogue_is_read() {
     let describe = async |name| {
         let table = open(&source, name).await.unwrap();
         let facts = table.columns().iter().map(|it| {
-            let flags = [(it.key, " key"), (!it.nullable, " required"), (it.habits.measured, " measured")];
+            let flags = [(it.key, " key"), (!it.nullable, " required"), (it.annotations.measured, " measured")];
             let flags: String = flags.iter().filter(|(is, _)| *is).map(|(_, flag)| *flag).collect();
             format!("{} {}{flags}{}", it.name, it.ty, it.default.as_ref().map_or(String::new(), |it| format!(" ={it}")))
         });

@@ -70,7 +70,7 @@ async fn every_value_has_a_say() {
 #[tokio::test]
 async fn a_column_of_nulls_is_untyped() {
     let found = read_values("numeric(5,2)", "(null)").await;
-    assert_eq!((found.types().concat().as_str(), found.columns[0].habits.untyped), ("decimal(5,2)", true));
+    assert_eq!((found.types().concat().as_str(), found.columns[0].annotations.untyped), ("decimal(5,2)", true));
 }
 
 #[tokio::test]

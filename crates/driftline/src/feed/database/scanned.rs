@@ -20,7 +20,7 @@ impl Scanned {
         let Some(incremental) = incremental.filter(|incremental| incremental.since.is_some()) else {
             return Self::with(table, all).await;
         };
-        let is_measured = all.columns.iter().any(|at| table.columns()[*at].habits.measured);
+        let is_measured = all.columns.iter().any(|at| table.columns()[*at].annotations.measured);
         let earlier_types = match incremental.earlier_types() {
             None if is_measured => Self::with(table, all).await?.measured,
             recorded => recorded.cloned().unwrap_or_default(),
@@ -36,7 +36,7 @@ impl Scanned {
 
     async fn with(table: &dyn Table, selection: &Selection) -> Result<Self> {
         let scan = table.scan(selection).await?;
-        let is_settled = |column: &&Column| column.habits.measured && !column.habits.untyped;
+        let is_settled = |column: &&Column| column.annotations.measured && !column.annotations.untyped;
         let mut measured = selection.earlier_types.clone();
         measured
             .extend(scan.columns().iter().filter(is_settled).map(|column| (column.name.clone(), column.ty.clone())));

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use driftline_core::shipped::Shipped;
+use driftline_core::ipc::Ipc;
 use driftline_core::source::{Decoded, Profile, ReadRequest, Source, Split};
 use driftline_core::{Error, Result};
 use driftline_db::SharedScan;
@@ -16,7 +16,7 @@ use super::source::Decoder;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct SharedTable {
     pub(super) name: String,
-    pub(super) columns: Shipped,
+    pub(super) columns: Ipc,
     pub(super) hashes: bool,
     pub(super) scan: SharedScan,
 }

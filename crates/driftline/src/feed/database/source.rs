@@ -8,7 +8,7 @@ use arrow::array::{Array, ArrayRef, Int64Array, StructArray};
 use arrow::datatypes::Field;
 use async_trait::async_trait;
 use driftline_core::ledger::Cursor;
-use driftline_core::shipped::Shipped;
+use driftline_core::ipc::Ipc;
 use driftline_core::source::{Decoded, Offer, Profile, ReadRequest, Source, SourceColumn, Split};
 use driftline_core::{Column, Error, Result, Type};
 use driftline_db::{Chunk, Narrowing, Selection, Table};
@@ -94,7 +94,7 @@ impl TableSource {
         let Decoder { name, columns, reading, .. } = &*self.decoder;
         let scan =
             self.scan.get()?.0.scan.share().filter(|_| !reading.incremental.iter().any(Incremental::goes_by_values))?;
-        Some(SharedTable { name: name.clone(), columns: Shipped::of_columns(columns), hashes: reading.hashes, scan })
+        Some(SharedTable { name: name.clone(), columns: Ipc::of_columns(columns), hashes: reading.hashes, scan })
     }
 
     pub(crate) fn is_preview(&self) -> bool {
@@ -156,7 +156,7 @@ impl Source for TableSource {
 
     fn discover(&self) -> Option<Profile> {
         Some(outline(self.decoder.columns.iter().cloned().map(|mut column| {
-            column.habits.untyped |= column.habits.measured && matches!(column.ty, Type::Decimal(..) | Type::TEXT);
+            column.annotations.untyped |= column.annotations.measured && matches!(column.ty, Type::Decimal(..) | Type::TEXT);
             column
         })))
     }
@@ -168,10 +168,10 @@ impl Source for TableSource {
         let (Scanned { scan, .. }, _) = self.scan.get_or_try_init(|| self.begin_scan()).await?;
         let settle = |(scanned, listed): (&Column, &Column)| {
             let mut column = listed.clone();
-            column.habits.untyped = scanned.habits.untyped;
+            column.annotations.untyped = scanned.annotations.untyped;
             // Where the values keep to the declared type, it stands as declared.
-            column.habits.measured &= scanned.ty != listed.ty;
-            column.ty = if scanned.habits.untyped { &listed.ty } else { &scanned.ty }.clone();
+            column.annotations.measured &= scanned.ty != listed.ty;
+            column.ty = if scanned.annotations.untyped { &listed.ty } else { &scanned.ty }.clone();
             column
         };
         // Only reading counts the rows, so no split is ever passed over.

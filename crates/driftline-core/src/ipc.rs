@@ -12,9 +12,9 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 use crate::{Column, Result, arrow_schema};
 
 #[derive(Clone, Debug)]
-pub struct Shipped(RecordBatch);
+pub struct Ipc(RecordBatch);
 
-impl Shipped {
+impl Ipc {
     pub fn of_schema(schema: SchemaRef) -> Self {
         Self(RecordBatch::new_empty(schema))
     }
@@ -40,7 +40,7 @@ impl Shipped {
     }
 }
 
-impl Serialize for Shipped {
+impl Serialize for Ipc {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let bytes = || -> Result<Vec<u8>, ArrowError> {
             let mut writer = StreamWriter::try_new(Vec::new(), self.0.schema_ref())?;
@@ -51,7 +51,7 @@ impl Serialize for Shipped {
     }
 }
 
-impl<'de> Deserialize<'de> for Shipped {
+impl<'de> Deserialize<'de> for Ipc {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let bytes = Vec::<u8>::deserialize(deserializer)?;
         let batch = StreamReader::try_new(&bytes[..], None).and_then(|mut batches| batches.next().transpose());

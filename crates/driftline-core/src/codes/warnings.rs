@@ -1,0 +1,40 @@
+//! The codes of warnings.
+
+use super::codes;
+
+codes! {
+    /// Which warning it is.
+    WarningCode {
+        MoreWarnings = "more_warnings", "There are more warnings than are shown.";
+        NothingToRead = "nothing_to_read", "A source, or a file in it, holds nothing to read.";
+        FilesWaiting = "files_waiting", "Files are too young, and are left for the next run.";
+        FileOfLakeTable = "file_of_lake_table", "A file inside a lake table is read on its own, with rows that may have been replaced.";
+        DuplicateSkipped = "duplicate_skipped", "A file was skipped, as its content has been loaded.";
+        UnendedFile = "unended_file", "A file lacks the final line end that its feed has always had.";
+        RowsPadded = "rows_padded", "Short rows were padded with nulls.";
+        RowsLeftOut = "rows_left_out", "A query left rejects out.";
+        RememberedSettings = "remembered_settings", "Files were read with settings that the target remembers.";
+        TableRewritten = "table_rewritten", "A new type made the load write the stored files again.";
+        RefusalNotKept = "refusal_not_kept", "A refusal and its rejects could not be stored.";
+        NotReplayable = "not_replayable", "Some rejects cannot be read again.";
+        ReplayOrder = "replay_order", "A replayed row may take the place of a later one.";
+        Retried = "retried", "A table was tried again after a transient failure.";
+        CursorWindow = "cursor_window", "A cursor misses rows that commit later than its look-back.";
+        CursorUnusable = "cursor_unusable", "A table cannot follow the cursor, so all of it is read.";
+        ValuesReplaced = "values_replaced", "Values that their column cannot hold became null or a stand-in.";
+        NothingMatched = "nothing_matched", "A pattern or a contract of a copy matches no table.";
+        CopyResumed = "copy_resumed", "Says what a resumed copy passes over, or that it cannot be resumed.";
+        AlertNotSent = "alert_not_sent", "An alert could not be sent, or not be remembered as sent.";
+        ContractAdvice = "contract_advice", "A contract is valid, but needs a look.";
+        RanLocally = "ran_locally", "A part of the work cannot run on a cluster.";
+
+        FileLeftOut = "file_left_out", "A file, a sheet or a member of an archive is not data, and was left out.";
+        RowsSetAside = "rows_set_aside", "A title, a total or notes were set aside.";
+        LayoutAssumed = "layout_assumed", "Something about a file's header, rows or encoding was assumed.";
+
+        ValuesAssumed = "values_assumed", "Null markers, a currency sign or two-digit years were read in the usual way.";
+        ReadAsText = "read_as_text", "A column is text, though most of its values look like something else.";
+
+        SourceCaveat = "source_caveat", "A database cannot promise all that a read of it usually does.";
+    }
+}
