@@ -2,6 +2,9 @@
 //!
 //! This crate is internal: the supported API is the `driftline` crate.
 
+// ODBC and Snowflake share code with the other systems. A build with both finds what is dead.
+#![cfg_attr(not(all(feature = "odbc", feature = "snowflake")), allow(dead_code))]
+
 mod address;
 mod blocking;
 mod database;
@@ -9,6 +12,7 @@ mod literal;
 mod measure;
 mod mysql;
 mod narrowing;
+#[cfg(feature = "odbc")]
 mod odbc;
 mod oddity;
 mod pool;
@@ -22,7 +26,7 @@ use std::sync::Arc;
 
 pub use address::{Address, System, without_password};
 pub use database::{Chunk, CursorValue, Database, Heir, Listed, Relation, Scan, Selection, Since, Table};
-use driftline_core::{Error, Result};
+use driftline_core::{Error, ErrorCode, Result};
 pub use literal::{Literal, Unit, survives_as_double};
 pub use narrowing::{Comparison, Constant, Filter, Narrowing, Test};
 pub use oddity::{Oddity, Outcome};
@@ -38,10 +42,15 @@ pub async fn connect(address: &Address, connections: usize) -> Result<Arc<dyn Da
         System::Postgres => postgres::connect(address, connections).await,
         System::MySql => mysql::connect(address, connections).await,
         System::Sqlite => sqlite::connect(address, connections).await,
+        #[cfg(feature = "odbc")]
         System::Odbc => odbc::connect(address, connections).await,
-        System::Snowflake | System::Redshift => Err(Error::wrong_call("this system can be loaded, but not read from")
-            .in_file(address)
-            .with_hint("read it through its ODBC driver, with odbc:…")),
+        #[cfg(not(feature = "odbc"))]
+        System::Odbc => Err(missing_feature(address, "odbc")),
+        System::Snowflake | System::Redshift => {
+            Err(Error::new(ErrorCode::InvalidAddress, "this system can be loaded, but not read from")
+                .in_file(address)
+                .with_hint("read it through its ODBC driver, with odbc:…"))
+        }
     }
 }
 
@@ -51,8 +60,22 @@ pub async fn connect_warehouse(address: &Address, is_dry: bool) -> Result<Arc<dy
         System::Postgres => target::postgres::connect(address).await,
         System::MySql => target::mysql::connect(address).await,
         System::Sqlite => target::sqlite::connect(address, is_dry).await,
+        #[cfg(feature = "odbc")]
         System::Odbc => target::odbc::connect(address).await,
+        #[cfg(not(feature = "odbc"))]
+        System::Odbc => Err(missing_feature(address, "odbc")),
+        #[cfg(feature = "snowflake")]
         System::Snowflake => target::snowflake::connect(address).await,
+        #[cfg(not(feature = "snowflake"))]
+        System::Snowflake => Err(missing_feature(address, "snowflake")),
         System::Redshift => target::redshift::connect(address).await,
     }
+}
+
+#[cfg(not(all(feature = "odbc", feature = "snowflake")))]
+fn missing_feature(address: &Address, feature: &str) -> Error {
+    Error::new(ErrorCode::MissingFeature, format!("this build of Driftline lacks the feature `{feature}`"))
+        .in_file(address)
+        .with_field("feature", feature)
+        .with_hint(format!("use a build with the Cargo feature `{feature}`, which is on by default"))
 }

@@ -102,7 +102,9 @@ fn refusal(ServerError { code, message, .. }: ServerError) -> Error {
         LOCK_WAIT_TIMEOUT | 1213 => error.with_hint("another session holds a lock on the table").transient(),
         // A shutdown, a fault in the network, a KILL, and a session idle for too long.
         1053 | 1152 | 1158..=1161 | 1927 | 4031 => lost(error),
-        1317 | 1969 | 3024 => error.with_hint("the query was stopped on the server, by KILL or a time limit").transient(),
+        1317 | 1969 | 3024 => {
+            error.with_hint("the query was stopped on the server, by KILL or a time limit").transient()
+        }
         1412 => altered(error),
         1038 => error.with_hint("raise the server's sort_buffer_size, or sort by fewer long texts"),
         _ => error,

@@ -135,7 +135,8 @@ impl MySqlTable {
         fields: &[&Field],
         conditions: &[String],
     ) -> mysql_async::Result<Vec<String>> {
-        let measured: Vec<_> = columns.iter_mut().zip(fields).filter(|(column, _)| column.annotations.measured).collect();
+        let measured: Vec<_> =
+            columns.iter_mut().zip(fields).filter(|(column, _)| column.annotations.measured).collect();
         if measured.is_empty() {
             return Ok(Vec::new());
         }

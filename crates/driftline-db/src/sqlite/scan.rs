@@ -52,7 +52,8 @@ impl Table for SqliteTable {
         };
         let conditions: Vec<String> = selection.filter.iter().cloned().chain(since).collect();
         let names_of = |chosen: &[usize]| chosen.iter().map(|at| names[*at].clone()).collect::<Vec<_>>();
-        let measured: Vec<_> = selection.columns.iter().copied().filter(|at| columns[*at].annotations.measured).collect();
+        let measured: Vec<_> =
+            selection.columns.iter().copied().filter(|at| columns[*at].annotations.measured).collect();
         let mut seen: Vec<_> = measured.iter().map(|at| Seen::new(declared(&columns[*at]))).collect();
         if !measured.is_empty() {
             let select = select(&names_of(&measured), from, &conditions);

@@ -2,10 +2,12 @@
 
 pub(crate) mod alteration;
 pub(crate) mod mysql;
+#[cfg(feature = "odbc")]
 pub(crate) mod odbc;
 mod parquet_files;
 pub(crate) mod postgres;
 pub(crate) mod redshift;
+#[cfg(feature = "snowflake")]
 pub(crate) mod snowflake;
 mod spelling;
 pub(crate) mod sqlite;

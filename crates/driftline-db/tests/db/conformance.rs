@@ -90,7 +90,10 @@ conformance! {
     #[ignore = "needs scripts/test --heavy"]
     mysql8: mysql8, url;
     sqlite: sqlite, url;
+    #[cfg_attr(not(feature = "odbc"), ignore = "needs the feature `odbc`")]
     postgres_odbc: postgres, odbc;
+    #[cfg_attr(not(feature = "odbc"), ignore = "needs the feature `odbc`")]
     mariadb_odbc: mariadb, odbc;
+    #[cfg_attr(not(feature = "odbc"), ignore = "needs the feature `odbc`")]
     sqlite_odbc: sqlite, odbc;
 }

@@ -3,6 +3,7 @@
 
 mod conformance;
 mod mysql;
+#[cfg(feature = "odbc")]
 mod odbc;
 mod postgres;
 mod sqlite;

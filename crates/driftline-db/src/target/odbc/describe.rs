@@ -52,7 +52,8 @@ fn column(entry: Entry, dialect: Dialect) -> LiveColumn {
     let holds = match column.ty {
         // Oracle's NUMBER(38) is the one that Driftline itself declares for the largest whole numbers.
         Type::Decimal(..)
-            if column.annotations.measured && !matches!(described.data_type, DataType::Decimal { precision: 38, .. }) =>
+            if column.annotations.measured
+                && !matches!(described.data_type, DataType::Decimal { precision: 38, .. }) =>
         {
             UNSIZED
         }

@@ -2,7 +2,9 @@
 
 mod conformance;
 mod mysql;
+#[cfg(feature = "odbc")]
 mod odbc;
 mod postgres;
+#[cfg(feature = "snowflake")]
 mod snowflake;
 mod sqlite;
