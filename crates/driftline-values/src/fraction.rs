@@ -86,7 +86,9 @@ fn last_digits(text: &[u8], end: usize, count: usize) -> Option<u64> {
         let kept = !u64::MAX.unbounded_shr(8 * count.saturating_sub(back - 8) as u32);
         Some(load(text, end.checked_sub(back)?)? & kept)
     };
-    let (high, middle, low) = (word(24)?, word(16)?, word(8)?);
+    let high = word(24)?;
+    let middle = word(16)?;
+    let low = word(8)?;
     (non_digits(high) | non_digits(middle) | non_digits(low) | high << 8 == 0)
         .then(|| ((high >> 56) * POWERS_OF_TEN[8] + fold_digits(middle)) * POWERS_OF_TEN[8] + fold_digits(low))
 }
@@ -96,7 +98,8 @@ fn last_digits(text: &[u8], end: usize, count: usize) -> Option<u64> {
 #[inline(always)]
 fn nearest(digits: u64, places: usize) -> Option<(f64, bool)> {
     const MANTISSA: u64 = (1 << 52) - 1;
-    let ((five, ten), last_digit) = (POWERS[places], digits % 10);
+    let (five, ten) = POWERS[places];
+    let last_digit = digits % 10;
     // Rounded up to three times, so it may be the neighbour of the nearest.
     let guess = (digits.cast_signed() as f64 / ten).to_bits();
     let shift = (1075 - places as u64).checked_sub(guess >> 52).filter(|shift| (1..120).contains(shift))?;
@@ -105,7 +108,8 @@ fn nearest(digits: u64, places: usize) -> Option<(f64, bool)> {
         return None;
     }
     // Scaled so that all are whole: half the step from one float to the next, and half of one in the last place.
-    let (half_step, half_place) = (i128::from(five), 1_i128 << shift);
+    let half_step = i128::from(five);
+    let half_place = 1_i128 << shift;
     let error = 2 * ((i128::from(digits) << shift) - i128::from(guess & MANTISSA | 1 << 52) * half_step);
     let steps = i64::from(error > half_step) - i64::from(error < -half_step);
     let error = error - 2 * i128::from(steps) * half_step;

@@ -25,7 +25,8 @@ fn word_at(text: &[u8], at: u32) -> u64 {
 #[inline(always)]
 fn fold_digits(word: u64) -> u64 {
     let pairs = (word.wrapping_mul(10).wrapping_add(word >> 8)) & 0x00FF_00FF_00FF_00FF;
-    let (high, low) = ((pairs & 0xFFFF_FFFF) * (100 << 16 | 1), (pairs >> 32) * (100 << 16 | 1));
+    let high = (pairs & 0xFFFF_FFFF) * (100 << 16 | 1);
+    let low = (pairs >> 32) * (100 << 16 | 1);
     (high >> 16 & 0xFFFF) * 10_000 + (low >> 16 & 0xFFFF)
 }
 
@@ -60,7 +61,8 @@ impl NumberShape {
     /// Gives each number's digits, as if it had no mark. Without `LONG`, no span may be longer than eight bytes.
     #[inline(always)]
     pub(crate) fn parse<const LONG: bool>(self, text: &[u8], spans: &[Span], values: &mut [i64]) {
-        let (mut fronts, mut backs) = ([0; STRETCH], [0; STRETCH]);
+        let mut fronts = [0; STRETCH];
+        let mut backs = [0; STRETCH];
         for ((span, front), back) in spans.iter().zip(&mut fronts).zip(&mut backs) {
             *front = word_at(text, span.start);
             if LONG {
@@ -95,10 +97,13 @@ impl NumberShape {
 /// `YYYY-MM-DD`, as days since 1970.
 #[inline(always)]
 pub(crate) fn dates(text: &[u8], spans: &[Span], values: &mut [i64]) {
-    let (mut years, mut months, mut days) = ([0; STRETCH], [0; STRETCH], [0; STRETCH]);
+    let mut years = [0; STRETCH];
+    let mut months = [0; STRETCH];
+    let mut days = [0; STRETCH];
     for (((span, year), month), day) in spans.iter().zip(&mut years).zip(&mut months).zip(&mut days) {
         if let Some(&[a, b, c, d, e, f, g, h, i, j]) = text.get(span.start as usize..span.end as usize) {
-            (*year, *month) = (u32::from_le_bytes([a, b, c, d]), u32::from_le_bytes([e, f, g, h]));
+            *year = u32::from_le_bytes([a, b, c, d]);
+            *month = u32::from_le_bytes([e, f, g, h]);
             *day = u32::from(u16::from_le_bytes([i, j]));
         }
     }
@@ -114,7 +119,8 @@ pub(crate) fn dates(text: &[u8], spans: &[Span], values: &mut [i64]) {
 /// Takes the bytes `YYYY`, `-MM-` and `DD`.
 #[inline(always)]
 fn date_lane(year: u32, month: u32, day: u32) -> i32 {
-    let (year, month) = (year ^ u32::from_le_bytes(*b"0000"), month ^ u32::from_le_bytes(*b"-00-"));
+    let year = year ^ u32::from_le_bytes(*b"0000");
+    let month = month ^ u32::from_le_bytes(*b"-00-");
     let month_and_day = (month >> 8 & 0xFFFF) | (day ^ 0x3030) << 16;
     let past_nine = |word: u32| (word.wrapping_add(0x7676_7676) | word) & 0x8080_8080;
     let is_misspelled = past_nine(year) | past_nine(month_and_day) | (month & 0xFF00_00FF) != 0;
@@ -122,13 +128,15 @@ fn date_lane(year: u32, month: u32, day: u32) -> i32 {
         let both = word.wrapping_mul(10).wrapping_add(word >> 8);
         ((both & 0xFF).cast_signed(), (both >> 16 & 0xFF).cast_signed())
     };
-    let ((century, year_of_century), (month, day)) = (pairs(year), pairs(month_and_day));
+    let (century, year_of_century) = pairs(year);
+    let (month, day) = pairs(month_and_day);
     let is_leap = (if year_of_century == 0 { century } else { year_of_century }) & 3 == 0;
     let month_length = if month == 2 { 28 + i32::from(is_leap) } else { 30 + ((month + (month >> 3)) & 1) };
     let is_real = (year != 0) & (1..=12).contains(&month) & (day >= 1) & (day <= month_length);
     // Years that start in March have their leap day last.
     let is_early = i32::from(month < 3);
-    let (years, months) = (century * 100 + year_of_century - is_early, month + 12 * is_early);
+    let years = century * 100 + year_of_century - is_early;
+    let months = month + 12 * is_early;
     let centuries = century - (is_early & i32::from(year_of_century == 0));
     let days = years * 365 + (years >> 2) - centuries + (centuries >> 2) + ((979 * months - 2919) >> 5) + day;
     if is_real & !is_misspelled { days - 719_469 } else { i32::MIN }

@@ -214,7 +214,8 @@ impl Text<'_> {
         let mut ahead = Text(self.0);
         ahead.skip_spaces();
         if let Some(afternoon) = ahead.meridiem() {
-            (hour, self.0) = (hour_of_day(hour, afternoon)?, ahead.0);
+            hour = hour_of_day(hour, afternoon)?;
+            self.0 = ahead.0;
         }
         Some(micros_of_day(hour, minute, second)? + micros)
     }
@@ -285,7 +286,8 @@ impl Text<'_> {
         if separator == b'.' && short_year.is_some() && first_length + second_length < 4 {
             return None;
         }
-        let (dmy, mdy) = (epoch_day(year, second, first), epoch_day(year, first, second));
+        let dmy = epoch_day(year, second, first);
+        let mdy = epoch_day(year, first, second);
         let spelling = 2 * separator_index + usize::from(short_year.is_some());
         if dmy == mdy { dmy.map(Day::Certain) } else { Some(Day::ByOrder { spelling, dmy, mdy }) }
     }

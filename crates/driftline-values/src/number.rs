@@ -55,15 +55,22 @@ impl Number {
         let mut signs = 0;
         while !(rest.first()?.is_ascii_digit() && rest.last()?.is_ascii_digit()) {
             if let [b'(', inner @ .., b')'] = rest {
-                (self.negative, signs, rest) = (true, signs + 1, trim(inner));
+                self.negative = true;
+                signs += 1;
+                rest = trim(inner);
             } else if let Some((_, inner)) = strip_either_end(rest, &MINUS_SIGNS) {
-                (self.negative, signs, rest) = (true, signs + 1, inner);
+                self.negative = true;
+                signs += 1;
+                rest = inner;
             } else if let [b'+', inner @ ..] = rest {
-                (self.plus, signs, rest) = (true, signs + 1, inner);
+                self.plus = true;
+                signs += 1;
+                rest = inner;
             } else if let Some((sign, inner)) =
                 strip_either_end(rest, &CURRENCY_SIGNS).filter(|_| self.currency.is_none())
             {
-                (self.currency, rest) = (sign.chars().next(), trim(inner));
+                self.currency = sign.chars().next();
+                rest = trim(inner);
             } else {
                 break;
             }

@@ -40,7 +40,8 @@ impl Observer {
 
     /// As [`Self::observe`], with the scan of these same cells.
     pub fn observe_scanned(&mut self, cells: Cells, scan: &Scan, lines: &[u64]) {
-        let (rows, Cells { text, spans }) = (cells.spans.len() as u64, scan.filled_of(cells));
+        let rows = cells.spans.len() as u64;
+        let Cells { text, spans } = scan.filled_of(cells);
         let no_values_before = self.evidence.nulls + self.evidence.markers;
         self.evidence.nulls += rows - spans.len() as u64;
         let observe_at = |observer: &mut Self, at: usize| observer.observe_one(text, spans[at], lines[scan.row(at)]);
@@ -316,15 +317,18 @@ fn summarize(number: Number, so_far: &Numbers, float32: bool) -> Numbers {
     }
     if !so_far.lossy_float {
         let fidelity = number.fidelity::<f64>();
-        (summary.inexact_float, summary.lossy_float) = (fidelity != Fidelity::Exact, fidelity == Fidelity::Lossy);
+        summary.inexact_float = fidelity != Fidelity::Exact;
+        summary.lossy_float = fidelity == Fidelity::Lossy;
     }
     summary.lossy_float32 = float32 && !so_far.lossy_float32 && number.fidelity::<f32>() == Fidelity::Lossy;
-    let (whole_digits, needed_places) = (number.whole_digits(), number.needed_places());
+    let whole_digits = number.whole_digits();
+    let needed_places = number.needed_places();
     let room = u32::from(MAX_DECIMAL_DIGITS).checked_sub(whole_digits);
     let Some(room) = room.filter(|room| needed_places <= *room) else {
         return Numbers { past_decimal: true, ..summary };
     };
-    (summary.whole_digits, summary.needed_places) = (whole_digits as u8, needed_places as u8);
+    summary.whole_digits = whole_digits as u8;
+    summary.needed_places = needed_places as u8;
     summary.places = number.places.min(room) as u8;
     match number.scaled(0) {
         Some(whole) if i16::try_from(whole).is_ok() => summary.integer_bits = 16,

@@ -72,8 +72,15 @@ impl Pattern {
     pub(crate) fn parse(&self, value: &[u8], first_year: Option<u16>) -> Option<Moment> {
         let mut text = Text(value);
         let mut moment = Moment::default();
-        let (mut year, mut month, mut day, mut day_of_year) = (None, 1, 1, None);
-        let (mut hour, mut minute, mut second, mut micros, mut afternoon) = (None, 0, 0, 0, None);
+        let mut year = None;
+        let mut month = 1;
+        let mut day = 1;
+        let mut day_of_year = None;
+        let mut hour = None;
+        let mut minute = 0;
+        let mut second = 0;
+        let mut micros = 0;
+        let mut afternoon = None;
         for (index, item) in self.0.iter().enumerate() {
             let (letter, count) = match item {
                 Item::Literal(literal) if text.eat(literal) => continue,

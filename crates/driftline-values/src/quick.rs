@@ -72,7 +72,8 @@ fn short_number(text: &[u8], span: Span) -> Option<Bare> {
     let mut tail = last_eight;
     if odd != 0 {
         let below = odd.trailing_zeros() - 7;
-        (bare.mark, bare.places) = ((tail >> below) as u8 ^ b'0', 7 - below / 8);
+        bare.mark = (tail >> below) as u8 ^ b'0';
+        bare.places = 7 - below / 8;
         if odd & (odd - 1) != 0 || bare.places == 0 || !matches!(bare.mark, b'.' | b',') {
             return None;
         }
@@ -100,7 +101,9 @@ pub(crate) fn long_number(value: &[u8]) -> Option<Bare> {
         match byte {
             b'0'..=b'9' => bare.digits = bare.digits * 10 + u64::from(byte - b'0'),
             b'.' | b',' if bare.mark == 0 && index + 1 < body.len() => {
-                (bare.mark, bare.whole_digits, bare.places) = (*byte, index as u32, (body.len() - index - 1) as u32);
+                bare.mark = *byte;
+                bare.whole_digits = index as u32;
+                bare.places = (body.len() - index - 1) as u32;
             }
             _ => return None,
         }
@@ -132,17 +135,22 @@ pub(crate) fn date(text: &[u8], span: Span) -> Option<i32> {
 fn leading_date(text: &[u8], start: usize) -> Option<i32> {
     const DASH: u64 = (b'-' ^ b'0') as u64;
     const DAYS_BEFORE: [u32; 13] = [0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334, 365];
-    let (front, back) = (load(text, start)?, load(text, start + 2)?);
+    let front = load(text, start)?;
+    let back = load(text, start + 2)?;
     let digits = (front & 0xFFFF_FFFF) | ((front >> 8) & (0xFFFF << 32)) | (back & (0xFFFF << 48));
     if front & (0xFF << 56 | 0xFF << 32) != (DASH << 56 | DASH << 32) || non_digits(digits) != 0 {
         return None;
     }
     let pairs = digits.wrapping_mul(10 << 8 | 1) >> 8;
     let pair = |index: u32| u32::from((pairs >> (16 * index)) as u8);
-    let (century, year_of_century, month, day) = (pair(0), pair(1), pair(2) as usize, pair(3));
+    let century = pair(0);
+    let year_of_century = pair(1);
+    let month = pair(2) as usize;
+    let day = pair(3);
     let past_years = (century * 100 + year_of_century).checked_sub(1)?;
     let leap = (if year_of_century == 0 { century } else { year_of_century }) % 4 == 0;
-    let (before, through) = (*DAYS_BEFORE.get(month.wrapping_sub(1))?, *DAYS_BEFORE.get(month)?);
+    let before = *DAYS_BEFORE.get(month.wrapping_sub(1))?;
+    let through = *DAYS_BEFORE.get(month)?;
     if day.wrapping_sub(1) >= through - before + u32::from(leap & (month == 2)) {
         return None;
     }
@@ -215,7 +223,9 @@ static STARTS: [[u64; 256]; 3] = {
     let mut starts = [[NOT_A_LETTER; 256]; 3];
     let mut index = 0;
     while index < 3 * 256 * WORD_STARTS.len() {
-        let (word, place, byte) = (index / (3 * 256), index / 256 % 3, index as u8);
+        let word = index / (3 * 256);
+        let place = index / 256 % 3;
+        let byte = index as u8;
         let wanted = WORD_STARTS[word].as_bytes()[place];
         if byte.to_ascii_lowercase() == wanted || (wanted == b'?' && !byte.is_ascii_alphabetic()) {
             starts[place][byte as usize] |= 1 << word;

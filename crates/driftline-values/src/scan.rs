@@ -98,7 +98,8 @@ impl Filled {
         if count == spans.len() {
             return None;
         }
-        let (mut words, mut rows) = (Vec::with_capacity(spans.len().div_ceil(64)), Vec::with_capacity(count));
+        let mut words = Vec::with_capacity(spans.len().div_ceil(64));
+        let mut rows = Vec::with_capacity(count);
         for (stretch, first_row) in spans.chunks(64).zip((0..).step_by(64)) {
             let mut word = 0_u64;
             for (bit, span) in stretch.iter().enumerate() {
@@ -119,7 +120,8 @@ impl Alike {
     /// Tries the spelling of the first value on all.
     #[inline(always)]
     fn of(cells: Cells) -> Option<Self> {
-        let (text, first) = (cells.text, *cells.spans.first()?);
+        let text = cells.text;
+        let first = *cells.spans.first()?;
         if first.len() >= LEAST_FLOAT_BYTES && fraction(text, first).is_some() {
             Self::floats(cells)
         } else if let Some(bare) = quick::number(text, first) {
@@ -171,9 +173,11 @@ impl Alike {
                 }
             },
         )?;
-        let (mut least, mut greatest) = (0, 0);
+        let mut least = 0;
+        let mut greatest = 0;
         for value in &alike.values {
-            (least, greatest) = (least.min(*value), greatest.max(*value));
+            least = least.min(*value);
+            greatest = greatest.max(*value);
         }
         let digits = greatest.max(-least).cast_unsigned();
         let whole_digits = (digits / POWERS_OF_TEN[first.places as usize]).checked_ilog10().map_or(0, |log| log + 1);
@@ -213,7 +217,9 @@ impl Alike {
     /// Gives up once more than a quarter are odd.
     #[inline(always)]
     fn parsed(cells: Cells, sort: Sort, mut parse: impl FnMut(&[Span], &mut [i64])) -> Option<Self> {
-        let (mut values, mut odd, mut longest) = (vec![0; cells.spans.len()], Vec::new(), 0);
+        let mut values = vec![0; cells.spans.len()];
+        let mut odd = Vec::new();
+        let mut longest = 0;
         for (index, (spans, values)) in cells.spans.chunks(STRETCH).zip(values.chunks_mut(STRETCH)).enumerate() {
             parse(spans, values);
             if !values.iter().fold(false, |any, value| any | (*value == ODD)) {

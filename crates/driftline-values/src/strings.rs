@@ -24,7 +24,8 @@ pub(crate) fn concatenate(
         _ => in_blocks::<64>(cells, total),
     };
     if let Some(filled) = filled {
-        let (mut all, mut passed) = (vec![0; filled.valid.len() + 1], 0);
+        let mut all = vec![0; filled.valid.len() + 1];
+        let mut passed = 0;
         for (offset, is_filled) in all[1..].iter_mut().zip(filled.valid.inner()) {
             passed += usize::from(is_filled);
             *offset = offsets[passed];
@@ -38,9 +39,12 @@ pub(crate) fn concatenate(
 /// A value of up to `BLOCK` bytes is copied as one block, whose end the next value overwrites.
 #[inline(always)]
 fn in_blocks<const BLOCK: usize>(Cells { text, spans }: Cells, total: usize) -> (Vec<i32>, Vec<u8>) {
-    let (mut bytes, mut offsets, mut end) = (vec![0; total + BLOCK], vec![0; spans.len() + 1], 0);
+    let mut bytes = vec![0; total + BLOCK];
+    let mut offsets = vec![0; spans.len() + 1];
+    let mut end = 0;
     for (offset, span) in offsets[1..].iter_mut().zip(spans) {
-        let (start, length) = (span.start as usize, span.len());
+        let start = span.start as usize;
+        let length = span.len();
         match (text.get(start..start + BLOCK), bytes.get_mut(end..end + BLOCK)) {
             (Some(block), Some(room)) if length <= BLOCK => room.copy_from_slice(block),
             _ => copy_exactly(&mut bytes[end..end + length], span.of(text)),

@@ -4,7 +4,7 @@
 use arrow::array::Float64Array;
 use driftline_core::evidence::{Conventions, Evidence};
 use driftline_core::source::Reading;
-use driftline_core::{DateOrder, DecimalMark, Type};
+use driftline_core::{DateOrder, DecimalMark, ErrorCode, RejectCode, Type};
 use driftline_values::{Cells, Decoder, Observer, OwnedCells, Path};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -55,6 +55,20 @@ fn full_width_digits_are_digits() {
     let decoder = Decoder::new(&Reading::new("c", Type::Float64), Path::Fast).unwrap();
     let decoded = decoder.decode(cells.cells(), &mut Vec::new()).unwrap();
     assert_eq!(decoded.as_ref(), &Float64Array::from(vec![1200.5, -3.0]));
+}
+
+#[test]
+fn only_a_year_of_either_century_fails_a_patterned_column() {
+    let reading = Reading { pattern: Some("ddMMyy".into()), required: true, ..Reading::new("born", Type::Date) };
+    let decode = |values: [&str; 3]| -> driftline_core::Result<Vec<RejectCode>> {
+        let mut misfits = Vec::new();
+        Decoder::new(&reading, Path::Fast)?.decode(OwnedCells::from_iter(values).cells(), &mut misfits)?;
+        Ok(misfits.iter().map(|misfit| misfit.code).collect())
+    };
+    assert_eq!(decode(["", "soon", "010231"]), Ok(vec![RejectCode::MissingValue, RejectCode::InvalidValue]));
+    let error = decode(["", "soon", " 010255"]).unwrap_err();
+    assert_eq!(error.code(), ErrorCode::AmbiguousValues);
+    assert!(error.to_string().contains("010255") && error.hint().unwrap().starts_with("give first_year,"));
 }
 
 proptest! {

@@ -29,7 +29,8 @@ pub(super) fn list(array: &ArrayRef, item: &Type, misfits: &mut Vec<Misfit>) -> 
 /// The offsets and items of a list array, without the items of the array that it is a slice of.
 pub(super) fn own_items(array: &ArrayRef) -> (OffsetBuffer<i32>, ArrayRef) {
     let lists = array.as_list::<i32>();
-    let (first, last) = (lists.value_offsets()[0] as usize, lists.value_offsets()[lists.len()] as usize);
+    let first = lists.value_offsets()[0] as usize;
+    let last = lists.value_offsets()[lists.len()] as usize;
     (OffsetBuffer::from_lengths(lists.offsets().lengths()), lists.values().slice(first, last - first))
 }
 
@@ -77,28 +78,4 @@ pub(super) fn structure(array: &ArrayRef, fields: &[(String, Type)], misfits: &m
     }
     let fields: Fields = fields.iter().map(|(name, ty)| Field::new(name, ty.to_arrow(), true)).collect();
     Ok(Arc::new(StructArray::try_new_with_length(fields, columns, array.nulls().cloned(), array.len())?))
-}
-
-impl Misfit {
-    /// An item's misfit as that of its list.
-    #[must_use]
-    pub fn of_list(self, offsets: &[i32]) -> Self {
-        Self { row: offsets.partition_point(|start| *start as usize <= self.row) - 1, ..self }
-    }
-
-    /// A field's misfit as that of its struct.
-    #[must_use]
-    pub fn in_field(self, field: &str) -> Self {
-        Self { reason: format!("in `{field}`, {}", self.reason), ..self }
-    }
-
-    /// A column that is not nullable has a null.
-    pub fn null(row: usize) -> Self {
-        Self { row, reason: "the value is null, and the column is not nullable".into() }
-    }
-
-    /// A struct has a value in a field that its type lacks.
-    pub fn unknown_field(row: usize, field: &str) -> Self {
-        Self { row, reason: format!("the column's type has no field `{field}`") }
-    }
 }

@@ -37,7 +37,8 @@ fn scaled<T: ArrowPrimitiveType<Native: Into<i128>>>(
     to: &Type,
     misfits: &mut Vec<Misfit>,
 ) -> Option<ArrayRef> {
-    let (values, places) = (array.as_primitive::<T>(), u32::from(places.unsigned_abs()));
+    let values = array.as_primitive::<T>();
+    let places = u32::from(places.unsigned_abs());
     let wanted_places = to.digits().map_or(0, |(_, places)| places);
     let factor = 10_i128.pow(places.abs_diff(wanted_places));
     let rescale = |value: T::Native| match value.into() {

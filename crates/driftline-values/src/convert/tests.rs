@@ -6,7 +6,8 @@ use super::*;
 
 /// The converted values, with `!` for a misfit and nothing for a null.
 fn converted(array: impl Array + 'static, to: &str) -> String {
-    let (to, mut misfits) = (to.parse::<Type>().unwrap(), Vec::new());
+    let to = to.parse::<Type>().unwrap();
+    let mut misfits = Vec::new();
     let result = convert(&(Arc::new(array) as ArrayRef), &to, &mut misfits).unwrap();
     assert_eq!(*result.data_type(), to.to_arrow());
     assert!(misfits.iter().all(|misfit| result.is_null(misfit.row)));

@@ -50,7 +50,7 @@ pub(super) fn through_text(array: &ArrayRef, to: &Type, misfits: &mut Vec<Misfit
 
 pub(super) fn does_not_fit(array: &dyn Array, row: usize, to: &Type) -> Misfit {
     let value = array_value_to_string(array, row).unwrap_or_default();
-    Misfit { row, reason: format!("`{}` does not fit {to}", excerpt(value.as_bytes(), 60)) }
+    Misfit::new(row, format!("`{}` does not fit {to}", excerpt(value.as_bytes(), 60)))
 }
 
 /// Each value of an unpacked array as text.
@@ -60,7 +60,7 @@ pub(super) fn spell(array: &ArrayRef, misfits: &mut Vec<Misfit>) -> Result<Strin
         DataType::List(_) | DataType::Struct(_) => json_array(array, misfits),
         DataType::Binary => {
             let texts = array.as_binary::<i32>().iter().enumerate().map(|(row, bytes)| {
-                let not_text = || Misfit { row, reason: "the bytes are not UTF-8 text".into() };
+                let not_text = || Misfit::new(row, "the bytes are not UTF-8 text");
                 str::from_utf8(bytes?).map_err(|_| misfits.push(not_text())).ok()
             });
             Ok(texts.collect())
@@ -74,14 +74,16 @@ pub(super) fn spell(array: &ArrayRef, misfits: &mut Vec<Misfit>) -> Result<Strin
 
 /// A date past the calendar's end is a misfit, and is printed as the count that it is stored as.
 fn print(array: &ArrayRef, misfits: &mut Vec<Misfit>) -> Result<StringArray> {
-    let (formatter, nulls) = (ArrayFormatter::try_new(array, &FormatOptions::new())?, array.logical_nulls());
-    let (mut texts, mut text) = (StringBuilder::with_capacity(array.len(), 0), String::new());
+    let formatter = ArrayFormatter::try_new(array, &FormatOptions::new())?;
+    let nulls = array.logical_nulls();
+    let mut texts = StringBuilder::with_capacity(array.len(), 0);
+    let mut text = String::new();
     for row in 0..array.len() {
         text.clear();
         let is_valid = nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row));
         if is_valid && formatter.value(row).write(&mut text).is_err() {
             text = array_value_to_string(&moments::counts(&array.slice(row, 1))?, 0)?;
-            misfits.push(Misfit { row, reason: format!("`{text}` is out of range for {}", array.data_type()) });
+            misfits.push(Misfit::new(row, format!("`{text}` is out of range for {}", array.data_type())));
         }
         texts.append_option(is_valid.then_some(&text));
     }
@@ -102,7 +104,8 @@ pub fn json_texts(array: &ArrayRef, misfits: &mut Vec<Misfit>) -> Result<Vec<Opt
         |write: &dyn Fn(usize) -> String| (0..array.len()).map(|row| array.is_valid(row).then(|| write(row))).collect();
     Ok(match array.data_type() {
         DataType::List(_) => {
-            let ((offsets, items), mut found) = (nested::own_items(array), Vec::new());
+            let (offsets, items) = nested::own_items(array);
+            let mut found = Vec::new();
             let items = json_texts(&items, &mut found)?;
             misfits.extend(nested::of_lists(found, &offsets, array));
             where_valid(&|row| {

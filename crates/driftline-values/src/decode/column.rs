@@ -14,13 +14,13 @@ use arrow::datatypes::{
 use driftline_core::cpu::vectorized;
 use driftline_core::{DecimalMark, Result, Type};
 
-use super::{Decoder, Misfit, Parsed};
+use super::{Decoder, Parsed};
 use crate::cells::{Cells, Span, excerpt, tidy};
 use crate::fraction::fraction;
 use crate::quick::{self, Bare, POWERS_OF_TEN};
 use crate::scan::{Scan, Sort};
 use crate::words::{Word, word};
-use crate::{Path, strings};
+use crate::{Misfit, Path, strings};
 
 pub(super) struct Column<'a> {
     /// Without those that the scan found empty.
@@ -106,7 +106,8 @@ impl<'a> Column<'a> {
     }
 
     fn decimals(&mut self, precision: u32, scale: u32) -> ArrayRef {
-        let (decoder, mark) = (self.decoder, self.mark());
+        let decoder = self.decoder;
+        let mark = self.mark();
         let unit_of = |bare: Bare| {
             let unit = POWERS_OF_TEN.get(scale.checked_sub(bare.places)? as usize)?;
             let fits = ((bare.mark == mark) | (bare.places == 0)) & (bare.whole_digits + scale <= precision);
@@ -129,7 +130,8 @@ impl<'a> Column<'a> {
     }
 
     fn floats(&mut self) -> ArrayRef {
-        let (decoder, mark) = (self.decoder, self.mark());
+        let decoder = self.decoder;
+        let mark = self.mark();
         // Both sides of the division are exact, so it rounds once, to the nearest float.
         let divisor_of = |bare: Bare| {
             let exact = (bare.mark == mark || bare.places == 0) && bare.digits < POWERS_OF_TEN[f64::DIGITS as usize];
@@ -174,7 +176,9 @@ impl<'a> Column<'a> {
         quick: impl Fn(&[u8], Span) -> Option<T>,
         plain: impl Fn(&[u8]) -> Parsed<T>,
     ) -> Vec<T> {
-        let (Cells { text, spans }, scan, is_fast) = (self.cells, self.scan, self.decoder.path == Path::Fast);
+        let Cells { text, spans } = self.cells;
+        let scan = self.scan;
+        let is_fast = self.decoder.path == Path::Fast;
         let mut decode = |at: usize| {
             let found = if is_fast { quick(text, spans[at]) } else { None };
             found.or_else(|| self.slowly(at, &plain)).unwrap_or_default()
@@ -212,9 +216,11 @@ impl<'a> Column<'a> {
         vectorized(
             #[inline(always)]
             || {
-                let (mut shortest, mut longest) = (u32::MAX, 0);
+                let mut shortest = u32::MAX;
+                let mut longest = 0;
                 for span in spans {
-                    (shortest, longest) = (shortest.min(span.end - span.start), longest.max(span.end - span.start));
+                    shortest = shortest.min(span.end - span.start);
+                    longest = longest.max(span.end - span.start);
                 }
                 if shortest == 0 || longest as usize > unchecked_length {
                     for (at, span) in spans.iter().enumerate() {
@@ -242,7 +248,7 @@ impl<'a> Column<'a> {
     #[cold]
     fn misfit(&mut self, at: usize, why: &str) {
         let value = excerpt(self.cells.spans[at].of(self.cells.text), 60);
-        self.misfits.push(Misfit { row: self.scan.row(at), reason: format!("`{value}` {why}") });
+        self.misfits.push(Misfit::new(self.scan.row(at), format!("`{value}` {why}")));
         self.clear(at);
     }
 

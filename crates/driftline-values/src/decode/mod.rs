@@ -4,25 +4,21 @@ mod column;
 
 use arrow::array::ArrayRef;
 use driftline_core::source::Reading;
-use driftline_core::{Error, Result, Type};
+use driftline_core::{Error, ErrorCode, Opt, Result, Type};
 
 use self::column::Column;
-use crate::cells::{Cells, count_chars};
+use crate::cells::{Cells, count_chars, tidy};
 use crate::moment::{MICROS_PER_DAY, MICROS_PER_SECOND, Moment};
 use crate::number::{Fidelity, Float, Number};
 use crate::words::{Word, word};
-use crate::{Path, Pattern, Scan};
+use crate::{Misfit, Path, Pattern, Scan};
 
-/// Why a value with a two-digit year is not read, to follow the value in a sentence, and the remedy.
+/// Why a value with a two-digit year is not read, to follow the value in a sentence.
 pub const EITHER_CENTURY: &str = "has a two-digit year that could be of either century";
-pub const GIVE_FIRST_YEAR: &str = "give --first-year, the first of the hundred years that they fall in, such as 1930";
 
-/// A value that makes its row a reject.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Misfit {
-    /// Its position among the cells.
-    pub row: usize,
-    pub reason: String,
+/// The remedy for [`EITHER_CENTURY`].
+pub fn give_first_year() -> String {
+    format!("give {}, the first of the hundred years that they fall in, such as 1930", Opt::FirstYear)
 }
 
 /// Why a value does not fit, to follow the value in a sentence.
@@ -39,7 +35,8 @@ pub struct Decoder {
 
 impl Decoder {
     pub fn new(reading: &Reading, path: Path) -> Result<Self> {
-        let pattern = reading.pattern.as_deref().map(Pattern::new).transpose().map_err(Error::wrong_call)?;
+        let pattern = reading.pattern.as_deref().map(Pattern::new).transpose();
+        let pattern = pattern.map_err(|why| Error::new(ErrorCode::InvalidContract, why).with_column(&reading.name))?;
         Ok(Self { reading: reading.clone(), pattern, native_dates: false, path })
     }
 
@@ -59,7 +56,7 @@ impl Decoder {
         let earlier = misfits.len();
         let array = Column::new(cells, scan, self, misfits).array()?;
         if self.pattern.is_some() {
-            self.refuse_either_century(&misfits[earlier..])?;
+            self.refuse_either_century(cells, &misfits[earlier..])?;
         }
         if let Some(filled) = scan.filled.as_ref().filter(|_| self.reading.required) {
             misfits.extend((0..cells.spans.len()).filter(|row| filled.valid.is_null(*row)).map(Misfit::null));
@@ -69,9 +66,21 @@ impl Decoder {
     }
 
     /// Evidence cannot show where a pattern has its year, so such a value is first met here. Its row is no reject.
-    fn refuse_either_century(&self, misfits: &[Misfit]) -> Result<()> {
-        let Some(misfit) = misfits.iter().find(|misfit| misfit.reason.ends_with(EITHER_CENTURY)) else { return Ok(()) };
-        Err(Error::data(format!("in the column `{}`, {}", self.reading.name, misfit.reason)).with_hint(GIVE_FIRST_YEAR))
+    fn refuse_either_century(&self, cells: Cells, misfits: &[Misfit]) -> Result<()> {
+        if !matches!(self.reading.ty, Type::Date | Type::Time | Type::Timestamp | Type::TimestampTz) {
+            return Ok(());
+        }
+        for misfit in misfits {
+            let value = tidy(cells.spans[misfit.row].of(cells.text));
+            if self.parse_moment(&value).is_some_and(|moment| self.lacks_century(moment)) {
+                let name = &self.reading.name;
+                let cause = format!("in the column `{name}`, {}", misfit.reason);
+                return Err(Error::new(ErrorCode::AmbiguousValues, cause)
+                    .with_column(name)
+                    .with_hint(give_first_year()));
+            }
+        }
+        Ok(())
     }
 
     fn not_of_type(&self) -> String {
@@ -122,20 +131,28 @@ impl Decoder {
         }
     }
 
-    fn moment(&self, value: &[u8]) -> Parsed<Moment> {
+    #[inline(always)]
+    fn parse_moment(&self, value: &[u8]) -> Option<Moment> {
         let native = || {
             Moment::parse(value)
                 .filter(|_| self.native_dates && matches!(value.get(2..5), Some([b':', ..] | [.., b'-'])))
         };
         let first_year = self.reading.conventions.first_year;
         let compact = || Moment::parse_compact(value).filter(|_| self.reading.declared);
-        let moment = match &self.pattern {
+        match &self.pattern {
             Some(pattern) => pattern.parse(value, first_year).or_else(native),
             None => Moment::parse_from_year(value, first_year).or_else(compact),
-        };
-        match moment {
-            Some(moment) if first_year.is_none() && moment.is_of_either_century() => Err(EITHER_CENTURY.into()),
-            _ => moment.ok_or_else(|| self.not_of_type()),
+        }
+    }
+
+    fn lacks_century(&self, moment: Moment) -> bool {
+        self.reading.conventions.first_year.is_none() && moment.is_of_either_century()
+    }
+
+    fn moment(&self, value: &[u8]) -> Parsed<Moment> {
+        match self.parse_moment(value) {
+            Some(moment) if self.lacks_century(moment) => Err(EITHER_CENTURY.into()),
+            moment => moment.ok_or_else(|| self.not_of_type()),
         }
     }
 
