@@ -1,6 +1,6 @@
 //! Which format a file is in: by `read_as`, else by its content, else by its name.
 
-use driftline_core::litter::COMPRESSED_EXTENSIONS;
+use driftline_core::ignored::COMPRESSED_EXTENSIONS;
 use driftline_core::{Error, ReadOptions, Result};
 
 use crate::container::Container;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use driftline_core::litter::left_out_warning;
+use driftline_core::ignored::left_out_warning;
 use driftline_core::sections::SectionRule;
 use driftline_core::source::{Setting, Source};
 use driftline_core::{Error, ErrorKind, ReadOptions, Result};

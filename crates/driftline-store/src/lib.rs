@@ -9,7 +9,7 @@ mod local;
 mod location;
 mod remote;
 
-pub use driftline_core::litter::{DELTA_LOG, LEDGER_FOLDER, is_litter};
+pub use driftline_core::ignored::{DELTA_LOG, LEDGER_FOLDER, is_junk};
 pub use error::storage_error;
 pub use listing::{Filter, Listing, SourceFile, list};
 pub use local::{LocalStore, Syncing, is_temporary};

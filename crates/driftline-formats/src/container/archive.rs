@@ -2,7 +2,7 @@
 
 use std::io::{self, BufReader, Read, Seek, SeekFrom};
 
-use driftline_core::litter::{is_litter, is_paper};
+use driftline_core::ignored::{is_junk, is_sidecar};
 use driftline_core::{Error, Result};
 use zip::result::ZipError;
 use zip::{CompressionMethod, ZipArchive};
@@ -42,7 +42,7 @@ impl Unpacker {
                 continue;
             }
             let path = format!("{path}/{}", parts.join("/"));
-            if parts.iter().any(|part| is_litter(part)) {
+            if parts.iter().any(|part| is_junk(part)) {
                 self.left_out.push(path);
             } else {
                 declared_bytes = declared_bytes.saturating_add(member.size());
@@ -63,7 +63,7 @@ impl Unpacker {
             let hash = content.and_then(|content| self.add(&path, content, &reader, depth));
             hashes.push(hash.map_err(|error| error.in_file(name))?);
             // A paper is not read, but it has its part in the archive's hash, which ledgers store.
-            if path.rsplit('/').next().is_some_and(is_paper) {
+            if path.rsplit('/').next().is_some_and(is_sidecar) {
                 self.members.truncate(known);
                 self.left_out.push(path);
             }

@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use driftline_core::target::{Session, TableChange, Target, TargetState};
 use driftline_core::{Error, Result};
-use driftline_store::{Location, is_litter};
+use driftline_store::{Location, is_junk};
 
 use super::journal::{self, Journal};
 use super::log::{Change, Mark};
@@ -38,7 +38,7 @@ impl SectionsTarget {
 
     fn check_names(&self) -> Result<()> {
         let is_unusable = |name: &str| {
-            name.is_empty() || is_litter(name) || name.contains(|c: char| c.is_control() || "/\\".contains(c))
+            name.is_empty() || is_junk(name) || name.contains(|c: char| c.is_control() || "/\\".contains(c))
         };
         let mut seen = HashSet::new();
         let cause = if self.names.is_empty() {

@@ -1,7 +1,7 @@
 //! Whether a folder may be taken for a new target.
 
 use driftline_core::{Error, Result};
-use driftline_store::{DELTA_LOG, Location, is_litter};
+use driftline_store::{DELTA_LOG, Location, is_junk};
 use futures::{TryStreamExt, future};
 use object_store::ObjectMeta;
 
@@ -32,7 +32,7 @@ async fn check_not_a_file(folder: &Location) -> Result<()> {
 }
 
 fn is_ours(name: &str) -> bool {
-    is_litter(name) || name.starts_with(DATA_PREFIX) && name.ends_with(".parquet")
+    is_junk(name) || name.starts_with(DATA_PREFIX) && name.ends_with(".parquet")
 }
 
 async fn strangers(folder: &Location) -> Result<Vec<String>> {

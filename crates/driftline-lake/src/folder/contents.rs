@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use driftline_core::ledger::Versioned;
 use driftline_core::{Error, Result};
-use driftline_store::{DELTA_LOG, LEDGER_FOLDER, Location, is_litter};
+use driftline_store::{DELTA_LOG, LEDGER_FOLDER, Location, is_junk};
 use futures::TryStreamExt;
 use serde::{Deserialize, Serialize};
 
@@ -162,7 +162,7 @@ impl Contents {
             let name = path.rsplit('/').next().unwrap_or_default();
             if found.latest.as_ref().is_some_and(|manifest| manifest.writer_of(&path).is_some()) {
                 found.files.insert(path);
-            } else if name.starts_with(['.', '_']) && is_litter(name) {
+            } else if name.starts_with(['.', '_']) && is_junk(name) {
                 found.bystanders.push(path);
             } else {
                 return Ok(Err(path));

@@ -2,7 +2,7 @@
 
 use std::time::SystemTime;
 
-use driftline_core::litter::{DELTA_LOG, LEDGER_FOLDER, is_hidden_data, is_litter, is_paper, left_out_warning};
+use driftline_core::ignored::{DELTA_LOG, LEDGER_FOLDER, is_hidden_data, is_junk, is_sidecar, left_out_warning};
 use driftline_core::{Error, Result};
 use globset::GlobSet;
 
@@ -55,7 +55,7 @@ impl Rules {
     pub(super) fn match_only(&mut self, pattern: &str) -> Result<()> {
         self.pattern = Some(Pattern::new(pattern)?);
         let name = pattern.rsplit(std::path::is_separator).next().unwrap_or_default();
-        self.wants_papers = name.split(['{', ',', '}']).any(|piece| is_paper(piece) || is_paper(&format!(".{piece}")));
+        self.wants_papers = name.split(['{', ',', '}']).any(|piece| is_sidecar(piece) || is_sidecar(&format!(".{piece}")));
         Ok(())
     }
 
@@ -88,12 +88,12 @@ impl Rules {
         self.matched |= wanted && !is_hidden;
         let is_excluded =
             !self.exclude.is_empty() && [name, &below, &shown].iter().any(|text| self.exclude.is_match(text));
-        if is_hidden || (!is_folder && !self.wants_papers && !is_litter(name) && is_paper(name)) {
+        if is_hidden || (!is_folder && !self.wants_papers && !is_junk(name) && is_sidecar(name)) {
             self.left_out.extend((wanted && !is_excluded).then_some(shown));
             return None;
         }
         // The folder of a partition is named by its rows, as in `file=a.tmp`.
-        let is_data = is_folder && name.contains('=') || !is_litter(name);
+        let is_data = is_folder && name.contains('=') || !is_junk(name);
         (is_data && !is_excluded).then_some(Name { shown, below, wanted })
     }
 

@@ -1,4 +1,6 @@
-//! Names that are never data: litter, and the papers that come with a delivery.
+//! Names that are never data: junk, and the sidecar files that come with a delivery.
+
+use crate::{Warning, WarningCode};
 
 /// The folder of a table's Delta log.
 pub const DELTA_LOG: &str = "_delta_log";
@@ -26,8 +28,8 @@ const SYSTEM_NAMES: [&str; 15] = [
 const PREFIXES: [&str; 4] = [".", "~$", "_started_", "_committed_"];
 const UNFINISHED_EXTENSIONS: [&str; 6] = ["part", "partial", "filepart", "tmp", "crdownload", "_COPYING_"];
 
-/// Whether a file or folder of this name is hidden, system litter or an unfinished upload.
-pub fn is_litter(name: &str) -> bool {
+/// Whether a file or folder of this name is hidden, a system's own or an unfinished upload.
+pub fn is_junk(name: &str) -> bool {
     let is_among = |word: &str, words: &[&str]| words.iter().any(|known| known.eq_ignore_ascii_case(word));
     PREFIXES.iter().any(|prefix| name.starts_with(prefix))
         || is_among(name, &SYSTEM_NAMES)
@@ -39,13 +41,13 @@ pub const COMPRESSED_EXTENSIONS: [&str; 6] = ["gz", "gzip", "zst", "zstd", "bz2"
 const DATA_EXTENSIONS: &str =
     "arrow arrows csv dat feather ipc json jsonl ndjson ods parquet psv tab tsv txt xls xlsb xlsm xlsx zip";
 /// Documents, pictures, checksums, signatures, and the files that say that a delivery is whole.
-const PAPER_EXTENSIONS: &str = "doc docx markdown md odt pdf ppt pptx rst rtf \
+const SIDECAR_EXTENSIONS: &str = "doc docx markdown md odt pdf ppt pptx rst rtf \
     bmp gif heic ico jpeg jpg png svg tif tiff webp \
     checksum cksum crc md5 md5sum sfv sha sha1 sha1sum sha224 sha256 sha256sum sha384 sha512 sha512sum sig \
     ctl done";
 /// With these, or with no extension, a file is known by the rest of its name.
 const PROSE_EXTENSIONS: &str = "1st htm html text txt";
-const PAPER_NAMES: &str = "changelog checksum checksums copying copyright licence license liesmich lisezmoi \
+const SIDECAR_NAMES: &str = "changelog checksum checksums copying copyright licence license liesmich lisezmoi \
     md5sum md5sums sha1sum sha1sums sha256sum sha256sums sha512sum sha512sums";
 const LICENCE_KINDS: &str = "apache bsd cc gpl mit";
 /// The most names that a warning lists.
@@ -66,16 +68,16 @@ fn split_name(name: &str) -> (&str, &str) {
 }
 
 /// Whether a file of this name is a README, a licence, a checksum, a control file, a document or a picture.
-pub fn is_paper(name: &str) -> bool {
+pub fn is_sidecar(name: &str) -> bool {
     let name = name.to_ascii_lowercase();
     let (stem, extension) = split_name(&name);
     if !extension.is_empty() && !is_in(extension, PROSE_EXTENSIONS) {
-        return is_in(extension, PAPER_EXTENSIONS);
+        return is_in(extension, SIDECAR_EXTENSIONS);
     }
     let words: Vec<&str> = stem.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
     match words[..] {
         ["read", "me", ..] | ["readme", ..] | [.., "readme"] => true,
-        [only] => is_in(only, PAPER_NAMES),
+        [only] => is_in(only, SIDECAR_NAMES),
         // `license_plates.txt` is data.
         ["licence" | "license", kind, ..] => is_in(kind, LICENCE_KINDS),
         _ => false,
@@ -87,12 +89,15 @@ pub fn is_hidden_data(name: &str) -> bool {
     name.starts_with('.') && !name.starts_with("._") && is_in(split_name(&name.to_ascii_lowercase()).1, DATA_EXTENSIONS)
 }
 
-/// The one warning about the papers and hidden files of a folder or an archive.
-pub fn left_out_warning(mut names: Vec<String>) -> Option<String> {
+/// The one warning about the sidecar and hidden files of a folder or an archive.
+pub fn left_out_warning(mut names: Vec<String>) -> Option<Warning> {
+    if names.is_empty() {
+        return None;
+    }
     // What could be data comes first, so that it is never among those that are only counted.
     names.sort_by_cached_key(|name| (!name.rsplit('/').next().is_some_and(is_hidden_data), name.clone()));
     let listed = names.iter().take(MAX_LISTED).map(String::as_str).collect::<Vec<_>>().join(", ");
     let more = if names.len() > MAX_LISTED { ", …" } else { "" };
-    (!names.is_empty())
-        .then(|| format!("left out {} file(s) that are hidden or are not data: {listed}{more}", names.len()))
+    let text = format!("left out {} file(s) that are hidden or are not data: {listed}{more}", names.len());
+    Some(Warning::new(WarningCode::FileLeftOut, text))
 }
