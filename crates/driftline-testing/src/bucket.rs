@@ -1,9 +1,8 @@
 //! A place of a test's own in an object store.
 
-use std::net::{Ipv4Addr, TcpListener, TcpStream};
 use std::process::Command;
-use std::sync::LazyLock;
 
+use crate::environment::{owned, sealed_environment};
 use crate::python::python;
 use crate::services::{fresh_name, port};
 
@@ -24,7 +23,8 @@ impl Bucket {
     }
 
     pub fn s3_on(port: u16) -> Self {
-        let (name, endpoint) = (fresh_name(), format!("http://127.0.0.1:{port}"));
+        let name = fresh_name();
+        let endpoint = format!("http://127.0.0.1:{port}");
         let output = Command::new("curl")
             .args("-q -sSf --noproxy * -X PUT --aws-sigv4 aws:amz:us-east-1:s3 --user testkey:testsecret".split(' '))
             .args(["-H", "x-amz-content-sha256: UNSIGNED-PAYLOAD", &format!("{endpoint}/{name}")])
@@ -36,7 +36,8 @@ impl Bucket {
 
     /// Needs `scripts/test --heavy`.
     pub fn azure() -> Self {
-        let (name, endpoint) = (fresh_name(), format!("http://127.0.0.1:{}/{AZURE_ACCOUNT}", port("AZURITE")));
+        let name = fresh_name();
+        let endpoint = format!("http://127.0.0.1:{}/{AZURE_ACCOUNT}", port("AZURITE"));
         python(include_str!("azure_container.py"), &[&format!("{endpoint}/{name}"), AZURE_ACCOUNT, AZURE_KEY]);
         let settings = [
             ("AZURE_STORAGE_ACCOUNT_NAME", AZURE_ACCOUNT),
@@ -65,38 +66,4 @@ impl Bucket {
     pub fn environment(&self) -> Vec<(String, String)> {
         self.environment.clone()
     }
-}
-
-/// Dummy cloud keys, and every metadata service pointed at a dead port on loopback.
-///
-/// A cloud client without keys asks its cloud's metadata address, so give this to every process that has one.
-pub fn sealed_environment() -> Vec<(String, String)> {
-    // Nothing listens on the port of a connection's outgoing end, and nobody else is given it while that is open.
-    static DEAD: LazyLock<(TcpStream, TcpListener)> = LazyLock::new(|| {
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
-        (TcpStream::connect(listener.local_addr().unwrap()).unwrap(), listener)
-    });
-    let host = DEAD.0.local_addr().unwrap().to_string();
-    let url = format!("http://{host}");
-    owned(&[
-        ("AWS_ACCESS_KEY_ID", "testkey"),
-        ("AWS_SECRET_ACCESS_KEY", "testsecret"),
-        ("AWS_REGION", "us-east-1"),
-        ("AWS_DEFAULT_REGION", "us-east-1"),
-        ("AWS_CONFIG_FILE", "/dev/null"),
-        ("AWS_SHARED_CREDENTIALS_FILE", "/dev/null"),
-        ("AWS_EC2_METADATA_DISABLED", "true"),
-        ("AWS_EC2_METADATA_SERVICE_ENDPOINT", &url),
-        ("AWS_METADATA_ENDPOINT", &url),
-        ("IDENTITY_ENDPOINT", &url),
-        ("GCE_METADATA_HOST", &host),
-        ("GCE_METADATA_IP", &host),
-        ("SNOWFLAKE_DISABLE_PLATFORM_DETECTION", "true"),
-        ("NO_PROXY", "127.0.0.1,localhost"),
-        ("no_proxy", "127.0.0.1,localhost"),
-    ])
-}
-
-fn owned(pairs: &[(&str, &str)]) -> Vec<(String, String)> {
-    pairs.iter().map(|&(name, value)| (name.into(), value.into())).collect()
 }

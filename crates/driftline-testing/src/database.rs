@@ -40,7 +40,8 @@ impl TestDatabase {
     }
 
     pub fn sqlite() -> Self {
-        let (name, folder) = (fresh_name(), TempDir::new().unwrap());
+        let name = fresh_name();
+        let folder = TempDir::new().unwrap();
         let path = folder.path().join(format!("{name}.db"));
         std::fs::write(&path, "").unwrap();
         let client = Client { system: System::Sqlite, port: 0, database: path.to_str().unwrap().into() };
@@ -133,7 +134,8 @@ impl TestDatabase {
     /// The name of a new login that must give its password, and has no privileges yet.
     #[track_caller]
     pub fn user(&self, password: &str) -> String {
-        let (user, password) = (fresh_name(), password.replace('\\', r"\\").replace('\'', "''"));
+        let user = fresh_name();
+        let password = password.replace('\\', r"\\").replace('\'', "''");
         self.execute(&match self.client.system {
             System::Postgres => format!("create role {user} login password E'{password}'"),
             System::MySql => format!("create user {user} identified by '{password}'"),
@@ -147,7 +149,8 @@ impl TestDatabase {
 /// Errors are ignored, as a test may be failing already.
 impl Drop for TestDatabase {
     fn drop(&mut self) {
-        let (name, server) = (&self.name, self.server());
+        let name = &self.name;
+        let server = self.server();
         let drop_database = match self.client.system {
             // The data of fakesnow goes when it stops, and dropping a database would disturb other tests' queries.
             System::Sqlite | System::Snowflake => return,

@@ -116,22 +116,21 @@ fn accept(listener: &TcpListener, server_port: u16, shared: &Arc<Mutex<State>>) 
             continue;
         }
         let Ok(server) = TcpStream::connect((Ipv4Addr::LOCALHOST, server_port)) else { continue };
-        let _ = (client.set_nodelay(true), server.set_nodelay(true));
+        let _ = client.set_nodelay(true);
+        let _ = server.set_nodelay(true);
         let link = Arc::new(Link { client, server, passed: Mutex::default(), loses_answer: AtomicBool::new(false) });
         state.open.insert(id, Arc::clone(&link));
         state.most_at_once = state.most_at_once.max(state.open.len());
 
-        let (up, down, for_up, for_down) = (Arc::clone(&link), link, Arc::clone(shared), Arc::clone(shared));
-        thread::spawn(move || {
-            let _ = up.pass_requests(&for_up);
-            for_up.lock().unwrap().open.remove(&id);
-            up.cut();
-        });
-        thread::spawn(move || {
-            let _ = down.pass_replies(&for_down);
-            for_down.lock().unwrap().open.remove(&id);
-            down.cut();
-        });
+        for pass in [Link::pass_requests, Link::pass_replies] {
+            let link = Arc::clone(&link);
+            let shared = Arc::clone(shared);
+            thread::spawn(move || {
+                let _ = pass(&link, &shared);
+                shared.lock().unwrap().open.remove(&id);
+                link.cut();
+            });
+        }
     }
 }
 
@@ -185,6 +184,7 @@ impl Link {
     }
 
     fn cut(&self) {
-        let _ = (self.client.shutdown(Shutdown::Both), self.server.shutdown(Shutdown::Both));
+        let _ = self.client.shutdown(Shutdown::Both);
+        let _ = self.server.shutdown(Shutdown::Both);
     }
 }

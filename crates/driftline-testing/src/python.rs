@@ -7,7 +7,7 @@ use std::sync::Mutex;
 
 use serde_json::json;
 
-use crate::bucket::sealed_environment;
+use crate::environment::sealed_environment;
 use crate::services::setting;
 
 /// Importing pyarrow takes far longer than most scripts do, so interpreters are kept. They end with this process.

@@ -39,7 +39,9 @@ pub fn in_browser(page: &Path) -> String {
         "--host-resolver-rules=MAP * ~NOTFOUND",
     ]);
     // It does not start as root otherwise.
-    chromium.args((Command::new("id").arg("-u").output().unwrap().stdout == b"0\n").then_some("--no-sandbox"));
+    if Command::new("id").arg("-u").output().unwrap().stdout == b"0\n" {
+        chromium.arg("--no-sandbox");
+    }
     chromium.arg(format!("--user-data-dir={}", page.with_extension("profile").display()));
     chromium.arg(format!("--screenshot={}", page.with_extension("png").display()));
     let output = chromium.arg(page).output().expect("Chromium is on the path, or named by CHROMIUM");

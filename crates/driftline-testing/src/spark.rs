@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use crate::bucket::sealed_environment;
+use crate::environment::sealed_environment;
 use crate::services::setting;
 
 const SETTINGS: [&str; 6] = [
@@ -20,7 +20,8 @@ const SETTINGS: [&str; 6] = [
 /// whose folder's name starts with a dot, as those from `tempfile::tempdir` do.
 #[track_caller]
 pub fn spark_sql(script: &str) -> String {
-    let (home, folder) = (setting("SPARK"), tempfile::tempdir().unwrap());
+    let home = setting("SPARK");
+    let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("script.sql"), script).unwrap();
     let output = Command::new(format!("{home}/bin/spark-sql"))
         .args(SETTINGS.iter().flat_map(|setting| ["--conf", setting]))

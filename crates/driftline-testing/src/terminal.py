@@ -18,7 +18,7 @@ import time
 import pyte
 
 LINES = 120
-PATIENCE = 60
+TIMEOUT_SECONDS = 60
 
 command, folder, variables, width, steps = json.loads(sys.argv[1])
 child, terminal = pty.fork()
@@ -33,7 +33,7 @@ shown = []
 try:
     for keys, awaited in steps:
         os.write(terminal, keys.encode())
-        raw, deadline = b"", time.monotonic() + PATIENCE
+        raw, deadline = b"", time.monotonic() + TIMEOUT_SECONDS
         while not re.search(awaited, raw.decode(errors="replace"), re.DOTALL):
             if not select.select([terminal], [], [], max(0, deadline - time.monotonic()))[0]:
                 raise TimeoutError(f"waited for {awaited!r} after {keys!r}, and got {raw!r}")

@@ -117,7 +117,8 @@ struct Upload {
 #[async_trait]
 impl MultipartUpload for Upload {
     fn put_part(&mut self, data: PutPayload) -> UploadPart {
-        let (store, part) = (self.store.clone(), self.inner.put_part(data));
+        let store = self.store.clone();
+        let part = self.inner.put_part(data);
         async move { store.run(true, part).await }.boxed()
     }
 

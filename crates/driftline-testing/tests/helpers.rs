@@ -36,7 +36,8 @@ fn sqlite_runs_statements() {
 fn postgres_runs_statements_checks_logins_and_is_cleaned_up() {
     let database = TestDatabase::postgres();
     check_database(&database);
-    let (user, name) = (database.user(r"p'@\ss"), database.name().to_owned());
+    let user = database.user(r"p'@\ss");
+    let name = database.name().to_owned();
     let connects = |url: &str| succeeds("psql", &["-Xw", url, "-c", ""]);
     assert!(connects(&database.url_as(&user, r"p'@\ss")));
     assert!(!connects(&database.url_as(&user, "wrong")));
@@ -55,7 +56,8 @@ fn postgres_runs_statements_checks_logins_and_is_cleaned_up() {
 fn check_mysql(make: fn() -> TestDatabase) {
     let database = make();
     check_database(&database);
-    let (user, name) = (format!("-u{}", database.user(r"p'@\ss")), database.name().to_owned());
+    let user = format!("-u{}", database.user(r"p'@\ss"));
+    let name = database.name().to_owned();
     let options = format!("--no-defaults --protocol=tcp -hlocalhost -P{} --ssl-verify-server-cert", database.port());
     let connects = |more: &[&str]| succeeds("mariadb", &[&options.split(' ').collect::<Vec<_>>(), more].concat());
     assert!(connects(&["--ssl-ca=ca.crt", &user, r"-pp'@\ss"]));
@@ -97,7 +99,8 @@ fn the_proxy_cuts_once_and_refuses() {
         reply
     };
 
-    let (first, second) = (connect(), connect());
+    let first = connect();
+    let second = connect();
     assert_eq!([echoed(&first), echoed(&second)], ["0123456789"; 2]);
     proxy.cut_after(13);
     assert_eq!([echoed(&first), echoed(&first), echoed(&first)], ["0123456789", "012", ""]);

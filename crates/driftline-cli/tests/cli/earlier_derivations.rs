@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use driftline_testing::TestDatabase;
+use driftline_testing::{TestDatabase, copy_folder};
 
 use crate::support::DRIFT;
 use crate::targets::{Target, on_targets};
@@ -20,17 +20,6 @@ const AS_BEFORE: [(&str, &str); 5] = [
     ("due", "cast(sent + interval '1 month' as date)"),
     ("label", "'g' || grams"),
 ];
-
-fn copy_folder(from: &Path, to: &Path) {
-    fs::create_dir_all(to).unwrap();
-    for entry in fs::read_dir(from).unwrap().map(Result::unwrap) {
-        if entry.path().is_dir() {
-            copy_folder(&entry.path(), &to.join(entry.file_name()));
-        } else {
-            fs::copy(entry.path(), to.join(entry.file_name())).unwrap();
-        }
-    }
-}
 
 fn restore_sample(target: &Target) {
     let sample = Path::new(SAMPLE);
