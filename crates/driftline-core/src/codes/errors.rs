@@ -56,7 +56,7 @@ error_codes! {
         Internal = "internal", "Driftline met a state that it should never be in. Please report it.";
         RowCountMismatch = "row_count_mismatch", "The rows read are not the rows loaded plus the rows rejected. Nothing was committed.";
         CommitConflict = "commit_conflict", "Other writers kept committing first.";
-        TablesFailed = "tables_failed", "Some tables of a copy failed. Each has its own code.";
+        TablesFailed = "tables_failed", "Some tables of a copy or a vacuum failed. Each has its own error.";
         ClusterFailed = "cluster_failed", "A scheduler or an executor does not answer, or lost its work.";
         TemporaryFile = "temporary_file", "A temporary file could not be written or read.";
         OutputFailed = "output_failed", "A result could not be written.";
@@ -102,6 +102,7 @@ error_codes! {
     Drift {
         DerivationChanged = "derivation_changed", "A `derive` now gives other values or another type than those stored.";
         TablesDrifted = "tables_drifted", "Some tables of a copy were refused for drift. Each has its own code.";
+        BreakingChange = "breaking_change", "A new contract would refuse files, or break queries, that the old one allowed.";
 
         ColumnAdded = "column_added", "A file has a column that is not allowed.";
         ColumnRemoved = "column_removed", "A file lacks a column.";
