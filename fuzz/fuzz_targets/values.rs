@@ -17,7 +17,8 @@ fuzz_target!(|input: (u8, u8, &str)| {
     let has = |bit: u8| flags >> bit & 1 == 1;
     // Each value comes twice, so that the second finds the observer warm.
     let values: Vec<&str> = text.lines().chain(text.lines()).collect();
-    let (cells, lines): (OwnedCells, Vec<u64>) = (values.iter().collect(), (0..values.len() as u64).collect());
+    let cells: OwnedCells = values.iter().collect();
+    let lines: Vec<u64> = (0..values.len() as u64).collect();
     let mut reading = Reading::new("c", TYPES.split(' ').cycle().nth(ty.into()).unwrap().parse().unwrap());
     reading.declared = has(0);
     reading.conventions.orders = [Some(DateOrder::Dmy); _];
@@ -26,7 +27,8 @@ fuzz_target!(|input: (u8, u8, &str)| {
     reading.conventions.first_year = (has(2) || has(4)).then_some(1900 + u16::from(ty));
     reading.pattern = values.first().filter(|first| has(2) && Pattern::new(first).is_ok()).map(ToString::to_string);
     let [fast, plain] = [Path::Fast, Path::Plain].map(|path| {
-        let (mut observer, mut misfits) = (Observer::new(path, has(3)), Vec::new());
+        let mut observer = Observer::new(path, has(3));
+        let mut misfits = Vec::new();
         observer.observe(cells.cells(), &lines);
         let array = Decoder::new(&reading, path).unwrap().decode(cells.cells(), &mut misfits).unwrap();
         (observer.finish(), array, misfits)

@@ -9,7 +9,7 @@ use bytes::Bytes;
 use driftline_contract::{Input, Rules, judge};
 use driftline_core::sections::SectionRule;
 use driftline_core::source::{Profile, ReadRequest, Source};
-use driftline_core::{Column, ReadOptions, Reject, Result};
+use driftline_core::{Column, ReadOptions, Reject, Result, Warning};
 use driftline_formats::{Context, Scanner, Tuning, open_sections};
 use futures::{StreamExt, TryStreamExt};
 use tokio::runtime::{Builder, Runtime};
@@ -25,7 +25,9 @@ pub struct Table {
     pub values: Vec<ArrayData>,
     pub lines: Vec<i64>,
     pub rejects: Vec<Reject>,
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Warning>,
+    /// Of the rows that are kept.
+    pub raw_lines: Vec<String>,
 }
 
 /// From the members of a JSON object.
@@ -36,7 +38,8 @@ pub fn options(members: &str) -> ReadOptions {
 /// The fast paths, in small pieces and after a guess, must give what the plain ones give in one piece.
 pub fn read_alike(name: &str, content: &[u8], options: &ReadOptions, sections: &[SectionRule]) -> Option<Vec<Table>> {
     // The length varies the sizes, so that the fuzzer moves the cuts as it edits.
-    let (chunk_bytes, block_bytes) = (20 + content.len() as u64 % 7 * 40, 10 + content.len() % 5 * 60);
+    let chunk_bytes = 20 + content.len() as u64 % 7 * 40;
+    let block_bytes = 10 + content.len() % 5 * 60;
     let scanner = if content.len().is_multiple_of(4) { Scanner::Portable } else { Scanner::Best };
     let tunings =
         [Tuning { chunk_bytes, block_bytes, scanner }, Tuning { scanner: Scanner::Plain, ..Tuning::default() }];
@@ -45,7 +48,8 @@ pub fn read_alike(name: &str, content: &[u8], options: &ReadOptions, sections: &
         context.tuning = tuning;
         let guesses = tuning.scanner != Scanner::Plain && !content.len().is_multiple_of(3);
         let tables = RUNTIME.block_on(async {
-            let (blob, mut tables) = (Arc::new(Bytes::copy_from_slice(content)), Vec::new());
+            let blob = Arc::new(Bytes::copy_from_slice(content));
+            let mut tables = Vec::new();
             for source in open_sections(name, blob, options, sections, &context).await?.sources {
                 if guesses {
                     read_under_a_guess(source.as_ref(), options).await?;
@@ -57,9 +61,14 @@ pub fn read_alike(name: &str, content: &[u8], options: &ReadOptions, sections: &
         tables.ok()
     });
     assert_eq!(fast, plain);
-    if let (Some(tables), Ok(text)) = (&plain, str::from_utf8(content)) {
+    // A workbook is a zip, and its rows are kept as JSON.
+    if let (Some(tables), Ok(text)) = (&plain, str::from_utf8(content))
+        && !text.starts_with("PK")
+    {
         let altered = tables.iter().flat_map(|table| &table.rejects).find(|reject| !text.contains(&reject.raw_line));
         assert_eq!(altered, None, "a reject keeps its raw text");
+        let altered = tables.iter().flat_map(|table| &table.raw_lines).find(|line| !text.contains(*line));
+        assert_eq!(altered, None, "a row keeps its raw text");
     }
     plain
 }
@@ -72,12 +81,8 @@ fn judged(source: &dyn Source, profile: &Profile, options: &ReadOptions) -> Resu
     }
     let plan = judgement.files.remove(0).read;
     let wanted: Vec<usize> = (0..plan.columns.len()).filter(|at| plan.columns[*at].is_some()).collect();
-    let table = Table {
-        columns: judgement.columns,
-        warnings: driftline_contract::Warning::texts(&judgement.warnings),
-        ..Table::default()
-    };
-    Ok((table, ReadRequest::new(plan, wanted)))
+    let table = Table { columns: judgement.columns, warnings: judgement.warnings, ..Table::default() };
+    Ok((table, ReadRequest { keeps_text: true, ..ReadRequest::new(plan, wanted) }))
 }
 
 /// What a load does first. It leaves evidence in the source, which the profile then builds on.
@@ -104,8 +109,12 @@ async fn read(source: &dyn Source, options: &ReadOptions) -> Result<Table> {
             for (column, pieces) in batch.columns.into_iter().zip(&mut pieces) {
                 column.to_data().validate_full().unwrap();
                 assert_eq!(column.len(), batch.lines.len());
-                pieces.extend(Some(column).filter(|column| !column.is_empty()));
+                if !column.is_empty() {
+                    pieces.push(column);
+                }
             }
+            let rows: Vec<usize> = (0..batch.lines.len()).collect();
+            table.raw_lines.extend(batch.text.unwrap().raw_lines(&rows).await.unwrap());
             table.lines.extend_from_slice(batch.lines.values());
             table.rejects.extend(batch.rejects);
         }

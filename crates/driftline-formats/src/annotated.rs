@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use driftline_core::source::{Bounds, Decoded, Offer, Profile, ReadRequest, Setting, Source, Split};
-use driftline_core::{Error, Result};
+use driftline_core::{Error, ErrorCode, Result, Warning};
 use driftline_values::QuotedNumbers;
 use futures::stream::BoxStream;
 
@@ -12,7 +12,7 @@ use futures::stream::BoxStream;
 pub(crate) struct Notes {
     /// They replace the reader's own of the same name.
     pub settings: Vec<Setting>,
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Warning>,
     /// By position.
     pub columns: Vec<ColumnNotes>,
     /// The reader's bytes are not the file's, so their hash must not be taken for the file's.
@@ -28,7 +28,7 @@ pub(crate) struct ColumnNotes {
     pub has_codes: bool,
     /// The sign that its number formats show.
     pub currency: Option<char>,
-    pub warning: Option<String>,
+    pub warning: Option<Warning>,
 }
 
 #[derive(Debug)]
@@ -43,9 +43,13 @@ impl Annotated {
         profile.settings.retain(|own| settings.iter().all(|setting| setting.name != own.name));
         profile.settings.splice(..0, settings.iter().cloned());
         profile.warnings.splice(..0, warnings.iter().cloned());
-        profile.hash.take_if(|_| *is_derived);
+        if *is_derived {
+            profile.hash = None;
+        }
         for (position, (column, notes)) in profile.columns.iter_mut().zip(columns).enumerate() {
-            profile.column_warnings.extend(notes.warning.clone().map(|warning| (position, warning)));
+            if let Some(warning) = &notes.warning {
+                profile.column_warnings.push((position, warning.clone()));
+            }
             if let Offer::Text(evidence) = &mut column.offer {
                 notes.quoted.add_to(evidence);
                 evidence.text_as_numbers |= notes.has_codes;
@@ -65,7 +69,10 @@ impl Annotated {
                 let [own, other] = [own, other].map(|sign| driftline_core::currency::shown(&[sign]));
                 let cause =
                     format!("the column `{}` has the currency {own}, but this feed has had {other}", reading.name);
-                return Err(Error::data(cause)
+                return Err(Error::new(ErrorCode::ValueDoesNotFit, cause)
+                    .with_column(&reading.name)
+                    .with_field("expected", other)
+                    .with_field("found", own)
                     .in_file(self.name())
                     .with_hint("load each currency into a table of its own"));
             }

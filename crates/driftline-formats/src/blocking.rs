@@ -4,7 +4,7 @@ use std::io::{self, BufRead, Read, Seek, SeekFrom};
 use std::sync::{Arc, OnceLock, Weak};
 
 use bytes::Bytes;
-use driftline_core::{Error, Result};
+use driftline_core::{Error, ErrorCode, Opt, Result};
 use tokio::runtime::Handle;
 
 use crate::Blob;
@@ -26,13 +26,13 @@ pub(crate) async fn read_blocking<T: Send + 'static>(
         (Some(error), _) => Err(error.clone()),
         (None, Ok(result)) => result,
         (None, Err(stopped)) if stopped.is_panic() => Err(damaged("the file", stopped)),
-        (None, Err(stopped)) => Err(Error::failed(stopped)),
+        (None, Err(stopped)) => Err(Error::wrap(ErrorCode::Internal, stopped)),
     }
 }
 
 pub(crate) fn damaged(what: &str, cause: impl std::fmt::Display) -> Error {
-    Error::data(format!("{what} is cut off or damaged: {cause}"))
-        .with_hint("if it is still being written, wait for it with --min-age; if not, ask for it again")
+    Error::new(ErrorCode::DamagedFile, format!("{what} is cut off or damaged: {cause}"))
+        .with_hint(format!("if it is still being written, wait for it with {}; if not, ask for it again", Opt::MinAge))
 }
 
 #[derive(Clone)]

@@ -1,11 +1,12 @@
 //! What all the files of one operation share.
 
 use std::collections::BTreeSet;
+use std::io::Read;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use driftline_core::cpu::{has_avx2, has_avx512};
-use driftline_core::{Error, Result};
+use driftline_core::{Error, ErrorCode, Result};
 use futures::stream::{self, BoxStream, StreamExt};
 
 use crate::Blob;
@@ -126,6 +127,18 @@ impl Context {
         }
         // Jobs queue ahead, so that no thread waits for the consumer to be scheduled.
         let results = stream::iter(jobs).map(tokio::spawn).buffered(8 * self.threads);
-        results.map(|joined| joined.map_err(Error::failed)).boxed()
+        results.map(|joined| joined.map_err(|error| Error::wrap(ErrorCode::Internal, error))).boxed()
     }
+}
+
+/// Copies all that `reader` gives, such as standard input, to where it can be read by range.
+pub async fn spool(mut reader: impl Read + Send + 'static, context: &Context) -> Result<Arc<dyn Blob>> {
+    let mut writer = context.spool_writer();
+    let copy = move || {
+        if let Err(cause) = writer.copy(&mut reader, |_| Ok(()))? {
+            return Err(Error::new(ErrorCode::StorageFailed, format!("cannot be read: {cause}")).with_source(cause));
+        }
+        Ok(writer.finish()?.blob)
+    };
+    tokio::task::spawn_blocking(copy).await.map_err(|error| Error::wrap(ErrorCode::Internal, error))?
 }

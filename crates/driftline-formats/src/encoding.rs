@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use driftline_core::{Error, ReadOptions, Result};
+use driftline_core::{Error, ErrorCode, Opt, ReadOptions, Result};
 use encoding_rs::Encoding;
 use encoding_rs_rw::DecodingReader;
 
@@ -13,7 +13,14 @@ use crate::{Blob, Context};
 pub(crate) const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
 /// What the mark becomes when UTF-8 is read as Latin-1, and saved as UTF-8 again.
 pub(crate) const TWICE_ENCODED_MARK: &[u8] = "\u{EF}\u{BB}\u{BF}".as_bytes();
-const HINT: &str = "name the file's encoding with --encoding, such as --encoding windows-1252";
+
+fn invalid_text(cause: String) -> Error {
+    Error::new(ErrorCode::InvalidEncoding, cause).with_hint(format!(
+        "name the file's encoding with {}, such as {}",
+        Opt::Encoding,
+        Opt::Encoding.with("windows-1252")
+    ))
+}
 
 /// Where UTF-8 text starts, after any byte order marks.
 pub(crate) fn after_mark(text: &[u8]) -> usize {
@@ -25,7 +32,7 @@ pub(crate) fn after_mark(text: &[u8]) -> usize {
 }
 
 pub(crate) fn not_utf8(byte: u8) -> Error {
-    Error::data(format!("the byte 0x{byte:02X} is not valid UTF-8")).with_hint(HINT)
+    invalid_text(format!("the byte 0x{byte:02X} is not valid UTF-8"))
 }
 
 /// The encoding that the options name.
@@ -35,15 +42,18 @@ pub(crate) fn declared(options: &ReadOptions) -> Result<Option<&'static Encoding
     let spellings = [label.clone(), label.replace('_', "-"), label.replace(['-', '_'], "")];
     let found = spellings.iter().find_map(|label| Encoding::for_label_no_replacement(label.as_bytes()));
     found.map(Some).ok_or_else(|| {
-        Error::wrong_call(format!("`{label}` is not a known encoding"))
-            .with_hint("give --encoding a name such as utf-8, utf-16le, windows-1252, iso-8859-15 or shift_jis")
+        Error::new(ErrorCode::InvalidOption, format!("`{label}` is not a known encoding")).with_hint(format!(
+            "give {} a name such as utf-8, utf-16le, windows-1252, iso-8859-15 or shift_jis",
+            Opt::Encoding
+        ))
     })
 }
 
 /// The encoding that a byte order mark announces.
 pub(crate) fn marked(head: &[u8]) -> Result<Option<&'static Encoding>> {
     if head.starts_with(b"\xFF\xFE\0\0") || head.starts_with(b"\0\0\xFE\xFF") {
-        return Err(Error::data("the text is in UTF-32, which cannot be read").with_hint("save it as UTF-8"));
+        return Err(Error::new(ErrorCode::UnsupportedFile, "the text is in UTF-32, which cannot be read")
+            .with_hint("save it as UTF-8"));
     }
     Ok(Encoding::for_bom(head).map(|(encoding, _)| encoding))
 }
@@ -56,7 +66,8 @@ pub(crate) async fn transcode(
     let mut writer = SpoolWriter::new(&context.spool);
     read_blocking(blob, move |reader| {
         let mut text = DecodingReader::new(reader, encoding.new_decoder_with_bom_removal());
-        let (mut line_feeds, mut returns) = (0, 0);
+        let mut line_feeds = 0;
+        let mut returns = 0;
         let count_lines = |piece: &[u8]| {
             line_feeds += memchr::memchr_iter(b'\n', piece).count() as u64;
             returns += memchr::memchr_iter(b'\r', piece).count() as u64;
@@ -64,9 +75,7 @@ pub(crate) async fn transcode(
         };
         if writer.copy(&mut text, count_lines)?.is_err() {
             let line = 1 + if line_feeds > 0 { line_feeds } else { returns };
-            return Err(Error::data(format!("the text is not valid {}", encoding.name()))
-                .at_line(line)
-                .with_hint(HINT));
+            return Err(invalid_text(format!("the text is not valid {}", encoding.name())).at_line(line));
         }
         Ok(writer.finish()?.blob)
     })

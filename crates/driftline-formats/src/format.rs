@@ -1,11 +1,11 @@
 //! Which format a file is in: by `read_as`, else by its content, else by its name.
 
 use driftline_core::ignored::COMPRESSED_EXTENSIONS;
-use driftline_core::{Error, ReadOptions, Result};
+use driftline_core::{Error, ErrorCode, Opt, ReadOptions, Result};
 
 use crate::container::Container;
 use crate::encoding::after_mark;
-use crate::workbook::Kind;
+use crate::workbook_kind::{COMPOUND_FILE, Kind};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Format {
@@ -32,14 +32,11 @@ const WORDS: [(&str, Format); 10] = [
 ];
 const MARKUP_STARTS: [&str; 5] = ["<!doctype", "<html", "<?xml", "<table>", "<table "];
 
-/// Starts an xls workbook, and any Office file that is encrypted.
-pub(crate) const COMPOUND_FILE: &[u8] = b"\xD0\xCF\x11\xE0\xA1\xB1\x1A\xE1";
-
 impl Format {
     pub(crate) fn declared(options: &ReadOptions) -> Result<Option<Self>> {
         let unknown = |word| {
-            Error::wrong_call(format!("`{word}` is not a format that can be read"))
-                .with_hint(format!("give --read-as one of: {}", WORDS.map(|(word, _)| word).join(", ")))
+            Error::new(ErrorCode::InvalidOption, format!("`{word}` is not a format that can be read"))
+                .with_hint(format!("give {} one of: {}", Opt::ReadAs, WORDS.map(|(word, _)| word).join(", ")))
         };
         options.read_as.as_ref().map(|word| Self::called(word).ok_or_else(|| unknown(word))).transpose()
     }
@@ -75,8 +72,14 @@ impl Format {
         let is_export = matches!(Self::of_name(name), Some(Self::Workbook(_)))
             && ((opens("<") && memchr::memmem::find(text, b"</").is_some()) || opens("mime-version:"));
         if is_export || MARKUP_STARTS.into_iter().any(opens) {
-            return Err(Error::data("this is an HTML or XML page, not a table that can be read")
-                .with_hint("if a spreadsheet opens it, save it as xlsx; if not, leave it out with --exclude"));
+            return Err(Error::new(
+                ErrorCode::UnsupportedFile,
+                "this is an HTML or XML page, not a table that can be read",
+            )
+            .with_hint(format!(
+                "if a spreadsheet opens it, save it as xlsx; if not, leave it out with {}",
+                Opt::Exclude
+            )));
         }
         let marks: Vec<u8> = text.iter().copied().filter(|byte| !byte.is_ascii_whitespace()).take(3).collect();
         if matches!(marks[..], [b'{', b'"' | b'}', ..] | [b'[', b'{', b'"' | b'}']) {

@@ -6,24 +6,26 @@ use bytes::Bytes;
 use driftline_core::ignored::left_out_warning;
 use driftline_core::sections::SectionRule;
 use driftline_core::source::{Setting, Source};
-use driftline_core::{Error, ErrorKind, ReadOptions, Result};
+use driftline_core::{Error, ErrorCode, Opt, ReadOptions, Result};
 use encoding_rs::{Encoding, UTF_8};
 
 use crate::annotated::{Annotated, Notes};
 use crate::blocking::damaged;
 use crate::container::{self, Member, Unpacked};
+use crate::content_hash::hash_of_bytes;
 use crate::delimited::DelimitedSource;
 use crate::format::{self, Format};
 use crate::sections::Sections;
 use crate::text::{Content, Origin, Text};
-use crate::workbook::{self, Kind, Sheet};
-use crate::{Blob, Context, columnar, encoding, hash, json};
+use crate::workbook::{self, Sheet};
+use crate::workbook_kind::Kind;
+use crate::{Blob, Context, columnar, encoding, json};
 
 /// The tables in one file.
 #[derive(Debug)]
 pub struct OpenedFile {
     pub sources: Vec<Arc<dyn Source>>,
-    /// The [`content_hash`], where opening the file gave it. If not, the profile's hash is that.
+    /// The [`content_hash`](crate::content_hash()), where opening the file gave it. If not, the profile's hash is that.
     pub hash: Option<String>,
 }
 
@@ -42,24 +44,10 @@ pub async fn open_sections(
     context: &Context,
 ) -> Result<OpenedFile> {
     options.check()?;
-    let (format, encoding) = (Format::declared(options)?, encoding::declared(options)?);
+    let format = Format::declared(options)?;
+    let encoding = encoding::declared(options)?;
     let opener = Opener { format, encoding, options, rules, context };
     opener.open_file(name, blob).await.map_err(|error| error.in_file(name))
-}
-
-/// The hash of a file's content, whether or not it can be read as a table. Compression makes no
-/// difference to it, and nor do read options.
-pub async fn content_hash(blob: Arc<dyn Blob>, context: &Context) -> Result<String> {
-    if blob.partition().is_some() {
-        return hash::of_blob(&blob, context).await;
-    }
-    let content = Content::new(context.keep_if_small(blob).await?).await?;
-    match container::unpack("", &content.blob, &content.head, context).await {
-        Ok(Some(unpacked)) => Ok(unpacked.hash),
-        Err(error) if error.kind() != ErrorKind::Data => Err(error),
-        // A container that cannot be unpacked is known by its own bytes.
-        Ok(None) | Err(_) => hash::of_blob(&content.blob, context).await,
-    }
 }
 
 fn into_source(table: Annotated) -> Arc<dyn Source> {
@@ -88,7 +76,7 @@ impl Opener<'_> {
         let blob = Arc::clone(&content.blob);
         let tables = self.open_tables(name, content).await?;
         let is_derived = tables.iter().any(|table| table.notes.is_derived);
-        let hash = if is_derived { Some(hash::of_blob(&blob, self.context).await?) } else { None };
+        let hash = if is_derived { Some(hash_of_bytes(&blob, self.context).await?) } else { None };
         Ok(OpenedFile { sources: tables.into_iter().map(into_source).collect(), hash })
     }
 
@@ -105,7 +93,9 @@ impl Opener<'_> {
                 // An archive with no data is an empty file, which can carry the warning.
                 tables = self.open_tables(name, Content::new(Arc::new(Bytes::new())).await?).await?;
             }
-            tables.iter_mut().take(1).for_each(|table| table.notes.warnings.push(warning.clone()));
+            if let Some(first) = tables.first_mut() {
+                first.notes.warnings.push(warning);
+            }
         }
         tables.iter_mut().for_each(|table| table.notes.is_derived = true);
         Ok(OpenedFile { sources: tables.into_iter().map(into_source).collect(), hash: Some(unpacked.hash) })
@@ -125,15 +115,24 @@ impl Opener<'_> {
 
     async fn open_tables(&self, name: &str, mut content: Content) -> Result<Vec<Annotated>> {
         let Self { options, rules, context, .. } = *self;
-        let (known, mut notes) = (self.format.or_else(|| Format::of_binary(name, &content.head)), Notes::default());
+        let known = self.format.or_else(|| Format::of_binary(name, &content.head));
+        let mut notes = Notes::default();
         if known.is_none_or(Format::is_text) {
             content = self.as_utf8(content, &mut notes).await?;
         }
-        let (sections, has_sections) = (Sections { name, rules, context }, !rules.is_empty());
+        let sections = Sections { name, rules, context };
+        let has_sections = !rules.is_empty();
         let source: Arc<dyn Source> = match known.map_or_else(|| Format::of_text(name, &content.head), Ok)? {
             Format::Json | Format::Parquet | Format::Arrow if has_sections => {
-                return Err(Error::data("only text and workbooks have sections, and this is JSON, Parquet or Arrow")
-                    .with_hint("leave it out with --exclude; if it is lines of text, give --read-as csv"));
+                return Err(Error::new(
+                    ErrorCode::UnsupportedFile,
+                    "only text and workbooks have sections, and this is JSON, Parquet or Arrow",
+                )
+                .with_hint(format!(
+                    "leave it out with {}; if it is lines of text, give {}",
+                    Opt::Exclude,
+                    Opt::ReadAs.with("csv")
+                )));
             }
             Format::Workbook(kind) if has_sections => return sections.of_workbook(&content.blob, kind, options).await,
             Format::Json => json::open(name, content.blob, options, context).await?,

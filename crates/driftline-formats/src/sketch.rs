@@ -68,7 +68,9 @@ impl<T> Runs<T> {
 
     /// Every split once, in order.
     pub(crate) fn pieces(&self) -> Vec<Piece<T>> {
-        let (splits, mut pieces, mut next) = (&self.outline.splits, Vec::new(), 0);
+        let splits = &self.outline.splits;
+        let mut pieces = Vec::new();
+        let mut next = 0;
         for (end, (start, known)) in std::mem::take(&mut *locked(&self.by_end)) {
             if start >= next {
                 pieces.extend(splits[next..start].iter().copied().map(Piece::Unread));
@@ -91,7 +93,7 @@ pub(crate) fn is_in_doubt(reading: &Reading, misfits: usize, rows: usize) -> boo
     !reading.may_reject && misfits > if reading.declared { rows / 8 } else { 0 }
 }
 
-/// Ends a read early that would have to be done again.
+/// Ends a read early that would have to be done again. The caller profiles the source in full, and shows nobody this.
 pub(crate) fn wrong_guess() -> Error {
-    Error::failed("a value does not fit what was guessed from a sample")
+    Error::internal("a value does not fit what was guessed from a sample")
 }

@@ -1,7 +1,8 @@
 //! Where content that can only be read from its start is kept, so that it can be split like a file.
 //!
 //! All of an operation's content shares one temporary file that has no name, so it costs one
-//! descriptor and goes when the process does. Writers claim a mebibyte of it at a time.
+//! descriptor and goes when the process does. Writers claim a mebibyte of it at a time, and all threads
+//! read it at once. A `SpooledTempFile` would cost a descriptor for each member of an archive, and has one cursor.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -13,10 +14,10 @@ use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use driftline_core::{Error, Result};
+use driftline_core::{Error, ErrorCode, Result};
 
+use crate::Blob;
 use crate::hash::{LEAF_BYTES, Leaves};
-use crate::{Blob, Context};
 
 #[cfg(windows)]
 trait FileExt: std::os::windows::fs::FileExt {
@@ -37,29 +38,21 @@ const SHORT_BYTES: usize = 16 << 10;
 
 #[derive(Debug, Default)]
 pub(crate) struct Spool {
-    file: OnceLock<io::Result<File>>,
+    file: OnceLock<Result<File>>,
     size: AtomicU64,
 }
 
 impl Spool {
     fn file(&self) -> Result<&File> {
-        self.file.get_or_init(tempfile::tempfile).as_ref().map_err(failure)
+        self.file.get_or_init(|| tempfile::tempfile().map_err(failure)).as_ref().map_err(Error::clone)
     }
 }
 
-fn failure(cause: impl std::fmt::Display) -> Error {
-    Error::failed(format!("cannot use a temporary file in {}: {cause}", std::env::temp_dir().display()))
+fn failure(cause: io::Error) -> Error {
+    let folder = std::env::temp_dir();
+    Error::new(ErrorCode::TemporaryFile, format!("cannot use a temporary file in {}: {cause}", folder.display()))
+        .with_source(cause)
         .with_hint("set TMPDIR to a folder with room for the unpacked data")
-}
-
-/// Copies all that `reader` gives, such as standard input, to where it can be read by range.
-pub async fn spool(mut reader: impl Read + Send + 'static, context: &Context) -> Result<Arc<dyn Blob>> {
-    let mut writer = SpoolWriter::new(&context.spool);
-    let copy = move || {
-        writer.copy(&mut reader, |_| Ok(()))?.map_err(|cause| Error::failed(format!("cannot be read: {cause}")))?;
-        Ok(writer.finish()?.blob)
-    };
-    tokio::task::spawn_blocking(copy).await.map_err(Error::failed)?
 }
 
 pub(crate) struct Spooled {
@@ -113,7 +106,8 @@ impl SpoolWriter {
     }
 
     fn flush(&mut self) -> Result<()> {
-        let (spool, length) = (&self.written.spool, self.pending.len() as u64);
+        let spool = &self.written.spool;
+        let length = self.pending.len() as u64;
         let offset = spool.size.fetch_add(length, Ordering::Relaxed);
         spool.file()?.write_all_at(&self.pending, offset).map_err(failure)?;
         self.written.extents.push(offset);
@@ -153,10 +147,12 @@ impl Blob for SpooledBlob {
 
     // The bytes were written moments ago, so handing this to another thread costs more than it saves.
     async fn read_exact(&self, range: Range<u64>) -> Result<Bytes> {
-        let (mut bytes, mut done) = (vec![0; (range.end - range.start) as usize], 0);
+        let mut bytes = vec![0; (range.end - range.start) as usize];
+        let mut done = 0;
         while done < bytes.len() {
             let position = range.start + done as u64;
-            let (extent, within) = ((position / LEAF_BYTES) as usize, position % LEAF_BYTES);
+            let extent = (position / LEAF_BYTES) as usize;
+            let within = position % LEAF_BYTES;
             let end = bytes.len().min(done + EXTENT_BYTES - within as usize);
             self.spool.file()?.read_exact_at(&mut bytes[done..end], self.extents[extent] + within).map_err(failure)?;
             done = end;

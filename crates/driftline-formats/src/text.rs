@@ -57,7 +57,7 @@ pub(crate) struct Grid {
 ///
 /// Each row is on the line that it had in the file, with blank lines between. After its values
 /// comes one more cell, the record as a reject keeps it. A record that is a reject already has
-/// empty values, and two cells before that last: the column at fault, if any, and the reason.
+/// empty values, and three cells before that last: its code, the column at fault, if any, and the reason.
 #[derive(Debug)]
 pub(crate) struct Routed {
     pub blob: Arc<dyn Blob>,
@@ -85,7 +85,8 @@ pub(crate) fn allows_decimal_commas(delimiter: &[u8]) -> bool {
 
 /// A sheet's row as an object. A cell with no header of its own goes by its position.
 pub(crate) fn row_as_json(headers: &[String], row: &[u8]) -> String {
-    let (cells, mut object): (Vec<&[u8]>, _) = (row.split(|byte| *byte == CELL_END).collect(), Map::new());
+    let cells: Vec<&[u8]> = row.split(|byte| *byte == CELL_END).collect();
+    let mut object = Map::new();
     for column in 0..headers.len().max(cells.len()) {
         let cell = String::from_utf8_lossy(cells.get(column).copied().unwrap_or_default());
         let header = headers.get(column).filter(|header| !header.is_empty());

@@ -90,7 +90,8 @@ impl FlatColumn {
                 self.levels.append(array.len(), None);
             }
             found => {
-                let (name, expected) = (field.name(), field.data_type());
+                let name = field.name();
+                let expected = field.data_type();
                 return Err(ParquetError::General(format!("column `{name}` is {expected}, but its rows are {found}")));
             }
         }

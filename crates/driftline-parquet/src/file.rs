@@ -8,7 +8,7 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use bytes::Bytes;
 use driftline_core::target::WriteOptions;
-use driftline_core::{Error, Result};
+use driftline_core::{Error, ErrorCode, Result};
 use parquet::arrow::add_encoded_arrow_schema_to_metadata;
 use parquet::errors::{ParquetError, Result as ParquetResult};
 use parquet::file::metadata::{ParquetMetaData, RowGroupMetaData};
@@ -152,7 +152,8 @@ impl FileWriter {
     fn copy_row_group(&mut self, metadata: &RowGroupMetaData, bytes: &Bytes) -> ParquetResult<()> {
         check_column_count(metadata.num_columns(), self.file.schema_descr().num_columns())?;
         let range = row_group_range(metadata);
-        let (expected, found) = (range.end - range.start, bytes.len() as u64);
+        let expected = range.end - range.start;
+        let found = bytes.len() as u64;
         if found != expected {
             return Err(ParquetError::General(format!("a row group of {expected} bytes came with {found}")));
         }
@@ -193,8 +194,9 @@ fn check_column_count(found: usize, expected: usize) -> ParquetResult<()> {
 }
 
 fn failed(error: ParquetError) -> Error {
-    match error {
-        ParquetError::General(cause) => Error::failed(format!("cannot write Parquet: {cause}")),
-        other => Error::failed(format!("cannot write Parquet: {other}")),
-    }
+    let cause = match &error {
+        ParquetError::General(cause) => cause.clone(),
+        other => other.to_string(),
+    };
+    Error::new(ErrorCode::OutputFailed, format!("cannot write Parquet: {cause}")).with_source(error)
 }

@@ -68,7 +68,8 @@ impl PageCompressor {
     }
 
     pub(crate) fn end_dictionary_page(&mut self, entries: usize) -> Result<StoredPage> {
-        let (buf, num_values) = (self.compress()?, u32::try_from(entries)?);
+        let buf = self.compress()?;
+        let num_values = u32::try_from(entries)?;
         self.add_header(Page::DictionaryPage { buf, num_values, encoding: Encoding::PLAIN, is_sorted: false })
     }
 

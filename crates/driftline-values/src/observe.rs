@@ -9,7 +9,7 @@ use crate::fraction::fraction;
 use crate::moment::{Day, MICROS_PER_DAY, Moment};
 use crate::number::{Fidelity, Number, is_dotted_quad};
 use crate::quick::{self, Bare, POWERS_OF_TEN};
-use crate::scan::{Alike, Scan, Sort};
+use crate::scan::{Alike, Kind, Scan};
 use crate::words::{Word, word};
 
 /// `-infinity` is the longest number with no digit.
@@ -51,7 +51,7 @@ impl Observer {
                 // Once the widest of them has been seen, which is soon, the rest only need counting.
                 Some(alike) if self.allows_for(alike) => {
                     let odd = &alike.odd[alike.odd.partition_point(|odd| *odd < at)..];
-                    self.count(alike.sort, (spans.len() - at - odd.len()) as u64);
+                    self.count(alike.kind, (spans.len() - at - odd.len()) as u64);
                     odd.iter().for_each(|at| observe_at(self, *at));
                     break;
                 }
@@ -107,43 +107,43 @@ impl Observer {
 
     /// Whether these values would change nothing but counts.
     fn allows_for(&self, alike: &Alike) -> bool {
-        alike.longest <= self.evidence.longest && self.is_familiar(alike.sort)
+        alike.longest <= self.evidence.longest && self.is_familiar(alike.kind)
     }
 
     #[inline(always)]
-    fn is_familiar(&self, sort: Sort) -> bool {
+    fn is_familiar(&self, kind: Kind) -> bool {
         let [point, comma] = &self.evidence.numbers;
-        match sort {
-            Sort::Number(_) | Sort::Float(_) if self.float32 => false,
-            Sort::Number(widest) => match (widest.mark, &at_most(widest)) {
+        match kind {
+            Kind::Number(_) | Kind::Float(_) if self.float32 => false,
+            Kind::Number(widest) => match (widest.mark, &at_most(widest)) {
                 (0, most) => point.allows_for(most) && comma.allows_for(most),
                 // With three places, the mark could be one for thousands.
                 _ if widest.places == 3 => false,
                 (b'.', most) => self.has_seen(Trait::PointMark) && point.allows_for(most),
                 (_, most) => self.has_seen(Trait::CommaMark) && comma.allows_for(most),
             },
-            Sort::Float(most) => self.has_seen(Trait::PointMark) && point.allows_for(&most),
-            Sort::Date => self.has_seen(Trait::Date),
-            Sort::Timestamp => self.moments.time_of_day,
-            Sort::Zoned => self.has_seen(Trait::Zoned),
-            Sort::Boolean => self.has_seen(Trait::TrueOrFalse),
+            Kind::Float(most) => self.has_seen(Trait::PointMark) && point.allows_for(&most),
+            Kind::Date => self.has_seen(Trait::Date),
+            Kind::Timestamp => self.moments.time_of_day,
+            Kind::Zoned => self.has_seen(Trait::Zoned),
+            Kind::Boolean => self.has_seen(Trait::TrueOrFalse),
         }
     }
 
     #[inline(always)]
-    fn count(&mut self, sort: Sort, count: u64) {
+    fn count(&mut self, kind: Kind, count: u64) {
         let Evidence { numbers: [point, comma], booleans, .. } = &mut self.evidence;
         let moments = &mut self.moments;
-        match sort {
-            Sort::Number(Bare { mark, .. }) => {
+        match kind {
+            Kind::Number(Bare { mark, .. }) => {
                 point.count += if mark == b',' { 0 } else { count };
                 comma.count += if mark == b'.' { 0 } else { count };
             }
-            Sort::Float(_) => point.count += count,
-            Sort::Date => moments.dates += count,
-            Sort::Timestamp => moments.timestamps += count,
-            Sort::Zoned => moments.zoned += count,
-            Sort::Boolean => *booleans += count,
+            Kind::Float(_) => point.count += count,
+            Kind::Date => moments.dates += count,
+            Kind::Timestamp => moments.timestamps += count,
+            Kind::Zoned => moments.zoned += count,
+            Kind::Boolean => *booleans += count,
         }
     }
 
@@ -158,20 +158,20 @@ impl Observer {
                 return true;
             }
             if let Some(found) = fraction(text, span) {
-                return self.count_if(self.is_familiar(Sort::Float(found.evidence)), Sort::Float(found.evidence));
+                return self.count_if(self.is_familiar(Kind::Float(found.evidence)), Kind::Float(found.evidence));
             }
         }
         let is_usual_timestamp = |at: i64| self.moments.time_of_day || at % MICROS_PER_DAY == 0;
         let is_timestamp =
             self.has_seen(Trait::Timestamp) && quick::timestamp(text, span).is_some_and(is_usual_timestamp);
-        self.count_if(is_timestamp, Sort::Timestamp)
-            || self.count_if(self.is_familiar(Sort::Date) && quick::date(text, span).is_some(), Sort::Date)
-            || self.count_if(self.is_familiar(Sort::Zoned) && quick::zoned_timestamp(text, span).is_some(), Sort::Zoned)
+        self.count_if(is_timestamp, Kind::Timestamp)
+            || self.count_if(self.is_familiar(Kind::Date) && quick::date(text, span).is_some(), Kind::Date)
+            || self.count_if(self.is_familiar(Kind::Zoned) && quick::zoned_timestamp(text, span).is_some(), Kind::Zoned)
     }
 
     #[inline(always)]
-    fn count_if(&mut self, is_familiar: bool, sort: Sort) -> bool {
-        self.count(sort, is_familiar.into());
+    fn count_if(&mut self, is_familiar: bool, kind: Kind) -> bool {
+        self.count(kind, is_familiar.into());
         is_familiar
     }
 
@@ -179,7 +179,7 @@ impl Observer {
     fn count_number(&mut self, bare: Bare) -> bool {
         let numbers = &self.evidence.numbers;
         if bare.mark == 0 {
-            return self.count_if(covers(&numbers[0], bare) & covers(&numbers[1], bare), Sort::Number(bare));
+            return self.count_if(covers(&numbers[0], bare) & covers(&numbers[1], bare), Kind::Number(bare));
         }
         let (own, shows) = if bare.mark == b'.' { (0, Trait::PointMark) } else { (1, Trait::CommaMark) };
         let could_be_thousands = bare.places == 3 && (1..=3).contains(&bare.whole_digits);
@@ -190,7 +190,7 @@ impl Observer {
             } else {
                 self.has_seen(shows)
             };
-        self.count_if(familiar, Sort::Number(if could_be_thousands { Bare { mark: 0, ..bare } } else { bare }))
+        self.count_if(familiar, Kind::Number(if could_be_thousands { Bare { mark: 0, ..bare } } else { bare }))
     }
 
     #[inline(never)]

@@ -33,7 +33,7 @@ pub(crate) struct Filled {
 /// The values of the filled cells.
 #[derive(Debug)]
 pub(crate) struct Alike {
-    pub sort: Sort,
+    pub kind: Kind,
     /// Digits, the bits of a float, days, microseconds, or 1 for true. Zero for an odd one.
     pub values: Vec<i64>,
     /// The positions of those that are spelled otherwise.
@@ -43,7 +43,7 @@ pub(crate) struct Alike {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Sort {
+pub(crate) enum Kind {
     /// As wide as the widest, and negative if any is.
     Number(Bare),
     /// With all that they may add to a column's evidence.
@@ -129,21 +129,21 @@ impl Alike {
         } else if quick::date(text, first).is_some() {
             Self::parsed(
                 cells,
-                Sort::Date,
+                Kind::Date,
                 #[inline(always)]
                 |spans, values| lanes::dates(text, spans, values),
             )
         } else if quick::timestamp(text, first).is_some() {
             Self::one_by_one(
                 cells,
-                Sort::Timestamp,
+                Kind::Timestamp,
                 #[inline(always)]
                 |span| quick::timestamp(text, span),
             )
         } else if quick::zoned_timestamp(text, first).is_some() {
             Self::one_by_one(
                 cells,
-                Sort::Zoned,
+                Kind::Zoned,
                 #[inline(always)]
                 |span| quick::zoned_timestamp(text, span),
             )
@@ -151,7 +151,7 @@ impl Alike {
             quick::boolean(text, first)?;
             Self::one_by_one(
                 cells,
-                Sort::Boolean,
+                Kind::Boolean,
                 #[inline(always)]
                 |span| quick::boolean(text, span).map(i64::from),
             )
@@ -163,7 +163,7 @@ impl Alike {
         let shape = NumberShape::new(first.places, first.mark)?;
         let alike = Self::parsed(
             cells,
-            Sort::Number(first),
+            Kind::Number(first),
             #[inline(always)]
             |spans, values| {
                 if longest_of(spans) > 8 {
@@ -181,7 +181,7 @@ impl Alike {
         }
         let digits = greatest.max(-least).cast_unsigned();
         let whole_digits = (digits / POWERS_OF_TEN[first.places as usize]).checked_ilog10().map_or(0, |log| log + 1);
-        Some(Self { sort: Sort::Number(Bare { negative: least < 0, digits, whole_digits, ..first }), ..alike })
+        Some(Self { kind: Kind::Number(Bare { negative: least < 0, digits, whole_digits, ..first }), ..alike })
     }
 
     #[inline(always)]
@@ -189,7 +189,7 @@ impl Alike {
         let mut evidence = Numbers::default();
         let alike = Self::one_by_one(
             cells,
-            Sort::Float(evidence),
+            Kind::Float(evidence),
             #[inline(always)]
             |span| {
                 let found = fraction(cells.text, span)?;
@@ -197,14 +197,14 @@ impl Alike {
                 Some(found.value.to_bits().cast_signed())
             },
         )?;
-        Some(Self { sort: Sort::Float(evidence), ..alike })
+        Some(Self { kind: Kind::Float(evidence), ..alike })
     }
 
     #[inline(always)]
-    fn one_by_one(cells: Cells, sort: Sort, mut parse: impl FnMut(Span) -> Option<i64>) -> Option<Self> {
+    fn one_by_one(cells: Cells, kind: Kind, mut parse: impl FnMut(Span) -> Option<i64>) -> Option<Self> {
         Self::parsed(
             cells,
-            sort,
+            kind,
             #[inline(always)]
             |spans, values| {
                 for (value, span) in values.iter_mut().zip(spans) {
@@ -216,7 +216,7 @@ impl Alike {
 
     /// Gives up once more than a quarter are odd.
     #[inline(always)]
-    fn parsed(cells: Cells, sort: Sort, mut parse: impl FnMut(&[Span], &mut [i64])) -> Option<Self> {
+    fn parsed(cells: Cells, kind: Kind, mut parse: impl FnMut(&[Span], &mut [i64])) -> Option<Self> {
         let mut values = vec![0; cells.spans.len()];
         let mut odd = Vec::new();
         let mut longest = 0;
@@ -238,7 +238,7 @@ impl Alike {
                 return None;
             }
         }
-        Some(Self { sort, values, odd, longest })
+        Some(Self { kind, values, odd, longest })
     }
 }
 

@@ -125,6 +125,8 @@ error_codes! {
 
         ValueDoesNotFit = "value_does_not_fit", "A value does not fit its column's type, or the output's format.";
         DamagedFile = "damaged_file", "A file is cut off or corrupt.";
+        InvalidEncoding = "invalid_encoding", "A file's text is not valid in the encoding that it is read in.";
+        MissingPart = "missing_part", "A file lacks the sheet, table, section or records that are asked for.";
         UnsupportedFile = "unsupported_file", "A file is of a format, or uses a feature, that cannot be read.";
         LimitExceeded = "limit_exceeded", "A file, a row or a result is past a stated limit.";
         AmbiguousLayout = "ambiguous_layout", "It is not clear where a file's table, header or records are.";

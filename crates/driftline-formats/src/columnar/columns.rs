@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, Schema, TimeUnit};
 use driftline_core::source::{Bounds, MAX_COLUMNS};
-use driftline_core::{Column, Error, Result, Type, audit};
+use driftline_core::{Column, Error, ErrorCode, Result, Type, audit};
 use driftline_values::convert;
 use futures::TryStreamExt;
 
@@ -17,12 +17,16 @@ use crate::limits::MAX_LEVELS;
 pub(super) fn declared(schema: &Schema) -> Result<Vec<Column>> {
     let columns: Vec<Column> = schema.fields().iter().map(|field| declare(field)).collect();
     let (count, levels) = measure(columns.iter().map(|column| &column.ty));
-    let past = |limit: String| Err(Error::data(limit).with_hint("write the file with fewer or flatter columns"));
+    let past = |limit: usize, cause: String| {
+        Err(Error::new(ErrorCode::LimitExceeded, cause)
+            .with_field("limit", limit)
+            .with_hint("write the file with fewer or flatter columns"))
+    };
     let audit_columns = audit::NAMES.iter().filter(|name| schema.fields().find(name).is_some()).count();
     if count > MAX_COLUMNS + audit_columns {
-        past(format!("counting nested fields, there are more than the limit of {MAX_COLUMNS} columns"))
+        past(MAX_COLUMNS, format!("counting nested fields, there are more than the limit of {MAX_COLUMNS} columns"))
     } else if levels > MAX_LEVELS {
-        past(format!("columns are nested deeper than the limit of {MAX_LEVELS} levels"))
+        past(MAX_LEVELS, format!("columns are nested deeper than the limit of {MAX_LEVELS} levels"))
     } else {
         Ok(columns)
     }
@@ -44,10 +48,12 @@ fn measure<'a>(types: impl Iterator<Item = &'a Type>) -> (usize, usize) {
 }
 
 fn declare(field: &Field) -> Column {
-    let (mut column, physical) = (Column::from_field(field), Type::from_arrow(field.data_type()));
+    let mut column = Column::from_field(field);
+    let physical = Type::from_arrow(field.data_type());
     // Other tools carry metadata along when they change a column's type.
     if !is_stored_as(&column.ty, &physical) {
-        (column.ty, column.annotations.untyped) = (physical, false);
+        column.ty = physical;
+        column.annotations.untyped = false;
     }
     column.annotations.untyped |= field.data_type().is_null();
     column
@@ -82,9 +88,11 @@ pub(super) async fn settle(
     }
     let types: Arc<[Type]> = doubtful.iter().map(|index| declared[*index].ty.clone()).collect();
     let jobs = container.splits().into_iter().map(|split| {
-        let (batches, types) = (container.batches(&split, &doubtful), Arc::clone(&types));
+        let batches = container.batches(&split, &doubtful);
+        let types = Arc::clone(&types);
         async move {
-            let (mut batches, mut misfits) = (batches?, vec![Vec::new(); types.len()]);
+            let mut batches = batches?;
+            let mut misfits = vec![Vec::new(); types.len()];
             while let Some(batch) = batches.try_next().await? {
                 for ((array, ty), misfits) in batch.columns().iter().zip(types.iter()).zip(&mut misfits) {
                     if misfits.is_empty() {
@@ -105,7 +113,8 @@ pub(super) async fn settle(
 }
 
 fn is_in_doubt(container: &dyn Container, column: usize, ty: &Type) -> bool {
-    let (mut too_fine, mut too_far) = (container.hides_digits(column), false);
+    let mut too_fine = container.hides_digits(column);
+    let mut too_far = false;
     map_leaves(container.schema().field(column).data_type(), &mut |leaf| {
         match plain_type(leaf) {
             DataType::Timestamp(TimeUnit::Nanosecond, _)

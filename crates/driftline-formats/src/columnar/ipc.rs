@@ -11,11 +11,11 @@ use arrow::ipc::convert::fb_to_schema;
 use arrow::ipc::reader::{FileDecoder, read_footer_length};
 use arrow::ipc::{Block, MetadataVersion, root_as_footer, root_as_message};
 use driftline_core::source::Split;
-use driftline_core::{Error, Result};
+use driftline_core::{Error, ErrorCode, Result};
 use futures::stream::{self, StreamExt, TryStreamExt};
 
 use super::ipc_sizes::{check_claims, shared_row_bytes};
-use super::{Batches, Container, damaged, fetch, guarded, rows_per_batch};
+use super::{Batches, Container, damaged, fetch, guarded, rows_per_batch, unreadable};
 use crate::Blob;
 
 const FILE_MAGIC: &[u8] = b"ARROW1";
@@ -47,7 +47,9 @@ impl IpcFile {
     pub(super) async fn open(blob: Arc<dyn Blob>, run_bytes: u64) -> Result<Self> {
         let is_file = blob.read(0..FILE_MAGIC.len() as u64).await? == FILE_MAGIC;
         let messages = if is_file { list_file(blob.as_ref()).await? } else { list_stream(blob.as_ref()).await? };
-        let (mut schema, mut runs, mut dictionaries) = (None, Vec::<Run>::new(), Arc::new(Vec::new()));
+        let mut schema = None;
+        let mut runs = Vec::<Run>::new();
+        let mut dictionaries = Arc::new(Vec::new());
         for (message, block) in messages {
             match message {
                 Message::Schema(found) if schema.is_none() => schema = Some(found),
@@ -149,7 +151,8 @@ async fn list_file(blob: &dyn Blob) -> Result<Vec<(Message, Block)>> {
 
 /// A stream that lacks its end mark is taken to be cut off.
 async fn list_stream(blob: &dyn Blob) -> Result<Vec<(Message, Block)>> {
-    let (mut messages, mut offset) = (Vec::new(), 0);
+    let mut messages = Vec::new();
+    let mut offset = 0;
     while let Some((message, block)) = read_message(blob, offset).await? {
         offset = range_of(&block).end;
         messages.push((message, block));
@@ -183,13 +186,14 @@ async fn read_message(blob: &dyn Blob, offset: u64) -> Result<Option<(Message, B
         let rows = header.header_as_record_batch().filter(is_agreed).and_then(|batch| batch.length().try_into().ok());
         Message::Batch { rows: rows.ok_or_else(|| damaged("a message is not a batch of rows"))? }
     };
-    let header_bytes = (body_start - offset).try_into().map_err(damaged)?;
+    let header_bytes = (body_start - offset).try_into().map_err(unreadable)?;
     Ok(Some((message, Block::new(offset.cast_signed(), header_bytes, header.bodyLength()))))
 }
 
 fn read_schema(schema: arrow::ipc::Schema) -> Result<Message> {
     if !schema.endianness().equals_to_target_endianness() {
-        return Err(Error::data("the file has another machine's byte order").with_hint("have it sent as Parquet"));
+        return Err(Error::new(ErrorCode::UnsupportedFile, "the file has another machine's byte order")
+            .with_hint("have it sent as Parquet"));
     }
     guarded(|| Ok::<_, Infallible>(Message::Schema(Arc::new(fb_to_schema(schema)))))
 }

@@ -7,7 +7,7 @@ use arrow::datatypes::DataType;
 use arrow::ipc::{CompressionType, Message};
 use driftline_core::Result;
 
-use super::damaged;
+use super::{damaged, unreadable};
 
 /// A buffer's claim to its size is believed up to so many bytes, or so many times what is stored.
 const BELIEVED_BYTES: u64 = 16 << 20;
@@ -27,10 +27,10 @@ pub(super) fn check_claims(message: Message, body: &[u8]) -> Result<()> {
             continue;
         }
         let unpacked: Box<dyn Read + '_> = match compression.codec() {
-            CompressionType::ZSTD => Box::new(zstd::Decoder::with_buffer(packed).map_err(damaged)?),
+            CompressionType::ZSTD => Box::new(zstd::Decoder::with_buffer(packed).map_err(unreadable)?),
             _ => Box::new(lz4_flex::frame::FrameDecoder::new(packed)),
         };
-        if io::copy(&mut unpacked.take(claim), &mut io::sink()).map_err(damaged)? < claim {
+        if io::copy(&mut unpacked.take(claim), &mut io::sink()).map_err(unreadable)? < claim {
             return Err(damaged("a buffer is smaller than it claims"));
         }
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, AsArray, IntervalMonthDayNanoArray};
 use arrow::compute::{CastOptions, cast, cast_with_options};
 use arrow::datatypes::{DataType, Date32Type, Int64Type, IntervalMonthDayNano, IntervalUnit, TimeUnit};
-use driftline_core::{Error, Result};
+use driftline_core::{Error, ErrorCode, Result};
 
 use super::calendar::{FIRST_DAY_OF_AGREED_ZONES, to_gregorian};
 use super::pandas::Period;
@@ -36,7 +36,8 @@ impl Meaning {
     pub(super) fn interpret(&self, stored: &ArrayRef, column: &str) -> Result<ArrayRef> {
         let stored = &cast(stored, plain_type(stored.data_type()))?;
         let too_far = || {
-            Error::data(format!("the column `{column}` has a date outside the calendar"))
+            Error::new(ErrorCode::ValueDoesNotFit, format!("the column `{column}` has a date outside the calendar"))
+                .with_column(column)
                 .with_hint("have the file written again without it")
         };
         match (self, stored.data_type()) {
@@ -90,8 +91,12 @@ fn counts_per_day(unit: TimeUnit) -> i64 {
 }
 
 fn in_another_zone(column: &str, zone: &str) -> Error {
-    Error::data(format!("the column `{column}` has a time before 1900 in Spark's older calendar, as kept in {zone}"))
-        .with_hint("have it written with Spark's datetimeRebaseModeInWrite and int96RebaseModeInWrite set to CORRECTED")
+    Error::new(
+        ErrorCode::UnsupportedFile,
+        format!("the column `{column}` has a time before 1900 in Spark's older calendar, as kept in {zone}"),
+    )
+    .with_column(column)
+    .with_hint("have it written with Spark's datetimeRebaseModeInWrite and int96RebaseModeInWrite set to CORRECTED")
 }
 
 fn interval(bytes: &[u8], is_signed: bool) -> IntervalMonthDayNano {

@@ -18,6 +18,7 @@ mod row_group;
 mod statistics;
 #[cfg(test)]
 mod tests;
+mod whole_rows;
 
 use std::fmt::{Debug, Display};
 use std::ops::Range;
@@ -29,7 +30,7 @@ use arrow::datatypes::{Schema, SchemaRef};
 use async_trait::async_trait;
 use bytes::Bytes;
 use driftline_core::source::{Bounds, Decoded, Offer, Profile, ReadRequest, Setting, Source, SourceColumn, Split};
-use driftline_core::{Column, Error, ReadOptions, Result};
+use driftline_core::{Column, Error, ReadOptions, Result, Warning, WarningCode};
 use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
 use tokio::sync::OnceCell;
 
@@ -159,14 +160,15 @@ impl Source for ColumnarSource {
             }
             let Column { name, ty, .. } = declared;
             let why = format!("some of its values are finer or further off than {ty} holds");
-            profile.column_warnings.push((position, format!("column `{name}` is read as {}: {why}", settled.ty)));
+            let text = format!("column `{name}` is read as {}: {why}", settled.ty);
+            profile.column_warnings.push((position, Warning::new(WarningCode::ReadAsText, text)));
         }
         Ok(profile)
     }
 
     async fn read(&self, split: &Split, request: ReadRequest) -> Result<BoxStream<'static, Result<Decoded>>> {
         let name = self.name.clone();
-        let decoded = decode::decode(Arc::clone(&self.container), *split, request, self.context.forgiving);
+        let decoded = decode::decode(&name, &self.container, *split, request, self.context.forgiving);
         Ok(decoded.map_err(|error| error.in_file(&name))?.map_err(move |error| error.in_file(&name)).boxed())
     }
 
@@ -196,10 +198,15 @@ fn damaged(cause: impl Display) -> Error {
     crate::blocking::damaged("the file", cause)
 }
 
+/// A library's error, as damage.
+fn unreadable(error: impl std::error::Error + Send + Sync + 'static) -> Error {
+    damaged(&error).with_source(error)
+}
+
 /// Runs a step of Arrow's decoders, which panic on some damaged input.
-fn guarded<T, E: Display>(step: impl FnOnce() -> Result<T, E>) -> Result<T> {
+fn guarded<T, E: std::error::Error + Send + Sync + 'static>(step: impl FnOnce() -> Result<T, E>) -> Result<T> {
     let outcome = catch_unwind(AssertUnwindSafe(step)).map_err(|_| damaged("its structure does not hold together"))?;
-    outcome.map_err(damaged)
+    outcome.map_err(unreadable)
 }
 
 /// Reads a range that the file itself names.

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use arrow::datatypes::{DataType, Field, Schema, TimeUnit};
-use driftline_core::{Error, Result};
+use driftline_core::{Error, ErrorCode, Result};
 use serde_json::Value;
 
 use super::calendar::first_of_month;
@@ -116,8 +116,12 @@ impl Frame {
         };
         let Some(frequency) = frequency.filter(|_| *field.data_type() == DataType::Int64) else { return Ok(None) };
         Period::parse(&frequency).map(Some).ok_or_else(|| {
-            Error::data(format!("the column `{}` counts periods of the unknown length `{frequency}`", field.name()))
-                .with_hint("have it saved as dates, with pandas' to_timestamp()")
+            Error::new(
+                ErrorCode::UnsupportedFile,
+                format!("the column `{}` counts periods of the unknown length `{frequency}`", field.name()),
+            )
+            .with_column(field.name())
+            .with_hint("have it saved as dates, with pandas' to_timestamp()")
         })
     }
 

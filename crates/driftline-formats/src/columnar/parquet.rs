@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow::datatypes::{DataType, SchemaRef, TimeUnit};
 use driftline_core::source::{Bounds, Split};
-use driftline_core::{Error, Result};
+use driftline_core::{Error, ErrorCode, Result};
 use futures::stream::{self, StreamExt, TryStreamExt};
 use parquet::arrow::ARROW_SCHEMA_META_KEY;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
@@ -141,7 +141,8 @@ async fn read_footer(blob: &dyn Blob) -> Result<ParquetMetaData> {
     let ending = tail.last_chunk().and_then(|bytes| FooterTail::try_new(bytes).ok());
     let ending = ending.ok_or_else(|| damaged("it does not end as a Parquet file does"))?;
     if ending.is_encrypted_footer() {
-        return Err(Error::data("the file is encrypted").with_hint("have it sent without encryption"));
+        return Err(Error::new(ErrorCode::UnsupportedFile, "the file is encrypted")
+            .with_hint("have it sent without encryption"));
     }
     let length = ending.metadata_length() + 8;
     if length > tail.len() {
@@ -155,7 +156,8 @@ async fn read_footer(blob: &dyn Blob) -> Result<ParquetMetaData> {
 fn for_decoder(metadata: ParquetMetaData) -> Result<ParquetMetaData> {
     let add = |sum: i64, rows: i64| sum.checked_add(rows).filter(|_| rows >= 0);
     let rows = metadata.row_groups().iter().map(|group| group.num_rows()).try_fold(0, add);
-    let (rows, file) = (rows.ok_or_else(|| damaged("a count of rows is impossible"))?, metadata.file_metadata());
+    let rows = rows.ok_or_else(|| damaged("a count of rows is impossible"))?;
+    let file = metadata.file_metadata();
     if rows == file.num_rows() && !file.schema_descr().columns().iter().any(|column| is_interval(column)) {
         return Ok(metadata);
     }

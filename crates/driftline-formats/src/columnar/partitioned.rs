@@ -45,12 +45,14 @@ impl<C: Container> Container for Partitioned<C> {
     fn batches(&self, split: &Split, columns: &[usize]) -> Result<Batches> {
         let (own, added) = columns.split_at(columns.partition_point(|column| *column < self.own()));
         let values: Vec<_> = added.iter().map(|column| Arc::clone(self.values.column(column - self.own()))).collect();
-        let (names, kept) = (self.schema.project(columns)?, own.len());
+        let names = self.schema.project(columns)?;
+        let kept = own.len();
         // Some column must tell where the batches end.
         let batches = self.file.batches(split, if own.is_empty() { &[0] } else { own })?;
         let widen = move |batch: Result<RecordBatch>| {
             let batch = batch?;
-            let (mut arrays, firsts) = (batch.columns()[..kept].to_vec(), UInt32Array::from_value(0, batch.num_rows()));
+            let mut arrays = batch.columns()[..kept].to_vec();
+            let firsts = UInt32Array::from_value(0, batch.num_rows());
             for value in &values {
                 arrays.push(take(value, &firsts, None)?);
             }

@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use bytes::Bytes;
-use driftline_core::{Error, Result};
+use driftline_core::{Error, ErrorCode, Result};
 use futures::stream::{self, StreamExt};
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ParquetRecordBatchReader, RowGroups};
 use parquet::arrow::{ProjectionMask, parquet_to_arrow_field_levels};
@@ -78,12 +78,14 @@ struct Runner {
 }
 
 impl Runner {
-    async fn run<T: Send + 'static, E: std::fmt::Display>(
+    async fn run<T: Send + 'static, E: std::error::Error + Send + Sync + 'static>(
         &self,
         step: impl FnOnce() -> Result<T, E> + Send + 'static,
     ) -> Result<T> {
         let outcome = if self.may_block {
-            tokio::task::spawn_blocking(|| guarded(step)).await.map_err(Error::failed)?
+            tokio::task::spawn_blocking(|| guarded(step))
+                .await
+                .map_err(|error| Error::wrap(ErrorCode::Internal, error))?
         } else {
             guarded(step)
         };

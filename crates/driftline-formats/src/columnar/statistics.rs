@@ -22,7 +22,8 @@ pub(super) fn nulls(file: &ArrowReaderMetadata, column: usize) -> Option<u64> {
 
 /// A bound for each row group that has rows.
 pub(super) fn bounds(file: &ArrowReaderMetadata, column: usize) -> Option<Bounds> {
-    let (stored, field) = (file.parquet_schema(), file.schema().fields().get(column)?);
+    let stored = file.parquet_schema();
+    let field = file.schema().fields().get(column)?;
     let leaf = leaf_of(file, column)?;
     let descriptor = stored.column(leaf);
     let is_bytes = match descriptor.physical_type() {

@@ -33,7 +33,9 @@ fn written(batch: &RecordBatch) -> [Vec<u8>; 3] {
 }
 
 fn open(bytes: &[u8]) -> Result<Arc<dyn Source>> {
-    let (blob, options, context) = (Arc::new(Bytes::copy_from_slice(bytes)), ReadOptions::default(), Context::new(2));
+    let blob = Arc::new(Bytes::copy_from_slice(bytes));
+    let options = ReadOptions::default();
+    let context = Context::new(2);
     match bytes.starts_with(b"PAR1") {
         true => block_on(open_parquet("drop", blob, &options, &context)),
         false => block_on(open_ipc("drop", blob, &options, &context)),
@@ -109,12 +111,13 @@ fn times_that_microseconds_cannot_hold_are_text() {
 fn int96_keeps_its_range_and_its_digits() {
     const LAST_DAY_OF_9999: u32 = 5_373_484;
     let schema = "message m { required int96 far; required group g { repeated int96 fine; } }";
-    let (schema, properties) = (Arc::new(parse_message_type(schema).unwrap()), Arc::new(WriterProperties::new()));
+    let schema = Arc::new(parse_message_type(schema).unwrap());
+    let properties = Arc::new(WriterProperties::new());
     let mut file = SerializedFileWriter::new(Vec::new(), schema, properties).unwrap();
     let mut group = file.next_row_group().unwrap();
     for (nanos, levels) in [(1000, None), (1001, Some((&[1][..], &[0][..])))] {
-        let (mut column, value) =
-            (group.next_column().unwrap().unwrap(), Int96::from(vec![nanos, 0, LAST_DAY_OF_9999]));
+        let mut column = group.next_column().unwrap().unwrap();
+        let value = Int96::from(vec![nanos, 0, LAST_DAY_OF_9999]);
         column.typed::<Int96Type>().write_batch(&[value], levels.unzip().0, levels.unzip().1).unwrap();
         column.close().unwrap();
     }

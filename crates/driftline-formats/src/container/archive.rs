@@ -3,7 +3,7 @@
 use std::io::{self, BufReader, Read, Seek, SeekFrom};
 
 use driftline_core::ignored::{is_junk, is_sidecar};
-use driftline_core::{Error, Result};
+use driftline_core::{Error, ErrorCode, Result};
 use zip::result::ZipError;
 use zip::{CompressionMethod, ZipArchive};
 
@@ -11,7 +11,7 @@ use super::streams::{Compression, Streams};
 use super::{MAX_MEMBERS, UNPACK_IT, Unpacker, check_expansion};
 use crate::blocking::{BlobReader, damaged};
 use crate::spool::Spooled;
-use crate::workbook;
+use crate::workbook_kind::Kind;
 
 const MEMBER: &str = "the member";
 
@@ -19,16 +19,18 @@ impl Unpacker {
     /// Adds the members in order of name and gives their hashes, unless the zip is a workbook.
     pub(super) fn unpack_zip(&mut self, path: &str, reader: BlobReader, depth: usize) -> Result<Option<Vec<String>>> {
         let mut archive = ZipArchive::new(reader.clone()).map_err(unreadable)?;
-        if workbook::Kind::of_zip(&archive).is_some() {
+        if Kind::of_zip(&archive).is_some() {
             return Ok(None);
         }
         if self.members.len() + archive.len() > MAX_MEMBERS {
             let cause = format!("the archive has more than the limit of {MAX_MEMBERS} members");
-            return Err(Error::data(cause).with_hint(UNPACK_IT));
+            return Err(Error::new(ErrorCode::LimitExceeded, cause)
+                .with_field("limit", MAX_MEMBERS)
+                .with_hint(UNPACK_IT));
         }
         let listed = count_entries(reader.clone(), archive.central_directory_start());
         if listed.map_err(|cause| unreadable(cause.into()))? > archive.len() {
-            return Err(Error::data("two members of the archive have the same name")
+            return Err(Error::new(ErrorCode::UnsupportedFile, "two members of the archive have the same name")
                 .with_hint("ask for an archive in which each file has its own name"));
         }
 
@@ -56,13 +58,15 @@ impl Unpacker {
         for (path, index, is_encrypted) in members {
             let name = format!("{}{path}", self.name);
             if is_encrypted {
-                return Err(Error::data("the member is encrypted").in_file(name).with_hint(UNPACK_IT));
+                return Err(Error::new(ErrorCode::UnsupportedFile, "the member is encrypted")
+                    .in_file(name)
+                    .with_hint(UNPACK_IT));
             }
             let known = self.members.len();
             let content = self.spool_member(&mut archive, index);
             let hash = content.and_then(|content| self.add(&path, content, &reader, depth));
             hashes.push(hash.map_err(|error| error.in_file(name))?);
-            // A paper is not read, but it has its part in the archive's hash, which ledgers store.
+            // A sidecar is not read, but it has its part in the archive's hash, which ledgers store.
             if path.rsplit('/').next().is_some_and(is_sidecar) {
                 self.members.truncate(known);
                 self.left_out.push(path);
@@ -90,16 +94,19 @@ impl Unpacker {
 }
 
 fn unreadable(cause: ZipError) -> Error {
-    match cause {
-        ZipError::Io(_) | ZipError::InvalidArchive(_) => damaged("the zip archive or workbook", cause),
-        _ => Error::data(format!("the zip archive cannot be read: {cause}")).with_hint(UNPACK_IT),
-    }
+    let error = match cause {
+        ZipError::Io(_) | ZipError::InvalidArchive(_) => damaged("the zip archive or workbook", &cause),
+        _ => Error::new(ErrorCode::UnsupportedFile, format!("the zip archive cannot be read: {cause}"))
+            .with_hint(UNPACK_IT),
+    };
+    error.with_source(cause)
 }
 
 /// Counts the entries of the central directory. The library shows only one of those that share a name.
 fn count_entries(mut reader: BlobReader, directory_start: u64) -> io::Result<usize> {
     reader.seek(SeekFrom::Start(directory_start))?;
-    let (mut entry, mut count) = ([0; 46], 0);
+    let mut entry = [0; 46];
+    let mut count = 0;
     while reader.read_exact(&mut entry).is_ok() && entry.starts_with(b"PK\x01\x02") {
         let length_at = |at: usize| i64::from(u16::from_le_bytes([entry[at], entry[at + 1]]));
         let [name, extra, comment] = [28, 30, 32].map(length_at);

@@ -6,7 +6,7 @@ mod streams;
 use std::io::{BufRead, Read};
 use std::sync::Arc;
 
-use driftline_core::{Error, Result};
+use driftline_core::{Error, ErrorCode, Result};
 
 use self::streams::{Compression, Streams};
 use crate::blocking::{BlobReader, read_blocking};
@@ -53,7 +53,7 @@ pub(crate) struct Member {
 
 pub(crate) struct Unpacked {
     pub members: Vec<Member>,
-    /// The paths of the members that are hidden, or papers beside the data.
+    /// The paths of the members that are hidden, or sidecars of the data.
     pub left_out: Vec<String>,
     pub hash: String,
 }
@@ -78,11 +78,14 @@ pub(crate) async fn unpack(
 
 /// Refuses a file of `size` bytes that unpacks to `unpacked`, if that is past the limit.
 pub(crate) fn check_expansion(size: u64, unpacked: u64) -> Result<()> {
-    if unpacked <= size.saturating_mul(MAX_EXPANSION).max(EXPANSION_FLOOR) {
+    let most_bytes = size.saturating_mul(MAX_EXPANSION).max(EXPANSION_FLOOR);
+    if unpacked <= most_bytes {
         return Ok(());
     }
     let limit = format!("{MAX_EXPANSION} times its size, or {} GiB if that is more", EXPANSION_FLOOR >> 30);
-    Err(Error::data(format!("the file unpacks to more than the limit of {limit}")).with_hint(UNPACK_IT))
+    Err(Error::new(ErrorCode::LimitExceeded, format!("the file unpacks to more than the limit of {limit}"))
+        .with_field("limit", most_bytes)
+        .with_hint(UNPACK_IT))
 }
 
 struct Unpacker {
@@ -109,10 +112,13 @@ impl Unpacker {
 
     /// Adds the members of what `reader` holds and gives their hash, if it is a container.
     fn unpack(&mut self, path: &str, mut reader: BlobReader, depth: usize) -> Result<Option<String>> {
-        let Some(container) = Container::of(reader.fill_buf().map_err(Error::failed)?) else { return Ok(None) };
+        let head = reader.fill_buf().map_err(|error| Error::wrap(ErrorCode::StorageFailed, error))?;
+        let Some(container) = Container::of(head) else { return Ok(None) };
         if depth > MAX_DEPTH {
             let cause = format!("compressed files are nested deeper than the limit of {MAX_DEPTH} levels");
-            return Err(Error::data(cause).with_hint(UNPACK_IT));
+            return Err(Error::new(ErrorCode::LimitExceeded, cause)
+                .with_field("limit", MAX_DEPTH)
+                .with_hint(UNPACK_IT));
         }
         let Container::Compressed(compression) = container else {
             return Ok(self.unpack_zip(path, reader, depth)?.map(hash_of_hashes));
@@ -127,7 +133,7 @@ impl Unpacker {
             self.unpacked_bytes += piece.len() as u64;
             check_expansion(self.size, self.unpacked_bytes)
         };
-        writer.copy(decoder, count)?.map_err(|cause| streams::explain(what, &cause))?;
+        writer.copy(decoder, count)?.map_err(|cause| streams::explain(what, cause))?;
         writer.finish()
     }
 

@@ -2,7 +2,7 @@
 
 use std::io::{self, BufRead, Read};
 
-use driftline_core::Error;
+use driftline_core::{Error, ErrorCode};
 
 use super::UNPACK_IT;
 use crate::blocking::damaged;
@@ -110,12 +110,17 @@ fn skip_zeros(packed: &mut impl BufRead) -> io::Result<bool> {
 }
 
 /// A decoder's failure, as a limit if it is one and else as damage.
-pub(super) fn explain(what: &str, cause: &io::Error) -> Error {
+pub(super) fn explain(what: &str, cause: io::Error) -> Error {
     // zstd gives only its message.
     if cause.kind() == io::ErrorKind::OutOfMemory || cause.to_string().contains("too much memory") {
         let mebibytes = 1 << (MEMORY_BITS - 20);
-        return Error::data(format!("{what} needs more than the limit of {mebibytes} MiB of memory to unpack"))
-            .with_hint(UNPACK_IT);
+        return Error::new(
+            ErrorCode::LimitExceeded,
+            format!("{what} needs more than the limit of {mebibytes} MiB of memory to unpack"),
+        )
+        .with_field("limit", 1_u64 << MEMORY_BITS)
+        .with_source(cause)
+        .with_hint(UNPACK_IT);
     }
-    damaged(what, cause)
+    damaged(what, &cause).with_source(cause)
 }

@@ -105,17 +105,22 @@ fn survey(
     starts: Range<usize>,
     sample_bytes: usize,
 ) -> Option<Chunk> {
-    let (layout, tuning) = (&table.layout, table.context.tuning);
+    let layout = &table.layout;
+    let tuning = table.context.tuning;
     let sample_end = starts.start.saturating_add(sample_bytes);
     let mut chunk = Chunk { start: base + starts.start as u64, ..Chunk::default() };
     let mut tokenizer = layout.tokenizer(text, is_whole, tuning.scanner);
     tokenizer.position = starts.start;
     let mut rows = Rows::new(table);
-    let (mut full_observers, mut short_observers) = (table.observers(), Vec::new());
-    let (mut full, mut short, mut lines) = (Vec::new(), Vec::new(), Vec::new());
+    let mut full_observers = table.observers();
+    let mut short_observers = Vec::new();
+    let mut full = Vec::new();
+    let mut short = Vec::new();
+    let mut lines = Vec::new();
 
     while tokenizer.position < starts.end && chunk.fault.is_none() {
-        let (block_start, first_line) = (tokenizer.position, tokenizer.line);
+        let block_start = tokenizer.position;
+        let first_line = tokenizer.line;
         let mut until = starts.end.min(block_start + tuning.block_bytes_for(layout.headers.len()));
         if block_start >= sample_end {
             until = skip_plain_rows(table, &mut tokenizer, &mut rows, &mut chunk, until);
@@ -129,18 +134,23 @@ fn survey(
         }
         let mut last = None;
         for record in &rows.block.records {
-            let (kind, line) = (rows.kind(table, text, base, record), Some(record.line.into()));
+            let kind = rows.kind(table, text, base, record);
+            let line = Some(record.line.into());
             match kind {
                 Kind::Full if (record.raw.start as usize) < sample_end => full.push(*record),
                 Kind::Short => {
                     chunk.short_rows.add(1, line);
                     // A last line that was cut off is a reject in any case.
-                    short.extend(Some(*record).filter(|_| (record.raw.end as usize) < text.len()));
+                    if (record.raw.end as usize) < text.len() {
+                        short.push(*record);
+                    }
                 }
                 Kind::Full => {}
                 _ => {
                     let found = PASSED_OVER.iter().zip(&mut chunk.passed_over).find(|((sort, _), _)| *sort == kind);
-                    found.into_iter().for_each(|(_, occurrences)| occurrences.add(1, line));
+                    if let Some((_, occurrences)) = found {
+                        occurrences.add(1, line);
+                    }
                 }
             }
             if kind != Kind::Full || !chunk.signs.is_amid_rows() {
@@ -199,7 +209,7 @@ fn skip_plain_rows(
         return until;
     }
     let before = tokenizer.clone();
-    let (skipped, were_all) = tokenizer.skip(&mut rows.block, until, rows.sorter.plain_starts);
+    let (skipped, were_all) = tokenizer.skip(&mut rows.block, until, rows.classifier.plain_starts);
     let passed = &before.text[before.position..tokenizer.position];
     if chunk.signs.wants_words(&table.layout) && has_word_for_total(passed, before.scanner) {
         *tokenizer = before;

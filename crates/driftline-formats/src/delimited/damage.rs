@@ -17,7 +17,7 @@ const MAGNITUDES: u32 = 12;
 const MAX_PATTERN_BYTES: usize = 40;
 
 #[derive(Clone, Debug, Default)]
-pub(super) struct Damage {
+pub(super) struct DamageDetector {
     width: usize,
     /// From the last column leftwards, the forms that its values have. None if they are not known.
     forms: [u64; COLUMNS],
@@ -33,7 +33,7 @@ enum Ending {
     Pattern(Vec<u8>),
 }
 
-impl Damage {
+impl DamageDetector {
     /// From first rows that have their line ends. A full row has `width` fields.
     pub(super) fn new(rows: &[Row], width: usize) -> Self {
         let full = || rows.iter().filter(|row| !row.broken && row.values.len() >= width);

@@ -5,7 +5,6 @@ use std::borrow::Cow;
 use driftline_core::Error;
 use driftline_values::{Span, excerpt};
 
-use super::dump;
 use crate::encoding::not_utf8;
 use crate::text::{CELL_END, ROW_END};
 
@@ -111,7 +110,7 @@ impl Dialect {
             let kept = (at + usize::from(is_pair)).min(inner.len() - 1);
             value.extend_from_slice(&inner[..at]);
             let is_dumped = self.is_dump && kept > at && Some(inner[at]) == self.escape;
-            value.extend(if is_dumped { dump::unescaped(inner[kept]) } else { Some(inner[kept]) });
+            value.extend(if is_dumped { unescaped_in_dump(inner[kept]) } else { Some(inner[kept]) });
             inner = &inner[kept + 1..];
         }
         value.extend_from_slice(inner);
@@ -141,4 +140,20 @@ impl Dialect {
             _ => value.into(),
         }
     }
+}
+
+/// The byte that a dump means by a backslash and this one. `\N` is a null, and means none.
+fn unescaped_in_dump(byte: u8) -> Option<u8> {
+    Some(match byte {
+        b'N' => return None,
+        b'n' => b'\n',
+        b't' => b'\t',
+        b'r' => b'\r',
+        b'b' => 0x08,
+        b'f' => 0x0C,
+        b'v' => 0x0B,
+        b'0' => 0,
+        b'Z' => 0x1A,
+        other => other,
+    })
 }

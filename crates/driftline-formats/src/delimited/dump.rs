@@ -57,19 +57,3 @@ pub(super) struct Choice {
     pub dump: Dialect,
     pub is_shaped_as_dump: bool,
 }
-
-/// The byte that a dump means by a backslash and this one. `\N` is a null, and means none.
-pub(super) fn unescaped(byte: u8) -> Option<u8> {
-    Some(match byte {
-        b'N' => return None,
-        b'n' => b'\n',
-        b't' => b'\t',
-        b'r' => b'\r',
-        b'b' => 0x08,
-        b'f' => 0x0C,
-        b'v' => 0x0B,
-        b'0' => 0,
-        b'Z' => 0x1A,
-        other => other,
-    })
-}

@@ -5,7 +5,7 @@ use std::io::Read;
 use std::ops::{Range, RangeInclusive};
 
 use driftline_core::source::Setting;
-use driftline_core::{Error, ReadOptions, Result};
+use driftline_core::{Error, ErrorCode, ReadOptions, Result};
 
 use super::Layout;
 use super::sniff::sniff_sections;
@@ -56,7 +56,8 @@ impl Lines {
         loop {
             lines.fetch()?;
             lines.layout = sniff_sections(&lines.buffer, lines.is_whole, origin, options, widths)?;
-            (lines.next, lines.next_number) = (lines.layout.start as usize, lines.layout.first_line);
+            lines.next = lines.layout.start as usize;
+            lines.next_number = lines.layout.first_line;
             // `skip` may reach past what has been fetched.
             if lines.is_whole || lines.next < lines.buffer.len() {
                 return Ok(lines);
@@ -82,14 +83,16 @@ impl Lines {
         self.raw = 0..self.raw.len();
         self.runaway = None;
         let wanted = self.buffer.len().max(FETCH_BYTES);
-        let read = self.reader.by_ref().take(wanted as u64).read_to_end(&mut self.buffer).map_err(Error::failed)?;
+        let read = self.reader.by_ref().take(wanted as u64).read_to_end(&mut self.buffer);
+        let read = read.map_err(|error| Error::wrap(ErrorCode::StorageFailed, error))?;
         self.is_whole = read < wanted;
         Ok(())
     }
 
     /// Moves to the next line, if there is one.
     pub(crate) fn advance(&mut self) -> Result<bool> {
-        (self.raw, self.number) = (self.next..self.next, self.next_number);
+        self.raw = self.next..self.next;
+        self.number = self.next_number;
         let end = loop {
             let rest = &self.buffer[self.raw.start..];
             match memchr::memchr(self.layout.dialect.newline, rest) {
@@ -100,7 +103,9 @@ impl Lines {
                 None => self.fetch()?,
             }
         };
-        (self.raw.end, self.next, self.next_number) = (end, (end + 1).min(self.buffer.len()), self.number + 1);
+        self.raw.end = end;
+        self.next = (end + 1).min(self.buffer.len());
+        self.next_number = self.number + 1;
         if self.is_sheet() {
             self.joined.clear();
             let row = &self.buffer[self.raw.clone()];
@@ -115,13 +120,15 @@ impl Lines {
     /// is open. A sound record has a count of fields in `full`.
     pub(crate) fn cut(&mut self, full: RangeInclusive<usize>) -> Result<()> {
         loop {
-            let (position, scanner) = (self.raw.start, Scanner::Plain);
+            let position = self.raw.start;
+            let scanner = Scanner::Plain;
             let tokenizer = self.layout.tokenizer(&self.buffer, self.is_whole, scanner);
             let mut tokenizer = Tokenizer { full: full.clone(), position, runaway: self.runaway, ..tokenizer };
             match tokenizer.fill(&mut self.block, position + 1) {
                 Ok(()) => {
                     self.runaway = tokenizer.runaway;
-                    (self.next, self.next_number) = (tokenizer.position, self.number + u64::from(tokenizer.line));
+                    self.next = tokenizer.position;
+                    self.next_number = self.number + u64::from(tokenizer.line);
                     self.raw.end = self.block.records.first().map_or(position, |record| record.raw.end as usize);
                     return self.check_encoding();
                 }

@@ -3,8 +3,9 @@
 //! `sniff` finds a file's [`Layout`] from its head. `profile` then has each `chunk` read in parallel and
 //! folds them into exact splits, and `decode` turns a split into arrays. Both get records from the
 //! `tokenizer`, and let `structure` say what each record is. A sketch is a profile that leaves most values
-//! for `decode` to show to a `witness`.
+//! for `decode` to observe: see `sketch`.
 
+mod cells;
 mod chunk;
 mod damage;
 mod decode;
@@ -13,28 +14,26 @@ mod dump;
 mod lines;
 mod profile;
 mod rows;
+mod sketch;
 mod sniff;
 mod structure;
 mod tokenizer;
-mod witness;
 
 use std::sync::{Arc, PoisonError, RwLock};
 
 use async_trait::async_trait;
 use driftline_core::source::{Decoded, Naming, Offer, Profile, ReadRequest, Setting, Source, SourceColumn, Split};
-use driftline_core::{Error, ReadOptions, Result, Totals};
+use driftline_core::{Error, ErrorCode, ReadOptions, Result, Totals, Warning, WarningCode};
 use driftline_values::Observer;
 use futures::stream::{self, BoxStream, StreamExt};
 use serde::{Deserialize, Serialize};
 
-use self::damage::Damage;
-pub use self::decode::is_beyond_mending;
-pub(crate) use self::decode::{BROKEN_QUOTE, CUT_OFF, wrong_count};
+use self::damage::DamageDetector;
 use self::dialect::Dialect;
 pub(crate) use self::lines::Lines;
-use self::structure::{Guide, Structure};
+use self::sketch::{Sketch, SplitObserver};
+use self::structure::{Preview, Structure};
 pub(crate) use self::structure::{is_column_name, names_summary};
-use self::witness::{Sketch, Witness};
 use crate::sketch::Pending;
 use crate::text::{Grid, Routed, SectionShape, Text};
 use crate::{Blob, Context};
@@ -51,8 +50,8 @@ struct Layout {
     section: Option<SectionShape>,
     /// One for each field of a row. They are all empty if the file has no header.
     headers: Vec<String>,
-    guide: Guide,
-    damage: Damage,
+    preview: Preview,
+    damage: DamageDetector,
     /// A row with fewer fields is short. Only columns with no name come after these.
     needed_fields: usize,
     null_values: Vec<String>,
@@ -63,7 +62,7 @@ struct Layout {
     naming: Naming,
     damaged_header: Option<String>,
     settings: Vec<Setting>,
-    warnings: Vec<String>,
+    warnings: Vec<Warning>,
 }
 
 /// One delimited file, or one sheet.
@@ -96,7 +95,16 @@ struct Memo {
 impl Memo {
     /// Most files need none.
     fn encode(&self) -> Result<Option<String>> {
-        (*self != Self::default()).then(|| serde_json::to_string(self).map_err(Error::failed)).transpose()
+        if *self == Self::default() {
+            return Ok(None);
+        }
+        serde_json::to_string(self).map(Some).map_err(|error| Error::wrap(ErrorCode::Internal, error))
+    }
+}
+
+impl Layout {
+    fn warn(&mut self, code: WarningCode, text: String) {
+        self.warnings.push(Warning::new(code, text));
     }
 }
 
@@ -212,18 +220,20 @@ impl Source for DelimitedSource {
         if self.sniffed.layout.section.is_some() || self.sniffed.blob.size() <= 4 * sample_bytes as u64 {
             return Ok(None);
         }
-        self.adopt_profiled(profile::sketch(&self.sniffed, sample_bytes).await).map(Some)
+        self.adopt_profiled(sketch::sketch(&self.sniffed, sample_bytes).await).map(Some)
     }
 
     fn recall(&self, memo: &str) -> Result<()> {
-        self.adopt(self.sniffed.revised(serde_json::from_str(memo).map_err(Error::failed)?));
+        self.adopt(
+            self.sniffed.revised(serde_json::from_str(memo).map_err(|error| Error::wrap(ErrorCode::Internal, error))?),
+        );
         Ok(())
     }
 
     async fn read(&self, split: &Split, request: ReadRequest) -> Result<BoxStream<'static, Result<Decoded>>> {
         let table = self.table();
         let text = table.blob.read(split.start..split.end).await?;
-        let witness = table.sketch.get().and_then(|sketch| Witness::of(sketch, &table, split));
-        Ok(stream::iter(decode::SplitDecoder::new(table, text, split, request, witness)?).boxed())
+        let split_observer = table.sketch.get().and_then(|sketch| SplitObserver::of(sketch, &table, split));
+        Ok(stream::iter(decode::SplitDecoder::new(table, text, split, request, split_observer)?).boxed())
     }
 }

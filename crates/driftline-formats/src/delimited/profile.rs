@@ -6,27 +6,18 @@
 
 use std::sync::Arc;
 
-use driftline_core::Result;
 use driftline_core::evidence::Evidence;
 use driftline_core::source::{Offer, Profile, Split};
+use driftline_core::{Result, Warning, WarningCode};
 use futures::TryStreamExt;
 
 use super::chunk::{Chunk, PASSED_OVER, read_chunk};
-use super::witness::Sketch;
 use super::{Memo, Table, structure};
 use crate::hash::{LEAF_BYTES, Leaves};
-use crate::sketch::Runs;
 
 /// Gives the table as it must be read, now that all of it has been seen.
 pub(super) async fn profile(table: &Arc<Table>) -> Result<(Arc<Table>, Profile)> {
-    let (table, profile, sum) = outline(table, usize::MAX).await?;
-    let profile = with_evidence(&table, profile, sum.full, sum.short);
-    Ok((table, profile))
-}
-
-pub(super) async fn sketch(table: &Arc<Table>, sample_bytes: usize) -> Result<(Arc<Table>, Profile)> {
-    let (table, profile, sum) = outline(table, sample_bytes).await?;
-    table.sketch.set(Sketch { runs: Runs::new(profile.clone()), short: sum.short.clone() });
+    let Outline { table, profile, sum } = outline(table, usize::MAX).await?;
     let profile = with_evidence(&table, profile, sum.full, sum.short);
     Ok((table, profile))
 }
@@ -48,8 +39,16 @@ pub(super) fn with_evidence(table: &Table, mut profile: Profile, full: Vec<Evide
     profile
 }
 
-/// Reads the whole file, and again if that changes what its records are. The profile has no evidence yet.
-async fn outline(first: &Arc<Table>, sample_bytes: usize) -> Result<(Arc<Table>, Profile, Chunk)> {
+pub(super) struct Outline {
+    /// As it must be read.
+    pub table: Arc<Table>,
+    /// It has no evidence yet.
+    pub profile: Profile,
+    pub sum: Chunk,
+}
+
+/// Reads the whole file, and again if that changes what its records are.
+pub(super) async fn outline(first: &Arc<Table>, sample_bytes: usize) -> Result<Outline> {
     let mut table = Arc::clone(first);
     let mut memo = Memo::default();
     let mut warnings = Vec::new();
@@ -75,7 +74,7 @@ async fn outline(first: &Arc<Table>, sample_bytes: usize) -> Result<(Arc<Table>,
         Some(whole.sum.ends_with_line_end).filter(|_| whole.sum.rows > 0 && table.layout.grid.is_none());
     profile.warnings.extend(warnings);
     whole.describe(&mut profile);
-    Ok((table, profile, whole.sum))
+    Ok(Outline { table, profile, sum: whole.sum })
 }
 
 /// The chunks so far.
@@ -90,19 +89,24 @@ struct Whole {
 /// Reads every record, and hashes the file if that comes free. Only the first reading counts as progress.
 async fn fold(table: &Arc<Table>, sample_bytes: usize, is_first: bool) -> Result<(Whole, Option<String>)> {
     let end = table.blob.size();
-    let (layout, chunk_bytes) = (&table.layout, table.context.tuning.chunk_bytes);
+    let layout = &table.layout;
+    let chunk_bytes = table.context.tuning.chunk_bytes;
     let range_of = move |index: usize| index as u64 * chunk_bytes..end.min((index as u64 + 1) * chunk_bytes);
     let jobs = (0..end.div_ceil(chunk_bytes) as usize).map(|index| {
-        let (table, range) = (Arc::clone(table), range_of(index));
+        let table = Arc::clone(table);
+        let range = range_of(index);
         let start = Some(table.layout.start).filter(|start| *start >= range.start);
         async move { read_chunk(&table, range, start, sample_bytes).await }
     });
     let full = vec![Evidence::default(); layout.headers.len()];
     let sum = Chunk { end: layout.start, full, ..Chunk::default() };
     let mut whole = Whole { sum, pieces: Vec::new(), next_line: layout.first_line };
-    let (mut chunks, mut leaves, mut index) = (table.context.in_parallel(jobs), Leaves::default(), 0);
+    let mut chunks = table.context.in_parallel(jobs);
+    let mut leaves = Leaves::default();
+    let mut index = 0;
     while let Some(read) = chunks.try_next().await? {
-        let ((mut chunk, hashed), range) = (read?, range_of(index));
+        let (mut chunk, hashed) = read?;
+        let range = range_of(index);
         leaves.append(hashed);
         table.context.count_profiled(if is_first { range.end - range.start } else { 0 });
         index += 1;
@@ -122,7 +126,8 @@ impl Whole {
         let sum = &self.sum;
         for ((_, what), found) in PASSED_OVER.iter().zip(sum.passed_over) {
             if let Some(line) = found.first_line {
-                profile.warnings.push(format!("set aside {} {what}, the first on line {line}", found.count));
+                let text = format!("set aside {} {what}, the first on line {line}", found.count);
+                profile.warnings.push(Warning::new(WarningCode::RowsSetAside, text));
             }
         }
         profile.splits = self.pieces.iter().copied().filter(|piece| piece.rows > 0).collect();
@@ -131,7 +136,8 @@ impl Whole {
     }
 
     fn push(&mut self, chunk: Chunk) -> Result<()> {
-        let (sum, first_line) = (&mut self.sum, self.next_line);
+        let sum = &mut self.sum;
+        let first_line = self.next_line;
         if let Some((line, error)) = chunk.fault {
             return Err(error.at_line(first_line + line));
         }

@@ -2,7 +2,7 @@
 
 use driftline_values::{Cells, OwnedCells, Path, Scan, Span};
 
-use super::structure::{Kind, Line, Sorter};
+use super::structure::{Classifier, Kind, Line};
 use super::tokenizer::{Block, Record, Tokenizer};
 use super::{Layout, Table};
 use crate::Scanner;
@@ -11,7 +11,7 @@ use crate::Scanner;
 #[derive(Debug)]
 pub(super) struct Rows {
     pub block: Block,
-    pub sorter: Sorter,
+    pub classifier: Classifier,
     is_plain: bool,
     /// The bytes that may stand around a value: spaces and the quote.
     wrappers: [bool; 256],
@@ -41,7 +41,7 @@ impl Rows {
         }
         Self {
             block: Block::default(),
-            sorter: Sorter::new(&table.layout),
+            classifier: Classifier::new(&table.layout),
             is_plain: table.structure.is_plain(),
             wrappers,
             spans: Vec::new(),
@@ -53,7 +53,7 @@ impl Rows {
     /// What a record of the block is. The text starts at the byte `base` of the file.
     #[inline(always)]
     pub(super) fn kind(&self, table: &Table, text: &[u8], base: u64, record: &Record) -> Kind {
-        let kind = self.sorter.kind(&table.layout, table.layout.line(text, &self.block, record));
+        let kind = self.classifier.kind(&table.layout, table.layout.line(text, &self.block, record));
         if self.is_plain { kind } else { table.structure.overrule(kind, base + u64::from(record.raw.start)) }
     }
 
@@ -65,7 +65,8 @@ impl Rows {
         records: &[Record],
         column: usize,
     ) -> (Cells<'a>, Scan) {
-        let (block, dialect) = (&self.block, &layout.dialect);
+        let block = &self.block;
+        let dialect = &layout.dialect;
         self.spans.clear();
         match block.column(column).filter(|_| records.len() == block.records.len()) {
             Some(fields) => self.spans.extend(fields),

@@ -27,7 +27,8 @@ pub(super) const MAX_RECORD_CELLS: usize = 1 << 24;
 pub fn decode_json_cells(cells: Cells, reading: &Reading, path: Path, misfits: &mut Vec<Misfit>) -> Result<ArrayRef> {
     let mut tree = Tree::new();
     for &span in cells.spans {
-        let (text, mark) = (&cells.text[..span.end as usize], tree.mark());
+        let text = &cells.text[..span.end as usize];
+        let mark = tree.mark();
         let start = skip_space(text, span.start as usize);
         let is_sound = matches!(text.get(start), Some(b'[' | b'{'))
             && parse(&mut tree, text, start)
@@ -162,8 +163,10 @@ impl<'a> Builder<'a> {
         if others.is_empty() {
             return Ok(None);
         }
-        let (decoder, cells) = (self.decoder(ty, reading)?, self.cells(column, Spelling::Plain));
-        let (spans, mut found): (Vec<Span>, _) = (others.iter().map(|row| cells.spans[*row]).collect(), Vec::new());
+        let decoder = self.decoder(ty, reading)?;
+        let cells = self.cells(column, Spelling::Plain);
+        let spans: Vec<Span> = others.iter().map(|row| cells.spans[*row]).collect();
+        let mut found = Vec::new();
         decoder.decode(Cells { spans: &spans, ..cells }, &mut found)?;
         misfits.extend(found.into_iter().map(|misfit| Misfit { row: others[misfit.row], ..misfit }));
         Ok(Some(holds.into()))
@@ -192,10 +195,12 @@ impl<'a> Builder<'a> {
         let mut next_item = offsets.to_vec();
         for row in parts.iter_mut().flat_map(|part| &mut part.rows) {
             let next = &mut next_item[*row as usize];
-            (*row, *next) = (next.cast_unsigned(), *next + 1);
+            *row = next.cast_unsigned();
+            *next += 1;
         }
         let keys = column.keys.and_then(|keys| keys.item.as_deref());
-        let (items, mut found) = (Gathered { rows: offsets[column.rows] as usize, parts, keys }, Vec::new());
+        let items = Gathered { rows: offsets[column.rows] as usize, parts, keys };
+        let mut found = Vec::new();
         let items = self.build_as(&items, item, reading, &mut found)?;
         misfits.extend(found.into_iter().map(|misfit| misfit.of_list(&offsets)));
         Ok(Arc::new(ListArray::try_new(Arc::new(Field::new("element", item.to_arrow(), true)), offsets, items, nulls)?))
@@ -235,7 +240,8 @@ impl<'a> Builder<'a> {
         let first_unknown = misfits.len();
         for parent in &column.parts {
             for &node in &self.tree.nodes[parent.node].fields {
-                let (key, part) = (&self.tree.nodes[node].key, self.child(parent, node));
+                let key = &self.tree.nodes[node].key;
+                let part = self.child(parent, node);
                 let member = column.keys.and_then(|keys| keys.members.get(*keys.positions.get(key)?));
                 let position = match member {
                     Some(member) => positions.get(&member.name),
@@ -265,6 +271,6 @@ fn collisions(field: &Gathered) -> Vec<Misfit> {
     let mut is_filled = vec![false; field.rows];
     (field.parts.iter().flat_map(|part| &part.rows))
         .filter(|row| std::mem::replace(&mut is_filled[**row as usize], true))
-        .map(|row| Misfit { row: *row as usize, reason: "two keys of one object name this field".into() })
+        .map(|row| Misfit::new(*row as usize, "two keys of one object name this field"))
         .collect()
 }

@@ -5,16 +5,17 @@ use std::sync::Arc;
 use arrow::array::Int64Array;
 use bytes::Bytes;
 use driftline_core::source::{Decoded, ReadRequest, Split};
-use driftline_core::{Error, Reject, Result};
+use driftline_core::{Error, ErrorCode, RejectCode, Result};
 use driftline_values::Span;
 
 use super::File;
 use super::arrays::{Builder, Gathered, MAX_BLOCK_CELLS, MAX_RECORD_CELLS, Part};
 use super::keys::Keys;
 use super::records::Records;
+use super::sketch::SplitObserver;
 use super::tree::ROOT;
-use super::witness::Witness;
-use crate::sift::{as_misfit, columns_to_decode, sift};
+use crate::fault::Fault;
+use crate::sift::{columns_to_decode, row_text, sift};
 use crate::sketch::{is_in_doubt, wrong_guess};
 
 pub(super) struct SplitDecoder {
@@ -23,7 +24,7 @@ pub(super) struct SplitDecoder {
     text: Bytes,
     request: ReadRequest,
     records: Records,
-    witness: Option<Witness>,
+    split_observer: Option<SplitObserver>,
     block_bytes: usize,
 }
 
@@ -34,11 +35,11 @@ impl SplitDecoder {
         text: Bytes,
         split: &Split,
         request: ReadRequest,
-        witness: Option<Witness>,
+        split_observer: Option<SplitObserver>,
     ) -> Self {
         let records = Records::new(file.layout.framing, split.first_line);
         let block_bytes = file.context.tuning.block_bytes_for(keys.members.len());
-        Self { file, keys, text, request, records, witness, block_bytes }
+        Self { file, keys, text, request, records, split_observer, block_bytes }
     }
 
     /// Takes fewer records at a time until their arrays are small enough.
@@ -57,19 +58,24 @@ impl SplitDecoder {
 
     /// `None` if its records have too many cells.
     fn try_block(&mut self) -> Result<Option<Decoded>> {
-        let (text, tuning) = (&self.text[..], self.file.context.tuning);
+        let text = &self.text[..];
+        let tuning = self.file.context.tuning;
         self.records.fill(text, self.block_bytes)?;
-        let is_guess = self.witness.is_some();
-        self.witness.iter_mut().for_each(|witness| witness.observe(&self.file, text, &self.records));
-        if let Some(witness) = self.witness.take_if(|_| self.records.position >= text.len()) {
-            witness.finish(&self.records)?;
+        let is_guess = self.split_observer.is_some();
+        if let Some(split_observer) = &mut self.split_observer {
+            split_observer.observe(&self.file, text, &self.records);
+        }
+        if let Some(split_observer) = self.split_observer.take_if(|_| self.records.position >= text.len()) {
+            split_observer.finish(&self.records)?;
         }
         let Records { tree, lines, raw, bad, .. } = &self.records;
         let nodes = self.nodes_by_column()?;
         let can_divide = lines.len() > 1;
         let most_cells = if can_divide { MAX_BLOCK_CELLS } else { MAX_RECORD_CELLS };
         let mut builder = Builder::new(tree, text, &self.file.null_values, tuning.scanner.value_path(), most_cells);
-        let (mut arrays, mut misfits, mut found) = (Vec::new(), Vec::new(), Vec::new());
+        let mut arrays = Vec::new();
+        let mut misfits = Vec::new();
+        let mut found = Vec::new();
         for (index, reading, wanted) in columns_to_decode(&self.request) {
             let (Some(member), Some(nodes)) = (self.keys.members.get(index), nodes.get(index)) else {
                 return Err(changed());
@@ -80,7 +86,7 @@ impl SplitDecoder {
             let array = match builder.build(&column, reading, &mut found) {
                 Ok(array) => array,
                 Err(error) if !builder.is_out_of_room() => return Err(error),
-                // The witness has seen these records, and must not see them again.
+                // The observer has seen these records, and must not see them again.
                 Err(_) if is_guess => return Err(wrong_guess()),
                 Err(_) if can_divide => return Ok(None),
                 Err(error) => return Err(error.at_line(lines.first().copied().unwrap_or_default())),
@@ -88,27 +94,30 @@ impl SplitDecoder {
             if is_guess && is_in_doubt(reading, found.len(), lines.len()) {
                 return Err(wrong_guess());
             }
-            arrays.extend(wanted.then_some(array));
+            if wanted {
+                arrays.push(array);
+            }
             misfits.extend(found.drain(..).map(|misfit| (reading.name.as_str(), misfit)));
         }
 
-        let written = |span: Span| String::from_utf8_lossy(span.of(text)).into_owned();
         let lines = Int64Array::from_iter_values(lines.iter().map(|line| line.cast_signed()));
-        let objections = self.request.objections(&arrays, &lines, misfits.iter().map(|(_, misfit)| misfit.row))?;
-        misfits.extend(objections.iter().map(as_misfit));
-        let mut decoded = sift(arrays, lines, misfits, |row| written(raw[row]))?;
-        decoded.rejects.extend(bad.iter().map(|bad| Reject {
-            row_number: bad.line,
-            raw_line: written(bad.raw),
-            column_name: None,
-            reason: bad.reason.clone(),
-        }));
+        let (mut decoded, kept) = sift(arrays, lines, misfits, |row| raw_line(text, raw[row]))?;
+        if self.request.keeps_text {
+            let text = self.text.clone();
+            let raw = raw.clone();
+            decoded.text = Some(row_text(kept, move |row| raw_line(&text, raw[row])));
+        }
+        for record in bad {
+            let fault = Fault::new(RejectCode::InvalidRecord, &record.reason);
+            decoded.rejects.push(fault.into_reject(record.line, raw_line(text, record.raw)));
+        }
         decoded.rejects.sort_by_key(|reject| reject.row_number);
         Ok(Some(decoded))
     }
 
     fn nodes_by_column(&self) -> Result<Vec<Vec<usize>>> {
-        let (nodes, mut columns) = (&self.records.tree.nodes, vec![Vec::new(); self.keys.members.len()]);
+        let nodes = &self.records.tree.nodes;
+        let mut columns = vec![Vec::new(); self.keys.members.len()];
         for &node in &nodes[ROOT].fields {
             columns[*self.keys.positions.get(&nodes[node].key).ok_or_else(changed)?].push(node);
         }
@@ -116,8 +125,13 @@ impl SplitDecoder {
     }
 }
 
+fn raw_line(text: &[u8], record: Span) -> String {
+    String::from_utf8_lossy(record.of(text)).into_owned()
+}
+
 fn changed() -> Error {
-    Error::data("the file's keys changed while it was being read").with_hint("run again once it is fully written")
+    Error::new(ErrorCode::DamagedFile, "the file's keys changed while it was being read")
+        .with_hint("run again once it is fully written")
 }
 
 impl Iterator for SplitDecoder {

@@ -120,7 +120,10 @@ impl Cutter {
         match (self.expects, byte) {
             (_, b'\n') => self.line += 1,
             (_, b' ' | b'\t' | b'\r') => {}
-            (Expects::TopValue, b'[') => (self.expects, self.is_run_open) = (Expects::FirstItem, false),
+            (Expects::TopValue, b'[') => {
+                self.expects = Expects::FirstItem;
+                self.is_run_open = false;
+            }
             (Expects::TopValue, b'{') => self.open_record(offset),
             (Expects::TopValue, _) => return fault("an object or an array is expected"),
             (Expects::FirstItem | Expects::Comma, b']') => {

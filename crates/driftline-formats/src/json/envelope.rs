@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use driftline_core::names::normalize;
 use driftline_core::source::MAX_COLUMNS;
-use driftline_core::{Error, Result};
+use driftline_core::{Error, ErrorCode, Opt, Result};
 
 use super::File;
 use super::layout::Place;
@@ -60,10 +60,12 @@ fn at_path(outline: Outline, path: &str) -> Result<Contents> {
     let is_missing = outline.wanted.is_empty() && outline.fault.is_none();
     if is_missing || outline.wanted.iter().any(|(kind, _)| *kind == Kind::Scalar) {
         let hint = match &of_kind(&outline, Kind::Records)[..] {
-            [] => "--records '$' reads the document itself".into(),
-            arrays => format!("--records can name {}, or '$' for the document itself", listed(&outline, arrays)),
+            [] => format!("{} reads the document itself", Opt::Records.with("'$'")),
+            arrays => format!("{} can name {}, or '$' for the document itself", Opt::Records, listed(&outline, arrays)),
         };
-        return Err(Error::data(format!("the document has no records at `{path}`")).with_hint(hint));
+        return Err(
+            Error::new(ErrorCode::MissingPart, format!("the document has no records at `{path}`")).with_hint(hint)
+        );
     }
     let ranges = outline.wanted.into_iter().filter(|(kind, _)| *kind != Kind::Null).map(|(_, bytes)| bytes);
     Ok(Contents { ranges: ranges.collect(), found_at: None, fault: outline.fault })
@@ -93,11 +95,25 @@ fn wrapped_array(outline: &Outline, expected_names: &BTreeSet<String>) -> Result
         _ if arrays.iter().all(is_expected) => Ok(None),
         [array] => {
             let path = outline.path(array);
-            Err(Error::data(format!("the document could be one record, or a wrapper of those in `{path}`"))
-                .with_hint(format!("give --records '{path}' for a row of each, or --records '$' for one row")))
+            Err(Error::new(
+                ErrorCode::AmbiguousLayout,
+                format!("the document could be one record, or a wrapper of those in `{path}`"),
+            )
+            .with_hint(format!(
+                "give {} for a row of each, or {} for one row",
+                Opt::Records.with(format!("'{path}'")),
+                Opt::Records.with("'$'")
+            )))
         }
-        _ => Err(Error::data(format!("the document has several arrays of objects: {}", listed(outline, &arrays)))
-            .with_hint("name the one that holds the rows with --records, or give --records '$' for one row")),
+        _ => Err(Error::new(
+            ErrorCode::AmbiguousLayout,
+            format!("the document has several arrays of objects: {}", listed(outline, &arrays)),
+        )
+        .with_hint(format!(
+            "name the one that holds the rows with {}, or give {} for one row",
+            Opt::Records,
+            Opt::Records.with("'$'")
+        ))),
     }
 }
 

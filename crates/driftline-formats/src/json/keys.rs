@@ -45,10 +45,12 @@ impl Keys {
 /// The evidence of a path, and its keys. The evidence has its fields in the order of the members.
 pub(super) fn settle(summary: Summary) -> (Evidence, Keys) {
     let Summary { mut evidence, lists, objects, item, fields, .. } = summary;
-    let (mut nested, mut keys) = (Nested { lists, objects, ..Nested::default() }, Keys::default());
+    let mut nested = Nested { lists, objects, ..Nested::default() };
+    let mut keys = Keys::default();
     if let Some(item) = item {
         let (item_evidence, item_keys) = settle(*item);
-        (nested.item, keys.item) = (item_evidence, Some(Box::new(item_keys)));
+        nested.item = item_evidence;
+        keys.item = Some(Box::new(item_keys));
     }
     let united = unite(fields, &mut keys.positions);
     let names = name_fields(&united.iter().map(|(key, _)| key.as_str()).collect::<Vec<_>>());
@@ -97,7 +99,8 @@ fn is_one_column(known: &str, other: &str) -> bool {
 /// Suffixes go by spelling and not by order, so that two files give a key the same name.
 fn name_fields(keys: &[&str]) -> Vec<String> {
     let mut names: Vec<String> = keys.iter().map(|key| field_name(key)).collect();
-    let (mut taken, mut given): (HashSet<String>, _) = (names.iter().cloned().collect(), HashSet::new());
+    let mut taken: HashSet<String> = names.iter().cloned().collect();
+    let mut given = HashSet::new();
     let mut order: Vec<usize> = (0..keys.len()).collect();
     order.sort_by_key(|&index| (keys[index] != names[index], keys[index]));
     for index in order {

@@ -4,7 +4,7 @@
 //! `document`, once `envelope` has found its records in its `outline`.
 //! Either way `records` feeds a block of records to `parse`, which files each value
 //! under its path in a `tree`. From there `survey` gathers evidence, `keys` settles the columns,
-//! and `arrays` builds them. After a sketch, `witness` gathers the evidence while splits are decoded.
+//! and `arrays` builds them. A `sketch` leaves most evidence to be gathered while splits are decoded.
 
 mod arrays;
 mod decode;
@@ -17,18 +17,18 @@ mod parse;
 mod profile;
 mod records;
 mod scalars;
+mod sketch;
 mod survey;
 #[cfg(test)]
 mod tests;
 mod texts;
 mod tree;
-mod witness;
 
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use driftline_core::source::{Decoded, MAX_COLUMNS, Profile, ReadRequest, Source, Split};
-use driftline_core::{Error, ReadOptions, Result};
+use driftline_core::{Error, ErrorCode, Opt, ReadOptions, Result};
 use futures::stream::{self, BoxStream, StreamExt};
 use tokio::sync::OnceCell;
 
@@ -36,7 +36,7 @@ use self::arrays::MAX_RECORD_CELLS;
 pub use self::arrays::decode_json_cells;
 use self::keys::Keys;
 use self::layout::{Framing, Layout};
-use self::witness::{Sketch, Witness};
+use self::sketch::{Sketch, SplitObserver};
 use crate::limits::{MAX_LEVELS, record_too_long};
 use crate::sketch::Pending;
 use crate::{Blob, Context};
@@ -107,34 +107,46 @@ impl Source for JsonSource {
     }
 
     fn recall(&self, memo: &str) -> Result<()> {
-        let _ = self.recalled.set(Arc::new(serde_json::from_str(memo).map_err(Error::failed)?));
+        let _ = self
+            .recalled
+            .set(Arc::new(serde_json::from_str(memo).map_err(|error| Error::wrap(ErrorCode::Internal, error))?));
         Ok(())
     }
 
     async fn read(&self, split: &Split, request: ReadRequest) -> Result<BoxStream<'static, Result<Decoded>>> {
-        let (keys, witness) = match self.sketch.get() {
-            Some(sketch) => (Arc::clone(&sketch.keys), Witness::of(sketch, split)),
+        let (keys, split_observer) = match self.sketch.get() {
+            Some(sketch) => (Arc::clone(&sketch.keys), SplitObserver::of(sketch, split)),
             None if let Some(keys) = self.recalled.get() => (Arc::clone(keys), None),
             None => (Arc::clone(&self.profiled().await?.1), None),
         };
-        let (file, text) = (Arc::clone(&self.file), self.file.blob.read(split.start..split.end).await?);
-        Ok(stream::iter(decode::SplitDecoder::new(file, keys, text, split, request, witness)).boxed())
+        let file = Arc::clone(&self.file);
+        let text = self.file.blob.read(split.start..split.end).await?;
+        Ok(stream::iter(decode::SplitDecoder::new(file, keys, text, split, request, split_observer)).boxed())
     }
 }
 
 fn too_deep() -> Error {
-    Error::data(format!("values are nested deeper than the limit of {MAX_LEVELS} levels"))
+    Error::new(ErrorCode::LimitExceeded, format!("values are nested deeper than the limit of {MAX_LEVELS} levels"))
+        .with_field("limit", MAX_LEVELS)
         .with_hint("flatten the records, or write their deepest parts as strings")
 }
 
 fn too_many_keys() -> Error {
-    Error::data(format!("counting nested keys, there are more than the limit of {MAX_COLUMNS} columns"))
-        .with_hint("where keys are data, such as ids or dates, write a list of objects instead")
+    Error::new(
+        ErrorCode::LimitExceeded,
+        format!("counting nested keys, there are more than the limit of {MAX_COLUMNS} columns"),
+    )
+    .with_field("limit", MAX_COLUMNS)
+    .with_hint("where keys are data, such as ids or dates, write a list of objects instead")
 }
 
 fn too_many_cells() -> Error {
-    Error::data(format!("a record's lists have more than the limit of {MAX_RECORD_CELLS} values, counting absent keys"))
-        .with_hint("give the column the type json in a contract, or name the list with --records")
+    Error::new(
+        ErrorCode::LimitExceeded,
+        format!("a record's lists have more than the limit of {MAX_RECORD_CELLS} values, counting absent keys"),
+    )
+    .with_field("limit", MAX_RECORD_CELLS)
+    .with_hint(format!("give the column the type json in a contract, or name the list with {}", Opt::Records))
 }
 
 fn too_long() -> Error {
@@ -142,6 +154,8 @@ fn too_long() -> Error {
 }
 
 fn malformed(why: &str) -> Error {
-    Error::data(format!("the JSON is malformed: {why}"))
-        .with_hint("have the file sent again, or give --read-as jsonl if each line is meant to be a record")
+    Error::new(ErrorCode::DamagedFile, format!("the JSON is malformed: {why}")).with_hint(format!(
+        "have the file sent again, or give {} if each line is meant to be a record",
+        Opt::ReadAs.with("jsonl")
+    ))
 }

@@ -148,7 +148,9 @@ impl Outliner<'_> {
         match (self.expects, byte) {
             (Expects::RestOfKey { after_backslash: false }, b'"') => self.expects = Expects::Colon,
             (Expects::RestOfKey { after_backslash }, _) => {
-                self.key.extend((self.key.len() < MAX_KEY_BYTES).then_some(byte));
+                if self.key.len() < MAX_KEY_BYTES {
+                    self.key.push(byte);
+                }
                 self.expects = Expects::RestOfKey { after_backslash: !after_backslash && byte == b'\\' };
             }
             (_, b'\n') => self.line += 1,

@@ -68,7 +68,8 @@ impl Parser<'_> {
         if depth > MAX_LEVELS {
             return Err(Stop::TooDeep);
         }
-        let (position, first) = (self.tree.nodes[node].values.len() as u32, skip_space(self.text, start + 1));
+        let position = self.tree.nodes[node].values.len() as u32;
+        let first = skip_space(self.text, start + 1);
         let end = match (kind, self.text.get(first)) {
             (Kind::Object, Some(b'}')) | (Kind::List, Some(b']')) => first + 1,
             (Kind::Object, _) => self.members(node, position, first, depth)?,
@@ -92,7 +93,9 @@ impl Parser<'_> {
 
     #[inline(always)]
     fn members(&mut self, node: usize, object: u32, mut at: usize, depth: usize) -> Result<usize, Stop> {
-        let (text, mut previous, mut field) = (self.text, ROOT, self.tree.nodes[node].likely_first);
+        let text = self.text;
+        let mut previous = ROOT;
+        let mut field = self.tree.nodes[node].likely_first;
         loop {
             let written = &self.tree.nodes[field].written;
             if field != ROOT && text[at..].starts_with(written) {
@@ -111,7 +114,8 @@ impl Parser<'_> {
                 Some(b'}') => return Ok(at + 1),
                 _ => return Err(Flaw { at, why: "`,` or `}` is expected" }.into()),
             }
-            (previous, field) = (field, likely_next);
+            previous = field;
+            field = likely_next;
         }
     }
 
@@ -127,7 +131,8 @@ impl Parser<'_> {
         if text.get(colon) != Some(&b':') {
             return Err(Flaw { at: colon, why: "`:` is expected" }.into());
         }
-        let (mut key, mut unescaped) = (&text[at + 1..end], Vec::new());
+        let mut key = &text[at + 1..end];
+        let mut unescaped = Vec::new();
         if kind == Kind::Escaped {
             unescape(key, &mut unescaped);
             key = &unescaped;

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use driftline_core::source::{MAX_COLUMNS, Naming, Offer, Profile, Setting, SourceColumn, Split};
-use driftline_core::{Error, Result};
+use driftline_core::{Error, Opt, Result, Warning, WarningCode};
 use futures::TryStreamExt;
 
 use super::keys::{Keys, settle};
@@ -42,7 +42,8 @@ pub(super) async fn profile(file: &Arc<File>) -> Result<(Profile, Arc<Keys>)> {
 
 impl Whole {
     pub(super) fn finish(self, file: &File) -> (Profile, Arc<Keys>) {
-        let (mut profile, (records, keys)) = (self.profile, settle(self.summary));
+        let mut profile = self.profile;
+        let (records, keys) = settle(self.summary);
         let evidence = records.nested.into_iter().flat_map(|nested| nested.fields).map(|(_, evidence)| evidence);
         profile.columns = (keys.members.iter().zip(evidence))
             .map(|(member, evidence)| SourceColumn {
@@ -50,7 +51,8 @@ impl Whole {
                 offer: Offer::Text(Box::new(evidence)),
             })
             .collect();
-        (profile.naming, profile.memo) = (Naming::Keys, serde_json::to_string(&keys).ok());
+        profile.naming = Naming::Keys;
+        profile.memo = serde_json::to_string(&keys).ok();
         let format = if file.layout.framing == Framing::Lines { "jsonl" } else { "json" };
         profile.settings.push(Setting::new("read_as", format, file.layout.declared));
         (profile, Arc::new(keys))
@@ -72,13 +74,17 @@ impl Whole {
 
 /// Past the first `sample_bytes` of a split, each line is taken for a row, and is not parsed.
 pub(super) async fn fold_lines(file: &Arc<File>, sample_bytes: usize) -> Result<Whole> {
-    let (size, chunk_bytes) = (file.blob.size(), file.context.tuning.chunk_bytes);
+    let size = file.blob.size();
+    let chunk_bytes = file.context.tuning.chunk_bytes;
     let jobs = (0..size.div_ceil(chunk_bytes) as usize).map(|index| {
-        let (file, start) = (Arc::clone(file), index as u64 * chunk_bytes);
+        let file = Arc::clone(file);
+        let start = index as u64 * chunk_bytes;
         async move { survey_lines(&file, start..size.min(start + chunk_bytes), sample_bytes).await }
     });
-    let (mut chunks, mut whole) = (file.context.in_parallel(jobs), Whole::default());
-    let (mut leaves, mut line) = (Leaves::default(), 1);
+    let mut chunks = file.context.in_parallel(jobs);
+    let mut whole = Whole::default();
+    let mut leaves = Leaves::default();
+    let mut line = 1;
     while let Some(read) = chunks.try_next().await? {
         let (chunk, hashed) = read?;
         leaves.append(hashed);
@@ -96,7 +102,8 @@ async fn survey_lines(file: &File, range: Range<u64>, sample_bytes: usize) -> Re
     // The byte before the range says whether a line starts right at it.
     let base = range.start.saturating_sub(1);
     let within = |offset: u64| (offset - base) as usize;
-    let (until, mut overlap) = (within(range.end), OVERLAP_BYTES);
+    let until = within(range.end);
+    let mut overlap = OVERLAP_BYTES;
     let mut text = file.blob.read(base..range.end + overlap).await?;
     let leaves = Leaves::of(&text[within(range.start)..until]);
     file.context.count_profiled(range.end - range.start);
@@ -129,7 +136,8 @@ async fn fold_document(file: &Arc<File>) -> Result<Whole> {
             Ok::<_, Error>((survey(&file, &text, range.start, usize::MAX), first_line))
         }
     });
-    let (mut chunks, mut whole) = (file.context.in_parallel(jobs), Whole::default());
+    let mut chunks = file.context.in_parallel(jobs);
+    let mut whole = Whole::default();
     while let Some(read) = chunks.try_next().await? {
         let (chunk, first_line) = read?;
         whole.push(chunk, first_line)?;
@@ -138,8 +146,10 @@ async fn fold_document(file: &Arc<File>) -> Result<Whole> {
         return Err(fault);
     }
     whole.profile.hash = cut.hash;
-    let unwrapped = |path| format!("the rows are those of the array at `{path}`; --records names another place");
-    whole.profile.warnings.extend(contents.found_at.map(unwrapped));
+    if let Some(path) = contents.found_at {
+        let text = format!("the rows are those of the array at `{path}`; {} names another place", Opt::Records);
+        whole.profile.warnings.push(Warning::new(WarningCode::LayoutAssumed, text));
+    }
     Ok(whole)
 }
 
@@ -147,9 +157,11 @@ async fn fold_document(file: &Arc<File>) -> Result<Whole> {
 pub(super) fn survey(file: &File, text: &[u8], start: u64, sample_bytes: usize) -> Result<Chunk> {
     let bytes = text.len() as u64;
     let mut split = Split { start, end: start + bytes, bytes, ..Split::default() };
-    let (mut records, mut survey) = (Records::new(file.layout.framing, 0), Survey::default());
+    let mut records = Records::new(file.layout.framing, 0);
+    let mut survey = Survey::default();
     while records.position < text.len().min(sample_bytes) {
-        let (block_start, first_line) = (records.position, records.line);
+        let block_start = records.position;
+        let first_line = records.line;
         let filled = records.fill(text, file.context.tuning.block_bytes_for(records.tree.keys).min(sample_bytes));
         // Text in another encoding is seldom JSON either, and the encoding is then the cause.
         let end = if filled.is_ok() { records.position.min(text.len()) } else { text.len() };

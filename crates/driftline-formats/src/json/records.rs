@@ -80,7 +80,8 @@ impl Records {
             }
             self.note(start, text.len(), fault)?;
         }
-        (self.position, self.line) = (line_end + 1, self.line + 1);
+        self.position = line_end + 1;
+        self.line += 1;
         Ok(())
     }
 

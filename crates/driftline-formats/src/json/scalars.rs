@@ -98,7 +98,8 @@ pub(super) fn bare_end(text: &[u8], start: usize) -> Result<(usize, Kind), Flaw>
         _ => return word_end(text, start),
     };
     if text.get(at) == Some(&b'.') {
-        (at, kind) = (digits_end(at + 1)?, Kind::Fraction);
+        at = digits_end(at + 1)?;
+        kind = Kind::Fraction;
     }
     if matches!(text.get(at), Some(b'e' | b'E')) {
         at = digits_end(at + 1 + usize::from(matches!(text.get(at + 1), Some(b'+' | b'-'))))?;

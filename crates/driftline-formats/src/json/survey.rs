@@ -82,7 +82,8 @@ impl Survey {
 
     fn observe_children(&mut self, file: &File, text: &[u8], tree: &Tree, parent: usize, owner_lines: &[u64]) {
         self.find_rivals(tree, parent);
-        let (parent, mut lines) = (&tree.nodes[parent], Vec::new());
+        let parent = &tree.nodes[parent];
+        let mut lines = Vec::new();
         for &child in parent.fields.iter().chain([&parent.item]).filter(|child| **child != ROOT) {
             let values = &tree.nodes[child].values;
             let PathSurvey { observer, quoted, summary, .. } = &mut self.paths[child];
@@ -134,8 +135,8 @@ impl Survey {
     }
 
     fn summarize(&mut self, tree: &Tree, node: usize) -> Summary {
-        let (PathSurvey { observer, quoted, mut summary, .. }, node) =
-            (std::mem::take(&mut self.paths[node]), &tree.nodes[node]);
+        let PathSurvey { observer, quoted, mut summary, .. } = std::mem::take(&mut self.paths[node]);
+        let node = &tree.nodes[node];
         let containers = summary.lists + summary.objects;
         summary.evidence.merge(&observer.finish(), 0);
         quoted.add_to(&mut summary.evidence);

@@ -13,7 +13,8 @@ use crate::sift::testing::{self, block_on, readings};
 
 fn open_with(name: &str, text: &[u8], options: &ReadOptions, chunk_bytes: u64) -> Arc<dyn Source> {
     let mut context = Context::new(2);
-    (context.tuning.chunk_bytes, context.tuning.block_bytes) = (chunk_bytes, chunk_bytes.div_ceil(2) as usize);
+    context.tuning.chunk_bytes = chunk_bytes;
+    context.tuning.block_bytes = chunk_bytes.div_ceil(2) as usize;
     block_on(open(name, Arc::new(Bytes::copy_from_slice(text)), options, &context)).unwrap()
 }
 
@@ -100,7 +101,7 @@ fn a_wrapper_gives_its_one_array_of_objects() {
         r#"{"meta":{"owner":{"id":3}},"unit":"kg","results":[{"a":1},{"a":2}]}"#,
     ] {
         assert_eq!(rows(text, &["int64"]), ["1: 1", "1: 2"], "{text}");
-        assert!(profile(text).warnings[0].contains("--records"));
+        assert!(profile(text).warnings[0].to_string().contains("; records names"));
     }
     assert_eq!(rows("{\n\"count\": 1,\n\"parts\": [\n{\"a\":1}\n]\n}\n", &["int64"]), ["4: 1"]);
     assert_eq!(profile(r#"{"count":0,"errors":[],"results":[]}"#).rows(), 0);
@@ -126,7 +127,7 @@ fn records_that_could_be_in_two_places_are_refused() {
         (r#"{"data":{"vans":[{"ref":61}]},"included":[{"n":1}]}"#, "data.vans"),
     ] {
         let error = refusal(text.as_bytes()).with_remedy();
-        assert!(error.contains(&format!("`{path}`")) && error.contains("--records"), "{error}");
+        assert!(error.contains(&format!("`{path}`")) && error.contains("records='$'"), "{error}");
         assert_eq!(testing::rows(&at_path(text, path), readings(&["int64"])).unwrap(), ["1: 61"]);
     }
 }
@@ -193,7 +194,7 @@ fn a_malformed_document_is_refused_with_its_line() {
     }
     let error = refusal(b"{\"a\":1}\n{\"a\":\"caf\xE9\"}\n");
     assert_eq!(error.line(), Some(2));
-    assert!(error.with_remedy().contains("--encoding"));
+    assert!(error.with_remedy().contains("encoding=windows-1252"));
 }
 
 #[test]
@@ -261,7 +262,8 @@ fn null_values_and_decimal_commas_are_honoured() {
 fn cells_of_json_text_become_nested_values() {
     let cells: OwnedCells =
         [r#"{"Ids":[1,2]}"#, "", r#"{"ids":[3"#, r#"{"ids":[],"IDS":[]}"#, r#" {"ids":[4]}"#].into_iter().collect();
-    let (reading, mut misfits) = (Reading::new("a", "struct<ids: list<int16>>".parse::<Type>().unwrap()), Vec::new());
+    let reading = Reading::new("a", "struct<ids: list<int16>>".parse::<Type>().unwrap());
+    let mut misfits = Vec::new();
     let array = decode_json_cells(cells.cells(), &reading, Path::Fast, &mut misfits).unwrap();
     assert_eq!(misfits.iter().map(|misfit| misfit.row).collect::<Vec<_>>(), [2, 3]);
     assert_eq!([0, 1, 4].map(|row| array_value_to_string(&array, row).unwrap()), ["{ids: [1, 2]}", "", "{ids: [4]}"]);

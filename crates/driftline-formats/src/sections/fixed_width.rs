@@ -2,8 +2,8 @@
 
 use std::borrow::Cow;
 
-use driftline_core::Error;
 use driftline_core::sections::{Fields, FixedColumn, SectionRule};
+use driftline_core::{Error, ErrorCode};
 use driftline_values::excerpt;
 
 /// A line of UTF-8 that is measured in characters.
@@ -57,7 +57,9 @@ fn with_point(value: &[u8], scale: usize) -> Option<Vec<u8>> {
     }
     let digits = &digits[digits.iter().take_while(|digit| **digit == b'0').count()..];
     let mut number = Vec::with_capacity(digits.len() + scale + 3);
-    number.extend((is_negative && !digits.is_empty()).then_some(b'-'));
+    if is_negative && !digits.is_empty() {
+        number.push(b'-');
+    }
     number.extend(std::iter::repeat_n(b'0', (scale + 1).saturating_sub(digits.len())));
     number.extend_from_slice(digits);
     if scale > 0 {
@@ -72,12 +74,16 @@ pub(super) fn run_together<'a>(line: &[u8], rules: impl Iterator<Item = &'a Sect
         Fields::Fixed(columns) => columns.iter().map(|column| column.offset + column.length).max(),
         Fields::Delimited(_) => None,
     });
-    let (reach, length) = (ends.max()?, FixedLine::new(line).length());
+    let reach = ends.max()?;
+    let length = FixedLine::new(line).length();
     (length >= 2 * reach && FixedLine::new(line.trim_ascii_end()).length() > reach).then(|| {
-        Error::data(format!(
-            "the file is one line of {length} characters, and the columns end at {reach}: \
+        Error::new(
+            ErrorCode::AmbiguousLayout,
+            format!(
+                "the file is one line of {length} characters, and the columns end at {reach}: \
              it looks like fixed-length records with no line ends"
-        ))
+            ),
+        )
         .with_hint(
             "end each record with a line end, as `fold -w LENGTH` does; \
              if it is one record, add a column that reaches its end",

@@ -33,7 +33,8 @@ impl Group {
             self.first = values.to_vec();
         }
         self.has_values_below |= self.rows > 0 && !values.iter().all(|value| is_word(value));
-        (self.rows, self.width) = (self.rows + 1, self.width.max(values.len()));
+        self.rows += 1;
+        self.width = self.width.max(values.len());
     }
 
     fn has_header(&self) -> bool {
@@ -79,7 +80,9 @@ pub async fn guess_sections(
 }
 
 fn guess(mut lines: Lines) -> Result<Vec<SectionRule>> {
-    let (mut blocks, mut types, mut is_after_blank) = (Vec::<Group>::new(), Some(Vec::<Group>::new()), true);
+    let mut blocks = Vec::<Group>::new();
+    let mut types = Some(Vec::<Group>::new());
+    let mut is_after_blank = true;
     while lines.advance()? && (blocks.len() <= MOST_SECTIONS || types.is_some()) {
         if lines.is_blank() {
             is_after_blank = true;
@@ -88,15 +91,21 @@ fn guess(mut lines: Lines) -> Result<Vec<SectionRule>> {
         lines.cut(1..=usize::MAX)?;
         let mut values: Vec<Vec<u8>> = lines.values().map(Vec::from).collect();
         values.truncate(values.iter().rposition(|value| !value.is_empty()).map_or(0, |last| last + 1));
-        blocks.extend(std::mem::take(&mut is_after_blank).then(Group::default));
-        blocks.last_mut().into_iter().for_each(|block| block.take(&values));
+        if std::mem::take(&mut is_after_blank) {
+            blocks.push(Group::default());
+        }
+        if let Some(block) = blocks.last_mut() {
+            block.take(&values);
+        }
         let is_code = |code: &&Vec<u8>| {
             (1..=LONGEST_RECORD_TYPE).contains(&code.len())
                 && code.iter().all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit())
         };
         types = types.zip(values.first().filter(is_code)).and_then(|(mut types, code)| {
             let at = types.iter().position(|known| known.first[0] == *code).unwrap_or(types.len());
-            types.extend((at == types.len()).then(Group::default));
+            if at == types.len() {
+                types.push(Group::default());
+            }
             types[at].take(&values);
             (types.len() <= MOST_SECTIONS).then_some(types)
         });

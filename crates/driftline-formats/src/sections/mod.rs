@@ -11,7 +11,7 @@ mod writer;
 use std::sync::Arc;
 
 use driftline_core::sections::SectionRule;
-use driftline_core::{Error, ReadOptions, Result};
+use driftline_core::{Error, ErrorCode, Opt, ReadOptions, Result};
 
 pub use self::guess::guess_sections;
 use self::writer::{SectionWriter, Written};
@@ -19,7 +19,8 @@ use crate::annotated::{Annotated, Notes};
 use crate::blocking::read_blocking;
 use crate::delimited::DelimitedSource;
 use crate::text::Text;
-use crate::workbook::{self, Kind};
+use crate::workbook;
+use crate::workbook_kind::Kind;
 use crate::{Blob, Context};
 
 /// Opens the sections of one file or member, a table for each rule.
@@ -32,8 +33,11 @@ pub(crate) struct Sections<'a> {
 impl Sections<'_> {
     pub(crate) async fn of_text(&self, text: Text, options: &ReadOptions, notes: &Notes) -> Result<Vec<Annotated>> {
         if self.sheets().len() > 1 {
-            return Err(Error::data("the contract's sections are on several sheets, but this is a text file")
-                .with_hint("ask for the workbook, or leave the file out with --exclude"));
+            return Err(Error::new(
+                ErrorCode::MissingPart,
+                "the contract's sections are on several sheets, but this is a text file",
+            )
+            .with_hint(format!("ask for the workbook, or leave the file out with {}", Opt::Exclude)));
         }
         self.route(text, self.rules.to_vec(), options, notes).await
     }
@@ -86,7 +90,8 @@ impl Sections<'_> {
         notes: &Notes,
     ) -> Result<Vec<Annotated>> {
         let writers = rules.into_iter().map(|rule| SectionWriter::new(rule, options, &self.context.spool)).collect();
-        let (origin, options) = (text.origin, options.clone());
+        let origin = text.origin;
+        let options = options.clone();
         let job = move |reader| router::route(reader, &origin, &options, writers);
         let written = read_blocking(&text.content.blob, job).await?;
         Ok(written.into_iter().enumerate().map(|(place, written)| self.table(written, notes, place == 0)).collect())
@@ -96,7 +101,9 @@ impl Sections<'_> {
     fn table(&self, written: Written, shared: &Notes, is_first: bool) -> Annotated {
         let Written { routed, mut notes } = written;
         notes.settings.splice(..0, shared.settings.iter().cloned());
-        notes.warnings.extend(shared.warnings.iter().filter(|_| is_first).cloned());
+        if is_first {
+            notes.warnings.extend_from_slice(&shared.warnings);
+        }
         Annotated { source: Arc::new(DelimitedSource::of_section(self.name, routed, self.context)), notes }
     }
 }

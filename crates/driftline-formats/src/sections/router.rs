@@ -1,13 +1,14 @@
 //! Gives each record of a text to its section.
 
 use driftline_core::sections::{Extent, Fields, SectionRule};
-use driftline_core::{Error, ReadOptions, Reject, Result};
+use driftline_core::{Error, ErrorCode, Opt, ReadOptions, Reject, RejectCode, Result};
 use regex::bytes::Regex;
 
 use super::fixed_width;
 use super::writer::{SectionWriter, Written, raw_line};
 use crate::blocking::BlobReader;
 use crate::delimited::Lines;
+use crate::fault::Fault;
 use crate::text::Origin;
 
 /// Lines of no section wait in memory until some section's width is known, up to this many bytes.
@@ -39,7 +40,8 @@ pub(super) fn route(
     let widths: Vec<usize> = delimited.map(Fields::count).collect();
     let mut lines = Lines::open(reader, origin, options, &widths)?;
     let mut router = Router::new(writers)?;
-    let (mut records, mut run_together) = (0_u64, None);
+    let mut records = 0_u64;
+    let mut run_together = None;
     while lines.advance()? {
         if lines.is_blank() {
             router.pass_blank_row();
@@ -65,7 +67,8 @@ pub(super) fn route(
 }
 
 pub(super) fn missing(rule: &SectionRule, why: &str) -> Error {
-    Error::data(format!("the section `{}` is missing: {why}", rule.name))
+    Error::new(ErrorCode::MissingPart, format!("the section `{}` is missing: {why}", rule.name))
+        .with_field("section", &rule.name)
         .with_hint("if the file is cut off, ask for it again; if the section may be left out, give it `optional: true`")
 }
 
@@ -75,10 +78,14 @@ fn check_complete(writer: &SectionWriter) -> Result<()> {
         (_, false) if rule.optional => Ok(()),
         (Extent::Matching(pattern), false) => Err(missing(rule, &format!("its `match`, `{pattern}`, takes no line"))),
         (_, false) => Err(missing(rule, "no line is left for it")),
-        (Extent::Rows(rows), true) if writer.rows < *rows => {
-            Err(Error::data(format!("the file ends after {} of the {rows} rows of `{}`", writer.rows, rule.name))
-                .with_hint("if the file is cut off, ask for it again; if not, change the section's `until`"))
-        }
+        (Extent::Rows(rows), true) if writer.rows < *rows => Err(Error::new(
+            ErrorCode::MissingPart,
+            format!("the file ends after {} of the {rows} rows of `{}`", writer.rows, rule.name),
+        )
+        .with_field("section", &rule.name)
+        .with_field("expected", rows)
+        .with_field("found", writer.rows)
+        .with_hint("if the file is cut off, ask for it again; if not, change the section's `until`")),
         _ => Ok(()),
     }
 }
@@ -97,7 +104,7 @@ impl Router {
         for writer in writers {
             let pattern = match &writer.rule.extent {
                 Extent::Matching(pattern) | Extent::UntilMatch(pattern) => {
-                    Some(Regex::new(pattern).map_err(Error::wrong_call)?)
+                    Some(Regex::new(pattern).map_err(|error| Error::wrap(ErrorCode::InvalidContract, error))?)
                 }
                 Extent::ToEnd | Extent::UntilBlankRow | Extent::Rows(_) => None,
             };
@@ -124,7 +131,8 @@ impl Router {
             if (starts_it && !state.writer.rule.optional) || !state.finds(lines) {
                 return Some(self.current);
             }
-            (self.current, starts_it) = (self.current + 1, true);
+            self.current += 1;
+            starts_it = true;
         }
     }
 
@@ -143,7 +151,7 @@ impl Router {
         };
         let raw_line = String::from_utf8_lossy(&raw_line(lines, &[])).into_owned();
         self.waiting_bytes += raw_line.len() + size_of::<Reject>();
-        self.strays.push(Reject { row_number: lines.number(), raw_line, column_name: None, reason: reason.into() });
+        self.strays.push(Fault::new(RejectCode::InvalidRecord, reason).into_reject(lines.number(), raw_line));
     }
 
     /// Lines of no section are kept with the largest so far, whose share of rejects is nearest the file's.
@@ -153,9 +161,12 @@ impl Router {
         match ready.rev().max_by_key(|writer| writer.rows) {
             Some(writer) => self.strays.drain(..).try_for_each(|stray| writer.reject_stray(&stray)),
             None if self.waiting_bytes <= MAX_WAITING_BYTES => Ok(()),
-            None => Err(Error::data(format!("no section takes any of the first {} lines", self.strays.len()))
-                .at_line(first.row_number)
-                .with_hint("check each section's `match`, or leave the file out with --exclude")),
+            None => Err(Error::new(
+                ErrorCode::MissingPart,
+                format!("no section takes any of the first {} lines", self.strays.len()),
+            )
+            .at_line(first.row_number)
+            .with_hint(format!("check each section's `match`, or leave the file out with {}", Opt::Exclude))),
         }
     }
 }

@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use driftline_core::sections::{Fields, FixedColumn, PARENT_ROW, SectionRule};
 use driftline_core::source::{MAX_COLUMNS, Naming, Setting};
-use driftline_core::{Error, ReadOptions, Reject, Result, ShortRows};
+use driftline_core::{Error, ErrorCode, Opt, ReadOptions, Reject, RejectCode, Result, ShortRows, Warning, WarningCode};
 
 use super::fixed_width::FixedLine;
 use crate::annotated::Notes;
-use crate::delimited::{BROKEN_QUOTE, CUT_OFF, Lines, wrong_count};
+use crate::delimited::Lines;
+use crate::fault::{BROKEN_QUOTE, Fault};
 use crate::spool::{Spool, SpoolWriter};
 use crate::text::{CELL_END, Grid, Origin, ROW_END, Routed, SectionShape, row_as_json};
 
@@ -52,9 +53,6 @@ struct Output {
     next_line: u64,
 }
 
-/// Why a record is a reject, and in which column.
-type Fault = (Option<String>, String);
-
 /// The current record as a reject keeps it.
 pub(super) fn raw_line<'a>(lines: &'a Lines, headers: &[String]) -> Cow<'a, [u8]> {
     match lines.is_sheet() {
@@ -95,12 +93,13 @@ impl SectionWriter {
         if !std::mem::replace(&mut self.has_begun, true) && self.rule.header {
             return if self.knows_width() { Ok(()) } else { self.read_header(lines) };
         }
-        (self.rows, self.last_row) = (self.rows + 1, Some(lines.number()));
+        self.rows += 1;
+        self.last_row = Some(lines.number());
         let outcome = match &self.rule.fields {
             Fields::Fixed(columns) => self.output.push_fixed(lines.text(), columns, &self.null_values),
             Fields::Delimited(_) => {
                 lines.cut(self.headers.len()..=self.headers.len().max(self.counts.widest))?;
-                self.push_delimited(lines).map_err(|reason| (None, reason))
+                self.push_delimited(lines)
             }
         };
         match outcome {
@@ -108,20 +107,21 @@ impl SectionWriter {
                 self.output.push(parent_row.map(|line| line.to_string()).unwrap_or_default().as_bytes());
             }
             Ok(()) => {}
-            Err((column, reason)) => self.push_fault(column.as_deref(), &reason),
+            Err(fault) => self.push_fault(fault.code, fault.column.as_deref(), &fault.reason),
         }
         self.output.end_row(lines.number(), &raw_line(lines, &self.headers))
     }
 
     /// Keeps a line that belongs to no section.
     pub(super) fn reject_stray(&mut self, stray: &Reject) -> Result<()> {
-        self.push_fault(None, &stray.reason);
+        self.push_fault(stray.code, None, &stray.reason);
         self.output.end_row(stray.row_number, stray.raw_line.as_bytes())
     }
 
-    fn push_fault(&mut self, column: Option<&str>, reason: &str) {
+    fn push_fault(&mut self, code: RejectCode, column: Option<&str>, reason: &str) {
         self.output.row.clear();
         self.output.row.resize(self.headers.len() + usize::from(self.rule.parent.is_some()), CELL_END);
+        self.output.push(code.as_str().as_bytes());
         self.output.push(column.unwrap_or_default().as_bytes());
         self.output.push(reason.as_bytes());
     }
@@ -131,20 +131,24 @@ impl SectionWriter {
         self.headers = lines.values().map(|name| String::from_utf8_lossy(&name).into_owned()).collect();
         self.counts.widest = self.headers.len();
         self.headers.truncate(self.headers.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1));
+        let code = if self.headers.is_empty() { ErrorCode::AmbiguousLayout } else { ErrorCode::LimitExceeded };
         let fault = match self.headers.len() {
             0 if self.counts.widest == 0 => BROKEN_QUOTE.into(),
             0 => "there is no name".into(),
             1..=MAX_COLUMNS => return Ok(()),
             columns => format!("there are {columns} columns, and the limit is {MAX_COLUMNS}"),
         };
-        Err(Error::data(format!("in the header of the section `{}`, {fault}", self.rule.name))
+        Err(Error::new(code, format!("in the header of the section `{}`, {fault}", self.rule.name))
+            .with_field("section", &self.rule.name)
             .at_line(lines.number())
-            .with_hint("mend the header, or check --delimiter and --quote"))
+            .with_hint(format!("mend the header, or check {} and {}", Opt::Delimiter, Opt::Quote)))
     }
 
-    fn push_delimited(&mut self, lines: &Lines) -> Result<(), String> {
+    fn push_delimited(&mut self, lines: &Lines) -> Result<(), Fault> {
         let width = self.headers.len();
-        let (mut fields, mut filled, mut names) = (0, 0, 0);
+        let mut fields = 0;
+        let mut filled = 0;
+        let mut names = 0;
         for value in lines.values() {
             if let Some(header) = self.headers.get(fields) {
                 names += usize::from(header.as_bytes() == &*value);
@@ -155,15 +159,15 @@ impl SectionWriter {
         }
         let is_short = fields < width && !lines.is_sheet();
         if fields == 0 {
-            return Err(BROKEN_QUOTE.into());
+            return Err(Fault::broken_quote());
         } else if is_short && lines.lacks_line_end() {
-            return Err(format!("{}{CUT_OFF}", wrong_count(fields, width)));
+            return Err(Fault::cut_off_row(fields, width));
         } else if filled > width || (is_short && !self.pads_short_rows) {
             let count = if is_short { fields } else { filled };
             self.counts.first_wrong.get_or_insert(count);
-            return Err(wrong_count(count, width));
+            return Err(Fault::wrong_count(count, width));
         } else if self.rule.header && names == width && width > 1 {
-            return Err("the row repeats the section's header".into());
+            return Err(Fault::new(RejectCode::InvalidRecord, "the row repeats the section's header"));
         }
         (fields..width).for_each(|_| self.output.push(&[]));
         self.counts.widest = self.counts.widest.max(fields);
@@ -187,7 +191,9 @@ impl SectionWriter {
         // With no header, a count of fields that no row has is drift, not a run of bad rows.
         let found = counts.first_wrong.filter(|_| counts.widest == 0).unwrap_or(headers.len()).min(MAX_COLUMNS);
         let has_parent = rule.parent.is_some();
-        headers.extend(has_parent.then(|| if naming == Naming::Header { PARENT_ROW.into() } else { String::new() }));
+        if has_parent {
+            headers.push(if naming == Naming::Header { PARENT_ROW.into() } else { String::new() });
+        }
         let shape = SectionShape {
             columns: found + usize::from(has_parent),
             allows_decimal_commas: lines.is_some_and(Lines::allows_decimal_commas)
@@ -199,9 +205,11 @@ impl SectionWriter {
         notes.settings.extend(lines.iter().flat_map(|lines| lines.settings()).cloned());
         notes.settings.push(Setting::new("header", rule.header, true));
         if counts.padded_rows > 0 {
-            notes.warnings.push(format!("padded {} short row(s) of `{}` with nulls", counts.padded_rows, rule.name));
+            let text = format!("padded {} short row(s) of `{}` with nulls", counts.padded_rows, rule.name);
+            notes.warnings.push(Warning::new(WarningCode::RowsPadded, text));
         }
-        let (blob, first_line) = (output.spool.finish()?.blob, output.first_line.unwrap_or(1));
+        let blob = output.spool.finish()?.blob;
+        let first_line = output.first_line.unwrap_or(1);
         Ok(Written { routed: Routed { blob, first_line, headers, naming, grid: Grid { fractions }, shape }, notes })
     }
 }
@@ -220,7 +228,8 @@ impl Output {
         let line = FixedLine::new(text);
         for column in columns {
             let value = line.value(column, |value| is_null(null_values, value));
-            self.push(&value.map_err(|reason| (Some(column.name.clone()), reason))?);
+            let fault = |reason| Fault { code: RejectCode::InvalidValue, column: Some(column.name.clone()), reason };
+            self.push(&value.map_err(fault)?);
         }
         Ok(())
     }

@@ -17,7 +17,8 @@ impl Area {
     /// Reads `A5:F15`. Without its row, a corner reaches the sheet's edge, as in `A5:F` and `A:F`.
     pub(super) fn parse(text: &str) -> Option<Self> {
         let (first, last) = text.split_once(':')?;
-        let (first, last) = (corner(first, 0)?, corner(last, u32::MAX)?);
+        let first = corner(first, 0)?;
+        let last = corner(last, u32::MAX)?;
         (first.0 <= last.0 && first.1 <= last.1).then_some(Self { first, last })
     }
 

@@ -1,6 +1,6 @@
 //! Which sheets of a workbook are read.
 
-use driftline_core::{Error, Result};
+use driftline_core::{Error, ErrorCode, Opt, Result, Warning, WarningCode};
 use globset::GlobBuilder;
 
 use super::book::{Book, Tab};
@@ -14,7 +14,7 @@ pub(super) struct Chosen {
     pub sheets: Vec<usize>,
     /// A glob chose them, so each is a file of its own.
     pub are_files: bool,
-    pub warning: Option<String>,
+    pub warning: Option<Warning>,
 }
 
 /// A sheet that has values.
@@ -43,7 +43,8 @@ pub(super) fn choose(
         sheets = holding(book, &sheets, table)?;
     }
     let Some(&first) = sheets.first() else {
-        return Err(Error::data("the workbook has no sheet of cells").with_hint("leave it out with --exclude"));
+        return Err(Error::new(ErrorCode::MissingPart, "the workbook has no sheet of cells")
+            .with_hint(format!("leave it out with {}", Opt::Exclude)));
     };
     let are_files = glob.is_some();
     if sheets.len() == 1 {
@@ -62,15 +63,21 @@ pub(super) fn choose(
         |candidates: &[&Candidate]| listed(candidates.iter().map(|candidate| &book.tabs()[candidate.sheet].name));
     if !are_files && left.len() > 1 {
         if left[0].rows >= 2 || left[0].holds_table {
-            return Err(Error::data(format!("the sheets {} each hold a table", names(&left)))
-                .with_hint("give --sheet the name of one, or a glob such as '*' to read each as a file"));
+            return Err(Error::new(
+                ErrorCode::AmbiguousLayout,
+                format!("the sheets {} each hold a table", names(&left)),
+            )
+            .with_hint(format!("give {} the name of one, or a glob such as '*' to read each as a file", Opt::Sheet)));
         }
         left.truncate(1);
     }
     let sheets: Vec<usize> = left.iter().map(|candidate| candidate.sheet).collect();
     let others: Vec<&Candidate> = filled.iter().filter(|other| sheets.binary_search(&other.sheet).is_err()).collect();
-    let warning = (!others.is_empty())
-        .then(|| format!("read the sheet(s) {}, and not {}; --sheet names another", names(&left), names(&others)));
+    let warning = (!others.is_empty()).then(|| {
+        let text =
+            format!("read the sheet(s) {}, and not {}; {} names another", names(&left), names(&others), Opt::Sheet);
+        Warning::new(WarningCode::FileLeftOut, text)
+    });
     Ok(Chosen { sheets: if sheets.is_empty() { vec![first] } else { sheets }, are_files, warning })
 }
 
@@ -119,8 +126,8 @@ fn matching(tabs: &[Tab], glob: &str) -> Result<Vec<usize>> {
     let sheets: Vec<usize> = (0..tabs.len()).filter(|sheet| fits(&tabs[*sheet])).collect();
     if sheets.is_empty() {
         let names = listed(tabs.iter().map(|tab| &tab.name));
-        return Err(Error::data(format!("there is no sheet `{glob}`; the sheets are: {names}"))
-            .with_hint("give --sheet one of their names, a number from 1, or a glob"));
+        return Err(Error::new(ErrorCode::MissingPart, format!("there is no sheet `{glob}`; the sheets are: {names}"))
+            .with_hint(format!("give {} one of their names, a number from 1, or a glob", Opt::Sheet)));
     }
     Ok(sheets)
 }
@@ -136,8 +143,11 @@ fn holding(book: &mut dyn Book, sheets: &[usize], wanted: &str) -> Result<Vec<us
             names.push(table.name);
         }
     }
-    Err(Error::data(format!("there is no defined table `{wanted}`; the tables are: {}", listed(names.iter())))
-        .with_hint("give --range a table's name, or two corners such as A5:F15"))
+    Err(Error::new(
+        ErrorCode::MissingPart,
+        format!("there is no defined table `{wanted}`; the tables are: {}", listed(names.iter())),
+    )
+    .with_hint(format!("give {} a table's name, or two corners such as A5:F15", Opt::Range)))
 }
 
 pub(super) fn is_named(name: &str, wanted: &str) -> bool {

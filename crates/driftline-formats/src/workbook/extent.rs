@@ -1,13 +1,14 @@
 //! Which cells of a sheet are read: all, a range or a defined table, and the rows that run on beneath those.
 
-use driftline_core::{Error, ReadOptions, Result, Totals};
+use driftline_core::{Error, ErrorCode, Opt, ReadOptions, Result, Totals, Warning, WarningCode};
 
 use super::area::Area;
 use super::book::DefinedTable;
 use super::choice::{is_named, listed};
-use super::row::{Cell, Row, Sort};
+use super::row::{Cell, Row};
 use super::sample::{Expected, Sample, is_sentence, keep_fitting};
 use super::tally::Tally;
+use super::value::CellKind;
 use crate::delimited::names_summary;
 
 #[derive(Clone)]
@@ -44,19 +45,19 @@ impl Extent {
                 totals_row: (table.has_totals && options.totals != Some(Totals::Keep)).then_some(table.area.last.0),
                 is_guessed: options.range.is_none(),
             }),
-            _ => Err(Error::data(format!(
-                "there are the defined tables {}",
-                listed(candidates.iter().map(|table| &table.name))
-            ))
-            .with_hint("give --range the name of one, or two corners such as A5:F15")),
+            _ => Err(Error::new(
+                ErrorCode::AmbiguousLayout,
+                format!("there are the defined tables {}", listed(candidates.iter().map(|table| &table.name))),
+            )
+            .with_hint(format!("give {} the name of one, or two corners such as A5:F15", Opt::Range))),
         }
     }
 
     fn of_range(range: &str, tables: &[DefinedTable]) -> Result<Self> {
         let corners = range.trim_end().strip_suffix('+');
         let area = Area::parse(corners.unwrap_or(range)).ok_or_else(|| {
-            Error::wrong_call(format!("`{range}` is not a range of cells"))
-                .with_hint("give --range two corners, such as A5:F15, or the name of a defined table")
+            Error::new(ErrorCode::InvalidOption, format!("`{range}` is not a range of cells"))
+                .with_hint(format!("give {} two corners, such as A5:F15, or the name of a defined table", Opt::Range))
         })?;
         Ok(Self { floor: corners.map(|_| floor_beneath(area, tables)), ..Self::of_area(area) })
     }
@@ -92,7 +93,7 @@ pub(super) struct Walk<'a> {
     /// The row that would run on.
     next_row: u32,
     /// What each of the area's columns held last.
-    sorts: Vec<Option<Sort>>,
+    kinds: Vec<Option<CellKind>>,
     outside: Tally,
     outside_rows: Sample,
     /// The first row that is like the table's, but apart from it.
@@ -107,7 +108,7 @@ impl<'a> Walk<'a> {
             extent,
             others: tables.iter().map(|table| table.area).filter(|area| *area != extent.area).collect(),
             next_row: extent.area.last.0.saturating_add(1),
-            sorts: Vec::new(),
+            kinds: Vec::new(),
             outside: Tally::default(),
             outside_rows: Sample::default(),
             stray: None,
@@ -128,7 +129,7 @@ impl<'a> Walk<'a> {
         } else if (self.next_row..floor).contains(&row.index) && self.stray.is_none() && self.is_like_rows(row, cells) {
             self.stray = Some(row.index);
         } else if row.index >= self.next_row && self.stray.is_none() {
-            self.has_later_header |= cells.len() > 1 && cells.iter().all(|cell| cell.sort == Sort::Text);
+            self.has_later_header |= cells.len() > 1 && cells.iter().all(|cell| cell.kind == CellKind::Text);
         }
         let is_taken = is_inside || runs_on;
         if is_taken {
@@ -143,36 +144,37 @@ impl<'a> Walk<'a> {
     fn remember(&mut self, cells: &[Cell]) {
         for cell in cells {
             let place = (cell.column - self.extent.area.first.1) as usize;
-            if self.sorts.len() <= place {
-                self.sorts.resize(place + 1, None);
+            if self.kinds.len() <= place {
+                self.kinds.resize(place + 1, None);
             }
-            self.sorts[place] = Some(cell.sort);
+            self.kinds[place] = Some(cell.kind);
         }
     }
 
     fn is_full(&self, cells: &[Cell]) -> bool {
-        !cells.is_empty() && 2 * cells.len() >= self.sorts.len()
+        !cells.is_empty() && 2 * cells.len() >= self.kinds.len()
     }
 
     fn is_as_above(&self, cell: &Cell) -> bool {
-        self.sorts.get((cell.column - self.extent.area.first.1) as usize) == Some(&Some(cell.sort))
+        self.kinds.get((cell.column - self.extent.area.first.1) as usize) == Some(&Some(cell.kind))
     }
 
     /// A note may fill half of a table of two columns.
     fn is_note(&self, row: &Row, cells: &[Cell]) -> bool {
         let [only] = cells else { return false };
-        let is_first = only.column == self.extent.area.first.1 && self.sorts.len() > 1;
-        is_first && only.sort == Sort::Text && (!self.is_as_above(only) || is_sentence(row.text(only)))
+        let is_first = only.column == self.extent.area.first.1 && self.kinds.len() > 1;
+        is_first && only.kind == CellKind::Text && (!self.is_as_above(only) || is_sentence(row.text(only)))
     }
 
     fn is_like_rows(&self, row: &Row, cells: &[Cell]) -> bool {
         let is_summary = |cell: &Cell| {
             let text = row.text(cell);
-            cell.sort == Sort::Text && (text.ends_with(':') || names_summary(text.as_bytes()))
+            cell.kind == CellKind::Text && (text.ends_with(':') || names_summary(text.as_bytes()))
         };
-        let has_values = cells.iter().any(|cell| cell.sort != Sort::Text && !cell.is_formula && self.is_as_above(cell));
+        let has_values =
+            cells.iter().any(|cell| cell.kind != CellKind::Text && !cell.is_formula && self.is_as_above(cell));
         let fills_all =
-            cells.len() == self.sorts.len() && cells.len() > 1 && cells.iter().all(|cell| self.is_as_above(cell));
+            cells.len() == self.kinds.len() && cells.len() > 1 && cells.iter().all(|cell| self.is_as_above(cell));
         self.is_full(cells) && (has_values || fills_all) && !cells.iter().any(is_summary)
     }
 
@@ -193,7 +195,7 @@ impl<'a> Walk<'a> {
     }
 
     /// Refuses to leave out rows unasked, and gives the warning about what else was left out.
-    pub(super) fn finish(&self, expected: &Expected) -> Result<Option<String>> {
+    pub(super) fn finish(&self, expected: &Expected) -> Result<Option<Warning>> {
         let area = self.extent.area;
         let name = match &self.extent.table {
             Some(table) => format!("the table `{}` ({area})", table.name),
@@ -206,24 +208,31 @@ impl<'a> Walk<'a> {
                 None => self.stray,
             };
             if let Some(row) = found {
-                let hint = format!("give --range {} to read only the table, or two corners such as A5:F15", table.name);
-                return Err(Error::data(format!("there are rows outside {name}"))
+                let hint = format!(
+                    "give {} to read only the table, or two corners such as A5:F15",
+                    Opt::Range.with(&table.name)
+                );
+                return Err(Error::new(ErrorCode::AmbiguousLayout, format!("there are rows outside {name}"))
                     .at_line(u64::from(row) + 1)
                     .with_hint(hint));
             }
         }
-        let has_values = self.sorts.iter().flatten().any(|sort| *sort != Sort::Text);
+        let has_values = self.kinds.iter().flatten().any(|kind| *kind != CellKind::Text);
         if let Some(row) = self.stray.filter(|_| self.extent.table.is_none() && has_values && !self.has_later_header) {
-            return Err(Error::data(format!("there are more rows beneath {name}, after a gap"))
-                .at_line(u64::from(row) + 1)
-                .with_hint("give --range two corners, with no `+`, that take them in or leave them out"));
+            return Err(Error::new(
+                ErrorCode::AmbiguousLayout,
+                format!("there are more rows beneath {name}, after a gap"),
+            )
+            .at_line(u64::from(row) + 1)
+            .with_hint(format!("give {} two corners, with no `+`, that take them in or leave them out", Opt::Range)));
         }
-        Ok(self.outside.warning(&format!("outside the rows of {name} were set aside"), "--range reads other cells"))
+        let what = format!("outside the rows of {name} were set aside");
+        Ok(self.outside.warning(WarningCode::RowsSetAside, &what, || format!("{} reads other cells", Opt::Range)))
     }
 
     /// The first row outside the extent that is a header over two rows of values.
     fn other_table(&self) -> Option<u32> {
-        let has_values = |row: &Row| row.cells.iter().any(|cell| cell.sort != Sort::Text && !cell.is_formula);
+        let has_values = |row: &Row| row.cells.iter().any(|cell| cell.kind != CellKind::Text && !cell.is_formula);
         let is_table = |rows: &&[Row]| {
             rows[0].is_all_text() && rows[2].index == rows[0].index + 2 && rows[1..].iter().all(has_values)
         };

@@ -3,12 +3,13 @@
 use std::rc::Rc;
 
 use driftline_core::source::MAX_COLUMNS;
-use driftline_core::{DecimalMark, Error, ReadOptions, Result};
+use driftline_core::{DecimalMark, Error, ErrorCode, Opt, ReadOptions, Result, WarningCode};
 use driftline_values::QuotedNumbers;
 
 use super::lines::Spelling;
-use super::row::{Cell, Row, Sort};
+use super::row::{Cell, Row};
 use super::tally::Tally;
+use super::value::CellKind;
 use crate::annotated::ColumnNotes;
 
 /// Of the values of one column.
@@ -34,10 +35,10 @@ pub(super) struct Findings {
 impl Findings {
     /// `read` are those of the row's cells that are read.
     pub(super) fn add_formulas(&mut self, row: &Row, read: &[Cell]) {
-        let is_result = |cell: &Cell| cell.is_formula && cell.sort != Sort::Missing;
+        let is_result = |cell: &Cell| cell.is_formula && cell.kind != CellKind::Missing;
         self.has_results = self.has_results || row.cells.iter().any(|cell| is_result(cell) && !is_zero(row, cell));
         for cell in read.iter().filter(|cell| cell.is_formula) {
-            if cell.sort == Sort::Missing {
+            if cell.kind == CellKind::Missing {
                 self.without_result.add(row, cell);
             } else if !self.has_results {
                 self.zeros.add(row, cell);
@@ -57,12 +58,12 @@ impl Findings {
             let column = &mut self.columns[place];
             let text = row.text(cell);
             let is_null = || options.null_values.iter().flatten().any(|null| null == text);
-            match cell.sort {
-                Sort::Text if !is_null() => column.quoted.add(text),
-                Sort::Code => column.has_codes = true,
-                Sort::Number => column.add_number(cell),
+            match cell.kind {
+                CellKind::Text if !is_null() => column.quoted.add(text),
+                CellKind::Code => column.has_codes = true,
+                CellKind::Number => column.add_number(cell),
                 // That one is a null marker.
-                Sort::Error if text != "#N/A" && !is_null() => column.errors.add(row, cell),
+                CellKind::Error if text != "#N/A" && !is_null() => column.errors.add(row, cell),
                 _ => {}
             }
         }
@@ -73,9 +74,10 @@ impl Findings {
         let zeros = self.zeros.sentence("have a formula that was never calculated, and hold 0 in place of a result");
         let without_result = self.without_result.sentence("have a formula but no saved result");
         match without_result.or(zeros.filter(|_| is_marked && !self.has_results)) {
-            Some(cause) => Err(Error::data(cause).with_hint(
-                "open the workbook in a spreadsheet and save it, or give --formulas saved to read the cells as they are",
-            )),
+            Some(cause) => Err(Error::new(ErrorCode::UnsupportedFile, cause).with_hint(format!(
+                "open the workbook in a spreadsheet and save it, or give {} to read the cells as they are",
+                Opt::Formulas.with("saved")
+            ))),
             None => Ok(()),
         }
     }
@@ -99,7 +101,7 @@ impl Findings {
 /// In whatever format it is shown.
 fn is_zero(row: &Row, cell: &Cell) -> bool {
     let has_other_digits = row.text(cell).contains(|c: char| c.is_ascii_digit() && c != '0');
-    matches!(cell.sort, Sort::Number | Sort::Code | Sort::Moment) && !has_other_digits
+    matches!(cell.kind, CellKind::Number | CellKind::Code | CellKind::Moment) && !has_other_digits
 }
 
 impl Column {
@@ -118,7 +120,9 @@ impl Column {
                 .currency
                 .filter(|_| !self.has_other_currency)
                 .map(|currency| driftline_core::currency::sign_of(&currency)),
-            warning: self.errors.warning("hold errors, which are read as text", "--null-values makes them null"),
+            warning: self.errors.warning(WarningCode::ReadAsText, "hold errors, which are read as text", || {
+                format!("{} makes them null", Opt::NullValues)
+            }),
         }
     }
 }

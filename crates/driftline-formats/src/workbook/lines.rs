@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use driftline_core::source::MAX_COLUMNS;
-use driftline_core::{Error, Result};
+use driftline_core::{Error, ErrorCode, Opt, Result};
 
 use super::area::{Position, cell_name};
-use super::row::{Cell, Row, Sort};
+use super::row::{Cell, Row};
+use super::value::CellKind;
 use crate::spool::SpoolWriter;
 use crate::text::{CELL_END, Grid, ROW_END};
 use crate::{Blob, Context};
@@ -36,8 +37,8 @@ pub(super) struct LineWriter<'a> {
 
 pub(super) fn past_limit(position: Position) -> Error {
     let limit = format!("{MAX_ROWS} rows, {MAX_COLUMNS} columns and {} GiB of text", MAX_TEXT_BYTES >> 30);
-    Error::data(format!("the cell {} is past a sheet's limit of {limit}", cell_name(position)))
-        .with_hint("read part of the sheet with --range")
+    Error::new(ErrorCode::LimitExceeded, format!("the cell {} is past a sheet's limit of {limit}", cell_name(position)))
+        .with_hint(format!("read part of the sheet with {}", Opt::Range))
 }
 
 impl<'a> LineWriter<'a> {
@@ -48,7 +49,7 @@ impl<'a> LineWriter<'a> {
 
     /// `cells` are some of the row's, none left of the first column.
     pub(super) fn push(&mut self, row: &Row, cells: &[Cell]) -> Result<()> {
-        let Some(last) = cells.iter().rfind(|cell| cell.sort != Sort::Missing) else { return Ok(()) };
+        let Some(last) = cells.iter().rfind(|cell| cell.kind != CellKind::Missing) else { return Ok(()) };
         let width = (last.column - self.first_column) as usize + 1;
         if row.index >= MAX_ROWS || width > MAX_COLUMNS || self.written_bytes > MAX_TEXT_BYTES {
             return Err(past_limit((row.index, last.column)));
@@ -60,12 +61,12 @@ impl<'a> LineWriter<'a> {
         self.line.resize((row.index - self.last_row) as usize, ROW_END);
         self.last_row = row.index;
         let mut last_column = 0;
-        for cell in cells.iter().filter(|cell| cell.sort != Sort::Missing) {
+        for cell in cells.iter().filter(|cell| cell.kind != CellKind::Missing) {
             let column = (cell.column - self.first_column) as usize;
             self.line.extend(std::iter::repeat_n(CELL_END, column - last_column));
             last_column = column;
-            match cell.sort {
-                Sort::Number => self.push_number(column, row.text(cell), cell.currency.as_deref()),
+            match cell.kind {
+                CellKind::Number => self.push_number(column, row.text(cell), cell.currency.as_deref()),
                 _ => self.line.extend_from_slice(row.text(cell).as_bytes()),
             }
         }
@@ -77,7 +78,9 @@ impl<'a> LineWriter<'a> {
         let spelling = self.spellings.get(column).copied().unwrap_or_default();
         if let Some(currency) = currency.filter(|_| spelling.has_currency) {
             self.line.extend_from_slice(currency.as_bytes());
-            self.line.extend(currency.ends_with(char::is_alphabetic).then_some(b' '));
+            if currency.ends_with(char::is_alphabetic) {
+                self.line.push(b' ');
+            }
         }
         if spelling.has_comma {
             self.line.extend_from_slice(number.replace('.', ",").as_bytes());

@@ -3,11 +3,12 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use driftline_core::{Error, Merged, Result};
+use driftline_core::{Error, ErrorCode, Merged, Opt, Result};
 use driftline_values::{Shape, shape};
 
 use super::area::Area;
-use super::row::{Cell, Row, Sort};
+use super::row::{Cell, Row};
+use super::value::CellKind;
 
 /// Gives the value of a cell that is merged down to each row that it covers.
 pub(super) struct Filler {
@@ -50,8 +51,8 @@ impl Filler {
 
     fn start(&mut self, area: Area, cell: &Cell, text: &str) {
         let is_code = text.starts_with('0') && text.bytes().all(|byte| byte.is_ascii_digit());
-        let is_written_number = cell.sort == Sort::Text && !is_code && shape(text.as_bytes()) == Shape::Number;
-        let is_number = cell.sort == Sort::Number || is_written_number;
+        let is_written_number = cell.kind == CellKind::Text && !is_code && shape(text.as_bytes()) == Shape::Number;
+        let is_number = cell.kind == CellKind::Number || is_written_number;
         if !is_number || self.rule != Some(Merged::First) {
             let is_in_doubt = is_number && self.rule.is_none();
             self.open.insert(cell.column, Open { area, cell: cell.clone(), text: text.into(), is_in_doubt });
@@ -80,9 +81,16 @@ impl Filler {
 
 impl Open {
     fn refusal(&self) -> Error {
-        Error::data(format!("the number {} is merged down the cells {}", self.text, self.area))
-            .at_line(u64::from(self.area.first.0) + 1)
-            .with_hint("give --merged fill if each row has it, as with a year, or --merged first if they share it, as with an amount")
+        Error::new(
+            ErrorCode::AmbiguousLayout,
+            format!("the number {} is merged down the cells {}", self.text, self.area),
+        )
+        .at_line(u64::from(self.area.first.0) + 1)
+        .with_hint(format!(
+            "give {} if each row has it, as with a year, or {} if they share it, as with an amount",
+            Opt::Merged.with("fill"),
+            Opt::Merged.with("first")
+        ))
     }
 }
 
@@ -121,7 +129,7 @@ impl<'a> Tiers<'a> {
         }
         let heads_values = |cell: &Cell| {
             let value = below.and_then(|row| row.at(cell.column));
-            shape(lower.text(cell).as_bytes()) == Shape::Text && value.is_some_and(|value| value.sort != Sort::Text)
+            shape(lower.text(cell).as_bytes()) == Shape::Text && value.is_some_and(|value| value.kind != CellKind::Text)
         };
         if lower.is_all_text() && grouped().filter(|cell| heads_values(cell)).count() >= 2 {
             return true;

@@ -23,41 +23,19 @@ mod value;
 mod xlsx;
 mod xml;
 
+use std::io::BufRead;
 use std::sync::Arc;
 
-use driftline_core::{Error, ReadOptions, Result};
-use zip::ZipArchive;
+use driftline_core::{Error, ErrorCode, Opt, ReadOptions, Result};
 
+use self::book::Book;
+use self::parts::{MAX_WHOLE_PART_BYTES, Parts};
 use self::sheet::Job;
 use crate::annotated::Notes;
 use crate::blocking::{BlobReader, damaged, read_blocking};
 use crate::text::Text;
+use crate::workbook_kind::{COMPOUND_FILE, Kind};
 use crate::{Blob, Context};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Kind {
-    /// Also xlsm.
-    Xlsx,
-    Xlsb,
-    Xls,
-    Ods,
-}
-
-impl Kind {
-    /// The kind of workbook that a zip is, if it is one.
-    pub(crate) fn of_zip(parts: &ZipArchive<BlobReader>) -> Option<Self> {
-        let has = |wanted: &str| {
-            parts.file_names().flatten().any(|name| name.replace('\\', "/").eq_ignore_ascii_case(wanted))
-        };
-        let marks = [
-            (Self::Xlsb, ["[Content_Types].xml", "xl/workbook.bin"]),
-            (Self::Xlsx, ["[Content_Types].xml", "_rels/.rels"]),
-            (Self::Xlsx, ["xl/_rels/workbook.xml.rels", "xl/workbook.xml"]),
-            (Self::Ods, ["mimetype", "content.xml"]),
-        ];
-        marks.into_iter().find(|(_, names)| names.iter().all(|name| has(name))).map(|(kind, _)| kind)
-    }
-}
 
 /// The chosen cells of one sheet.
 pub(crate) struct Sheet {
@@ -88,8 +66,11 @@ pub(crate) async fn read_whole_sheet(
 ) -> Result<Sheet> {
     let sheets = read(blob, kind, Job { has_sections: true, ..Job::new(options, context) }).await?;
     let Ok([mut sheet]) = <[Sheet; 1]>::try_from(sheets) else {
-        return Err(Error::data("several sheets fit the glob, but sections are read from one")
-            .with_hint("give --sheet one name, or give each section its `sheet`"));
+        return Err(Error::new(
+            ErrorCode::AmbiguousLayout,
+            "several sheets fit the glob, but sections are read from one",
+        )
+        .with_hint(format!("give {} one name, or give each section its `sheet`", Opt::Sheet)));
     };
     // A section has columns of its own.
     let columns = std::mem::take(&mut sheet.notes.columns);
@@ -99,7 +80,7 @@ pub(crate) async fn read_whole_sheet(
 
 async fn read(blob: &Arc<dyn Blob>, kind: Option<Kind>, job: Job) -> Result<Vec<Sheet>> {
     read_blocking(blob, move |reader| {
-        let mut book = book::open(reader, kind)?;
+        let mut book = open_book(reader, kind)?;
         let table = job.options.range.as_deref().filter(|range| !range.contains(':'));
         let mut chosen = choice::choose(&mut *book, job.options.sheet.as_deref(), table, &job.expected)?;
         let mut sheets = Vec::new();
@@ -119,25 +100,38 @@ async fn read(blob: &Arc<dyn Blob>, kind: Option<Kind>, job: Job) -> Result<Vec<
 
 pub(crate) async fn has_sheet(blob: &Arc<dyn Blob>, kind: Option<Kind>, wanted: &str) -> Result<bool> {
     let wanted = wanted.to_owned();
-    read_blocking(blob, move |reader| Ok(choice::find_sheet(book::open(reader, kind)?.tabs(), &wanted).is_some())).await
+    read_blocking(blob, move |reader| Ok(choice::find_sheet(open_book(reader, kind)?.tabs(), &wanted).is_some())).await
+}
+
+fn open_book(mut reader: BlobReader, kind: Option<Kind>) -> Result<Box<dyn Book>> {
+    if reader.fill_buf().map_err(unreadable)?.starts_with(COMPOUND_FILE) {
+        if reader.size() > MAX_WHOLE_PART_BYTES {
+            return Err(parts::too_large("the workbook"));
+        }
+        return binary::open_xls(reader);
+    }
+    let parts = Parts::open(reader.clone())?;
+    match Kind::of_zip(&parts.archive).or(kind) {
+        Some(Kind::Xlsx) => Ok(Box::new(xlsx::Xlsx::open(parts)?)),
+        Some(Kind::Ods) => Ok(Box::new(ods::Ods::open(parts, reader.size())?)),
+        Some(Kind::Xlsb) => binary::open_xlsb(reader, parts),
+        Some(Kind::Xls) | None => Err(broken("it is a zip with no sheets")),
+    }
 }
 
 fn in_sheet(error: Error, name: &str) -> Error {
-    error.followed_by(format!(" (sheet `{name}`)"))
+    error.followed_by(format!(" (sheet `{name}`)")).with_field("sheet", name)
 }
 
 fn encrypted() -> Error {
-    Error::data("the workbook is encrypted").with_hint("save it without a password")
+    Error::new(ErrorCode::UnsupportedFile, "the workbook is encrypted").with_hint("save it without a password")
 }
 
-fn unreadable(cause: impl std::fmt::Display) -> Error {
-    // Each of calamine's readers has error types of its own, but they share their wording.
-    let cause = cause.to_string();
-    if cause.contains("password") {
-        encrypted()
-    } else if cause.to_ascii_lowercase().contains("limit") {
-        Error::data(format!("the workbook is too large: {cause}")).with_hint("save the sheet as xlsx or CSV")
-    } else {
-        damaged("the workbook", cause)
-    }
+fn broken(why: impl std::fmt::Display) -> Error {
+    damaged("the workbook", why)
+}
+
+/// A library's error, as damage.
+fn unreadable(error: impl std::error::Error + Send + Sync + 'static) -> Error {
+    broken(&error).with_source(error)
 }

@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 use std::io::{self, Read};
 
-use driftline_core::{Error, Result};
+use driftline_core::{Error, ErrorCode, Result};
 use zip::ZipArchive;
 
-use super::unreadable;
 use super::xml::Xml;
+use super::{broken, unreadable};
 use crate::blocking::BlobReader;
 use crate::container::check_expansion;
 
@@ -29,8 +29,12 @@ pub(super) struct Relationship {
 }
 
 pub(super) fn too_large(what: &str) -> Error {
-    Error::data(format!("{what} is larger than the limit of {} GiB", MAX_WHOLE_PART_BYTES >> 30))
-        .with_hint("save the sheet as CSV")
+    Error::new(
+        ErrorCode::LimitExceeded,
+        format!("{what} is larger than the limit of {} GiB", MAX_WHOLE_PART_BYTES >> 30),
+    )
+    .with_field("limit", MAX_WHOLE_PART_BYTES)
+    .with_hint("save the sheet as CSV")
 }
 
 fn key(name: &str) -> String {
@@ -62,7 +66,7 @@ impl Parts {
 
     /// Reading it to its end verifies its checksum.
     pub(super) fn read(&mut self, name: &str) -> Result<impl Read + use<'_>> {
-        let index = self.indexes.get(&key(name)).ok_or_else(|| unreadable(format!("it has no part `{name}`")))?;
+        let index = self.indexes.get(&key(name)).ok_or_else(|| broken(format!("it has no part `{name}`")))?;
         self.archive.by_index(*index).map_err(unreadable)
     }
 

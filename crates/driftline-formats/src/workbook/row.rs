@@ -3,30 +3,17 @@
 use std::ops::{ControlFlow, Range};
 use std::rc::Rc;
 
-use driftline_core::{Error, Result};
+use driftline_core::{Error, ErrorCode, Result};
 
 use super::area::{Position, cell_name};
-use super::unreadable;
-use super::value::{Epoch, Value};
+use super::broken;
+use super::value::{CellKind, Epoch, Value};
 use crate::limits::{MAX_RECORD_BYTES, record_too_long};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Sort {
-    Text,
-    Number,
-    /// A number that its format pads with zeros.
-    Code,
-    Moment,
-    Boolean,
-    Error,
-    /// A formula with no saved result.
-    Missing,
-}
 
 #[derive(Clone, Debug)]
 pub(super) struct Cell {
     pub column: u32,
-    pub sort: Sort,
+    pub kind: CellKind,
     pub is_formula: bool,
     /// What its number format shows.
     pub currency: Option<Rc<str>>,
@@ -72,17 +59,17 @@ impl Row {
     }
 
     pub(super) fn is_all_text(&self) -> bool {
-        self.cells.iter().all(|cell| cell.sort == Sort::Text)
+        self.cells.iter().all(|cell| cell.kind == CellKind::Text)
     }
 
     /// Adds a cell on the right, unless its value is an empty text.
     pub(super) fn push(&mut self, column: u32, value: &Value, is_formula: bool, epoch: Epoch) -> Result<()> {
         let start = self.text.len();
-        let sort = value.write(epoch, &mut self.text).map_err(Error::failed)?;
-        if self.text.len() > start || sort == Sort::Missing {
+        let kind = value.write(epoch, &mut self.text).map_err(|error| Error::wrap(ErrorCode::Internal, error))?;
+        if self.text.len() > start || kind == CellKind::Missing {
             self.cells.push(Cell {
                 column,
-                sort,
+                kind,
                 is_formula,
                 currency: value.currency(),
                 text: start..self.text.len(),
@@ -129,7 +116,7 @@ impl<'a> Gatherer<'a> {
     /// Breaks once the visitor has seen enough.
     pub(super) fn push(&mut self, position: Position, value: &Value, is_formula: bool) -> Result<ControlFlow<()>> {
         if self.last.replace(position) >= Some(position) {
-            return Err(unreadable(format!("the cell {} is out of order", cell_name(position))));
+            return Err(broken(format!("the cell {} is out of order", cell_name(position))));
         }
         let (row, column) = position;
         if row != self.row.index {

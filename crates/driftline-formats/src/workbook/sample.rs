@@ -7,7 +7,8 @@ use driftline_core::Result;
 use driftline_core::names::{loose, normalize};
 
 use super::book::Book;
-use super::row::{Row, Sort};
+use super::row::Row;
+use super::value::CellKind;
 use crate::delimited::is_column_name;
 
 const MAX_ROWS: usize = 200;
@@ -67,7 +68,7 @@ impl Sample {
     pub(super) fn holds_table(&self, sheet_name: &str) -> bool {
         let wide: Vec<&Row> = self.rows.iter().filter(|row| row.cells.len() >= 2).collect();
         let width = wide.iter().map(|row| row.cells.len()).max().unwrap_or(1);
-        let has_values = |row: &&Row| row.cells.iter().skip(1).any(|cell| cell.sort != Sort::Text);
+        let has_values = |row: &&Row| row.cells.iter().skip(1).any(|cell| cell.kind != CellKind::Text);
         if is_named_as_notes(sheet_name) {
             let is_of_values = 2 * wide.iter().copied().filter(has_values).count() >= wide.len();
             let is_of_records =

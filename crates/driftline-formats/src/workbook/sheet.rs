@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use driftline_core::source::Setting;
-use driftline_core::{ReadOptions, Result};
+use driftline_core::{ReadOptions, Result, Warning};
 use tokio::runtime::Handle;
 
 use super::Sheet;
@@ -53,7 +53,7 @@ struct Plan<'a> {
 struct Written {
     text: Text,
     findings: Findings,
-    warning: Option<String>,
+    warning: Option<Warning>,
 }
 
 /// It blocks, so it must run off the runtime's threads.

@@ -1,5 +1,6 @@
 //! Cells of a sort that a message counts.
 
+use driftline_core::{Warning, WarningCode};
 use driftline_values::excerpt;
 
 use super::row::{Cell, Row};
@@ -26,7 +27,7 @@ impl Tally {
         self.first.as_ref().map(|first| format!("{} cell(s) {what}, the first {first}", self.count))
     }
 
-    pub(super) fn warning(&self, what: &str, remedy: &str) -> Option<String> {
-        self.sentence(what).map(|sentence| format!("{sentence}; {remedy}"))
+    pub(super) fn warning(&self, code: WarningCode, what: &str, remedy: impl FnOnce() -> String) -> Option<Warning> {
+        self.sentence(what).map(|sentence| Warning::new(code, format!("{sentence}; {}", remedy())))
     }
 }

@@ -7,7 +7,6 @@ use chrono::{Datelike, Days, NaiveDate, NaiveDateTime, NaiveTime, Timelike};
 use driftline_core::MAX_DECIMAL_DIGITS;
 
 use super::number_format::NumberFormat;
-use super::row::Sort;
 
 const DAY_MILLIS: u64 = 86_400_000;
 /// The serial numbers of 1900-01-01 to 9999-12-31.
@@ -35,6 +34,19 @@ impl Epoch {
     }
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum CellKind {
+    Text,
+    Number,
+    /// A number that its format pads with zeros.
+    Code,
+    Moment,
+    Boolean,
+    Error,
+    /// A formula with no saved result.
+    Missing,
+}
+
 #[derive(Debug)]
 pub(super) enum Value<'a> {
     Text(&'a str),
@@ -51,15 +63,15 @@ pub(super) enum Value<'a> {
 
 impl Value<'_> {
     /// Appends it to `text`.
-    pub(super) fn write(&self, epoch: Epoch, text: &mut String) -> Result<Sort, fmt::Error> {
+    pub(super) fn write(&self, epoch: Epoch, text: &mut String) -> Result<CellKind, fmt::Error> {
         match *self {
-            Self::Text(value) => text.write_str(value).and(Ok(Sort::Text)),
+            Self::Text(value) => text.write_str(value).and(Ok(CellKind::Text)),
             Self::Number(value, format) => write_formatted(value, format, epoch, text),
             Self::Digits(digits, format) => write_digits(digits, format, epoch, text),
-            Self::Iso(value) => write_iso(value, text).and(Ok(Sort::Moment)),
-            Self::Boolean(value) => write!(text, "{value}").and(Ok(Sort::Boolean)),
-            Self::Error(value) => text.write_str(value).and(Ok(Sort::Error)),
-            Self::Missing => Ok(Sort::Missing),
+            Self::Iso(value) => write_iso(value, text).and(Ok(CellKind::Moment)),
+            Self::Boolean(value) => write!(text, "{value}").and(Ok(CellKind::Boolean)),
+            Self::Error(value) => text.write_str(value).and(Ok(CellKind::Error)),
+            Self::Missing => Ok(CellKind::Missing),
         }
     }
 
@@ -73,18 +85,20 @@ impl Value<'_> {
     }
 }
 
-fn write_digits(digits: &str, format: &NumberFormat, epoch: Epoch, text: &mut String) -> Result<Sort, fmt::Error> {
+fn write_digits(digits: &str, format: &NumberFormat, epoch: Epoch, text: &mut String) -> Result<CellKind, fmt::Error> {
     let trimmed = digits.trim_ascii();
     let short = trimmed.strip_suffix(".0").unwrap_or(trimmed);
     match format {
-        NumberFormat::Plain | NumberFormat::Money(_) if is_tidy(short) => text.write_str(short).and(Ok(Sort::Number)),
+        NumberFormat::Plain | NumberFormat::Money(_) if is_tidy(short) => {
+            text.write_str(short).and(Ok(CellKind::Number))
+        }
         NumberFormat::Code(pattern) if is_tidy(short) && is_digits(short) => {
             pattern.write(short, text);
-            Ok(Sort::Code)
+            Ok(CellKind::Code)
         }
         _ => match trimmed.parse() {
             Ok(value) => write_formatted(value, format, epoch, text),
-            Err(_) => text.write_str(digits).and(Ok(Sort::Text)),
+            Err(_) => text.write_str(digits).and(Ok(CellKind::Text)),
         },
     }
 }
@@ -105,7 +119,7 @@ fn is_tidy(number: &str) -> bool {
     }
 }
 
-fn write_formatted(value: f64, format: &NumberFormat, epoch: Epoch, text: &mut String) -> Result<Sort, fmt::Error> {
+fn write_formatted(value: f64, format: &NumberFormat, epoch: Epoch, text: &mut String) -> Result<CellKind, fmt::Error> {
     let is_clock = match format {
         NumberFormat::Duration => value.abs() < CALENDAR.end,
         NumberFormat::Time => value.abs() < MOST_DAYS_OF_HOURS,
@@ -113,15 +127,15 @@ fn write_formatted(value: f64, format: &NumberFormat, epoch: Epoch, text: &mut S
         _ => false,
     };
     match format {
-        _ if is_clock => write_clock(value * DAY_MILLIS as f64, text).and(Ok(Sort::Moment)),
+        _ if is_clock => write_clock(value * DAY_MILLIS as f64, text).and(Ok(CellKind::Moment)),
         NumberFormat::Date | NumberFormat::Time if CALENDAR.contains(&value) => {
-            write_serial(value, epoch, text).and(Ok(Sort::Moment))
+            write_serial(value, epoch, text).and(Ok(CellKind::Moment))
         }
         NumberFormat::Code(pattern) if value >= 0.0 && value.fract() == 0.0 => {
             pattern.write(&value.abs().to_string(), text);
-            Ok(Sort::Code)
+            Ok(CellKind::Code)
         }
-        _ => write_number(value, text).and(Ok(Sort::Number)),
+        _ => write_number(value, text).and(Ok(CellKind::Number)),
     }
 }
 

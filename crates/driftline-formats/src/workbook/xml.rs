@@ -8,7 +8,7 @@ use quick_xml::XmlVersion;
 use quick_xml::escape::resolve_predefined_entity;
 use quick_xml::events::{BytesEnd, BytesStart, Event};
 
-use super::unreadable;
+use super::{broken, unreadable};
 
 const BUFFER_BYTES: usize = 64 << 10;
 
@@ -46,7 +46,7 @@ impl<R: Read> Xml<R> {
             Event::CData(text) => Node::Text(text.xml10_content()),
             Event::GeneralRef(entity) => Node::Text(match entity.resolve_char_ref().map_err(unreadable)? {
                 Some(character) => character.to_string().into(),
-                None => resolve_predefined_entity(&entity).ok_or_else(|| unreadable("an entity is unknown"))?.into(),
+                None => resolve_predefined_entity(&entity).ok_or_else(|| broken("an entity is unknown"))?.into(),
             }),
             Event::Eof => return Ok(None),
             _ => Node::Other,

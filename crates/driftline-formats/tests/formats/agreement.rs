@@ -62,7 +62,8 @@ impl File {
     /// The text, and the line on which each row starts.
     fn write(&self) -> (String, Vec<u64>) {
         let header: Vec<String> = (0..self.rows[0].len()).map(|column| format!("c{column}")).collect();
-        let (mut text, mut lines) = (header.join(self.delimiter), Vec::new());
+        let mut text = header.join(self.delimiter);
+        let mut lines = Vec::new();
         for row in &self.rows {
             text += self.line_end;
             lines.push(1 + text.matches(&self.line_end[self.line_end.len() - 1..]).count() as u64);
@@ -132,7 +133,8 @@ fn contexts() -> impl Strategy<Value = Context> {
 /// What was read, less what only says how the work was shared out.
 fn outcome(text: &str, options: &ReadOptions, context: &Context) -> Result<Table> {
     let mut table = RUNTIME.block_on(tables("a.csv", blob(text), options, context))?.remove(0);
-    (table.profile.splits, table.profile.hash) = (Vec::new(), None);
+    table.profile.splits = Vec::new();
+    table.profile.hash = None;
     Ok(Table { profile: with_sorted_examples(table.profile), ..table })
 }
 

@@ -95,8 +95,9 @@ fn damaged_content_is_refused_but_has_a_hash() {
 }
 
 #[test]
-fn members_come_in_name_order_without_litter() {
-    let (inner, packed) = (zip(&[("deep.csv", b"n\n3\n")]), gzip(b"n;m\n2;2\n"));
+fn members_come_in_name_order_without_junk() {
+    let inner = zip(&[("deep.csv", b"n\n3\n")]);
+    let packed = gzip(b"n;m\n2;2\n");
     let archive = zip(&[
         ("in/c.zip", &inner),
         ("in/", b""),
@@ -173,9 +174,9 @@ fn too_large_a_window_is_a_limit_and_not_damage() {
 }
 
 #[test]
-fn papers_are_left_out_but_count_in_the_hash() {
-    let papers = zip(&[("x.csv", TEXT), ("README.txt", b"Hello"), ("doc/map.PNG", b"\x89PNG\0"), (".old.csv", TEXT)]);
-    let table = read("a.zip", &papers, "");
+fn sidecars_are_left_out_but_count_in_the_hash() {
+    let sidecars = zip(&[("x.csv", TEXT), ("README.txt", b"Hello"), ("doc/map.PNG", b"\x89PNG\0"), (".old.csv", TEXT)]);
+    let table = read("a.zip", &sidecars, "");
     assert_eq!(table.name, "a.zip/x.csv");
     assert!(
         table.warnings().ends_with(": a.zip/.old.csv, a.zip/README.txt, a.zip/doc/map.PNG"),
@@ -183,10 +184,10 @@ fn papers_are_left_out_but_count_in_the_hash() {
         table.warnings()
     );
     let as_data = zip(&[("1", b"Hello"), ("2", b"\x89PNG\0"), ("3", TEXT)]);
-    assert_eq!(Ok(hash(&papers)), run(content_hash(blob(as_data), &Context::new(1))));
+    assert_eq!(Ok(hash(&sidecars)), run(content_hash(blob(as_data), &Context::new(1))));
 
-    let only_papers = read("a.zip", zip(&[("x.csv.done", b"")]), "");
-    assert!(only_papers.rows.is_empty() && only_papers.warnings().contains("a.zip/x.csv.done"));
+    let only_sidecars = read("a.zip", zip(&[("x.csv.done", b"")]), "");
+    assert!(only_sidecars.rows.is_empty() && only_sidecars.warnings().contains("a.zip/x.csv.done"));
 }
 
 #[test]

@@ -5,6 +5,7 @@ mod agreement;
 mod containers;
 mod opening;
 mod other_workbooks;
+mod rejects;
 mod row_groups;
 mod sections;
 mod sheet_cells;

@@ -145,7 +145,8 @@ fn wide_rows_come_as_many_to_a_batch_as_narrower_ones() {
     let batches = |columns: usize| {
         let text = format!("{}7\n", "1234,".repeat(columns - 1)).repeat(200);
         run(async {
-            let (options, context) = (options(r#""header": false"#), Context::new(1));
+            let options = options(r#""header": false"#);
+            let context = Context::new(1);
             let source = open("a.csv", blob(text), &options, &context).await.unwrap().sources.remove(0);
             let split = source.profile().await.unwrap().splits[0];
             let first = source.read(&split, ReadRequest::new(ReadPlan::default(), [])).await.unwrap().next().await;

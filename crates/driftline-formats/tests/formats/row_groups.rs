@@ -9,7 +9,7 @@ use arrow::ipc::writer::FileWriter;
 use async_trait::async_trait;
 use bytes::Bytes;
 use driftline_core::source::{Decoded, ReadPlan, ReadRequest, Reading};
-use driftline_core::{Error, Result, Type};
+use driftline_core::{Error, ErrorCode, Result, Type};
 use driftline_formats::{Blob, Context, open};
 use futures::TryStreamExt;
 use parquet::arrow::ArrowWriter;
@@ -37,11 +37,15 @@ impl Blob for Watched {
 
     async fn read_exact(&self, range: Range<u64>) -> Result<Bytes> {
         self.longest_read.fetch_max(range.end - range.start, Ordering::Relaxed);
-        if range.contains(&self.fault) { Err(Error::failed("no answer")) } else { self.content.read_exact(range).await }
+        if range.contains(&self.fault) {
+            Err(Error::new(ErrorCode::StorageFailed, "no answer"))
+        } else {
+            self.content.read_exact(range).await
+        }
     }
 }
 
-fn parquet_of(batch: &RecordBatch, properties: WriterProperties) -> Vec<u8> {
+pub(crate) fn parquet_of(batch: &RecordBatch, properties: WriterProperties) -> Vec<u8> {
     let options = ArrowWriterOptions::new().with_properties(properties).with_skip_arrow_metadata(true);
     let mut writer = ArrowWriter::try_new_with_options(Vec::new(), batch.schema(), options).unwrap();
     writer.write(batch).unwrap();
@@ -80,7 +84,10 @@ fn a_large_row_group_is_fetched_in_pieces() {
     scan(sound.clone(), plan(), compare).unwrap();
     assert_eq!(rows, 70);
     assert!(sound.longest_read.load(Ordering::Relaxed) < 16 << 20);
-    assert_eq!(scan(watched(40 << 20), plan(), drop), Err(Error::failed("no answer").in_file("drop")));
+    assert_eq!(
+        scan(watched(40 << 20), plan(), drop),
+        Err(Error::new(ErrorCode::StorageFailed, "no answer").in_file("drop"))
+    );
 }
 
 /// A long text that is stored once for 200 rows, after their numbers.

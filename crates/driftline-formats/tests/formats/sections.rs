@@ -14,7 +14,7 @@ const PAYMENTS: &str = "Batch,B7\nSent,Monday\n\n\nPayee,Amount\nQuill,10.25\nMa
 const PAYMENTS_SHOWN: [&str; 3] =
     ["| / Batch|B7 / Sent|Monday", "Payee|Amount / Quill|10.25 / Marsh|5.5", "|| / END|2|15.75"];
 
-fn rule(name: &str, extent: Extent, header: bool, fields: Fields) -> SectionRule {
+pub(crate) fn rule(name: &str, extent: Extent, header: bool, fields: Fields) -> SectionRule {
     SectionRule { name: name.into(), extent, header, optional: false, sheet: None, parent: None, fields }
 }
 
@@ -27,7 +27,7 @@ fn payments() -> Vec<SectionRule> {
 }
 
 /// A kind of fixed-width line: its letter, three characters of text, and six of an amount in cents.
-fn record_type(letter: &str) -> SectionRule {
+pub(crate) fn record_type(letter: &str) -> SectionRule {
     let text = FixedColumn { name: "text".into(), offset: 1, length: 3, least_length: 0, implied_scale: None };
     let amount = FixedColumn { name: "amount".into(), offset: 4, length: 6, least_length: 6, implied_scale: Some(2) };
     rule(letter, Extent::Matching(format!("^{letter}")), false, Fields::Fixed(vec![text, amount]))
@@ -88,7 +88,8 @@ fn however_a_file_is_saved_its_sections_are_the_same() {
     files.extend(["\r\n", "\r"].map(|end| PAYMENTS.replace('\n', end).into()));
     files.extend([";", "\t", "|", "||", "^"].map(|delimiter| PAYMENTS.replace(',', delimiter).into()));
     for file in files {
-        let (tables, text) = (read(&file, "", &payments()).unwrap(), String::from_utf8_lossy(&file));
+        let tables = read(&file, "", &payments()).unwrap();
+        let text = String::from_utf8_lossy(&file);
         assert_eq!(tables.iter().map(Table::shown).collect::<Vec<_>>(), PAYMENTS_SHOWN, "{text}");
         assert_eq!(tables.iter().map(|table| &table.lines[..]).collect::<Vec<_>>(), [&[1, 2][..], &[6, 7], &[9]]);
         assert!(tables.iter().all(|table| table.rejects.is_empty() && table.profile.hash.is_none()), "{text}");
@@ -132,14 +133,16 @@ fn nothing_is_set_aside_within_a_section() {
 #[test]
 fn sections_end_after_some_rows_or_at_a_match() {
     let mut rules = payments();
-    (rules[0].extent, rules[1].extent) = (Extent::Rows(2), Extent::UntilMatch("^END".into()));
+    rules[0].extent = Extent::Rows(2);
+    rules[1].extent = Extent::UntilMatch("^END".into());
     rules[2].extent = Extent::Rows(1);
     let tables = read(PAYMENTS.replace("\n\n", "\n") + "Sent by fax\n", "", &rules).unwrap();
     assert_eq!(tables.iter().map(Table::shown).collect::<Vec<_>>(), PAYMENTS_SHOWN);
     assert_eq!(tables.iter().flat_map(rejects).collect::<Vec<_>>(), [(8, "Sent by fax")]);
     assert_refused("Batch,B7\n", &rules, "1 of the 2 rows of `header`");
 
-    (rules[0].extent, rules[1].optional) = (Extent::UntilMatch("^(Payee|END)".into()), true);
+    rules[0].extent = Extent::UntilMatch("^(Payee|END)".into());
+    rules[1].optional = true;
     assert_eq!(shown("Batch,B7\nEND,0,0\n", "", &rules), ["| / Batch|B7", "|", "|| / END|0|0"]);
 }
 
@@ -188,7 +191,8 @@ fn rows_know_the_nearest_parent_above_whatever_the_sizes() {
     let rules = [record_type("B"), SectionRule { parent: Some("B".into()), ..record_type("E") }];
     let text = format!("Eold000001\n{}", "Bone000000\nEtwo000002\nEsix000006\n".repeat(9000));
     let mut context = Context::new(2);
-    (context.tuning.chunk_bytes, context.tuning.block_bytes) = (4001, 500);
+    context.tuning.chunk_bytes = 4001;
+    context.tuning.block_bytes = 500;
     let tables = read_as(&Type::String(None), text.as_bytes(), "", &rules, &context).unwrap();
     let entries = &tables[1];
     assert_eq!((entries.rows.len(), entries.rows[0].join("|").as_str()), (18001, "old|0.01|"));

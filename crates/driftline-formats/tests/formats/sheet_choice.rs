@@ -78,7 +78,7 @@ fn a_second_sheet_with_a_table_is_refused() {
     ] {
         let book = book_of(&[("Stock", STOCK), other]);
         assert_refused("a.xlsx", &book, "", &format!("the sheets `Stock`, `{}` each hold a table", other.0));
-        assert_refused("a.xlsx", &book, r#""range": "A1:B2""#, "--sheet");
+        assert_refused("a.xlsx", &book, r#""range": "A1:B2""#, "give sheet the name");
     }
     let remarks = "What was said / The van came late on Friday.";
     assert_refused("a.xlsx", book_of(&[("May", remarks), ("June", remarks)]), "", "`May`, `June`");
@@ -156,7 +156,7 @@ fn a_second_table_on_a_sheet_is_never_lost() {
             define(sheet, "Stock", (0, 0), STOCK);
             fill(sheet, corner, vans);
         });
-        assert_refused("a.xlsx", &one_defined, "", "--range Stock");
+        assert_refused("a.xlsx", &one_defined, "", "range=Stock");
         assert_eq!(read_expecting(&one_defined, &["bay", "pallets"]).unwrap(), STOCK);
     }
 }

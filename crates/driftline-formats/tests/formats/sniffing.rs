@@ -97,8 +97,8 @@ fn headers_on_no_row_or_several() {
     check(
         "",
         &[
-            ("1,Quill,2.5\n2,Marsh,3\n", "|| / 1|Quill|2.5 / 2|Marsh|3", "--header true"),
-            ("1,2\n3,4\nlate,6\n", "| / 1|2 / 3|4 / late|6", "--header true"),
+            ("1,Quill,2.5\n2,Marsh,3\n", "|| / 1|Quill|2.5 / 2|Marsh|3", "header=true"),
+            ("1,2\n3,4\nlate,6\n", "| / 1|2 / 3|4 / late|6", "header=true"),
             ("site,depth\n,(m)\nwest,4\neast,5\n", "site|depth / west|4 / east|5", "lines 1 to 2"),
             ("Sales,,Costs,\nQ1,Q2,Q1,Q2\n1,2,3,4\n", "Sales Q1|Sales Q2|Costs Q1|Costs Q2 / 1|2|3|4", "lines 1 to 2"),
             ("Account,123\n\nid,n\n1,2\n3,4\n", "id|n / 1|2 / 3|4", "`Account,123`"),
@@ -175,7 +175,7 @@ fn a_short_row_is_padded_only_if_its_values_fit() {
         (decoded.padded, decoded.rejects)
     });
     let found: Vec<_> = rejects.iter().map(|reject| (reject.row_number, reject.reason.contains("value(s)"))).collect();
-    assert_eq!((padded, found), (1, vec![(4, true), (5, false), (6, true)]));
+    assert_eq!((padded, found), (vec![1], vec![(4, true), (5, false), (6, true)]));
 }
 
 #[test]
@@ -220,7 +220,7 @@ fn a_last_value_that_shows_a_cut_is_a_reject() {
 #[test]
 fn what_cannot_be_a_table_is_refused() {
     assert_refused("a.csv", b"\0\0\0\x01Bud1\0\0", "", "binary data");
-    assert_refused("a.csv", "Report,\nname,city\nQuill,York\n", "", "--skip 1 if it is a title");
+    assert_refused("a.csv", "Report,\nname,city\nQuill,York\n", "", "skip=1 if it is a title");
     assert_refused("a.csv", "%PDF-1.7\n", "", "binary data");
     assert_refused("a.csv", "a,b,c\n1,2,3\na,b,c,d\n1,2,3,4\n", "", "line 3: another table");
     assert_refused("a.csv", "c,".repeat(10_000) + "c\n", "", "the limit is 10000");

@@ -138,7 +138,7 @@ fn totals_that_do_not_all_sum_are_refused_until_the_user_says() {
         "id,bay,kg / 1,a,1 / 2,b,1 / 3,c,1 / 4,d,1 / 5,e,1 / >,Total,99",
     ] {
         let unmarked = marked.replace('>', "");
-        assert_refused("a.csv", lines(&unmarked), "", "--totals skip");
+        assert_refused("a.csv", lines(&unmarked), "", "totals=skip");
         check_set_aside(r#""totals": "skip""#, &[marked]);
         check_set_aside(r#""totals": "keep""#, &[&unmarked]);
     }
@@ -269,7 +269,7 @@ fn a_row_that_may_be_a_total_or_data_is_refused_until_the_user_says() {
         "day,payee,fee / 2031-03-01,Quill,20 / 2031-03-01,Marsh,30 / >2031-03-02,Total,50 / 2031-03-03,Quill,7",
     ] {
         let unmarked = marked.replace('>', "");
-        assert_refused("a.csv", lines(&unmarked), "", "--totals skip");
+        assert_refused("a.csv", lines(&unmarked), "", "totals=skip");
         check_set_aside(r#""totals": "skip""#, &[marked]);
         check_set_aside(r#""totals": "keep""#, &[&unmarked]);
     }
@@ -418,7 +418,7 @@ fn the_values_that_were_meant() {
         &[
             ("bay,kg\na,6\nb,9,,,\nc,1, \n", "bay|kg / a|6 / b|9 / c|1", ""),
             ("code,n\n=\"007\",1\n\"=\"\"08\"\"\",2\n=\"a\"&\"b\",3\n", "code|n / 007|1 / 08|2 / =\"a\"&\"b\"|3", ""),
-            ("1::a, b::4\n2::c: d::5\n", "|| / 1|a, b|4 / 2|c: d|5", "--header"),
+            ("1::a, b::4\n2::c: d::5\n", "|| / 1|a, b|4 / 2|c: d|5", "header=true"),
             ("path\nstd::vec\nstd::io\n", "path / std::vec / std::io", ""),
             ("n,t\n1,\"a b\"\n2,'c'\n3,'d'\n", "n|t / 1|a b / 2|'c' / 3|'d'", ""),
         ],
@@ -432,12 +432,12 @@ fn backslashes_escape_in_a_dump_and_nowhere_else() {
     check(
         "",
         &[
-            ("1\ta\\\nb\t2\n2\tC:\\\\x\t\\N\n3\tc\\\td\t4\n", "|| / 1|a\nb|2 / 2|C:\\x| / 3|c\td|4", "--header"),
-            ("1\ta\\nb\t2\n2\t\"c\" d\\t\t3\n\\.\n", "|| / 1|a\nb|2 / 2|\"c\" d\t|3", "--header"),
-            ("1,\"a\\\"b\",\\N\n2,\"c\\\\\",3\n", "|| / 1|a\"b| / 2|c\\|3", "--header"),
-            ("1\tC:\\new\\table\n2\tD:\\\n", "| / 1|C:\\new\\table / 2|D:\\", "--header"),
+            ("1\ta\\\nb\t2\n2\tC:\\\\x\t\\N\n3\tc\\\td\t4\n", "|| / 1|a\nb|2 / 2|C:\\x| / 3|c\td|4", "header=true"),
+            ("1\ta\\nb\t2\n2\t\"c\" d\\t\t3\n\\.\n", "|| / 1|a\nb|2 / 2|\"c\" d\t|3", "header=true"),
+            ("1,\"a\\\"b\",\\N\n2,\"c\\\\\",3\n", "|| / 1|a\"b| / 2|c\\|3", "header=true"),
+            ("1\tC:\\new\\table\n2\tD:\\\n", "| / 1|C:\\new\\table / 2|D:\\", "header=true"),
             ("id\tshare\n1\t\\\\nas\\backup\n", "id|share / 1|\\\\nas\\backup", ""),
-            ("1,logs\\new\n2,logs\\tmp\n", "| / 1|logs\\new / 2|logs\\tmp", "--header"),
+            ("1,logs\\new\n2,logs\\tmp\n", "| / 1|logs\\new / 2|logs\\tmp", "header=true"),
         ],
     );
     let plain = "1\tplain\t10\n".repeat(3000);

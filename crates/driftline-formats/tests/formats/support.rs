@@ -29,7 +29,7 @@ impl Table {
     }
 
     pub(crate) fn warnings(&self) -> String {
-        self.profile.warnings.join("\n")
+        self.profile.warnings.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n")
     }
 
     pub(crate) fn setting(&self, name: &str) -> (&str, bool) {

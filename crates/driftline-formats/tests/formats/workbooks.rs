@@ -1,7 +1,7 @@
 //! Sheets, ranges, tables and cells.
 
 use driftline_core::source::{ReadPlan, Reading};
-use driftline_core::{ErrorKind, ReadOptions, Type};
+use driftline_core::{ErrorKind, ReadOptions, Type, WarningCode};
 use driftline_formats::{Context, open};
 use rust_xlsxwriter::{Format, Formula, Table, Workbook, Worksheet};
 
@@ -116,7 +116,8 @@ fn an_error_is_text_and_its_column_is_warned_of() {
     assert_eq!(table.shown(), "zone|n / a|42 / b|#N/A / c|#DIV/0!");
     assert_eq!(table.evidence(1).markers, 1);
     let [(1, warning)] = &table.profile.column_warnings[..] else { panic!("{:?}", table.profile.column_warnings) };
-    assert!(warning.starts_with("1 cell(s) hold errors") && warning.contains("B4 (`#DIV/0!`)"), "{warning}");
+    assert_eq!(warning.code, WarningCode::ReadAsText);
+    assert!(warning.text.starts_with("1 cell(s) hold errors") && warning.text.contains("B4 (`#DIV/0!`)"), "{warning}");
     assert!(read("a.xlsx", &book, r##""null_values": ["#DIV/0!"]"##).profile.column_warnings.is_empty());
 }
 

@@ -43,7 +43,8 @@ pub(super) fn pack<T: Copy + Into<u64>>(values: &[T], width: u32, out: &mut Vec<
 #[inline(always)]
 fn pack_in_groups<T: Copy + Into<u64>, const GROUP: usize>(values: &[T], width: u32, out: &mut Vec<u8>) {
     let group_bits = GROUP as u32 * width;
-    let (mut word, mut filled) = (0u64, 0);
+    let mut word = 0u64;
+    let mut filled = 0;
     for group in values.as_chunks::<GROUP>().0 {
         let joined = group.iter().rev().fold(0u64, |joined, &value| joined.wrapping_shl(width) | value.into());
         word |= joined << filled;

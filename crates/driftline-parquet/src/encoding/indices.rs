@@ -14,7 +14,8 @@ pub(crate) fn encode(indices: &[u16], entries: usize, out: &mut Vec<u8>) {
     let width = width_of(entries.saturating_sub(1) as u64).max(1);
     out.push(width as u8);
 
-    let (mut encoded, mut position) = (0, 0);
+    let mut encoded = 0;
+    let mut position = 0;
     while let Some(&index) = indices.get(position) {
         let same = |stride: &&[u16]| stride.iter().fold(0, |differing, &other| differing | (other ^ index)) == 0;
         let repeats: usize = indices[position..].chunks(STRIDE).take_while(same).map(<[u16]>::len).sum();

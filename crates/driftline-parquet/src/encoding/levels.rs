@@ -32,7 +32,8 @@ impl Levels {
     }
 
     pub(crate) fn append(&mut self, rows: usize, nulls: Option<&NullBuffer>) {
-        let (earlier_rows, earlier_were_present) = (self.rows, self.nulls == 0);
+        let earlier_rows = self.rows;
+        let earlier_were_present = self.nulls == 0;
         self.rows += rows;
         self.nulls += nulls.map_or(0, NullBuffer::null_count);
         if self.nulls == 0 || self.nulls == self.rows {
@@ -69,7 +70,8 @@ impl Levels {
 fn encode_bitmap(bitmap: &[u8], out: &mut Vec<u8>) {
     // The last byte may hold padding, which a repeated run must not count.
     let words = bitmap[..bitmap.len().saturating_sub(1)].as_chunks::<8>().0;
-    let (mut encoded, mut position) = (0, 0);
+    let mut encoded = 0;
+    let mut position = 0;
     for run in words.chunk_by(|a, b| a == b) {
         let end = position + run.len() * 8;
         if run[0] == [0; 8] || run[0] == [0xFF; 8] {

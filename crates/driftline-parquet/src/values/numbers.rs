@@ -94,7 +94,8 @@ impl<N: Number> Encoder<N> {
 
     fn encode_page(&mut self, values: &[N], out: &mut Vec<u8>) -> Encoding {
         if self.uses_dictionary {
-            let (start, earlier_entries) = (out.len(), self.dictionary.keys().len());
+            let start = out.len();
+            let earlier_entries = self.dictionary.keys().len();
             if let Some(indices) = self.look_up(values) {
                 indices::encode(&indices, self.dictionary.keys().len(), out);
                 if earlier_entries > 0 || self.dictionary_pays(values, out.len() - start) {
@@ -110,7 +111,8 @@ impl<N: Number> Encoder<N> {
 
     /// `None` if the dictionary has no room for them all.
     fn look_up(&mut self, values: &[N]) -> Option<Vec<u16>> {
-        let (dictionary, most_bytes) = (&mut self.dictionary, self.budget.dictionary);
+        let dictionary = &mut self.dictionary;
+        let most_bytes = self.budget.dictionary;
         let first = *values.first()?;
         let mut indices = vec![dictionary.find(first).or_else(|| dictionary.insert(first, most_bytes))?; values.len()];
         if values.chunks(64).all(|chunk| chunk.iter().fold(true, |same, value| same & value.is(first))) {

@@ -63,8 +63,10 @@ impl StringBounds {
         let short_max = (max.len() > MOST_BYTES)
             .then(|| if is_text { text_after(text_head(&max)) } else { bytes_after(&max[..MOST_BYTES]) })
             .flatten();
-        let (min_is_exact, max_is_exact) = (short_min.is_none(), short_max.is_none());
-        let (min, max) = (ByteArray::from(short_min.unwrap_or(min)), ByteArray::from(short_max.unwrap_or(max)));
+        let min_is_exact = short_min.is_none();
+        let max_is_exact = short_max.is_none();
+        let min = ByteArray::from(short_min.unwrap_or(min));
+        let max = ByteArray::from(short_max.unwrap_or(max));
         ValueStatistics::new(Some(min), Some(max), None, Some(nulls), false)
             .with_min_is_exact(min_is_exact)
             .with_max_is_exact(max_is_exact)

@@ -29,7 +29,8 @@ impl StringKey {
     /// Reads past the string's end and masks that off, so that no branch depends on its length.
     #[inline(always)]
     fn short(window: &[u8; KEY_BYTES], length: usize) -> Self {
-        let (words, mask) = (window.as_chunks::<8>().0, &MASKS[length]);
+        let words = window.as_chunks::<8>().0;
+        let mask = &MASKS[length];
         let word = |index: usize| u64::from_le_bytes(words[index]) & mask[index];
         Self([word(0), word(1), word(2) | (length as u64) << 56])
     }
@@ -102,7 +103,8 @@ impl StringDictionary {
             let mut start = offsets[done].cast_unsigned() as usize;
             let short_key = move |end: &i32| {
                 let end = end.cast_unsigned() as usize;
-                let (window, length) = (data.get(start..start + KEY_BYTES)?.try_into().ok()?, end - start);
+                let window = data.get(start..start + KEY_BYTES)?.try_into().ok()?;
+                let length = end - start;
                 start = end;
                 (length < KEY_BYTES).then(|| StringKey::short(window, length))
             };
@@ -130,7 +132,8 @@ impl StringDictionary {
             // Two long strings with one hash are rare enough to end the dictionary.
             return (self.entry(index) == value).then_some(index);
         }
-        let (start, end) = (self.bytes.len(), self.bytes.len() + value.len());
+        let start = self.bytes.len();
+        let end = self.bytes.len() + value.len();
         let index = self.table.insert(key, self.most_bytes.checked_sub(end)?)?;
         self.bytes.extend_from_slice(value);
         self.spans.push(start as u32..end as u32);

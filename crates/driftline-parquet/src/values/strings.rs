@@ -70,7 +70,8 @@ impl<A> Strings<A> {
 
     /// Counts the values that it took before the dictionary was full.
     fn append_indices(&mut self, data: &[u8], offsets: &[i32]) -> usize {
-        let (start, count) = (self.indices.len(), offsets.len() - 1);
+        let start = self.indices.len();
+        let count = offsets.len() - 1;
         self.indices.resize(start + count, 0);
         let taken = self.dictionary.index_each(data, offsets, &mut self.indices[start..]);
         self.indices.truncate(start + taken);
@@ -99,7 +100,8 @@ impl<A> Strings<A> {
 impl<A: ByteArrayType<Offset = i32>> Values for Strings<A> {
     fn append(&mut self, array: &dyn Array, nulls: Option<&NullBuffer>) {
         let array = array.as_bytes::<A>();
-        let (data, offsets) = (array.value_data(), array.value_offsets());
+        let data = array.value_data();
+        let offsets = array.value_offsets();
         match nulls {
             None => self.append_run(data, offsets),
             Some(nulls) => nulls.valid_slices().for_each(|(start, end)| self.append_run(data, &offsets[start..=end])),

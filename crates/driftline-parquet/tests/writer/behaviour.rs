@@ -76,7 +76,8 @@ fn dictionaries_that_fill_in_mid_chunk_lose_nothing() {
 
 #[test]
 fn constants_counters_and_nulls_take_next_to_no_room() {
-    let (files, rows) = (100, 750);
+    let files = 100;
+    let rows = 750;
     let file_batch = |number: usize| {
         let name = texts([format!("drop-{number}.csv")]);
         let name = DictionaryArray::<Int32Type>::new(vec![0; rows].into(), name);

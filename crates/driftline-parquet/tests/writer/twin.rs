@@ -25,7 +25,8 @@ fn table(recipes: &[Recipe], rows: usize) -> RecordBatch {
 
 /// Slices of the given sizes in turn. In every third one, text comes as a dictionary.
 fn cut(table: &RecordBatch, sizes: &[usize]) -> Vec<RecordBatch> {
-    let (mut batches, mut start) = (Vec::new(), 0);
+    let mut batches = Vec::new();
+    let mut start = 0;
     while start < table.num_rows() {
         let batch = table.slice(start, sizes[batches.len() % sizes.len()].min(table.num_rows() - start));
         start += batch.num_rows();

@@ -59,7 +59,9 @@ pub(super) fn structure(array: &ArrayRef, fields: &[(String, Type)], misfits: &m
         let mut by_name: HashMap<String, usize> = open.map(|at| (spell(names[at]), at)).collect();
         for ((name, _), source) in fields.iter().zip(&mut sources).filter(|(_, source)| source.is_none()) {
             *source = by_name.remove(name);
-            source.iter().for_each(|at| is_claimed[*at] = true);
+            if let Some(at) = *source {
+                is_claimed[at] = true;
+            }
         }
     }
     let mut columns = Vec::with_capacity(fields.len());

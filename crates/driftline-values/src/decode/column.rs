@@ -18,7 +18,7 @@ use super::{Decoder, Parsed};
 use crate::cells::{Cells, Span, excerpt, tidy};
 use crate::fraction::fraction;
 use crate::quick::{self, Bare, POWERS_OF_TEN};
-use crate::scan::{Scan, Sort};
+use crate::scan::{Kind, Scan};
 use crate::words::{Word, word};
 use crate::{Misfit, Path, strings};
 
@@ -49,23 +49,23 @@ impl<'a> Column<'a> {
             Type::Float32 => self.primitives::<Float32Type>(None, |_, _| None, |value| decoder.float(value)),
             Type::Float64 => self.floats(),
             Type::Date => self.primitives::<Date32Type>(
-                self.scanned(unpatterned && matches!(self.sort(), Some(Sort::Date)), |days| days as i32),
+                self.scanned(unpatterned && matches!(self.kind(), Some(Kind::Date)), |days| days as i32),
                 |text, span| quick::date(text, span).filter(|_| unpatterned),
                 |value| decoder.date(value),
             ),
             Type::Time => self.primitives::<Time64MicrosecondType>(None, |_, _| None, |value| decoder.time(value)),
             Type::Timestamp => self.primitives::<TimestampMicrosecondType>(
-                self.scanned(unpatterned && matches!(self.sort(), Some(Sort::Timestamp)), |micros| micros),
+                self.scanned(unpatterned && matches!(self.kind(), Some(Kind::Timestamp)), |micros| micros),
                 |text, span| quick::timestamp(text, span).filter(|_| unpatterned),
                 |value| decoder.timestamp(value),
             ),
             Type::TimestampTz => self.primitives::<TimestampMicrosecondType>(
-                self.scanned(unpatterned && matches!(self.sort(), Some(Sort::Zoned)), |micros| micros),
+                self.scanned(unpatterned && matches!(self.kind(), Some(Kind::Zoned)), |micros| micros),
                 |text, span| quick::zoned_timestamp(text, span).filter(|_| unpatterned),
                 |value| decoder.timestamp(value),
             ),
             Type::Boolean => {
-                let scanned = self.scanned(matches!(self.sort(), Some(Sort::Boolean)), |value| value == 1);
+                let scanned = self.scanned(matches!(self.kind(), Some(Kind::Boolean)), |value| value == 1);
                 let values = self.values(scanned, quick::boolean, |value| decoder.boolean(value));
                 Arc::new(BooleanArray::new(values.into(), self.finish_nulls()))
             }
@@ -78,13 +78,13 @@ impl<'a> Column<'a> {
         })
     }
 
-    fn sort(&self) -> Option<Sort> {
-        self.scan.alike.as_ref().map(|alike| alike.sort)
+    fn kind(&self) -> Option<Kind> {
+        self.scan.alike.as_ref().map(|alike| alike.kind)
     }
 
     /// The widest of the scanned numbers.
     fn widest(&self) -> Option<Bare> {
-        if let Some(Sort::Number(widest)) = self.sort() { Some(widest) } else { None }
+        if let Some(Kind::Number(widest)) = self.kind() { Some(widest) } else { None }
     }
 
     fn scanned<T>(&self, fits: bool, convert: impl Fn(i64) -> T) -> Option<Vec<T>> {
@@ -137,8 +137,8 @@ impl<'a> Column<'a> {
             let exact = (bare.mark == mark || bare.places == 0) && bare.digits < POWERS_OF_TEN[f64::DIGITS as usize];
             exact.then(|| POWERS_OF_TEN[bare.places as usize] as f64)
         };
-        let scanned = match self.sort() {
-            Some(Sort::Float(_)) => self.scanned(mark == b'.', |bits| f64::from_bits(bits.cast_unsigned())),
+        let scanned = match self.kind() {
+            Some(Kind::Float(_)) => self.scanned(mark == b'.', |bits| f64::from_bits(bits.cast_unsigned())),
             _ => self.widest().and_then(divisor_of).and_then(|by| self.scanned(true, |digits| digits as f64 / by)),
         };
         let short = |bare: Bare| Some(bare.digits as f64 / divisor_of(bare)? * if bare.negative { -1.0 } else { 1.0 });

@@ -8,15 +8,15 @@ mod spool;
 use std::sync::Arc;
 
 use driftline_core::source::{MAX_COLUMNS, Naming, Setting};
-use driftline_core::{Error, ReadOptions, Result, ShortRows, audit};
+use driftline_core::{Error, ErrorCode, Opt, ReadOptions, Result, ShortRows, WarningCode, audit};
 
 use self::sample::Head;
 pub(super) use self::sections::sniff_sections;
 use self::separators::Chosen;
 pub(super) use self::separators::restate;
 use super::Layout;
-use super::damage::Damage;
-use super::structure::{Guide, MAX_FIELDS, Row, header, usual_width};
+use super::damage::DamageDetector;
+use super::structure::{MAX_FIELDS, Preview, Row, header, usual_width};
 use super::tokenizer::too_long;
 use crate::Context;
 use crate::encoding::after_mark;
@@ -28,7 +28,8 @@ pub(super) async fn sniff(text: &Text, options: &ReadOptions, context: &Context)
     if let Origin::File { .. } = origin {
         refuse_binary(&content.head)?;
     }
-    let (mut size, mut text) = (HEAD_BYTES, content.head.clone());
+    let mut size = HEAD_BYTES;
+    let mut text = content.head.clone();
     loop {
         let mut head = Head {
             text: &text,
@@ -59,9 +60,13 @@ fn refuse_binary(head: &[u8]) -> Result<()> {
     let controls = head.iter().filter(is_control).count();
     let first_line = &head[..memchr::memchr2(b'\n', b'\r', head).unwrap_or(head.len())];
     if first_line.contains(&0) || (controls >= 4 && controls > head.len() / 32) || head.starts_with(b"%PDF-") {
-        return Err(Error::data("this is binary data, not delimited text").at_line(1).with_hint(
-            "leave it out with --exclude; if it is UTF-16 text with no byte order mark, give --encoding utf-16le",
-        ));
+        return Err(Error::new(ErrorCode::UnsupportedFile, "this is binary data, not delimited text")
+            .at_line(1)
+            .with_hint(format!(
+                "leave it out with {}; if it is UTF-16 text with no byte order mark, give {}",
+                Opt::Exclude,
+                Opt::Encoding.with("utf-16le")
+            )));
     }
     Ok(())
 }
@@ -72,9 +77,11 @@ fn lay_out(head: &Head, chosen: Chosen, options: &ReadOptions, forgiving: bool) 
     let (header_rows, body) = rest.split_at(header.len());
     if let Some(row) = rest.first().filter(|row| is_too_wide(row)) {
         let cause = format!("there are {} columns, and the limit is {MAX_COLUMNS}", row.width);
-        return Err(Error::data(cause)
+        return Err(Error::new(ErrorCode::LimitExceeded, cause)
+            .with_field("limit", MAX_COLUMNS)
+            .with_field("found", row.width)
             .at_line(row.line + 1)
-            .with_hint("check --delimiter, or split the file's columns"));
+            .with_hint(format!("check {}, or split the file's columns", Opt::Delimiter)));
     }
     if options.delimiter.is_none() && !sample.dialect.is_sheet() {
         spool::refuse_aligned(head, &sample.dialect, header_rows.first(), is_spool)?;
@@ -95,7 +102,8 @@ fn lay_out(head: &Head, chosen: Chosen, options: &ReadOptions, forgiving: bool) 
         ..Layout::default()
     };
     if is_spool {
-        layout.warnings.push(format!("set aside the commands of SQL*Plus, down to line {}", head.line));
+        layout
+            .warn(WarningCode::RowsSetAside, format!("set aside the commands of SQL*Plus, down to line {}", head.line));
     }
     if let Some(first) = above.first() {
         let quoted: Vec<String> = above
@@ -104,12 +112,11 @@ fn lay_out(head: &Head, chosen: Chosen, options: &ReadOptions, forgiving: bool) 
             .map(|row| format!("`{}`", layout.dialect.excerpt(row.raw.of(head.text), 60)))
             .collect();
         let more = if above.len() > quoted.len() { ", …" } else { "" };
-        layout.warnings.push(format!(
-            "set aside {} row(s) above the header, from line {}: {}{more}; --skip gives the number of lines",
-            above.len(),
-            first.line + 1,
-            quoted.join(", ")
-        ));
+        let count = above.len();
+        let line = first.line + 1;
+        let quoted = quoted.join(", ");
+        let text = format!("set aside {count} row(s) above the header, from line {line}: {quoted}{more}");
+        layout.warn(WarningCode::RowsSetAside, format!("{text}; {} gives the number of lines", Opt::Skip));
     }
     let skipped =
         rest.first().filter(|_| is_spool || !above.is_empty()).map_or(options.skip.unwrap_or(0), |row| row.line);
@@ -118,28 +125,39 @@ fn lay_out(head: &Head, chosen: Chosen, options: &ReadOptions, forgiving: bool) 
 
     match header_rows {
         [] => {
-            (layout.naming, layout.needed_fields) = (Naming::Position, layout.headers.len());
+            layout.naming = Naming::Position;
+            layout.needed_fields = layout.headers.len();
             if options.header.is_none() && !body.is_empty() {
-                layout.warnings.push(
-                    "the first row looks like data, so columns go by position; --header true makes it the header"
-                        .into(),
+                let text = "the first row looks like data, so columns go by position";
+                layout.warn(
+                    WarningCode::LayoutAssumed,
+                    format!("{text}; {} makes it the header", Opt::Header.with("true")),
                 );
             }
         }
         [first, .., last] | [first @ last] => {
             if header_rows.len() > 1 {
                 let lines = format!("lines {} to {}", first.line + 1, last.line + 1);
-                layout.warnings.push(format!(
-                    "{lines} were taken as the header, down to `{}`; with --header true only one line is",
-                    layout.dialect.excerpt(last.raw.of(head.text), 60)
-                ));
+                let quoted = layout.dialect.excerpt(last.raw.of(head.text), 60);
+                let text = format!("{lines} were taken as the header, down to `{quoted}`");
+                layout.warn(
+                    WarningCode::LayoutAssumed,
+                    format!("{text}; with {} only one line is", Opt::Header.with("true")),
+                );
             }
             let is_guessed = options.header.is_none() && options.skip.is_none();
             if header_rows.len() == 1 && is_guessed && header::may_be_title(last, body) {
                 let line = last.line + 1;
-                return Err(Error::data("this line names only one column, so it may be the header or a title")
-                    .at_line(line)
-                    .with_hint(format!("give --skip {line} if it is a title, or --header true if not")));
+                return Err(Error::new(
+                    ErrorCode::AmbiguousLayout,
+                    "this line names only one column, so it may be the header or a title",
+                )
+                .at_line(line)
+                .with_hint(format!(
+                    "give {} if it is a title, or {} if not",
+                    Opt::Skip.with(line),
+                    Opt::Header.with("true")
+                )));
             }
             if !layout.dialect.is_sheet() {
                 fit_header_to_rows(&mut layout, last, body, forgiving);
@@ -155,10 +173,10 @@ fn lay_out(head: &Head, chosen: Chosen, options: &ReadOptions, forgiving: bool) 
     let reach = used.map(|row| row.without_empty_end().len()).fold(named, usize::max);
     let width = if header_rows.is_empty() { layout.headers.len() } else { reach.min(layout.headers.len()) };
     let over_names = &sample.rows[..header.end.saturating_sub(1).max(header.start)];
-    layout.guide = Guide::new(over_names, header_rows.last(), body, width, is_announced, is_spool);
+    layout.preview = Preview::new(over_names, header_rows.last(), body, width, is_announced, is_spool);
     if options.short_rows != Some(ShortRows::Pad) && !layout.dialect.is_sheet() {
         let ended = body.partition_point(|row| (row.raw.end as usize) < head.text.len());
-        layout.damage = Damage::new(&body[..ended], layout.needed_fields);
+        layout.damage = DamageDetector::new(&body[..ended], layout.needed_fields);
     }
     Ok(layout)
 }
@@ -176,7 +194,8 @@ fn fit_to_sheet(layout: &mut Layout, grid: &Arc<Grid>, body: &[Row]) {
     let usual = lengths.get(lengths.len() / 2).copied().unwrap_or(0);
     let width = last_named(&layout.headers).map_or(grid.fractions.len(), |last| usual.max(last + 1));
     layout.headers.resize(width, String::new());
-    (layout.needed_fields, layout.grid) = (0, Some(Arc::clone(grid)));
+    layout.needed_fields = 0;
+    layout.grid = Some(Arc::clone(grid));
 }
 
 fn last_named(headers: &[String]) -> Option<usize> {
@@ -185,7 +204,8 @@ fn last_named(headers: &[String]) -> Option<usize> {
 
 /// Deals with a header whose count of fields is not that of its rows.
 fn fit_header_to_rows(layout: &mut Layout, header: &Row, body: &[Row], forgiving: bool) {
-    let (width, line) = (layout.headers.len(), header.line + 1);
+    let width = layout.headers.len();
+    let line = header.line + 1;
     let named = layout.headers.iter().filter(|name| !name.is_empty()).count();
     layout.needed_fields = last_named(&layout.headers).map_or(width, |last| last + 1);
     if header.broken {
@@ -203,11 +223,16 @@ fn fit_header_to_rows(layout: &mut Layout, header: &Row, body: &[Row], forgiving
         layout.headers.resize(usual, String::new());
     } else if usual > width && agreeing >= 2 && forgiving {
         layout.headers.resize(usual, String::new());
-        (layout.needed_fields, layout.damaged_header) = (usual, Some(mismatch));
+        layout.needed_fields = usual;
+        layout.damaged_header = Some(mismatch);
     } else if usual > width && agreeing >= 2 {
-        layout.warnings.push(format!("{mismatch}; see --delimiter, --skip and --header"));
+        layout.warn(
+            WarningCode::LayoutAssumed,
+            format!("{mismatch}; see {}, {} and {}", Opt::Delimiter, Opt::Skip, Opt::Header),
+        );
     } else if usual == named && usual < layout.needed_fields {
         layout.headers.retain(|name| !name.is_empty());
-        (layout.needed_fields, layout.damaged_header) = (usual, Some(mismatch));
+        layout.needed_fields = usual;
+        layout.damaged_header = Some(mismatch);
     }
 }

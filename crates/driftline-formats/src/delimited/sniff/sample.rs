@@ -49,8 +49,11 @@ impl Sample {
             line: 0,
             runaway: None,
         };
-        let (mut rows, mut block, mut after_blank) = (Vec::new(), Block::default(), false);
-        let (mut more, mut enough) = (true, SAMPLE_ROWS);
+        let mut rows = Vec::new();
+        let mut block = Block::default();
+        let mut after_blank = false;
+        let mut more = true;
+        let mut enough = SAMPLE_ROWS;
         while more && rows.len() < enough && tokenizer.position < text.len() {
             more = tokenizer.fill(&mut block, tokenizer.position + 1).is_ok();
             for record in &block.records {
@@ -74,7 +77,8 @@ impl Sample {
         if dialect.is_sheet() {
             pad_to_widest(&mut rows);
         }
-        let (next_start, next_line) = (tokenizer.position, head.line + u64::from(tokenizer.line));
+        let next_start = tokenizer.position;
+        let next_line = head.line + u64::from(tokenizer.line);
         let is_too_wide = rows.first().is_some_and(|row| row.width > MAX_FIELDS);
         let is_complete = rows.len() == enough || (is_whole && more) || is_too_wide;
         Self { dialect, rows, is_complete, next_start, next_line }

@@ -26,9 +26,10 @@ pub(in crate::delimited) fn sniff_sections(
     let start = after_mark(text);
     let no_names = BTreeSet::new();
     let choose = |delimiter: Option<&str>| -> Result<(Head, Dialect)> {
-        let (mut head, mut options) =
-            (Head { text, origin, expected_names: &no_names, is_whole, start, line: 0 }, options.clone());
-        (options.header, options.delimiter) = (Some(false), delimiter.map(String::from));
+        let mut head = Head { text, origin, expected_names: &no_names, is_whole, start, line: 0 };
+        let mut options = options.clone();
+        options.header = Some(false);
+        options.delimiter = delimiter.map(String::from);
         let dialect = separators::choose(&mut head, &options)?.sample.dialect;
         Ok((head, dialect))
     };
@@ -56,7 +57,8 @@ fn score(head: &Head, dialect: Dialect, widths: &[usize]) -> usize {
         return 0;
     }
     let fits = |row: &Row| widths.iter().any(|width| (row.without_empty_end().len()..=row.width).contains(width));
-    let (mut score, mut start) = (0, head.start);
+    let mut score = 0;
+    let mut start = head.start;
     for _ in 0..SAMPLES {
         let sample = Sample::take(&Head { start, ..*head }, dialect.clone());
         let cut = sample.rows.iter().filter(|row| row.width > 1 && !row.broken);

@@ -3,14 +3,14 @@
 use std::ops::Range;
 
 use driftline_core::source::Setting;
-use driftline_core::{Error, ReadOptions, Result};
+use driftline_core::{Error, ErrorCode, ReadOptions, Result};
 use driftline_values::{Shape, shape};
 
 use super::sample::{Head, Sample};
 use super::spool;
 use crate::delimited::Dialect;
 use crate::delimited::dump::{self, Backslashes};
-use crate::delimited::structure::{Row, header, is_typed, usual_width};
+use crate::delimited::structure::{Row, has_contrast, header, is_typed, usual_width};
 use crate::text::Origin;
 
 /// In order of preference: the rarer a character is in text, the more its presence means.
@@ -33,7 +33,8 @@ pub(super) struct Chosen {
 
 /// Moves `head` past the lines that are skipped outright, and samples it in the best dialect.
 pub(super) fn choose(head: &mut Head, options: &ReadOptions) -> Result<Chosen> {
-    let (trim, skip) = (options.trim.unwrap_or(true), options.skip.unwrap_or(0));
+    let trim = options.trim.unwrap_or(true);
+    let skip = options.skip.unwrap_or(0);
     if let Origin::Sheet(_) = head.origin {
         let dialect = Dialect::of_sheet(trim);
         skip_lines(head, dialect.newline, skip);
@@ -44,7 +45,7 @@ pub(super) fn choose(head: &mut Head, options: &ReadOptions) -> Result<Chosen> {
     let quote = options.quote.as_deref().map_or(Ok(Some(b'"')), |quote| one_character("quote", quote))?;
     let escape = options.escape.as_deref().map_or(Ok(None), |escape| one_character("escape", escape))?;
     if declared.as_ref().is_some_and(|delimiter| delimiter.iter().any(|byte| [quote, escape].contains(&Some(*byte)))) {
-        return Err(Error::wrong_call("the delimiter cannot also be the quote or the escape"));
+        return Err(Error::new(ErrorCode::ConflictingOptions, "the delimiter cannot also be the quote or the escape"));
     }
     let escape = escape.filter(|_| escape != quote);
     let newline = line_end(&head.text[head.start..], escape);
@@ -133,7 +134,7 @@ fn spelled_delimiter(text: &str) -> Result<Vec<u8>> {
         other => &other.replace("\\t", "\t"),
     };
     if delimiter.is_empty() || delimiter.contains(['\n', '\r']) {
-        return Err(Error::wrong_call("the delimiter must be one or more characters on one line")
+        return Err(Error::new(ErrorCode::InvalidOption, "the delimiter must be one or more characters on one line")
             .with_hint("write a tab as \\t"));
     }
     Ok(delimiter.into())
@@ -143,13 +144,17 @@ fn one_character(setting: &str, text: &str) -> Result<Option<u8>> {
     match text.as_bytes() {
         b"" | b"none" => Ok(None),
         [byte] if byte.is_ascii_punctuation() => Ok(Some(*byte)),
-        _ => Err(Error::wrong_call(format!("the {setting} must be one punctuation mark or `none`, not `{text}`"))),
+        _ => Err(Error::new(
+            ErrorCode::InvalidOption,
+            format!("the {setting} must be one punctuation mark or `none`, not `{text}`"),
+        )),
     }
 }
 
 /// LF, unless lines end in a CR alone, as on an old Mac.
 fn line_end(text: &[u8], escape: Option<u8>) -> u8 {
-    let (mut quoted, mut escaped) = (false, false);
+    let mut quoted = false;
+    let mut escaped = false;
     let mut ends = (0..text.len()).filter_map(|at| {
         quoted ^= text[at] == b'"' && !escaped;
         escaped = !escaped && Some(text[at]) == escape;
@@ -184,7 +189,8 @@ fn skip_lines(head: &mut Head, newline: u8, count: u64) -> Option<Vec<u8>> {
             _ if head.line < count => {}
             _ => break,
         }
-        (head.start, head.line) = (head.start + line.len(), head.line + 1);
+        head.start += line.len();
+        head.line += 1;
     }
     announced
 }
@@ -226,9 +232,8 @@ impl Candidate {
     fn is_convincing(&self) -> bool {
         let header = self.header.clone().last().map(|at| &self.sample.rows[at]);
         let common_in_text = matches!(self.sample.dialect.delimiter[..], [b' ' | b':']);
-        let is_clear = self.width >= 3
-            && self.body().len() >= 2
-            && header.is_some_and(|row| header::has_contrast(row, self.body()));
+        let is_clear =
+            self.width >= 3 && self.body().len() >= 2 && header.is_some_and(|row| has_contrast(row, self.body()));
         self.explained >= 0.9 && (is_clear || (!common_in_text && !self.body().is_empty()))
     }
 

@@ -1,6 +1,6 @@
 //! What a database's terminal saves: the commands that it echoes, and columns that are lined up with spaces.
 
-use driftline_core::{Error, Result};
+use driftline_core::{Error, ErrorCode, Opt, Result};
 
 use super::sample::Head;
 use crate::delimited::Dialect;
@@ -47,9 +47,12 @@ pub(super) fn refuse_aligned(head: &Head, dialect: &Dialect, header: Option<&Row
     let is_blank = matches!(dialect.delimiter[..], [b' ' | b'\t']);
     if is_spool || header.is_some_and(|row| row.line == line && (row.width == 1 || is_blank)) {
         let cause = format!("its {columns} columns are lined up with spaces, and no separator parts them");
-        let hint = "describe them as fixed-width `sections` in a contract, or save the table with a separator, \
-            as `set markup csv on` does in SQL*Plus; with a --delimiter that it lacks, each line is one value";
-        return Err(Error::data(cause).at_line(line + 1).with_hint(hint));
+        let hint = format!(
+            "describe them as fixed-width `sections` in a contract, or save the table with a separator, \
+            as `set markup csv on` does in SQL*Plus; with a {} that it lacks, each line is one value",
+            Opt::Delimiter
+        );
+        return Err(Error::new(ErrorCode::AmbiguousLayout, cause).at_line(line + 1).with_hint(hint));
     }
     Ok(())
 }

@@ -6,8 +6,8 @@ use driftline_values::Shape;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::cell::Cell;
-use super::notes::Traits;
 use super::row::{Row, is_typed};
+use super::traits::Traits;
 
 /// Values are studied in the first rows only, up to this many cells.
 const STUDIED_CELLS: usize = 20_000;

@@ -3,8 +3,8 @@
 use super::Place;
 use super::above::Above;
 use super::cell::{Cell, readings};
-use super::ledger::Ledger;
 use super::row::YEARS;
+use super::running_sums::RunningSums;
 
 /// With fewer rows above it, a row could add up by chance.
 pub(super) const ROWS_TO_RULE_OUT_CHANCE: u64 = 5;
@@ -81,18 +81,18 @@ impl Unlabelled {
     }
 
     /// Takes a candidate if it sums a group, and says whether it did.
-    pub(super) fn take_summing(&mut self, ledger: &mut Ledger, candidate: &Candidate) -> bool {
-        let Some(terms) = ledger.enter_bare(&candidate.figures) else { return false };
+    pub(super) fn take_summing(&mut self, running_sums: &mut RunningSums, candidate: &Candidate) -> bool {
+        let Some(terms) = running_sums.enter_bare(&candidate.figures) else { return false };
         let has_fraction = readings(&candidate.figures).any(|(.., total)| total.places > 0);
         self.summing.push(Summing { place: candidate.place, rows_above: candidate.rows_above, terms, has_fraction });
         true
     }
 
     /// Notes one that is counted as data for now. Says whether it sums the whole table: to zero, or with rows in doubt.
-    pub(super) fn note_closing(&mut self, ledger: &Ledger, candidate: &Candidate) -> bool {
+    pub(super) fn note_closing(&mut self, running_sums: &RunningSums, candidate: &Candidate) -> bool {
         let Candidate { place, rows_above, ref figures, is_nameless } = *candidate;
         let sums = rows_above >= ROWS_TO_RULE_OUT_CHANCE
-            && ledger.terms_of_whole(figures).is_some_and(|terms| terms > 0 || is_nameless);
+            && running_sums.terms_of_whole(figures).is_some_and(|terms| terms > 0 || is_nameless);
         if sums || (is_nameless && self.are_declared) {
             self.closing = Some((rows_above, place));
         }

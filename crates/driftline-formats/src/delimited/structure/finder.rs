@@ -61,6 +61,10 @@ fn word_around(text: &[u8], at: usize) -> &[u8] {
     &text[at - before..at + after]
 }
 
+pub(in crate::delimited) fn has_word_for_total(text: &[u8], scanner: Scanner) -> bool {
+    !Mentions::find(text, 0..text.len(), scanner).is_empty()
+}
+
 /// Where some lines of a text have words for total.
 pub(super) struct Mentions(Vec<usize>);
 

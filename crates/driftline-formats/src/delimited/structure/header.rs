@@ -10,6 +10,7 @@ use driftline_core::ReadOptions;
 use driftline_core::names::normalize;
 use driftline_values::Shape;
 
+use super::contrast::{contrasts, could_be_names, has_contrast};
 use super::kind::without_mark;
 use super::row::{Row, as_integer, column_type, is_typed, is_year, usual_width};
 use super::tables::holds_table;
@@ -92,33 +93,6 @@ pub(in crate::delimited) fn join(header: &[Row], body: &[Row]) -> Vec<String> {
     (0..last.values.len()).map(name).collect()
 }
 
-/// The columns in which `row` has text above typed values, or `Yes` or `No` above numbers.
-fn contrasts(row: &Row, below: &[Row]) -> impl Iterator<Item = usize> {
-    (0..row.shapes.len()).filter(|&column| match row.shape(column) {
-        Shape::Text => column_type(below, column).is_some(),
-        Shape::Boolean => column_type(below, column) == Some(Shape::Number),
-        _ => false,
-    })
-}
-
-pub(in crate::delimited) fn has_contrast(row: &Row, below: &[Row]) -> bool {
-    contrasts(row, below).next().is_some()
-}
-
-/// Whether each value could name its column: it is text, or a year or a date over other numbers.
-pub(super) fn could_be_names(row: &Row, below: &[Row]) -> bool {
-    let heads_years = |column: usize| {
-        let mut values =
-            below.iter().filter_map(|row| row.values.get(column)).filter(|value| !value.is_empty()).peekable();
-        values.peek().is_some() && values.all(|value| is_year(value))
-    };
-    row.shapes.iter().enumerate().all(|(column, shape)| match shape {
-        Shape::Null | Shape::Text => true,
-        Shape::Number => is_year(&row.values[column]) && !heads_years(column),
-        Shape::Moment | Shape::Boolean => column_type(below, column).is_some_and(|typed| typed != *shape),
-    })
-}
-
 fn is_data(row: &Row, below: &[Row]) -> bool {
     let typed: Vec<usize> = (0..row.shapes.len()).filter(|column| is_typed(row.shape(*column))).collect();
     let counts_from =
@@ -159,7 +133,9 @@ fn after_titles(rows: &[Row]) -> usize {
 
 /// Whether the row at `at` stands out from those above it as a header does from titles.
 fn heads_table(rows: &[Row], at: usize) -> bool {
-    let (above, row, below) = (&rows[..at], &rows[at], &rows[at + 1..]);
+    let above = &rows[..at];
+    let row = &rows[at];
+    let below = &rows[at + 1..];
     let fullest_above = above.iter().map(Row::filled).max().unwrap_or(0);
     if row.filled() < fullest_above || row.broken || !could_be_names(row, below) {
         return false;

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::row::{Line, Row};
-use super::{Guide, words};
+use super::{Preview, words};
 use crate::delimited::Layout;
 use crate::encoding::{BYTE_ORDER_MARK, TWICE_ENCODED_MARK, after_mark};
 
@@ -54,17 +54,17 @@ impl Kind {
 
 /// Sorts the records of one layout.
 #[derive(Debug)]
-pub(in crate::delimited) struct Sorter {
+pub(in crate::delimited) struct Classifier {
     /// For each first byte, a bit for each length, up to 63, that a first value which needs a closer look may have.
     unusual_lengths: Box<[u64; 256]>,
     /// The bytes that only a row of data can start with, if it has the right count of fields.
     pub plain_starts: [bool; 256],
 }
 
-impl Sorter {
+impl Classifier {
     pub(in crate::delimited) fn new(layout: &Layout) -> Self {
-        let mut unusual_lengths = Box::new([if layout.guide.is_spool { u64::MAX } else { 0 }; 256]);
-        for header in &layout.guide.header_row {
+        let mut unusual_lengths = Box::new([if layout.preview.is_spool { u64::MAX } else { 0 }; 256]);
+        for header in &layout.preview.header_row {
             if let Some(first) = header.first() {
                 for first in [first.to_ascii_lowercase(), first.to_ascii_uppercase()] {
                     unusual_lengths[usize::from(first)] |= 1 << header.len().min(63);
@@ -126,8 +126,8 @@ impl Sorter {
 
 #[inline(never)]
 fn unusual_kind(layout: &Layout, line: Line, by_count: Kind) -> Kind {
-    let guide = &layout.guide;
-    if is_comment(guide, line, by_count) {
+    let preview = &layout.preview;
+    if is_comment(preview, line, by_count) {
         Kind::Comment
     } else if by_count == Kind::BrokenQuote {
         by_count
@@ -135,29 +135,29 @@ fn unusual_kind(layout: &Layout, line: Line, by_count: Kind) -> Kind {
         Kind::Blank
     } else if layout.section.is_some() {
         by_count
-    } else if let Some(kind) = as_header(guide, line) {
+    } else if let Some(kind) = as_header(preview, line) {
         kind
     } else if line.is_rule(STROKES_IN_A_RULE) {
         Kind::Rule
     } else if line.is_empty_from(1) && words::is_count(&line.value(0)) {
         Kind::Count
-    } else if by_count == Kind::TooMany && line.is_empty_from(guide.width) && !has_slid(guide, line) {
+    } else if by_count == Kind::TooMany && line.is_empty_from(preview.width) && !has_slid(preview, line) {
         Kind::Full
     } else {
         by_count
     }
 }
 
-fn is_comment(guide: &Guide, line: Line, by_count: Kind) -> bool {
-    let is_alone = || guide.width > 1 && line.is_empty_from(1);
+fn is_comment(preview: &Preview, line: Line, by_count: Kind) -> bool {
+    let is_alone = || preview.width > 1 && line.is_empty_from(1);
     let is_full = by_count == Kind::Full;
     match line.raw() {
         _ if line.dialect.is_sheet() => false,
-        raw if raw.starts_with(PROMPT) => guide.is_spool || (!is_full && is_alone()),
+        raw if raw.starts_with(PROMPT) => preview.is_spool || (!is_full && is_alone()),
         [b'#', b' ', ..] | [b'#'] => {
-            guide.has_comments || !is_full || guide.starts_typed && is_text(line) || is_alone()
+            preview.has_comments || !is_full || preview.starts_typed && is_text(line) || is_alone()
         }
-        [b'#', ..] => !is_full && (guide.has_comments || (is_alone() && !guide.starts_with_hashes)),
+        [b'#', ..] => !is_full && (preview.has_comments || (is_alone() && !preview.starts_with_hashes)),
         [b'/', b'/', b' ', ..] | [b'-', b'-', b' ', ..] => !is_full && is_alone(),
         _ => false,
     }
@@ -169,19 +169,19 @@ fn is_text(line: Line) -> bool {
 }
 
 /// Whether a stray separator has pushed a value into the last column, and that column's empty cell past the header.
-fn has_slid(guide: &Guide, line: Line) -> bool {
-    guide.ends_unused && line.record.fields as usize == guide.width + 1 && !line.is_empty_from(guide.width - 1)
+fn has_slid(preview: &Preview, line: Line) -> bool {
+    preview.ends_unused && line.record.fields as usize == preview.width + 1 && !line.is_empty_from(preview.width - 1)
 }
 
-fn as_header(guide: &Guide, line: Line) -> Option<Kind> {
-    let header = &guide.header_row;
+fn as_header(preview: &Preview, line: Line) -> Option<Kind> {
+    let header = &preview.header_row;
     let is_same = |(column, name): (usize, &Vec<u8>)| without_mark(&line.value(column)).eq_ignore_ascii_case(name);
     if header.is_empty() {
         return None;
     } else if header.iter().enumerate().all(is_same) && line.is_empty_from(header.len()) {
         return Some(Kind::SameHeader);
     }
-    let as_name = |value: &[u8]| guide.name_of(without_mark(value));
+    let as_name = |value: &[u8]| preview.name_of(without_mark(value));
     as_name(&line.value(0))?;
     let shared: HashSet<usize> = line.values().filter_map(|value| as_name(&value)).collect();
     let most = (line.record.fields as usize).min(header.len()) * 2 / 3;

@@ -4,13 +4,12 @@ use driftline_values::Shape;
 
 use super::above::{Above, Values};
 use super::row::Row;
-use super::{Guide, words};
+use super::traits::Traits;
+use super::{Preview, words};
 
 /// A trait is unlike a column if no more than one of its texts in this many has it.
 const RARITY: usize = 10;
-const WORDS_IN_A_SENTENCE: usize = 3;
 const WORDS_IN_A_NAME: usize = 4;
-const FOOTNOTE_MARKS: [char; 12] = ['(', '[', '*', '†', '‡', '©', '¹', '²', '³', '#', '<', '='];
 
 /// What a row comes after.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,33 +21,8 @@ pub(super) enum After {
     Note,
 }
 
-/// What sets the text of a note apart from a name or a code.
-pub(super) struct Traits {
-    pub words: usize,
-    pub has: [bool; Self::COUNT],
-}
-
-impl Traits {
-    pub(super) const COUNT: usize = 5;
-
-    pub(super) fn of(value: &[u8]) -> Self {
-        let text = String::from_utf8_lossy(value);
-        let words = text.split_whitespace().count();
-        let in_lower_case = text.split_whitespace().skip(1).filter(|word| word.starts_with(char::is_lowercase)).count();
-        let has = [
-            text.starts_with(FOOTNOTE_MARKS),
-            text.ends_with(':') || text.contains(": "),
-            words >= WORDS_IN_A_SENTENCE && in_lower_case > 0 && text.ends_with(['.', '!']),
-            // A name such as `Isle of Man` has capitals for most of its words.
-            words >= WORDS_IN_A_SENTENCE && 2 * in_lower_case >= words,
-            words::opens_note(value) || value.eq_ignore_ascii_case(b"end") || value.eq_ignore_ascii_case(b"eof"),
-        ];
-        Self { words, has }
-    }
-}
-
 /// `is_prose` says that the row is a sentence that its commas have cut up.
-pub(super) fn is_note(guide: &Guide, above: &Above, after: After, row: &Row, is_prose: bool) -> bool {
+pub(super) fn is_note(preview: &Preview, above: &Above, after: After, row: &Row, is_prose: bool) -> bool {
     let Some((first, value)) = row.cells().next().filter(|_| after != After::Data && above.rows > 0) else {
         return false;
     };
@@ -60,9 +34,9 @@ pub(super) fn is_note(guide: &Guide, above: &Above, after: After, row: &Row, is_
     if row.filled() == 2 && words::names_footer(value) && above.values(first).is_some_and(is_out_of_place) {
         return true;
     }
-    if !guide.is_thin(row.filled(), first) {
+    if !preview.is_thin(row.filled(), first) {
         let has_only_text = row.shapes.iter().all(|shape| *shape == Shape::Text);
-        let has_typed_column = (0..guide.width).any(|column| above.is_typed(column));
+        let has_typed_column = (0..preview.width).any(|column| above.is_typed(column));
         return is_prose && has_only_text && has_typed_column && is_unlike(above, after, row, first);
     }
     match after {

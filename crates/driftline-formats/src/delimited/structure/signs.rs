@@ -25,13 +25,9 @@ pub(in crate::delimited) struct Signs {
     ends_in_gap: Option<bool>,
 }
 
-pub(in crate::delimited) fn has_word_for_total(text: &[u8], scanner: Scanner) -> bool {
-    !Mentions::find(text, 0..text.len(), scanner).is_empty()
-}
-
 impl Signs {
     pub(in crate::delimited) fn call_for_a_walk(&self, layout: &Layout) -> bool {
-        self.is_marked || self.ends_in_gap == Some(true) || layout.guide.has_row_of_names
+        self.is_marked || self.ends_in_gap == Some(true) || layout.preview.has_row_of_names
     }
 
     /// Whether words for total would tell anything new.
@@ -58,7 +54,7 @@ impl Signs {
         self.opens_oddly |= before.is_none() && is_odd();
         self.is_marked = match kind {
             Kind::OtherHeader => true,
-            Kind::SameHeader => !layout.guide.titles.is_empty(),
+            Kind::SameHeader => !layout.preview.titles.is_empty(),
             _ if before == Some(true) => is_odd(),
             Kind::Short | Kind::TooMany => may_be_header(line),
             _ => false,
@@ -75,17 +71,17 @@ impl Signs {
         if !mentions.is_empty() {
             let mut mentioning = block.records.iter().filter(|record| mentions.is_any_in(record.raw));
             self.is_marked =
-                mentioning.any(|record| label_of(&layout.guide, layout.line(text, block, record)).is_some());
+                mentioning.any(|record| label_of(&layout.preview, layout.line(text, block, record)).is_some());
         }
     }
 
     pub(in crate::delimited) fn see_last_row(&mut self, layout: &Layout, line: Line) {
-        let guide = &layout.guide;
+        let preview = &layout.preview;
         let has_name = |column: usize| Cell::of(&line.value(column)).is_other();
-        let has_gap = guide.filled_columns.iter().any(|column| line.value(*column).is_empty());
-        let lacks_name = has_gap || guide.name_columns.iter().any(|column| !has_name(*column));
-        let is_of_group = |column: usize| guide.group_columns.binary_search(&column).is_ok();
-        let is_bare = lacks_name && (0..guide.width).all(|column| is_of_group(column) || !has_name(column));
+        let has_gap = preview.filled_columns.iter().any(|column| line.value(*column).is_empty());
+        let lacks_name = has_gap || preview.name_columns.iter().any(|column| !has_name(*column));
+        let is_of_group = |column: usize| preview.group_columns.binary_search(&column).is_ok();
+        let is_bare = lacks_name && (0..preview.width).all(|column| is_of_group(column) || !has_name(column));
         let is_odd = is_bare || (has_gap && may_be_note(layout, line));
         self.ends_in_gap = Some(is_odd && layout.totals != Some(Totals::Keep));
     }
@@ -101,7 +97,7 @@ impl Signs {
 fn may_be_note(layout: &Layout, line: Line) -> bool {
     let first = line.values().position(|value| !value.is_empty()).unwrap_or(0);
     let filled = line.values().filter(|value| !value.is_empty()).count();
-    layout.guide.is_thin(filled, first) || line.is_prose() || (filled == 2 && names_footer(&line.value(first)))
+    layout.preview.is_thin(filled, first) || line.is_prose() || (filled == 2 && names_footer(&line.value(first)))
 }
 
 pub(super) fn may_be_header(line: Line) -> bool {

@@ -1,4 +1,4 @@
-//! Which rows are totals. The `ledger` weighs each, and the verdict is on all of them together.
+//! Which rows are totals. `running_sums` weighs each, and the verdict is on all of them together.
 
 use driftline_core::Totals;
 use driftline_values::{Shape, shape};
@@ -6,22 +6,22 @@ use driftline_values::{Shape, shape};
 use super::above::Above;
 use super::bare::{Candidate, Unlabelled, is_empty};
 use super::cell::Cell;
-use super::ledger::{Claim, Fit, Ledger, Match};
 use super::pivot::Pivot;
 use super::row::Line;
+use super::running_sums::{Claim, Fit, Match, RunningSums};
 use super::words::{self, Label};
-use super::{Guide, Place};
+use super::{Place, Preview};
 
 /// A row that has no gap, and this many texts or dates beside one such as `Total Care Ltd`, is no total.
 const CELLS_OF_A_RECORD: usize = 3;
 
 /// The best label in a row that has a figure, after its column.
-pub(super) fn label_of(guide: &Guide, line: Line) -> Option<(usize, Label)> {
+pub(super) fn label_of(preview: &Preview, line: Line) -> Option<(usize, Label)> {
     let mut best: Option<(usize, Label)> = None;
     let mut has_number = false;
     let mut has_measure = false;
     let mut others = 0;
-    for (column, value) in line.values().take(guide.width).enumerate() {
+    for (column, value) in line.values().take(preview.width).enumerate() {
         match Cell::of(&value) {
             Cell::Empty => {}
             Cell::Number(_) => has_number = true,
@@ -37,7 +37,7 @@ pub(super) fn label_of(guide: &Guide, line: Line) -> Option<(usize, Label)> {
         }
     }
     let (column, label) = best?;
-    let is_full = guide.filled_columns.iter().all(|column| !line.value(*column).is_empty());
+    let is_full = preview.filled_columns.iter().all(|column| !line.value(*column).is_empty());
     let has_figure = has_number || (has_measure && (!is_full || words::is_no_product(&line.value(column))));
     let is_record = label == Label::Leading && others >= CELLS_OF_A_RECORD && is_full;
     best.filter(|_| has_figure && !is_record)
@@ -99,7 +99,7 @@ pub(super) enum Verdict {
 /// The rows that may be totals, from the first row on.
 pub(super) struct Tally {
     declared: Option<Totals>,
-    ledger: Ledger,
+    running_sums: RunningSums,
     entries: Vec<Entry>,
     /// The cells of the first row, if it has a word for total.
     on_top: Option<Vec<Cell>>,
@@ -119,10 +119,10 @@ pub(super) struct Tally {
 
 impl Tally {
     pub(super) fn new(columns: usize, declared: Option<Totals>) -> Self {
-        let ledger = Ledger::new(columns);
+        let running_sums = RunningSums::new(columns);
         Self {
             declared,
-            ledger,
+            running_sums,
             entries: Vec::new(),
             on_top: None,
             unlabelled: Unlabelled::new(declared == Some(Totals::Skip)),
@@ -137,13 +137,13 @@ impl Tally {
 
     pub(super) fn mark_break(&mut self) {
         if self.declared != Some(Totals::Keep) {
-            self.ledger.mark();
+            self.running_sums.mark();
         }
     }
 
     /// Takes a row with no label if it sums a group of rows, and says whether it did.
     pub(super) fn take_bare(&mut self, candidate: &Candidate) -> bool {
-        self.declared != Some(Totals::Keep) && self.unlabelled.take_summing(&mut self.ledger, candidate)
+        self.declared != Some(Totals::Keep) && self.unlabelled.take_summing(&mut self.running_sums, candidate)
     }
 
     /// Takes any other row with no label, and says whether it would be a total if it were the last.
@@ -153,8 +153,8 @@ impl Tally {
         }
         self.last_average = None;
         self.follow_days(above, cells);
-        let may_close = bare.is_some_and(|candidate| self.unlabelled.note_closing(&self.ledger, candidate));
-        self.ledger.add(cells);
+        let may_close = bare.is_some_and(|candidate| self.unlabelled.note_closing(&self.running_sums, candidate));
+        self.running_sums.add(cells);
         self.pivot.add(place, cells);
         may_close
     }
@@ -162,7 +162,7 @@ impl Tally {
     /// A day's total comes after the last of its rows.
     fn follow_days(&mut self, above: &Above, cells: &[Cell]) {
         match (above.has_day_of(cells), self.entries.last_mut()) {
-            (Some(false), _) => self.ledger.start_day(),
+            (Some(false), _) => self.running_sums.start_day(),
             (Some(true), Some(entry)) if entry.rows_above == above.rows => entry.claim.ends_day = false,
             _ => {}
         }
@@ -185,11 +185,14 @@ impl Tally {
             ends_day: is_dated && label != Label::Leading && above.has_day_of(cells) == Some(true),
             may_sum_measures: has_gap || is_no_product || !cells.iter().any(Cell::is_number),
         };
-        let stands_out = stands_out || self.ledger.nearly_sums(cells);
-        let is_exceeded = self.ledger.sums_to_multiple(cells);
+        let stands_out = stands_out || self.running_sums.nearly_sums(cells);
+        let is_exceeded = self.running_sums.sums_to_multiple(cells);
         self.close_heading();
-        let fit = self.ledger.enter(cells, claim);
-        self.averages.extend(self.last_average.take().filter(|_| fit == Fit::Sums && !self.ledger.has_summed_doubts));
+        let fit = self.running_sums.enter(cells, claim);
+        let average = self.last_average.take();
+        if fit == Fit::Sums && !self.running_sums.has_summed_doubts {
+            self.averages.extend(average);
+        }
         if above.rows == 0 && self.entries.is_empty() && claim.seems_total {
             self.on_top = Some(cells.to_vec());
         }
@@ -202,7 +205,7 @@ impl Tally {
             self.heading = Some((self.entries.len(), cells.to_vec()));
             self.pivot.close(place, cells);
         }
-        let matched = self.ledger.last_match;
+        let matched = self.running_sums.last_match;
         self.entries.push(Entry { place, rows_above: above.rows, label, claim, fit, matched, stands_out, is_exceeded });
         fit != Fit::Misses || self.declared == Some(Totals::Skip)
     }
@@ -210,14 +213,14 @@ impl Tally {
     /// Some tables put each group's total above its rows.
     fn close_heading(&mut self) {
         if let Some((at, cells)) = self.heading.take()
-            && self.entries.get(at).is_some_and(|entry| self.ledger.sums_rows_since_miss(&cells, entry.claim))
+            && self.entries.get(at).is_some_and(|entry| self.running_sums.sums_rows_since_miss(&cells, entry.claim))
         {
             self.headings.push(at);
         }
     }
 
     pub(super) fn take_average(&mut self, place: Place, cells: &[Cell]) {
-        self.ledger.add_in_doubt(cells);
+        self.running_sums.add_in_doubt(cells);
         self.pivot.add(place, cells);
         self.last_average = Some(place);
     }
@@ -232,16 +235,18 @@ impl Tally {
         self.close_heading();
         if self.headings.len() > 1 {
             for at in &self.headings {
-                self.entries.get_mut(*at).into_iter().for_each(|entry| entry.fit = Fit::Sums);
+                if let Some(entry) = self.entries.get_mut(*at) {
+                    entry.fit = Fit::Sums;
+                }
             }
         }
         self.entries.retain(|entry| entry.place.start < end);
-        self.unlabelled.forget_from(if self.ledger.has_summed_doubts { 0 } else { end });
+        self.unlabelled.forget_from(if self.running_sums.has_summed_doubts { 0 } else { end });
         if let Some(verdict) = self.as_pivot(rows) {
             return verdict;
         }
         if let (Some(cells), Some(first)) = (&self.on_top, self.entries.first_mut())
-            && self.ledger.sums_rows_below(cells, first.claim)
+            && self.running_sums.sums_rows_below(cells, first.claim)
         {
             first.fit = Fit::Sums;
             // No row above it showed which columns hold dates.
@@ -250,7 +255,7 @@ impl Tally {
         if self.entries.iter().all(|entry| entry.fit != Fit::Sums) {
             self.entries.iter_mut().filter(|entry| entry.claim.is_dated).for_each(|entry| entry.fit = Fit::Misses);
         }
-        if self.ledger.has_summed_doubts {
+        if self.running_sums.has_summed_doubts {
             self.entries.iter_mut().filter(|entry| entry.fit == Fit::Repeats).for_each(|entry| entry.fit = Fit::Misses);
         }
         let mut totals = match self.declared {
@@ -321,7 +326,7 @@ impl Tally {
         mixed.or(named.zip(self.first_name).map(|(entry, misses)| Verdict::Mixed { sums: entry.place, misses }))
     }
 
-    /// What `--totals skip` sets aside: all but the rows whose word for total seems to be part of a name.
+    /// What [`Totals::Skip`] sets aside: all but the rows whose word for total seems to be part of a name.
     fn skipped(&self) -> Vec<Place> {
         let leads = |entry: &&Entry| entry.label == Label::Leading && entry.fit >= Fit::Follows;
         let do_labels_lead = self.entries.iter().filter(leads).any(|entry| entry.claim.seems_total);

@@ -78,7 +78,8 @@ impl Block {
     /// field is not the last, which a CR may follow.
     #[inline(always)]
     pub(super) fn column(&self, index: usize) -> Option<impl Iterator<Item = Span>> {
-        let (width, gap) = (self.even_width.filter(|width| index + 1 < *width)?, self.gap);
+        let width = self.even_width.filter(|width| index + 1 < *width)?;
+        let gap = self.gap;
         let rows = self.bounds[..width * self.records.len()].chunks_exact(width);
         Some(rows.map(move |bounds| Span { start: bounds[index], end: bounds[index + 1] - gap }))
     }
@@ -159,18 +160,20 @@ impl Tokenizer<'_> {
         if self.position < until {
             self.take_regular(block, until);
         }
-        let (has_arrived, skipped) = (self.position >= until, block.skipping.take());
-        skipped.map_or((0, false), |Skipping { rows, last, .. }| {
-            (self.position, self.line) = last;
-            (rows.saturating_sub(1), has_arrived && rows > 0)
-        })
+        let has_arrived = self.position >= until;
+        let skipped = block.skipping.take();
+        let Some(Skipping { rows, last, .. }) = skipped else { return (0, false) };
+        (self.position, self.line) = last;
+        (rows.saturating_sub(1), has_arrived && rows > 0)
     }
 
     /// Empties the block, and gives `until` within the text.
     fn begin(&self, block: &mut Block, until: usize) -> usize {
         block.records.clear();
         block.even_width = None;
-        (block.used, block.has_escapes, block.gap) = (0, false, self.dialect.delimiter.len() as u32);
+        block.used = 0;
+        block.has_escapes = false;
+        block.gap = self.dialect.delimiter.len() as u32;
         until.min(self.text.len())
     }
 

@@ -32,12 +32,19 @@ struct Marks {
 #[inline(always)]
 pub(super) fn take_regular(tokenizer: &mut Tokenizer, block: &mut Block, until: usize, bits: impl Bits) {
     let Tokenizer { text, dialect, .. } = *tokenizer;
-    let (delimiter, newline, quote, escape) = (dialect.delimiter[0], dialect.newline, dialect.quote, dialect.escape);
+    let delimiter = dialect.delimiter[0];
+    let newline = dialect.newline;
+    let quote = dialect.quote;
+    let escape = dialect.escape;
     let mut first = block.start_record(tokenizer.position);
     let mut quotes = Quotes { may_open: 1, ..Quotes::default() };
-    let (mut base, mut lines, mut irregular, mut has_quotes) = (tokenizer.position, tokenizer.line, 0, false);
+    let mut base = tokenizer.position;
+    let mut lines = tokenizer.line;
+    let mut irregular = 0;
+    let mut has_quotes = false;
 
-    let (mut is_dense, is_skipping) = (false, block.skipping.is_some());
+    let mut is_dense = false;
+    let is_skipping = block.skipping.is_some();
     let mut marks = [Marks::default(); STRETCH_WORDS];
 
     // Indexing has no branch that depends on where a word's separators are, as none could be predicted.
@@ -66,8 +73,10 @@ pub(super) fn take_regular(tokenizer: &mut Tokenizer, block: &mut Block, until: 
             }
         }
 
-        let (bounds, ends) = (&mut block.bounds[..], &mut block.ends.0);
-        let (mut used, mut found) = (block.used, 0);
+        let bounds = &mut block.bounds[..];
+        let ends = &mut block.ends.0;
+        let mut used = block.used;
+        let mut found = 0;
         for &Marks { separators, newlines } in &marks[..marked] {
             if let Some(room) = bounds[used..].first_chunk_mut().filter(|_| !is_skipping) {
                 bits.write_positions(room, separators, base as u32 + 1, is_dense);
@@ -84,13 +93,16 @@ pub(super) fn take_regular(tokenizer: &mut Tokenizer, block: &mut Block, until: 
                     break;
                 }
             }
-            (used, lines, base) = (used + separators.count_ones() as usize, lines + newlines.count_ones(), base + 64);
+            used += separators.count_ones() as usize;
+            lines += newlines.count_ones();
+            base += 64;
         }
         is_dense = used - block.used > 6 * words.len();
         block.used = used;
 
         for &(last, next_line, end) in &ends[..found] {
-            let (fields, end) = (last as usize - first, end as usize);
+            let fields = last as usize - first;
+            let end = end as usize;
             let doubtful = next_line - tokenizer.line > 1 && !tokenizer.full.contains(&fields);
             if doubtful || end - tokenizer.position >= MAX_RECORD_BYTES {
                 break 'stretches;
@@ -99,12 +111,15 @@ pub(super) fn take_regular(tokenizer: &mut Tokenizer, block: &mut Block, until: 
                 if !skipping.starts[usize::from(text[tokenizer.position])] || !tokenizer.full.contains(&fields) {
                     break 'stretches;
                 }
-                (skipping.rows, skipping.last) = (skipping.rows + 1, (tokenizer.position, tokenizer.line));
+                skipping.rows += 1;
+                skipping.last = (tokenizer.position, tokenizer.line);
             } else {
                 let raw = without_line_end(text, tokenizer.position, end);
                 block.records.push(Record { raw, first: first as u32, fields: fields as u32, line: tokenizer.line });
             }
-            (first, tokenizer.position, tokenizer.line) = (last as usize, end + 1, next_line);
+            first = last as usize;
+            tokenizer.position = end + 1;
+            tokenizer.line = next_line;
             if tokenizer.position >= until {
                 break 'stretches;
             }
@@ -135,7 +150,8 @@ impl Quotes {
         let inside = bits.running_xor(quotes) ^ self.inside;
         self.inside = (inside.cast_signed() >> 63).cast_unsigned();
         *separators &= !inside;
-        let (opening, closing) = (quotes & inside, quotes & !inside);
+        let opening = quotes & inside;
+        let closing = quotes & !inside;
         let following = |bits: u64, carry: &mut u64| (bits << 1) | std::mem::replace(carry, bits >> 63);
         let may_open = following(*separators | closing, &mut self.may_open);
         let after_close = following(closing, &mut self.after_close);

@@ -59,7 +59,8 @@ impl Bits for Avx2 {
     fn find(self, bytes: &[u8; 64], wanted: u8) -> u64 {
         // SAFETY: `self` vouches for the instructions, and any 64 bytes are two vectors.
         unsafe {
-            let ([low, high], wanted) = (transmute::<[u8; 64], [__m256i; 2]>(*bytes), _mm256_set1_epi8(wanted as i8));
+            let [low, high] = transmute::<[u8; 64], [__m256i; 2]>(*bytes);
+            let wanted = _mm256_set1_epi8(wanted as i8);
             let low = _mm256_movemask_epi8(_mm256_cmpeq_epi8(low, wanted)).cast_unsigned();
             let high = _mm256_movemask_epi8(_mm256_cmpeq_epi8(high, wanted)).cast_unsigned();
             u64::from(low) | u64::from(high) << 32

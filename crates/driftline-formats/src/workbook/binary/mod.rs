@@ -6,16 +6,16 @@ mod xlsb;
 
 use std::ops::ControlFlow;
 
-use calamine::{Data, Dimensions, Reader, SheetType, SheetVisible, XlsOptions};
-use driftline_core::Result;
+use calamine::{Data, Dimensions, Reader, SheetType, SheetVisible, XlsError, XlsOptions};
+use driftline_core::{Error, ErrorCode, Result};
 
 use super::area::{Area, Position};
 use super::book::{Book, Tab};
 use super::number_format::{NumberFormat, Styles};
 use super::parts::Parts;
 use super::row::{Gatherer, Visitor};
-use super::unreadable;
 use super::value::{Epoch, Value};
+use super::{broken, encrypted, unreadable};
 use crate::blocking::BlobReader;
 
 /// `calamine` keeps each sheet of an xls workbook as a rectangle, empty cells included. One of full size fits.
@@ -75,7 +75,7 @@ impl Marks {
 /// The tabs, and for each what `of_all` has at its position among all sheets.
 fn tabs_with<T>(sheets: &[calamine::Sheet], of_all: Vec<T>) -> Result<(Vec<Tab>, Vec<T>)> {
     if sheets.len() != of_all.len() {
-        return Err(unreadable("its list of sheets is broken"));
+        return Err(broken("its list of sheets is broken"));
     }
     let tab =
         |sheet: &calamine::Sheet| Tab { name: sheet.name.clone(), is_hidden: sheet.visible != SheetVisible::Visible };
@@ -97,6 +97,18 @@ fn utf16_at(bytes: &[u8], at: usize, chars: u32) -> String {
     encoding_rs::UTF_16LE.decode_without_bom_handling(&text[..text.len().min(2 * chars as usize)]).0.into_owned()
 }
 
+fn xls_error(error: XlsError) -> Error {
+    match error {
+        XlsError::Password => encrypted(),
+        XlsError::CellLimitExceeded { max, .. } => {
+            Error::new(ErrorCode::LimitExceeded, format!("the workbook is too large: {error}"))
+                .with_field("limit", max)
+                .with_hint("save the sheet as xlsx or CSV")
+        }
+        _ => unreadable(error),
+    }
+}
+
 struct Xls {
     values: calamine::Xls<BlobReader>,
     tabs: Vec<Tab>,
@@ -108,7 +120,7 @@ pub(super) fn open_xls(reader: BlobReader) -> Result<Box<dyn Book>> {
     let (styles, marks) = xls::scan(reader.clone())?;
     let mut options = XlsOptions::default();
     options.max_cells = MAX_XLS_CELLS;
-    let values = calamine::Xls::new_with_options(reader, options).map_err(unreadable)?;
+    let values = calamine::Xls::new_with_options(reader, options).map_err(xls_error)?;
     let (tabs, marks) = tabs_with(values.sheets_metadata(), marks)?;
     Ok(Box::new(Xls { values, tabs, styles, marks }))
 }
@@ -119,7 +131,7 @@ impl Book for Xls {
     }
 
     fn merged_areas(&mut self, sheet: usize) -> Result<Vec<Area>> {
-        Ok(as_areas(&self.values.merge_cells_by_sheet_name(&self.tabs[sheet].name).map_err(unreadable)?))
+        Ok(as_areas(&self.values.merge_cells_by_sheet_name(&self.tabs[sheet].name).map_err(xls_error)?))
     }
 
     fn awaits_calculation(&self, sheet: usize) -> bool {
@@ -128,7 +140,7 @@ impl Book for Xls {
 
     fn visit(&mut self, sheet: usize, visitor: Visitor) -> Result<()> {
         let mut rows = Gatherer::new(visitor, Epoch::new(self.values.has_1904_epoch()));
-        let cells = self.values.worksheet_range(&self.tabs[sheet].name).map_err(unreadable)?;
+        let cells = self.values.worksheet_range(&self.tabs[sheet].name).map_err(xls_error)?;
         let (top, left) = cells.start().unwrap_or_default();
         for (row, column, data) in cells.used_cells() {
             let position = (top + row as u32, left + column as u32);

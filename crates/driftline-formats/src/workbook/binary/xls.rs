@@ -9,7 +9,7 @@ use encoding_rs::WINDOWS_1252;
 use super::{Mark, Marks, number_at, utf16_at};
 use crate::blocking::BlobReader;
 use crate::workbook::number_format::Styles;
-use crate::workbook::{encrypted, unreadable};
+use crate::workbook::{broken, encrypted, unreadable};
 
 const FORMULA: u32 = 0x0006;
 const END: u32 = 0x000A;
@@ -54,7 +54,7 @@ pub(super) fn scan(reader: BlobReader) -> Result<(Styles, Vec<Marks>)> {
     while let Some((_, _, start)) = records.find(|(kind, ..)| *kind == BEGIN) {
         by_start.insert(start, scan_sheet(&mut records, &styles, was_calculated));
     }
-    let marks = starts.iter().map(|start| by_start.remove(start).ok_or_else(|| unreadable("a sheet has no start")));
+    let marks = starts.iter().map(|start| by_start.remove(start).ok_or_else(|| broken("a sheet has no start")));
     let marks = marks.collect::<Result<_>>()?;
     Ok((styles, marks))
 }

@@ -8,10 +8,10 @@ use super::styles::Styles;
 use super::{Ods, RowRun, Runs};
 use crate::workbook::area::Area;
 use crate::workbook::book::Tab;
+use crate::workbook::broken;
 use crate::workbook::lines::past_limit;
 use crate::workbook::number_format::NumberFormat;
 use crate::workbook::row::Row;
-use crate::workbook::unreadable;
 use crate::workbook::value::{Epoch, Value};
 use crate::workbook::xml::{Node, Tag, Xml};
 
@@ -56,7 +56,7 @@ pub(super) fn read(mut xml: Xml<impl Read>, styles: Styles) -> Result<Ods> {
     while let Some(node) = xml.next_node()? {
         reader.take(&node)?;
     }
-    if reader.sheet.is_some() { Err(unreadable("a sheet has no end")) } else { Ok(reader.book) }
+    if reader.sheet.is_some() { Err(broken("a sheet has no end")) } else { Ok(reader.book) }
 }
 
 impl Reader {

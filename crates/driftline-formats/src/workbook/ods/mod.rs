@@ -6,7 +6,7 @@ mod styles;
 
 use std::io::Read;
 
-use driftline_core::{Error, Result};
+use driftline_core::{Error, ErrorCode, Opt, Result};
 
 use super::area::Area;
 use super::book::{Book, Tab};
@@ -43,7 +43,8 @@ struct RowRun {
 impl Ods {
     pub(super) fn open(mut parts: Parts, file_size: u64) -> Result<Self> {
         if !read_text(&mut parts, "mimetype")?.contains("spreadsheet") {
-            return Err(Error::data("this is a document, not a workbook").with_hint("leave it out with --exclude"));
+            return Err(Error::new(ErrorCode::UnsupportedFile, "this is a document, not a workbook")
+                .with_hint(format!("leave it out with {}", Opt::Exclude)));
         }
         if read_text(&mut parts, "META-INF/manifest.xml")?.contains("encryption-data") {
             return Err(encrypted());
@@ -74,8 +75,12 @@ impl Ods {
             bytes = bytes.saturating_add(u64::from(reach) * u64::from(run.height));
         }
         if cells > MAX_CELLS {
-            return Err(Error::data(format!("the workbook has more than the limit of {MAX_CELLS} cells"))
-                .with_hint("save the sheet as CSV"));
+            return Err(Error::new(
+                ErrorCode::LimitExceeded,
+                format!("the workbook has more than the limit of {MAX_CELLS} cells"),
+            )
+            .with_field("limit", MAX_CELLS)
+            .with_hint("save the sheet as CSV"));
         }
         check_expansion(file_size, bytes)
     }

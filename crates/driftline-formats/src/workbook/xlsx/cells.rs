@@ -6,9 +6,9 @@ use driftline_core::Result;
 
 use super::strings::{Runs, SharedStrings, push_unescaped};
 use crate::workbook::area::{Position, cell_name, parse_cell};
+use crate::workbook::broken;
 use crate::workbook::number_format::Styles;
 use crate::workbook::row::Gatherer;
-use crate::workbook::unreadable;
 use crate::workbook::value::Value;
 use crate::workbook::xml::{Node, Tag, Xml};
 
@@ -84,7 +84,7 @@ pub(super) fn read(
             _ => runs.take(&node, &mut cell.text),
         }
     }
-    Err(unreadable("a sheet has no end"))
+    Err(broken("a sheet has no end"))
 }
 
 impl OpenCell {
@@ -96,9 +96,9 @@ impl OpenCell {
         *self = Self { position, stored, text, ..Self::default() };
         for (name, value) in tag.raw_attributes() {
             match name {
-                "r" => self.position = parse_cell(&value).ok_or_else(|| unreadable("a cell has no valid name"))?,
+                "r" => self.position = parse_cell(&value).ok_or_else(|| broken("a cell has no valid name"))?,
                 "s" => self.style = value.parse().unwrap_or_default(),
-                "t" => self.holds = holds(&value).ok_or_else(|| unreadable("a cell has no known type"))?,
+                "t" => self.holds = holds(&value).ok_or_else(|| broken("a cell has no known type"))?,
                 _ => {}
             }
         }
@@ -122,9 +122,7 @@ impl OpenCell {
             Holds::Number => Value::Digits(stored, styles.format(self.style)),
             Holds::SharedText => {
                 let text = stored.parse().ok().and_then(|index| strings.get(index));
-                Value::Text(
-                    text.ok_or_else(|| unreadable(format!("the text of {} is lost", cell_name(self.position))))?,
-                )
+                Value::Text(text.ok_or_else(|| broken(format!("the text of {} is lost", cell_name(self.position))))?)
             }
             Holds::InlineText | Holds::FormulaText => Value::Text(stored),
             Holds::Boolean => Value::Boolean(stored != "0" && !stored.eq_ignore_ascii_case("false")),

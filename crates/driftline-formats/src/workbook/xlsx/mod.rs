@@ -15,9 +15,9 @@ use super::book::{Book, DefinedTable, Tab};
 use super::number_format::Styles;
 use super::parts::{Parts, Relationship};
 use super::row::{Gatherer, Visitor};
-use super::unreadable;
 use super::value::Epoch;
 use super::xml::{Node, Xml};
+use super::{broken, unreadable};
 
 const MERGE_TAG: &[u8] = b"mergeCell";
 const SEARCH_BYTES: u64 = 256 << 10;
@@ -78,7 +78,7 @@ impl Xlsx {
             }
             _ => {}
         })?;
-        lost.map_or(Ok(()), |name| Err(unreadable(format!("the sheet `{name}` has no part"))))
+        lost.map_or(Ok(()), |name| Err(broken(format!("the sheet `{name}` has no part"))))
     }
 
     fn read_table(&mut self, part: &str) -> Result<Option<DefinedTable>> {

@@ -1,4 +1,4 @@
-//! Gathers the evidence that a sketch left out, as splits are decoded.
+//! A profile from a sample. The evidence that it leaves out is gathered as splits are decoded.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -10,7 +10,7 @@ use driftline_values::Observer;
 use futures::TryStreamExt;
 
 use super::Table;
-use super::profile::{evidence_of, with_evidence};
+use super::profile::{Outline, evidence_of, outline, with_evidence};
 use crate::sketch::{Piece, Runs};
 
 #[derive(Debug)]
@@ -18,6 +18,14 @@ pub(super) struct Sketch {
     pub runs: Runs<Vec<Observer>>,
     /// Short rows are few, so a sketch looks at them all.
     pub short: Vec<Evidence>,
+}
+
+/// Gives the table as it must be read, with a profile from a sample.
+pub(super) async fn sketch(table: &Arc<Table>, sample_bytes: usize) -> Result<(Arc<Table>, Profile)> {
+    let Outline { table, profile, sum } = outline(table, sample_bytes).await?;
+    table.sketch.set(Sketch { runs: Runs::new(profile.clone()), short: sum.short.clone() });
+    let profile = with_evidence(&table, profile, sum.full, sum.short);
+    Ok((table, profile))
 }
 
 impl Sketch {
@@ -32,7 +40,8 @@ impl Sketch {
                 }
             }
         });
-        let (mut pieces, mut full) = (table.context.in_parallel(jobs), Vec::new());
+        let mut pieces = table.context.in_parallel(jobs);
+        let mut full = Vec::new();
         while let Some(piece) = pieces.try_next().await? {
             let (later, first_line): (Vec<Evidence>, u64) = piece?;
             if full.is_empty() && first_line == 0 {
@@ -48,14 +57,14 @@ impl Sketch {
 }
 
 /// Is shown the full rows of one split.
-pub(super) struct Witness {
+pub(super) struct SplitObserver {
     sketch: Arc<Sketch>,
     run: Range<usize>,
     /// One for each field of a row.
     pub observers: Vec<Observer>,
 }
 
-impl Witness {
+impl SplitObserver {
     pub(super) fn of(sketch: Arc<Sketch>, table: &Table, split: &Split) -> Option<Self> {
         let (run, observers) = sketch.runs.resume(split)?;
         Some(Self { sketch, run, observers: observers.unwrap_or_else(|| table.observers()) })

@@ -4,18 +4,19 @@ use driftline_values::Shape;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::cell::Cell;
+use super::contrast::has_contrast;
+use super::finder::has_word_for_total;
 use super::row::{Row, is_typed};
-use super::{has_word_for_total, header};
 use crate::Scanner;
 
 /// This many rows show what a column holds, or that it is unused.
 const TELLING_ROWS: usize = 10;
 
 #[derive(Clone, Debug, Default)]
-pub(in crate::delimited) struct Guide {
+pub(in crate::delimited) struct Preview {
     /// The last row of the header as written, to know it again where files were joined.
     pub(super) header_row: Vec<Vec<u8>>,
-    /// The hashes of its names, in order. Thousands of wide files each have a guide, so it is kept small.
+    /// The hashes of its names, in order. Thousands of wide files each have a preview, so it is kept small.
     names: Box<[u64]>,
     /// The first value of each line above it, since joined files repeat those too.
     pub(super) titles: Vec<Vec<u8>>,
@@ -45,7 +46,7 @@ pub(in crate::delimited) struct Guide {
     pub(super) has_row_of_names: bool,
 }
 
-impl Guide {
+impl Preview {
     /// `above` are the rows over the header's last, and `announces` says that a line `sep=` came before them.
     pub(in crate::delimited) fn new(
         above: &[Row],
@@ -60,7 +61,7 @@ impl Guide {
         let titles = above.iter().filter(|row| !row.is_comment).filter_map(first_value);
         let is_unfilled = |row: &Row| row.without_empty_end().len() < width;
         let is_hash_value = |row: &Row| row.is_comment && row.filled() > 1 && !row.values[0].starts_with(b"# ");
-        let mut guide = Self {
+        let mut preview = Self {
             titles: titles.chain(announces.then(|| b"sep=".to_vec())).collect(),
             has_comments: above.iter().any(|row| row.is_comment),
             starts_typed: body
@@ -77,21 +78,22 @@ impl Guide {
                 && body.iter().filter(|row| row.width == width).all(is_unfilled),
             ..Self::default()
         };
-        guide.number_column = body.first().and_then(|row| row.shapes.iter().position(|shape| *shape == Shape::Number));
-        guide.has_row_of_names = guide.number_column.is_some_and(|column| {
+        preview.number_column =
+            body.first().and_then(|row| row.shapes.iter().position(|shape| *shape == Shape::Number));
+        preview.has_row_of_names = preview.number_column.is_some_and(|column| {
             body.iter()
                 .any(|row| row.filled() > 1 && row.shape(column) == Shape::Text && !row.shapes.contains(&Shape::Number))
         });
-        guide.filled_columns = guide.columns_filled_in(body);
+        preview.filled_columns = preview.columns_filled_in(body);
         let starts_named = |column: &usize| body.first().is_some_and(|row| has_name(row, *column));
-        guide.name_columns = guide.filled_columns.iter().copied().filter(starts_named).collect();
+        preview.name_columns = preview.filled_columns.iter().copied().filter(starts_named).collect();
         // One text column may well hold its own name as a value.
-        if let Some(row) = header.filter(|row| row.width > 1 || is_spool || header::has_contrast(row, body)) {
-            guide.header_row = row.without_empty_end().to_vec();
-            guide.names = row.cells().map(|(_, name)| hash_of_name(name)).collect();
-            guide.names.sort_unstable();
+        if let Some(row) = header.filter(|row| row.width > 1 || is_spool || has_contrast(row, body)) {
+            preview.header_row = row.without_empty_end().to_vec();
+            preview.names = row.cells().map(|(_, name)| hash_of_name(name)).collect();
+            preview.names.sort_unstable();
         }
-        guide
+        preview
     }
 
     /// A number for the header's name that this value is, in any letter case.

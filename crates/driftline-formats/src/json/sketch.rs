@@ -1,4 +1,4 @@
-//! Gathers the evidence that a sketch left out, as splits are decoded.
+//! A profile from a sample. The evidence that it leaves out is gathered as splits are decoded.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -27,6 +27,15 @@ struct Seen {
     summary: Summary,
 }
 
+/// A [`Piece`], once all its records have been seen.
+struct Surveyed {
+    /// Those that `chunk` does not stand for.
+    splits: Vec<Split>,
+    chunk: Result<Chunk>,
+    /// What the lines of `chunk` are counted from.
+    first_line: u64,
+}
+
 impl Sketch {
     pub(super) async fn of(file: &Arc<File>, sample_bytes: usize) -> Result<(Profile, Self)> {
         let whole = fold_lines(file, sample_bytes).await?;
@@ -42,18 +51,22 @@ impl Sketch {
             let file = Arc::clone(file);
             async move {
                 match piece {
-                    Piece::Read(Seen { splits, summary }) => Ok((splits, Ok(Chunk { summary, ..Chunk::default() }), 0)),
+                    Piece::Read(Seen { splits, summary }) => {
+                        Ok(Surveyed { splits, chunk: Ok(Chunk { summary, ..Chunk::default() }), first_line: 0 })
+                    }
                     Piece::Unread(split) => {
-                        let text = file.blob.read(split.start..split.end).await;
-                        text.map(|text| (Vec::new(), survey(&file, &text, split.start, usize::MAX), split.first_line))
+                        let text = file.blob.read(split.start..split.end).await?;
+                        let chunk = survey(&file, &text, split.start, usize::MAX);
+                        Result::<_>::Ok(Surveyed { splits: Vec::new(), chunk, first_line: split.first_line })
                     }
                 }
             }
         });
         let profile = Profile { splits: Vec::new(), ..self.runs.outline.clone() };
-        let (mut pieces, mut whole) = (file.context.in_parallel(jobs), Whole { profile, ..Whole::default() });
+        let mut pieces = file.context.in_parallel(jobs);
+        let mut whole = Whole { profile, ..Whole::default() };
         while let Some(piece) = pieces.try_next().await? {
-            let (splits, chunk, first_line) = piece?;
+            let Surveyed { splits, chunk, first_line } = piece?;
             whole.profile.splits.extend(splits);
             whole.push(chunk, first_line)?;
         }
@@ -63,7 +76,7 @@ impl Sketch {
 }
 
 /// Is shown the records of one split.
-pub(super) struct Witness {
+pub(super) struct SplitObserver {
     sketch: Arc<Sketch>,
     run: Range<usize>,
     earlier: Seen,
@@ -71,7 +84,7 @@ pub(super) struct Witness {
     survey: Survey,
 }
 
-impl Witness {
+impl SplitObserver {
     pub(super) fn of(sketch: Arc<Sketch>, split: &Split) -> Option<Self> {
         let (run, earlier) = sketch.runs.resume(split)?;
         let split = Split { rows: 0, ..*split };
@@ -89,7 +102,9 @@ impl Witness {
         let summary = self.survey.finish(&records.tree);
         let is_foreseen = self.sketch.keys.has_all_of(&summary);
         self.earlier.summary.merge(summary, 0);
-        self.earlier.splits.extend(Some(self.split).filter(|split| split.rows > 0));
+        if self.split.rows > 0 {
+            self.earlier.splits.push(self.split);
+        }
         self.sketch.runs.keep(self.run, self.earlier);
         if is_foreseen { Ok(()) } else { Err(wrong_guess()) }
     }

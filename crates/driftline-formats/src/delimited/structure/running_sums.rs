@@ -60,7 +60,7 @@ struct Balance {
     all: Sums,
 }
 
-pub(super) struct Ledger {
+pub(super) struct RunningSums {
     now: Balance,
     opening: Arc<Balance>,
     /// Where the open group of each level starts, the innermost first.
@@ -115,7 +115,7 @@ impl Stretch<'_> {
     }
 }
 
-impl Ledger {
+impl RunningSums {
     pub(super) fn new(columns: usize) -> Self {
         let now = Balance { sure: Sums::new(columns), all: Sums::new(columns) };
         let opening = Arc::new(now.clone());
