@@ -26,7 +26,7 @@ impl Amendment {
 
     /// `table` is one of [`Contract::tables`] of the text as it is now, and `found` are its columns with all drift absorbed.
     pub fn accept(&mut self, section: Option<usize>, table: &Contract, drift: &Drift, found: &[Column]) -> Result<()> {
-        let mut list: Vec<Step> = section.into_iter().flat_map(|at| [Key("sections"), Index(at)]).collect();
+        let mut list = section.map_or_else(Vec::new, |at| vec![Key("sections"), Index(at)]);
         list.push(Key(if self.editor.get(&[Key("required")]).is_some() { "required" } else { "columns" }));
         let rule = table.columns.iter().find(|rule| rule.column.name == drift.column);
         let find = |name: &str| found.iter().find(|column| column.name == name);

@@ -6,11 +6,11 @@ use arrow::array::ArrayRef;
 use chrono::NaiveDate;
 use driftline_core::sections::SectionRule;
 use driftline_core::target::Mode;
-use driftline_core::{Column, DriftKind, Error, ReadOptions, Type, Verdict};
+use driftline_core::{Column, DriftKind, Error, ErrorCode, ReadOptions, Type, Verdict};
+use driftline_values::excerpt;
 use globset::GlobMatcher;
 
 use crate::TableRules;
-use crate::policy::DRIFT_KINDS;
 
 /// What a dataset's owner has agreed that its files look like.
 #[derive(Clone, Debug)]
@@ -48,7 +48,7 @@ pub struct Section {
     /// A plain folder name.
     pub table: String,
     pub rule: SectionRule,
-    /// The section's columns, under the terms of the whole. It has no sections or controls.
+    /// The section's columns, with the settings of the whole. It has no sections or controls.
     pub contract: Contract,
 }
 
@@ -110,7 +110,7 @@ impl Contract {
 
     /// An error in the contract itself, with the line at fault shown.
     pub fn fault(&self, error: Error) -> Error {
-        crate::parse::quoting(&self.text, error).in_file(&self.origin)
+        with_quoted_line(&self.text, error).in_file(&self.origin)
     }
 
     /// The contract of each table that a file fills, with the name of its section.
@@ -131,9 +131,16 @@ impl Contract {
     pub fn lenient(mut self) -> Self {
         self.verdicts.retain(|(_, verdict)| *verdict != Verdict::Fail);
         self.verdicts.splice(..0, DRIFT_KINDS.map(|kind| (kind, Verdict::Absorb)));
-        (self.curated, self.max_new_columns, self.derived) = (false, None, Vec::new());
-        self.columns.iter_mut().for_each(|rule| (rule.column.nullable, rule.check) = (true, None));
-        self.sections.iter_mut().for_each(|section| section.contract = section.contract.clone().lenient());
+        self.curated = false;
+        self.max_new_columns = None;
+        self.derived = Vec::new();
+        for rule in &mut self.columns {
+            rule.column.nullable = true;
+            rule.check = None;
+        }
+        for section in &mut self.sections {
+            section.contract = section.contract.clone().lenient();
+        }
         self.without_controls()
     }
 
@@ -151,4 +158,24 @@ impl ColumnRule {
     pub(crate) fn is_required(&self, today: NaiveDate) -> bool {
         !self.optional && self.deprecated_until.is_none_or(|last_day| today <= last_day)
     }
+}
+
+pub(crate) const DRIFT_KINDS: [DriftKind; 6] = {
+    use DriftKind::{Added, Changed, Removed, Renamed, Reordered, Widened};
+    [Added, Removed, Renamed, Widened, Changed, Reordered]
+};
+
+/// The error with the line that it names.
+pub(crate) fn with_quoted_line(text: &str, error: Error) -> Error {
+    const LONGEST: usize = 160;
+    let quoted = error.line().and_then(|line| Some((line, text.lines().nth(line.checked_sub(1)? as usize)?)));
+    // A webhook's URL is a secret.
+    match quoted.filter(|(_, text)| !text.contains("://")) {
+        Some((line, text)) => error.followed_by(format!("\n  {line} | {}", excerpt(text.trim().as_bytes(), LONGEST))),
+        None => error,
+    }
+}
+
+pub(crate) fn invalid(cause: impl std::fmt::Display) -> Error {
+    Error::new(ErrorCode::InvalidContract, cause)
 }

@@ -4,7 +4,7 @@ use chrono::NaiveDate;
 use driftline_core::{DriftKind, Verdict};
 use serde::Serialize;
 
-use crate::policy::DRIFT_KINDS;
+use crate::contract::DRIFT_KINDS;
 use crate::{ColumnRule, Contract, Purpose, Rules};
 
 /// One way in which a contract differs from the one before it.
@@ -29,10 +29,10 @@ struct Differ {
     column: Option<(String, Option<u64>)>,
 }
 
-/// Comments, descriptions, the owner and alerts are not terms, and need no new version.
+/// Comments, descriptions, the owner and alerts bind nobody, and need no new version.
 pub fn diff(old: &Contract, new: &Contract, today: NaiveDate) -> Vec<Difference> {
     let mut differ = Differ { today, found: Vec::new(), section: None, column: None };
-    differ.terms(old, new);
+    differ.settings(old, new);
     differ.table(old, new);
     differ.sections(old, new);
     if (!differ.found.is_empty() && new.version <= old.version) || new.version < old.version {
@@ -46,15 +46,15 @@ pub fn diff(old: &Contract, new: &Contract, today: NaiveDate) -> Vec<Difference>
 
 impl Differ {
     fn note(&mut self, breaking: bool, message: impl AsRef<str>) {
-        let section = self.section.iter().map(|section| format!("section `{section}`: "));
-        let about = section.chain(self.column.iter().map(|(name, _)| format!("`{name}`: ")));
+        let mut about = String::new();
+        if let Some(section) = &self.section {
+            about += &format!("section `{section}`: ");
+        }
+        if let Some((name, _)) = &self.column {
+            about += &format!("`{name}`: ");
+        }
         let (column, line) = self.column.clone().unzip();
-        self.found.push(Difference {
-            breaking,
-            column,
-            message: about.collect::<String>() + message.as_ref(),
-            line: line.flatten(),
-        });
+        self.found.push(Difference { breaking, column, message: about + message.as_ref(), line: line.flatten() });
     }
 
     fn value<T: PartialEq + std::fmt::Display>(
@@ -88,11 +88,12 @@ impl Differ {
         }
     }
 
-    fn terms(&mut self, old: &Contract, new: &Contract) {
+    fn settings(&mut self, old: &Contract, new: &Contract) {
         self.value("the dataset", &Some(&old.dataset), &Some(&new.dataset), true);
         self.switch("curated", (old.curated, new.curated), true, true);
         for kind in DRIFT_KINDS {
-            let (old, new) = (self.verdict(old, kind), self.verdict(new, kind));
+            let old = self.verdict(old, kind);
+            let new = self.verdict(new, kind);
             self.value(
                 &format!("the verdict for {kind}"),
                 &Some(old),
@@ -100,7 +101,8 @@ impl Differ {
                 new != Verdict::Absorb && old != Verdict::Fail,
             );
         }
-        let (was, is) = (old.max_reject_percent.unwrap_or(1.0), new.max_reject_percent.unwrap_or(1.0));
+        let was = old.max_reject_percent.unwrap_or(1.0);
+        let is = new.max_reject_percent.unwrap_or(1.0);
         self.value("max_percent", &Some(was), &Some(is), is < was);
         let reads = |contract: &Contract| {
             contract
@@ -113,7 +115,8 @@ impl Differ {
         self.value("the mode", &old.mode, &new.mode, true);
         self.value("merge_order", &old.merge_order, &new.merge_order, true);
         self.setting("partition_by", &old.partition_by, &new.partition_by, true);
-        let (was, is) = (&old.table_rules, &new.table_rules);
+        let was = &old.table_rules;
+        let is = &new.table_rules;
         self.value("the cursor", &was.cursor, &is.cursor, false);
         self.value("look_back", &was.look_back, &is.look_back, false);
         self.value("where", &was.filter, &is.filter, true);
@@ -134,7 +137,8 @@ impl Differ {
     }
 
     fn verdict(&self, contract: &Contract, kind: DriftKind) -> Verdict {
-        let (contract, today) = (contract.tables().first().map(|(_, table)| *table), self.today);
+        let contract = contract.tables().first().map(|(_, table)| *table);
+        let today = self.today;
         Rules { purpose: Purpose::Load, contract, today, ..Rules::default() }.verdict(kind)
     }
 
@@ -145,7 +149,8 @@ impl Differ {
                 self.note(!section.rule.optional, "it is new");
                 continue;
             };
-            let (was, is) = (&before.rule, &section.rule);
+            let was = &before.rule;
+            let is = &section.rule;
             self.value("its table", &Some(&before.table), &Some(&section.table), true);
             self.switch("optional", (was.optional, is.optional), false, true);
             let is_fixed = matches!(is.fields, driftline_core::sections::Fields::Fixed(_));
@@ -164,7 +169,8 @@ impl Differ {
     }
 
     fn table(&mut self, old: &Contract, new: &Contract) {
-        let (was, is) = (old.max_new_columns, new.max_new_columns);
+        let was = old.max_new_columns;
+        let is = new.max_new_columns;
         self.value("max_new_columns", &was, &is, is.unwrap_or(usize::MAX) < was.unwrap_or(usize::MAX));
         let find = |contract: &'_ Contract, rule: &ColumnRule| {
             contract.columns.iter().position(|other| other.column.name == rule.column.name)
@@ -203,8 +209,8 @@ impl Differ {
             let before = old.derived.iter().find(|old| old.column.name == derived.column.name);
             self.value("its SQL", &before.map(|old| &old.sql.text), &Some(&derived.sql.text), before.is_some());
             if let Some(before) = before {
-                let (was, is) =
-                    (before.is_typed.then_some(&before.column.ty), derived.is_typed.then_some(&derived.column.ty));
+                let was = before.is_typed.then_some(&before.column.ty);
+                let is = derived.is_typed.then_some(&derived.column.ty);
                 self.value("its type", &was, &is, is.zip(was).is_none_or(|(is, was)| !is.holds(was)));
             }
         }
@@ -218,7 +224,8 @@ impl Differ {
 
     /// Readers of a curated table rely on what it promises, so there a looser rule is breaking too.
     fn rule(&mut self, old: &ColumnRule, new: &ColumnRule, is_curated: bool) {
-        let (was, is) = (&old.column, &new.column);
+        let was = &old.column;
+        let is = &new.column;
         let spell =
             |rule: &ColumnRule| if rule.sized_by_values { "decimal".into() } else { rule.column.ty.to_string() };
         let is_wider =

@@ -19,11 +19,8 @@ mod yaml;
 pub use accept::Amendment;
 pub use contract::{ColumnRule, Contract, Control, Derivation, Section, Sql};
 pub use diff::{Difference, diff};
-pub use judge::{
-    FilePlan, Input, Judgement, Purpose, Refusal, Rules, Warning, explain, folder_values, judge, name_similarity,
-    named_files,
-};
+pub use judge::{FilePlan, Input, Judgement, Refusal, explain, folder_values, judge};
 pub use parse::json_schema;
-pub use policy::{check_verdict, is_curated};
+pub use policy::{Purpose, Rules, check_verdict, is_curated};
 pub use selection::{LookBack, TableRules};
 pub use suggest::{choices_hint, nearest};

@@ -1,13 +1,42 @@
-//! Which verdict each kind of drift gets.
+//! What files are judged against, and which verdict each kind of drift gets.
 
-use driftline_core::{Column, DriftKind, Error, Result, Verdict};
+use chrono::NaiveDate;
+use driftline_core::{Column, DriftKind, Error, ErrorCode, Opt, ReadOptions, Result, Type, Verdict};
 
-use crate::{Contract, Rules};
+use crate::Contract;
 
-pub(crate) const DRIFT_KINDS: [DriftKind; 6] = {
-    use DriftKind::{Added, Changed, Removed, Renamed, Reordered, Widened};
-    [Added, Removed, Renamed, Widened, Changed, Reordered]
-};
+/// What files are judged against.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Rules<'a> {
+    pub purpose: Purpose,
+    pub contract: Option<&'a Contract>,
+    /// Verdicts that override the contract's.
+    pub verdicts: &'a [(DriftKind, Verdict)],
+    /// The target's columns, without its audit columns. Empty if there is no table yet.
+    pub target: &'a [Column],
+    /// Another program created the target.
+    pub foreign: bool,
+    /// Types that some stored value of the named column was found not to survive.
+    pub ruled_out: &'a [(String, Type)],
+    /// Rows are matched by their key, so each must have one.
+    pub merges: bool,
+    /// No stored row stays.
+    pub replaces: bool,
+    /// The options that earlier loads of the target were given.
+    pub remembered: Option<&'a ReadOptions>,
+    /// A query has been told to go on however many rows are lost.
+    pub allows_all_rejects: bool,
+    pub today: NaiveDate,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Purpose {
+    /// What is in doubt is kept as text, with a warning.
+    #[default]
+    Query,
+    /// What is in doubt is refused.
+    Load,
+}
 
 /// Refuses a verdict that makes no sense for its kind, such as `removed: reject`.
 pub fn check_verdict(kind: DriftKind, verdict: Verdict) -> Result<()> {
@@ -20,7 +49,7 @@ pub fn check_verdict(kind: DriftKind, verdict: Verdict) -> Result<()> {
         return Ok(());
     }
     let others = special.map_or(String::new(), |verdict| format!(", {verdict}"));
-    Err(Error::wrong_call(format!("`{verdict}` is not a verdict for `{kind}`"))
+    Err(Error::new(ErrorCode::InvalidOption, format!("`{verdict}` is not a verdict for `{kind}`"))
         .with_hint(format!("the choices are: absorb, fail{others}")))
 }
 
@@ -35,7 +64,7 @@ impl Rules<'_> {
         self.contract.is_some_and(|contract| !contract.columns.is_empty())
     }
 
-    /// The verdict that a flag, or else the contract, gives in so many words.
+    /// The verdict that an option, or else the contract, gives in so many words.
     pub(crate) fn stated_verdict(&self, kind: DriftKind) -> Option<Verdict> {
         let stated = self.contract.into_iter().flat_map(|contract| &contract.verdicts).chain(self.verdicts);
         stated.filter(|(stated, _)| *stated == kind).map(|(_, verdict)| *verdict).next_back()
@@ -68,6 +97,7 @@ impl Rules<'_> {
 
     /// How to get drift of this kind accepted.
     pub(crate) fn remedy(&self, kind: DriftKind) -> String {
+        let absorb = verdict_option(kind, Verdict::Absorb);
         match kind {
             DriftKind::Added | DriftKind::Widened if self.is_curated() => {
                 "the layer is curated, so only a new version of its contract can change its columns".into()
@@ -76,17 +106,21 @@ impl Rules<'_> {
                 "ask the sender for the column, or mark it `optional: true` in the contract".into()
             }
             DriftKind::Added => {
-                "--drift added=absorb takes the columns in, and --drift added=ignore leaves them out".into()
+                format!("{absorb} takes the columns in, and {} leaves them out", verdict_option(kind, Verdict::Ignore))
             }
-            DriftKind::Widened => {
-                "--drift widened=absorb widens the column, and --drift widened=reject keeps those rows as rejects"
-                    .into()
-            }
+            DriftKind::Widened => format!(
+                "{absorb} widens the column, and {} keeps those rows as rejects",
+                verdict_option(kind, Verdict::Reject)
+            ),
             DriftKind::Changed if !self.names_columns() => {
-                "--drift changed=absorb makes the column text; under a --contract, such rows would be kept as rejects"
-                    .into()
+                format!("{absorb} makes the column text; under a {}, such rows would be kept as rejects", Opt::Contract)
             }
-            _ => format!("--drift {kind}=absorb accepts it"),
+            _ => format!("{absorb} accepts it"),
         }
     }
+}
+
+/// The option that gives this verdict, for a message.
+pub(crate) fn verdict_option(kind: DriftKind, verdict: Verdict) -> String {
+    Opt::Drift.with(format!("{kind}={verdict}"))
 }

@@ -18,7 +18,7 @@ pub(crate) fn value_of(text: &str, column: &Column) -> Result<ArrayRef, String> 
         let mut misfits = Vec::new();
         let decoded = Decoder::new(&reading, Path::Plain)
             .and_then(|decoder| decoder.decode(OwnedCells::from_iter([text]).cells(), &mut misfits));
-        misfits.pop().map_or(decoded.map_err(|error| error.to_string()), |misfit| Err(misfit.reason))
+        misfits.pop().map_or(decoded.map_err(|error| error.marked()), |misfit| Err(misfit.reason))
     };
     decode(column.pattern.clone()).or_else(|_| decode(None))
 }

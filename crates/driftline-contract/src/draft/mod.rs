@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use driftline_core::names::{comparisons, normalize, units};
 use driftline_core::sections::{Extent, SectionRule};
 use driftline_core::source::{Naming, Offer, Profile};
-use driftline_core::{Column, Error, ReadOptions, Result, Type, audit};
+use driftline_core::{Column, Error, ErrorCode, ReadOptions, Result, Type, Warning, WarningCode, audit};
 use serde_json::{Map, Value, json};
 
 use self::renames::Rename;
@@ -24,7 +24,7 @@ pub struct Table<'a> {
 #[derive(Debug)]
 pub struct Draft {
     pub text: String,
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Warning>,
 }
 
 /// A unit or a comparison is part of what a column is, so a header that has one is its name.
@@ -44,21 +44,22 @@ fn judged(inputs: &[Input]) -> Result<Judgement> {
 
 /// `read` are the choices that the user made, which the contract keeps.
 pub fn draft(dataset: &str, tables: &[Table], read: &ReadOptions) -> Result<Draft> {
-    let (mut contract, mut warnings) = (json!({"dataset": dataset, "version": 1}), Vec::new());
+    let mut contract = json!({"dataset": dataset, "version": 1});
+    let mut warnings = Vec::new();
     contract[COMMENT] = json!([
         "A draft. Each comment below marks a guess to check. Add an `owner`, and `key`, `nullable` and `alerts` as needed."
     ]);
-    let (mut sections, mut has_narrower) = (Vec::new(), false);
+    let mut sections = Vec::new();
+    let mut has_narrower = false;
     for table in tables {
-        let (columns, judgement, is_mixed) = columns(&table.inputs)?;
-        warnings.extend(crate::Warning::texts(&judgement.warnings));
+        let Columns { entries: columns, warnings: found, is_mixed } = columns(&table.inputs)?;
+        warnings.extend(found);
         has_narrower |= is_mixed;
         match table.section {
             Some(rule) => sections.push(section(rule, columns)),
             None if columns.is_empty() => {
-                return Err(
-                    Error::data("there is no column to draft a contract from").with_hint("give files that have rows")
-                );
+                return Err(Error::new(ErrorCode::EmptySource, "there is no column to draft a contract from")
+                    .with_hint("give files that have rows"));
             }
             None => contract["columns"] = columns.into(),
         }
@@ -68,15 +69,15 @@ pub fn draft(dataset: &str, tables: &[Table], read: &ReadOptions) -> Result<Draf
     }
     if has_narrower {
         contract["drift"] = json!({"changed": "absorb"});
-        warnings.push("the files declare different types for a column, so the draft has `changed: absorb`".into());
+        let text = "the files declare different types for a column, so the draft has `changed: absorb`";
+        warnings.push(Warning::new(WarningCode::ContractAdvice, text));
     }
-    let (mut read, profiles) =
-        (read.clone(), || tables.iter().flat_map(|table| &table.inputs).map(|input| input.profile));
-    if profiles().any(|profile| profile.short_rows > 0) {
+    let mut read = read.clone();
+    if tables.iter().flat_map(|table| &table.inputs).any(|input| input.profile.short_rows > 0) {
         read.short_rows.get_or_insert(driftline_core::ShortRows::Pad);
     }
-    let Value::Object(mut read) = serde_json::to_value(read).map_err(Error::failed)? else {
-        return Err(Error::failed("no options"));
+    let Ok(Value::Object(mut read)) = serde_json::to_value(read) else {
+        return Err(Error::internal("no options"));
     };
     read.retain(|_, value| !value.is_null());
     if !read.is_empty() {
@@ -100,8 +101,15 @@ fn section(rule: &SectionRule, columns: Vec<Value>) -> Value {
     section
 }
 
-/// The entries, the judgement behind them, and whether the sources declare different types for one column.
-fn columns(inputs: &[Input]) -> Result<(Vec<Value>, Judgement, bool)> {
+/// One table's `columns`.
+struct Columns {
+    entries: Vec<Value>,
+    warnings: Vec<Warning>,
+    /// The sources declare different types for one column.
+    is_mixed: bool,
+}
+
+fn columns(inputs: &[Input]) -> Result<Columns> {
     let first = judged(inputs)?;
     let renames = renames::find(inputs, &first);
     // The values of all of a column's names have a say in its type.
@@ -125,19 +133,25 @@ fn columns(inputs: &[Input]) -> Result<(Vec<Value>, Judgement, bool)> {
     let judgement = judged(&inputs)?;
 
     let files: Vec<_> = inputs.iter().zip(&judgement.files).filter(|(_, file)| !file.places.is_empty()).collect();
-    let (mut counts, mut order, mut is_mixed) = (HashMap::<usize, usize>::new(), Vec::new(), false);
+    let mut counts = HashMap::<usize, usize>::new();
+    let mut order = Vec::new();
+    let mut is_mixed = false;
     for (input, file) in files.iter().rev() {
         for (column, place) in
             input.profile.columns.iter().zip(&file.places).filter_map(|(column, place)| Some((column, (*place)?)))
         {
-            order.extend((!counts.contains_key(&place)).then_some(place));
+            if !counts.contains_key(&place) {
+                order.push(place);
+            }
             *counts.entry(place).or_default() += 1;
             is_mixed |= !input.has_catalogue
                 && matches!(&column.offer, Offer::Declared(own) if own.ty != judgement.columns[place].ty);
         }
     }
     for (place, _) in files.iter().flat_map(|(_, file)| &file.constants) {
-        order.extend((!counts.contains_key(place)).then_some(*place));
+        if !counts.contains_key(place) {
+            order.push(*place);
+        }
         *counts.entry(*place).or_default() += 1;
     }
     let entry = |place: usize| {
@@ -149,7 +163,7 @@ fn columns(inputs: &[Input]) -> Result<(Vec<Value>, Judgement, bool)> {
     };
     let entries =
         order.into_iter().filter(|place| !audit::is_audit(&judgement.columns[*place].name)).map(entry).collect();
-    Ok((entries, judgement, is_mixed))
+    Ok(Columns { entries, warnings: judgement.warnings, is_mixed })
 }
 
 fn entry(
@@ -160,7 +174,8 @@ fn entry(
     is_unnamed: bool,
     is_declared: bool,
 ) -> Value {
-    let (mut keys, mut guesses) = (Map::new(), Vec::new());
+    let mut keys = Map::new();
+    let mut guesses = Vec::new();
     let mut set = |key: &str, value: Value| drop(keys.insert(key.into(), value));
     set("name", json!(name_of(column)));
     set("type", json!(column.ty.to_string()));
@@ -186,13 +201,14 @@ fn entry(
     if let Some(comment) = &column.comment {
         set("comment", json!(comment));
     }
-    guesses.extend(
-        (column.annotations.untyped && column.ty == Type::TEXT)
-            .then(|| "It has held only nulls, so its type is not known.".into()),
-    );
-    guesses.extend(
-        (is_unnamed && column.name == "column_1").then(|| "There is no header, so these columns need names.".into()),
-    );
-    set(COMMENT, json!([guesses.join(" ")].into_iter().filter(|guess| !guess.is_empty()).collect::<Vec<_>>()));
+    if column.annotations.untyped && column.ty == Type::TEXT {
+        guesses.push("It has held only nulls, so its type is not known.".into());
+    }
+    if is_unnamed && column.name == "column_1" {
+        guesses.push("There is no header, so these columns need names.".into());
+    }
+    if !guesses.is_empty() {
+        set(COMMENT, json!([guesses.join(" ")]));
+    }
     keys.into()
 }

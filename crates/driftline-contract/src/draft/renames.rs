@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use driftline_core::Column;
 use driftline_core::evidence::Evidence;
 use driftline_core::source::{Naming, Offer};
-use driftline_core::{Column, Type};
 
-use crate::judge::differ_by_signs;
-use crate::{Input, Judgement, name_similarity};
+use crate::judge::{differ_by_signs, name_similarity};
+use crate::{Input, Judgement};
 
 /// Past this many columns that come and go, the files are not one feed.
 const MOST_CANDIDATES: usize = 500;
@@ -24,7 +24,7 @@ pub(super) struct Rename {
 
 /// A column's place in the files that have it.
 #[derive(Default)]
-struct Life {
+struct Occurrences {
     files: BTreeSet<usize>,
     first_position: Option<usize>,
     last_position: Option<usize>,
@@ -32,29 +32,30 @@ struct Life {
 }
 
 pub(super) fn find(inputs: &[Input], judgement: &Judgement) -> Vec<Rename> {
-    let mut lives: HashMap<usize, Life> = HashMap::new();
+    let mut columns: HashMap<usize, Occurrences> = HashMap::new();
     for (at, (input, file)) in inputs.iter().zip(&judgement.files).enumerate() {
         for (position, place) in
             file.places.iter().enumerate().filter_map(|(position, place)| Some((position, (*place)?)))
         {
-            let (life, ordered) =
-                (lives.entry(place).or_default(), (input.profile.naming == Naming::Header).then_some(position));
-            life.first_position = if life.files.is_empty() { ordered } else { life.first_position };
-            life.last_position = ordered;
-            life.files.insert(at);
+            let column = columns.entry(place).or_default();
+            let ordered = (input.profile.naming == Naming::Header).then_some(position);
+            column.first_position = if column.files.is_empty() { ordered } else { column.first_position };
+            column.last_position = ordered;
+            column.files.insert(at);
             if let Offer::Text(evidence) = &input.profile.columns[position].offer {
-                life.values.merge(evidence, 0);
+                column.values.merge(evidence, 0);
             }
         }
     }
-    lives.retain(|_, life| life.files.len() < inputs.len());
-    if lives.len() > MOST_CANDIDATES {
+    columns.retain(|_, column| column.files.len() < inputs.len());
+    if columns.len() > MOST_CANDIDATES {
         return Vec::new();
     }
 
     let mut candidates = Vec::new();
-    for ((old, was), (new, is)) in lives.iter().flat_map(|old| lives.iter().map(move |new| (old, new))) {
-        let (before, after) = (&judgement.columns[*old], &judgement.columns[*new]);
+    for ((old, was), (new, is)) in columns.iter().flat_map(|old| columns.iter().map(move |new| (old, new))) {
+        let before = &judgement.columns[*old];
+        let after = &judgement.columns[*new];
         let (Some(last), Some(first)) = (was.files.last(), is.files.first()) else { continue };
         if was.files.first() >= Some(first) || !was.files.is_disjoint(&is.files) || !are_of_a_kind(before, after) {
             continue;
@@ -87,7 +88,7 @@ pub(super) fn find(inputs: &[Input], judgement: &Judgement) -> Vec<Rename> {
         let later =
             || std::iter::successors(Some(rename.new), |place| Some(renames.iter().find(|it| it.old == *place)?.new));
         let is_apart =
-            earlier.into_iter().all(|old| later().all(|new| lives[&old].files.is_disjoint(&lives[&new].files)));
+            earlier.into_iter().all(|old| later().all(|new| columns[&old].files.is_disjoint(&columns[&new].files)));
         if is_apart && renames.iter().all(|taken| taken.old != rename.old && taken.new != rename.new) {
             renames.push(rename);
         }
@@ -97,7 +98,8 @@ pub(super) fn find(inputs: &[Input], judgement: &Judgement) -> Vec<Rename> {
 
 fn are_of_a_kind(one: &Column, other: &Column) -> bool {
     let is_unknown = one.annotations.untyped || other.annotations.untyped;
-    let (a, b): (&Type, _) = (&one.ty, &other.ty);
+    let a = &one.ty;
+    let b = &other.ty;
     !differ_by_signs(one, other)
         && (is_unknown || (a.is_number() && b.is_number()) || a.widen_across_kinds(b).is_some())
 }

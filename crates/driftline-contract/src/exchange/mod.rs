@@ -4,7 +4,7 @@ mod odcs_export;
 mod odcs_import;
 mod talend;
 
-use driftline_core::Result;
+use driftline_core::{Result, Warning, WarningCode};
 use serde_json::{Value, json};
 
 pub use self::odcs_export::to_odcs;
@@ -17,7 +17,7 @@ const OWN: &str = "driftline.";
 pub struct Converted {
     pub text: String,
     /// What could not be carried over.
-    pub left_out: Vec<String>,
+    pub warnings: Vec<Warning>,
 }
 
 /// `table` chooses among the several that a standard contract may have. `name` stands in for a dataset's.
@@ -34,7 +34,8 @@ pub fn import(text: &str, name: &str, table: Option<&str>) -> Result<Converted> 
     }
     let text = yaml::document(&contract);
     Contract::parse_for_table(&text, "the imported contract")?;
-    Ok(Converted { text, left_out })
+    let warning = |what| Warning::new(WarningCode::ContractAdvice, format!("not carried over, {what}"));
+    Ok(Converted { text, warnings: left_out.into_iter().map(warning).collect() })
 }
 
 /// Such as a default that is a call in Java, or a pattern on a column of text.

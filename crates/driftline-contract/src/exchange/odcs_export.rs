@@ -48,8 +48,8 @@ fn table(name: Option<Value>, columns: Option<Value>, rules: &[ColumnRule], own:
     let mut key_position = 0;
     let mut property = |column: &Value| {
         let rule = rules.iter().find(|rule| column["name"] == rule.column.original_name);
-        let (mut own, mut property) =
-            (object(column.clone()), logical(rule.map_or(&Type::TEXT, |rule| &rule.column.ty)));
+        let mut own = object(column.clone());
+        let mut property = logical(rule.map_or(&Type::TEXT, |rule| &rule.column.ty));
         property.shift_insert(0, "name".into(), own.shift_remove("name").into());
         for (ours, theirs) in [
             ("type", "physicalType"),

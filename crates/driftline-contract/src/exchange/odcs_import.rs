@@ -3,11 +3,12 @@
 use std::collections::BTreeSet;
 
 use driftline_core::names::normalize;
-use driftline_core::{Error, Result, Type};
+use driftline_core::{Error, ErrorCode, Opt, Result, Type};
 use serde_json::{Map, Value, json};
 
 use super::OWN;
 use crate::choices_hint;
+use crate::contract::invalid;
 
 /// The keys that are carried over, or that say nothing of the data.
 const OF_CONTRACT: &str = "apiVersion kind id status name version schema description team customProperties";
@@ -50,13 +51,18 @@ fn others<'a>(object: &'a Value, known: &'a str) -> impl Iterator<Item = &'a str
 
 fn note<'a>(what: &str, keys: impl IntoIterator<Item = &'a str>, left_out: &mut Vec<String>) {
     let keys: Vec<&str> = keys.into_iter().collect::<BTreeSet<_>>().into_iter().collect();
-    left_out.extend((!keys.is_empty()).then(|| format!("{what}: {}", keys.join(", "))));
+    if !keys.is_empty() {
+        left_out.push(format!("{what}: {}", keys.join(", ")));
+    }
 }
 
 pub(super) fn read(source: &str, name: &str, wanted: Option<&str>, left_out: &mut Vec<String>) -> Result<Value> {
     let odcs: Value = serde_saphyr::from_str(source).map_err(|error| {
-        let cause = Error::wrong_call(format!("this is neither YAML nor XML: {}", error.without_snippet()));
-        error.location().into_iter().fold(cause, |error, place| error.at_line(place.line()))
+        let cause = invalid(format!("this is neither YAML nor XML: {}", error.without_snippet()));
+        match error.location() {
+            Some(place) => cause.at_line(place.line()),
+            None => cause,
+        }
     })?;
     let tables: Vec<&Value> =
         list(&odcs["schema"]).iter().filter(|table| !list(&table["properties"]).is_empty()).collect();
@@ -66,12 +72,14 @@ pub(super) fn read(source: &str, name: &str, wanted: Option<&str>, left_out: &mu
     let chosen = match wanted {
         Some(wanted) => {
             names.iter().position(|name| name.eq_ignore_ascii_case(wanted)).map(|at| tables[at]).ok_or_else(|| {
-                Error::wrong_call(format!("its schema has no table `{wanted}`")).with_hint(choices_hint(wanted, &names))
+                Error::new(ErrorCode::TableNotFound, format!("its schema has no table `{wanted}`"))
+                    .with_field("table", wanted)
+                    .with_hint(choices_hint(wanted, &names))
             })?
         }
         None if tables.is_empty() && own(&odcs).next().is_some() => &odcs["schema"][0],
         None => *tables.first().ok_or_else(|| {
-            Error::wrong_call("it describes no columns")
+            invalid("it describes no columns")
                 .with_hint("give an ODCS 3 contract whose `schema` has `properties`, or Talend's XML")
         })?,
     };
@@ -83,17 +91,21 @@ pub(super) fn read(source: &str, name: &str, wanted: Option<&str>, left_out: &mu
     if let Some(major) = major.parse::<u64>().ok().filter(|major| *major > 0) {
         contract["version"] = json!(major);
     }
-    left_out.extend(
-        rest.contains(|c| !"0.".contains(c)).then(|| format!("the version {version}, but for its first number")),
-    );
+    if rest.contains(|c| !"0.".contains(c)) {
+        left_out.push(format!("the version {version}, but for its first number"));
+    }
     let members = odcs["team"].get("members").unwrap_or(&odcs["team"]);
     let present = || list(members).iter().filter(|member| member["dateOut"].is_null());
     let owner =
         present().find(|member| member["role"].as_str().is_some_and(|role| role.to_lowercase().contains("owner")));
-    left_out.extend((present().count() > usize::from(owner.is_some())).then(|| "the team, but for its owner".into()));
+    if present().count() > usize::from(owner.is_some()) {
+        left_out.push("the team, but for its owner".into());
+    }
     let description = text(&odcs["description"]["purpose"]).or_else(|| text(&chosen["description"]));
     for (key, value) in [("owner", owner.and_then(|owner| text(&owner["username"]))), ("description", description)] {
-        value.into_iter().for_each(|value| contract[key] = json!(value));
+        if let Some(value) = value {
+            contract[key] = json!(value);
+        }
     }
     note("of the contract", others(&odcs, OF_CONTRACT).chain(others(&odcs["description"], "purpose")), left_out);
 
@@ -108,7 +120,7 @@ pub(super) fn read(source: &str, name: &str, wanted: Option<&str>, left_out: &mu
     } else {
         contract["columns"] = columns(chosen, left_out);
         let rest = names.iter().copied().filter(|name| chosen["name"] != *name && wanted.is_none());
-        note("the other tables, which --table chooses", rest, left_out);
+        note(&format!("the other tables, which {} chooses", Opt::Table), rest, left_out);
         let mut partitions: Vec<&Value> =
             list(&chosen["properties"]).iter().filter(|property| property["partitioned"] == true).collect();
         partitions.sort_by_key(|property| property["partitionKeyPosition"].as_i64());
@@ -129,8 +141,10 @@ fn columns(table: &Value, left_out: &mut Vec<String>) -> Value {
 }
 
 fn column(property: &Value) -> Value {
-    let (name, ty) = (text(&property["name"]).unwrap_or_default(), type_of(property));
-    let (options, parsed) = (&property["logicalTypeOptions"], ty.parse::<Type>().unwrap_or(Type::Json));
+    let name = text(&property["name"]).unwrap_or_default();
+    let ty = type_of(property);
+    let options = &property["logicalTypeOptions"];
+    let parsed = ty.parse::<Type>().unwrap_or(Type::Json);
     let is = |key: &str| (property[key] == true).then(|| json!(true));
     let facts = [
         ("nullable", is("required").map(|_| json!(false))),
@@ -148,7 +162,8 @@ fn column(property: &Value) -> Value {
 
 /// The physical type says more, so it is taken if Driftline knows it and it is of the logical type's kind.
 fn type_of(property: &Value) -> String {
-    let (options, physical) = (&property["logicalTypeOptions"], text(&property["physicalType"]).unwrap_or_default());
+    let options = &property["logicalTypeOptions"];
+    let physical = text(&property["physicalType"]).unwrap_or_default();
     let kind = property["logicalType"].as_str().unwrap_or_default().to_ascii_lowercase();
     let is_of_kind = |ty: &Type| match kind.as_str() {
         "integer" | "number" => ty.is_number(),
@@ -160,8 +175,8 @@ fn type_of(property: &Value) -> String {
     };
     let is_unsized = ["decimal", "numeric", "number"].contains(&physical.to_ascii_lowercase().as_str());
     let length = options["maxLength"].as_u64().and_then(|length| u32::try_from(length).ok());
-    let (known, format) =
-        (physical.parse::<Type>().ok().filter(is_of_kind), options["format"].as_str().unwrap_or_default());
+    let known = physical.parse::<Type>().ok().filter(is_of_kind);
+    let format = options["format"].as_str().unwrap_or_default();
     let is_sized_elsewhere = own(property).any(|(key, _)| key == "length");
     let nested = |property: &Value| type_of(property).parse().unwrap_or(Type::TEXT);
     let ty = match (kind.as_str(), known) {
@@ -191,7 +206,8 @@ fn type_of(property: &Value) -> String {
 
 /// The bounds and the pattern of a column's values, as SQL.
 fn check(name: &str, ty: &Type, options: &Value) -> Option<String> {
-    let (name, quoted) = (format!("\"{name}\""), |text: &str| format!("'{}'", text.replace('\'', "''")));
+    let name = format!("\"{name}\"");
+    let quoted = |text: &str| format!("'{}'", text.replace('\'', "''"));
     let literal = |bound: &Value| if bound.is_number() { Some(bound.to_string()) } else { bound.as_str().map(quoted) };
     // In 3.0, `exclusiveMinimum` is a switch on `minimum`. In 3.1 it is a bound.
     let bound = |key: &str, exclusive: &str, sign: &str| {

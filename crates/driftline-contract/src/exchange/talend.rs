@@ -1,9 +1,11 @@
 //! A schema as Talend Studio exports it.
 
+use driftline_core::Result;
 use driftline_core::names::normalize;
-use driftline_core::{Error, Result};
 use roxmltree::{Document, Node};
 use serde_json::{Value, json};
+
+use crate::contract::invalid;
 
 const CARRIED: [&str; 11] = [
     "label",
@@ -23,14 +25,15 @@ const CARRIED: [&str; 11] = [
 pub(super) fn read(text: &str, dataset: &str, left_out: &mut Vec<String>) -> Result<Value> {
     const EXPORT: &str = "in Talend Studio, open the schema and choose `Export all rows into xml file`";
     let document = Document::parse(text).map_err(|error| {
-        Error::wrong_call(format!("this is not a Talend schema: {error}"))
+        invalid(format!("this is not a Talend schema: {error}"))
             .at_line(error.pos().row.into())
             .with_hint(EXPORT)
+            .with_source(error)
     })?;
     let nodes = document.descendants().filter(|node| node.has_tag_name("column") && node.has_attribute("label"));
     let columns: Vec<Value> = nodes.map(|node| column(node, left_out)).collect();
     if columns.is_empty() {
-        return Err(Error::wrong_call("this XML has no <column> with a label").with_hint(EXPORT));
+        return Err(invalid("this XML has no <column> with a label").with_hint(EXPORT));
     }
     Ok(json!({"dataset": dataset, "version": 1, "columns": columns}))
 }
@@ -67,7 +70,9 @@ fn column(node: Node, left_out: &mut Vec<String>) -> Value {
         .map(|attribute| attribute.name())
         .filter(|name| !CARRIED.contains(name) && get(name).is_some());
     let others: Vec<&str> = others.chain(get("default").filter(is_call).map(|_| "default")).collect();
-    left_out.extend((!others.is_empty()).then(|| format!("column `{name}`: {}", others.join(", "))));
+    if !others.is_empty() {
+        left_out.push(format!("column `{name}`: {}", others.join(", ")));
+    }
     let named = [("name", json!(name)), ("type", json!(get("talendType").unwrap_or("id_String")))];
     named.into_iter().chain(facts.into_iter().filter_map(|(key, value)| Some((key, value?)))).collect()
 }

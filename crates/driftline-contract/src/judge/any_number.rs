@@ -3,28 +3,28 @@
 use driftline_core::evidence::Evidence;
 use driftline_core::{DecimalMark, DriftKind, Type};
 
-use super::column::Member;
-use super::type_drift::Judge;
+use super::file_column::FileColumn;
+use super::type_drift::TypeJudge;
 use super::typing::{fits, is_all_numbers, roomy_decimal};
 
-impl Judge<'_> {
+impl TypeJudge<'_> {
     /// The type in which the values get there unchanged. `None` unless they are all numbers.
     pub(super) fn any_number(&mut self, stored: &Type, seen: &Evidence) -> Option<Type> {
-        let declared: Vec<&Type> = self.members.iter().filter_map(|member| member.declared).collect();
-        let ty = self.carrier(stored, seen, &declared)?;
-        let outgrows = |member: &&Member| {
-            member.evidence.as_ref().is_some_and(|evidence| !fits(stored, evidence, false))
-                || member.declared.is_some_and(|declared| !stored.holds(declared))
+        let declared: Vec<&Type> = self.sources.iter().filter_map(|source| source.declared).collect();
+        let ty = self.lossless_type(stored, seen, &declared)?;
+        let outgrows = |source: &&FileColumn| {
+            source.evidence.as_ref().is_some_and(|evidence| !fits(stored, evidence, false))
+                || source.declared.is_some_and(|declared| !stored.holds(declared))
         };
         // Only Driftline's own table has had a narrower type, from which this is drift.
-        if let Some(member) = self.members.iter().find(outgrows).filter(|_| !self.rules.foreign) {
-            self.drift(member, DriftKind::Widened, stored, &ty);
+        if let Some(source) = self.sources.iter().find(outgrows).filter(|_| !self.rules.foreign) {
+            self.drift(source, DriftKind::Widened, stored, &ty);
         }
         Some(ty)
     }
 
     /// A decimal if one holds them all, else a float, and else text.
-    fn carrier(&self, stored: &Type, seen: &Evidence, declared: &[&Type]) -> Option<Type> {
+    fn lossless_type(&self, stored: &Type, seen: &Evidence, declared: &[&Type]) -> Option<Type> {
         if let Type::List(item) = stored {
             let items = declared.iter().map(|ty| if let Type::List(item) = ty { Some(&**item) } else { None });
             let items: Vec<&Type> = items.collect::<Option<_>>()?;
@@ -33,10 +33,10 @@ impl Judge<'_> {
                 _ if seen.values == 0 => seen,
                 _ => return None,
             };
-            return Some(Type::List(Box::new(self.carrier(item, seen_items, &items)?)));
+            return Some(Type::List(Box::new(self.lossless_type(item, seen_items, &items)?)));
         }
         // A source's column of no size is measured as text when no decimal holds its values.
-        let is_measured = self.members.iter().all(|member| member.is_measured);
+        let is_measured = self.sources.iter().all(|source| source.is_measured);
         let is_number = |ty: &&Type| ty.is_number() || (is_measured && **ty == Type::TEXT);
         if !stored.is_number() || !declared.iter().all(is_number) || !is_all_numbers(seen, false) {
             return None;
@@ -54,7 +54,7 @@ impl Judge<'_> {
         if !numbers.inexact_float && declared.iter().all(|ty| ty.is_float()) {
             return Some(Type::Float64);
         }
-        let has_points = self.members.iter().all(|member| member.settled.conventions.mark == DecimalMark::Point);
+        let has_points = self.sources.iter().all(|source| source.resolved.conventions.mark == DecimalMark::Point);
         (has_points && seen.currencies.is_empty()).then_some(Type::TEXT)
     }
 }

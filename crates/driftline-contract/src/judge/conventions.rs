@@ -3,11 +3,12 @@
 use std::borrow::Cow;
 
 use driftline_core::evidence::{Conventions, DOTTED_SPELLINGS, Evidence, Example, Moments, ShortDates, Trait, Votes};
-use driftline_core::{DateOrder, DecimalMark, Error, Annotations};
-use driftline_values::{EITHER_CENTURY, GIVE_FIRST_YEAR};
+use driftline_core::{Annotations, DateOrder, DecimalMark, Error, ErrorCode, Opt};
+use driftline_values::{EITHER_CENTURY, give_first_year};
 
-use super::marks::{self, Marks, hangs_on_a_stray};
-use super::{FilePlan, Input, Rules, Slot};
+use super::marks::{self, Marks, depends_on_outlier};
+use super::{FilePlan, Input, Slot};
+use crate::Rules;
 
 /// What the other columns say about decimal marks.
 pub(super) struct Feed {
@@ -15,7 +16,7 @@ pub(super) struct Feed {
     marks: Vec<Marks>,
     /// The mark of every column for which the target remembers one.
     remembered_mark: Option<DecimalMark>,
-    /// What flags told earlier loads. They also speak for the columns that those loads did not put to the test.
+    /// What options told earlier loads. They also speak for the columns that those loads did not put to the test.
     given_mark: Option<DecimalMark>,
     given_order: Option<DateOrder>,
 }
@@ -38,16 +39,16 @@ pub(super) fn unanimous<T: PartialEq>(mut choices: impl Iterator<Item = T>) -> O
 
 /// How a file's column is to be read.
 #[derive(Default)]
-pub(super) struct Settled {
+pub(super) struct Resolved {
     pub conventions: Conventions,
-    /// The mark to remember: some value's meaning hangs on it, or a flag has replaced the old one.
+    /// The mark to remember: some value's meaning hangs on it, or an option has replaced the old one.
     pub mark: Option<DecimalMark>,
     /// The orders to remember, likewise.
     pub orders: Vec<DateOrder>,
     /// Why the values cannot be read as numbers.
-    pub mark_doubt: Option<Unsettled>,
+    pub mark_doubt: Option<Ambiguity>,
     /// Why the values cannot be read as dates.
-    pub order_doubt: Option<Unsettled>,
+    pub order_doubt: Option<Ambiguity>,
 }
 
 /// The evidence of a column's fields and items.
@@ -69,26 +70,27 @@ pub(super) fn example_within(evidence: &Evidence, shows: Trait) -> Option<&Examp
 
 /// A value that can be read in two ways.
 #[derive(Clone, Debug)]
-pub(super) struct Unsettled {
+pub(super) struct Ambiguity {
     example: Option<Example>,
     /// It follows the value in a sentence.
     cause: String,
     pub remedy: String,
 }
 
-impl Unsettled {
+impl Ambiguity {
     pub(super) fn century(evidence: &Evidence, conventions: &Conventions) -> Option<Self> {
         let example = evidence.example(Trait::EitherCentury).filter(|_| conventions.first_year.is_none())?;
-        Some(Self { example: Some(example.clone()), cause: EITHER_CENTURY.into(), remedy: GIVE_FIRST_YEAR.into() })
+        Some(Self { example: Some(example.clone()), cause: EITHER_CENTURY.into(), remedy: give_first_year() })
     }
 
     pub(super) fn error(&self, column: &str) -> Error {
-        let error = |value: &str| Error::data(format!("in the column `{column}`, {value} {}", self.cause));
+        let value = self.example.as_ref().map_or("a value".into(), |example| format!("`{}`", example.value));
+        let cause = format!("in the column `{column}`, {value} {}", self.cause);
+        let error = Error::new(ErrorCode::AmbiguousValues, cause).with_column(column).with_hint(&self.remedy);
         match &self.example {
-            Some(example) => error(&format!("`{}`", example.value)).at_line(example.line),
-            None => error("a value"),
+            Some(example) => error.at_line(example.line),
+            None => error,
         }
-        .with_hint(&self.remedy)
     }
 
     /// It follows "because".
@@ -100,7 +102,7 @@ impl Unsettled {
     }
 }
 
-pub(super) struct Question<'a> {
+pub(super) struct Resolver<'a> {
     /// A contract types the column, or the target has had fractions in it, whatever mark the rest of the file has.
     pub keeps_own_mark: bool,
     pub evidence: &'a Evidence,
@@ -112,19 +114,19 @@ pub(super) struct Question<'a> {
     pub feed: &'a Feed,
 }
 
-impl Question<'_> {
-    pub(super) fn settle(&self) -> Settled {
-        let mut settled = Settled::default();
-        settled.conventions.first_year = self.input.options.first_year;
-        self.settle_mark(&mut settled);
-        self.settle_orders(&mut settled);
-        settled.order_doubt = self.doubt_of_year().or(settled.order_doubt);
-        settled
+impl Resolver<'_> {
+    pub(super) fn resolve(&self) -> Resolved {
+        let mut resolved = Resolved::default();
+        resolved.conventions.first_year = self.input.options.first_year;
+        self.resolve_mark(&mut resolved);
+        self.resolve_orders(&mut resolved);
+        resolved.order_doubt = self.doubt_of_year().or(resolved.order_doubt);
+        resolved
     }
 
-    fn doubt(&self, about: &[Trait], cause: &str, remedy: &str) -> Unsettled {
+    fn doubt(&self, about: &[Trait], cause: &str, remedy: &str) -> Ambiguity {
         let example = about.iter().find_map(|shows| example_within(self.evidence, *shows)).cloned();
-        Unsettled { example, cause: cause.into(), remedy: remedy.into() }
+        Ambiguity { example, cause: cause.into(), remedy: remedy.into() }
     }
 
     /// Whether `1.234` or `1,234` is in doubt, where nothing shows the mark.
@@ -141,7 +143,7 @@ impl Question<'_> {
         DOTTED_SPELLINGS.contains(&spelling) && !is_given && !self.siblings.orders[spelling].second
     }
 
-    fn settle_mark(&self, settled: &mut Settled) {
+    fn resolve_mark(&self, resolved: &mut Resolved) {
         use DecimalMark::{Comma, Point};
         if self.evidence.native_fractions || self.evidence.nested.is_some() {
             return;
@@ -154,23 +156,23 @@ impl Question<'_> {
         let by_file = marks.prevailing.filter(|_| is_shown && !self.keeps_own_mark);
         let by_others = self.feed.remembered_mark.or(marks.alike.winner(Point, Comma).filter(|_| !is_shown));
         let mark = match (self.input.options.decimal_mark, self.annotations.decimal_mark.or(self.feed.given_mark)) {
-            (Some(flag), _) => flag,
+            (Some(given), _) => given,
             (None, Some(remembered)) => {
                 if let Some(other) = shown.filter(|shown| *shown != remembered && own.any()) {
                     let cause = format!("has the decimal mark `{other}`, but this feed has had `{remembered}`");
                     let about = [if other == Point { Trait::PointMark } else { Trait::CommaMark }, Trait::EitherMark];
-                    settled.mark_doubt = Some(self.doubt(
+                    resolved.mark_doubt = Some(self.doubt(
                         &about,
                         &cause,
-                        &format!("if the feed has changed, say so with --decimal-mark {other}"),
+                        &format!("if the feed has changed, say so with {}", Opt::DecimalMark.with(other)),
                     ));
                 }
                 shown.unwrap_or(remembered)
             }
             (None, None) => by_file.or(shown).or(by_others).unwrap_or_else(|| {
                 if own.either && self.is_mark_open() {
-                    let hint = "give --decimal-mark , or --decimal-mark .";
-                    settled.mark_doubt =
+                    let hint = &give_decimal_mark();
+                    resolved.mark_doubt =
                         Some(self.doubt(&[Trait::EitherMark], "could have a decimal mark or a thousands mark", hint));
                 }
                 let is_mostly_commas =
@@ -178,64 +180,86 @@ impl Question<'_> {
                 if is_mostly_commas { Comma } else { Point }
             }),
         };
-        let is_given = self.input.options.decimal_mark.or(self.annotations.decimal_mark).or(self.feed.given_mark).is_some();
+        let is_given =
+            self.input.options.decimal_mark.or(self.annotations.decimal_mark).or(self.feed.given_mark).is_some();
         let is_usual = mark == Point && !self.is_mark_open();
         let is_borne_out = marks.firm.winner(Point, Comma).or(self.feed.remembered_mark) == Some(mark);
-        if shown == Some(mark) && !is_given && !is_usual && !is_borne_out && hangs_on_a_stray(self.evidence) {
+        if shown == Some(mark) && !is_given && !is_usual && !is_borne_out && depends_on_outlier(self.evidence) {
             let about = [if mark == Point { Trait::PointMark } else { Trait::CommaMark }];
             let cause = "has a decimal mark where nearly all the others could have a thousands mark";
-            settled.mark_doubt = Some(self.doubt(&about, cause, "give --decimal-mark , or --decimal-mark ."));
+            resolved.mark_doubt = Some(self.doubt(&about, cause, &give_decimal_mark()));
         }
-        // A flag speaks for the whole feed, so it also replaces what this file does not put to the test.
+        // An option speaks for the whole feed, so it also replaces what this file does not put to the test.
         let is_overruled = self.input.options.decimal_mark.is_some() && self.annotations.decimal_mark.is_some();
-        (settled.conventions.mark, settled.mark) = (mark, (own.any() || is_overruled).then_some(mark));
+        resolved.conventions.mark = mark;
+        resolved.mark = (own.any() || is_overruled).then_some(mark);
     }
 
-    fn doubt_of_year(&self) -> Option<Unsettled> {
-        const HINT: &str = "give --date-order dmy or --date-order mdy if the year is last; \
-            if it is first, give the column a pattern such as yy/MM/dd in a contract";
-        let is_known = self.input.options.date_order.or(self.annotations.date_order).or(self.feed.given_order).is_some();
+    fn doubt_of_year(&self) -> Option<Ambiguity> {
+        let is_known =
+            self.input.options.date_order.or(self.annotations.date_order).or(self.feed.given_order).is_some();
         let is_open = !is_known
             && may_start_with_year(self.siblings.short_dates)
             && order_votes(self.evidence).short_dates != ShortDates::default();
-        is_open.then(|| self.doubt(&[Trait::TwoDigitYear], "could have the year first or last", HINT))
+        if !is_open {
+            return None;
+        }
+        let hint = format!(
+            "{} if the year is last; if it is first, give the column a pattern such as yy/MM/dd in a contract",
+            give_date_order()
+        );
+        Some(self.doubt(&[Trait::TwoDigitYear], "could have the year first or last", &hint))
     }
 
-    fn settle_orders(&self, settled: &mut Settled) {
+    fn resolve_orders(&self, resolved: &mut Resolved) {
         use DateOrder::{Dmy, Mdy};
-        const HINT: &str = "give --date-order dmy or --date-order mdy";
+
         let own = order_votes(self.evidence).orders;
         let by_column = own.into_iter().fold(Votes::default(), Votes::with).winner(Dmy, Mdy);
-        let flag = self.input.options.date_order;
+        let given = self.input.options.date_order;
         let mut remembered = self.annotations.date_order.or(self.feed.given_order);
-        settled.orders.extend(flag.filter(|_| self.annotations.date_order.is_some()));
-        if let (None, Some(old), Some(other)) = (flag, remembered, by_column)
+        resolved.orders.extend(given.filter(|_| self.annotations.date_order.is_some()));
+        if let (None, Some(old), Some(other)) = (given, remembered, by_column)
             && old != other
         {
             let cause = format!("has the date order {other}, but this feed has had {old}");
             let about = [if other == Dmy { Trait::DayFirst } else { Trait::MonthFirst }];
-            settled.order_doubt =
-                Some(self.doubt(&about, &cause, &format!("if the feed has changed, say so with --date-order {other}")));
+            resolved.order_doubt = Some(self.doubt(
+                &about,
+                &cause,
+                &format!("if the feed has changed, say so with {}", Opt::DateOrder.with(other)),
+            ));
             remembered = Some(other);
         }
         for (spelling, votes) in own.into_iter().enumerate() {
             let by_others = || by_column.or(self.siblings.orders[spelling].winner(Dmy, Mdy));
             let by_values = if votes.first || votes.second { votes.winner(Dmy, Mdy) } else { by_others() };
-            let order = flag.or(remembered).or(by_values);
-            settled.conventions.orders[spelling] = order;
-            settled.orders.extend(order.filter(|_| votes.any()));
+            let order = given.or(remembered).or(by_values);
+            resolved.conventions.orders[spelling] = order;
+            resolved.orders.extend(order.filter(|_| votes.any()));
             if order.is_none() && votes.first {
-                settled.order_doubt = Some(self.doubt(
+                resolved.order_doubt = Some(self.doubt(
                     &[Trait::MonthFirst],
                     "has the month first, but other dates have the day first",
-                    HINT,
+                    &give_date_order(),
                 ));
             } else if votes.either && order.is_none_or(|order| order == Mdy && self.is_month_first_unlikely(spelling)) {
-                settled.order_doubt =
-                    Some(self.doubt(&[Trait::EitherOrder], "could have the day or the month first", HINT));
+                resolved.order_doubt = Some(self.doubt(
+                    &[Trait::EitherOrder],
+                    "could have the day or the month first",
+                    &give_date_order(),
+                ));
             }
         }
     }
+}
+
+fn give_decimal_mark() -> String {
+    format!("give {} or {}", Opt::DecimalMark.with(','), Opt::DecimalMark.with('.'))
+}
+
+fn give_date_order() -> String {
+    format!("give {} or {}", Opt::DateOrder.with(DateOrder::Dmy), Opt::DateOrder.with(DateOrder::Mdy))
 }
 
 /// Whether each date could have its year first, and the last number varies as days do while the first hardly does.

@@ -1,11 +1,11 @@
 //! Finds the columns that are text though their values are meant as numbers or dates, and so sort wrongly.
 
 use driftline_core::evidence::{Evidence, Example, Places, Trait};
-use driftline_core::{Doubt, MAX_DECIMAL_DIGITS, Type};
+use driftline_core::{Doubt, MAX_DECIMAL_DIGITS, Opt, Type};
 
-use super::column::Member;
+use super::file_column::FileColumn;
 use super::leaves::{is_text_at, leaves};
-use super::typing::{are_addresses, first_stranger, fits, infer};
+use super::typing::{are_addresses, first_mismatch, fits, infer};
 
 /// Values that spoil a type are few while they are less than one in this many.
 const FEW: u64 = 20;
@@ -13,8 +13,8 @@ const FEW: u64 = 20;
 /// One column that no contract names and that has text in its type.
 pub(super) struct Doubts<'a> {
     pub ty: &'a Type,
-    pub members: &'a [Member<'a>],
-    /// The evidence of all the members.
+    pub sources: &'a [FileColumn<'a>],
+    /// The evidence of all the files.
     pub seen: &'a Evidence,
     /// The type of the rows that the target has and keeps.
     pub kept: Option<&'a Type>,
@@ -24,16 +24,16 @@ impl Doubts<'_> {
     /// What the values show. Text that the target keeps was judged when it came.
     pub(super) fn of_values(&self) -> Option<Doubt> {
         let mut written = Evidence::default();
-        self.members.iter().filter_map(|member| member.written).for_each(|evidence| written.merge(evidence, 0));
+        self.sources.iter().filter_map(|source| source.written).for_each(|evidence| written.merge(evidence, 0));
         let mut doubt = None;
         for (leaf, written) in leaves(self.ty, self.seen).into_iter().zip(leaves(self.ty, &written)) {
             if *leaf.ty != Type::TEXT {
                 continue;
             }
             // Only the first doubt's cause is kept.
-            let members = if doubt.is_none() { self.members } else { &[] };
+            let sources = if doubt.is_none() { self.sources } else { &[] };
             let text =
-                Text { whole: self.ty, path: &leaf.path, members, seen: leaf.evidence, written: written.evidence };
+                Text { whole: self.ty, path: &leaf.path, sources, seen: leaf.evidence, written: written.evidence };
             let own = text.doubt().filter(|_| !self.kept.is_some_and(|kept| is_text_at(kept, &leaf.path)));
             doubt = united(doubt, own);
         }
@@ -43,18 +43,18 @@ impl Doubts<'_> {
     /// It is a number or a date in the target or in some files, and something else in others.
     pub(super) fn of_types(&self) -> Option<Doubt> {
         let stored = self.kept.map(|ty| (ty, "the target"));
-        let declared = self.members.iter().filter_map(|member| Some((member.declared?, member.input.name)));
+        let declared = self.sources.iter().filter_map(|source| Some((source.declared?, source.input.name)));
         let mut typed = stored.into_iter().chain(declared).filter(|(ty, _)| has_order(ty));
         let (ty, place) = typed.next().filter(|_| *self.ty == Type::TEXT)?;
 
-        let differs = |member: &&Member| {
-            member.declared.is_some_and(|declared| ty.widen_across_kinds(declared).is_none())
-                || member.evidence.as_ref().is_some_and(|evidence| !fits(ty, evidence, false))
+        let differs = |source: &&FileColumn| {
+            source.declared.is_some_and(|declared| ty.widen_across_kinds(declared).is_none())
+                || source.evidence.as_ref().is_some_and(|evidence| !fits(ty, evidence, false))
         };
-        let other = match self.members.iter().find(differs) {
-            Some(member) => match member.evidence.as_ref().and_then(|evidence| first_stranger(ty, evidence)) {
-                Some(example) => format!("cannot hold {}", member.quote(example)),
-                None => format!("not in {}", member.input.name),
+        let other = match self.sources.iter().find(differs) {
+            Some(source) => match source.evidence.as_ref().and_then(|evidence| first_mismatch(ty, evidence)) {
+                Some(example) => format!("cannot hold {}", source.quote(example)),
+                None => format!("not in {}", source.input.name),
             },
             None => "not in the target".into(),
         };
@@ -69,15 +69,15 @@ impl Doubts<'_> {
 
     /// What a file that Driftline wrote says of itself.
     pub(super) fn of_files(&self) -> Option<Doubt> {
-        self.members
+        self.sources
             .iter()
-            .filter_map(|member| member.declared_doubt.filter(|doubt| !awaits_values(doubt)))
+            .filter_map(|source| source.declared_doubt.filter(|doubt| !awaits_values(doubt)))
             .fold(None, |all, one| united(all, Some(one.clone())))
     }
 
     /// Markers alone are text. Whether that is in doubt is for the first values to say, which may come with a later load.
     pub(super) fn of_markers(&self, earlier: Option<&Doubt>) -> Option<Doubt> {
-        let has_values = self.seen.values > 0 || self.members.iter().any(|member| member.declared.is_some());
+        let has_values = self.seen.values > 0 || self.sources.iter().any(|source| source.declared.is_some());
         let starts_with_markers = self.kept.is_none() && self.seen.markers > 0;
         let waits = !has_values && (starts_with_markers || earlier.is_some_and(awaits_values));
         waits.then(|| doubt(&Type::TEXT, "it has held only markers, such as NA".into(), None))
@@ -94,7 +94,7 @@ impl Doubts<'_> {
             return Some(earlier);
         }
         let own = infer(self.seen).filter(|own| own != self.ty && self.seen.values > 0)?;
-        let remedy = format!("--mode recreate makes it {own}, and so does a cast");
+        let remedy = format!("{} makes it {own}, and so does a cast", Opt::Mode.with("recreate"));
         Some(Doubt { cause: "rows that have been replaced made it so".into(), remedy: Some(remedy), ..earlier })
     }
 }
@@ -110,14 +110,14 @@ fn has_order(ty: &Type) -> bool {
 
 /// The first doubt, about the fields of both.
 pub(super) fn united(first: Option<Doubt>, second: Option<Doubt>) -> Option<Doubt> {
-    first.into_iter().chain(second).reduce(|mut first, second| {
-        for field in second.fields {
-            if let Err(at) = first.fields.binary_search(&field) {
-                first.fields.insert(at, field);
-            }
+    let Some(mut first) = first else { return second };
+    let Some(second) = second else { return Some(first) };
+    for field in second.fields {
+        if let Err(at) = first.fields.binary_search(&field) {
+            first.fields.insert(at, field);
         }
-        first
-    })
+    }
+    Some(first)
 }
 
 pub(super) fn doubt(meant: &Type, cause: String, remedy: Option<String>) -> Doubt {
@@ -141,7 +141,7 @@ struct Text<'a> {
     /// The column's type.
     whole: &'a Type,
     path: &'a [&'a str],
-    members: &'a [Member<'a>],
+    sources: &'a [FileColumn<'a>],
     seen: &'a Evidence,
     /// As `seen`, but before any decimal mark or date order was chosen.
     written: &'a Evidence,
@@ -151,7 +151,7 @@ impl Text<'_> {
     fn doubt(&self) -> Option<Doubt> {
         let Self { seen, written, .. } = self;
         let numbers = written.numbers.iter().chain(&seen.numbers[..1]).map(|numbers| numbers.count).max().unwrap_or(0);
-        let has_only_numbers = seen.shows(Trait::Number) && first_stranger(&Type::Int64, seen).is_none();
+        let has_only_numbers = seen.shows(Trait::Number) && first_mismatch(&Type::Int64, seen).is_none();
         let doubt = if seen.nested.is_some() {
             None
         } else if self.is_nearly_all(written.moments().with_dates()) {
@@ -159,9 +159,9 @@ impl Text<'_> {
         } else if has_only_numbers || self.is_nearly_all(numbers + seen.percentages) {
             self.of_numbers()
         } else if self.is_nearly_all(seen.moments().times) {
-            self.spoiled(&Type::Time, true)
+            self.of_outlier(&Type::Time, true)
         } else if self.is_nearly_all(seen.booleans) && seen.shows(Trait::Yes) == seen.shows(Trait::No) {
-            self.spoiled(&Type::Boolean, true)
+            self.of_outlier(&Type::Boolean, true)
         } else {
             None
         };
@@ -174,35 +174,36 @@ impl Text<'_> {
 
     /// The first value that shows it, with its place.
     fn quote(&self, shows: Trait) -> Option<String> {
-        let in_file = |member: &Member| {
-            let leaf = leaves(self.whole, member.written?).into_iter().find(|leaf| leaf.path == self.path)?;
-            Some(member.quote(leaf.evidence.example(shows)?))
+        let in_file = |source: &FileColumn| {
+            let leaf = leaves(self.whole, source.written?).into_iter().find(|leaf| leaf.path == self.path)?;
+            Some(source.quote(leaf.evidence.example(shows)?))
         };
         let example = self.seen.example(shows)?;
-        Some(self.members.iter().find_map(in_file).unwrap_or_else(|| format!("`{}`", example.value)))
+        Some(self.sources.iter().find_map(in_file).unwrap_or_else(|| format!("`{}`", example.value)))
     }
 
     /// A cast knows only the plain spellings, and would take every other value for a null too.
-    fn spoiled(&self, meant: &Type, is_plainly_spelled: bool) -> Option<Doubt> {
-        let stranger = first_stranger(meant, self.seen)?;
+    fn of_outlier(&self, meant: &Type, is_plainly_spelled: bool) -> Option<Doubt> {
+        let mismatch = first_mismatch(meant, self.seen)?;
         let remedy = (!is_plainly_spelled).then(|| {
-            let value = stranger.value.replace('\'', r"'\''");
-            format!("--null-values '{value}' takes it for a null, but try_cast needs plain numbers and ISO dates")
+            let value = mismatch.value.replace('\'', r"'\''");
+            let option = Opt::NullValues.with(format!("'{value}'"));
+            format!("{option} takes it for a null, but try_cast needs plain numbers and ISO dates")
         });
-        Some(doubt(meant, format!("of {}", self.quote(stranger.shows)?), remedy))
+        Some(doubt(meant, format!("of {}", self.quote(mismatch.shows)?), remedy))
     }
 
     fn examples<'a>(&'a self, traits: &'a [Trait]) -> impl Iterator<Item = &'a Example> {
         self.seen.examples.iter().filter(|example| traits.contains(&example.shows))
     }
 
-    /// No one choice of `flag` reads all the values.
-    fn misfit(&self, meant: &Type, flag: &str, what: &str, choices: [Trait; 2]) -> Option<Doubt> {
+    /// No one choice of `option` reads all the values.
+    fn misfit(&self, meant: &Type, option: Opt, what: &str, choices: [Trait; 2]) -> Option<Doubt> {
         let cause = match choices.map(|shows| self.quote(shows)) {
             [Some(one), Some(other)] => format!("no one {what} fits both {one} and {other}"),
             [one, other] => format!("{} does not have the file's {what}", one.or(other)?),
         };
-        Some(doubt(meant, cause, Some(format!("{flag} chooses one, and a contract's type then rejects the other"))))
+        Some(doubt(meant, cause, Some(format!("{option} chooses one, and a contract's type then rejects the other"))))
     }
 
     fn of_dates(&self) -> Option<Doubt> {
@@ -219,8 +220,8 @@ impl Text<'_> {
         let is_iso = |example: &Example| matches!(example.value.trim().as_bytes(), [_, _, _, _, b'-', _, _, b'-', ..]);
         let is_plainly_spelled = self.examples(&[Trait::Date, Trait::Timestamp, Trait::Zoned]).all(is_iso)
             && moments.orders.iter().all(|votes| !votes.any());
-        self.spoiled(&meant, is_plainly_spelled).or_else(|| {
-            let misfit = self.misfit(&meant, "--date-order", "date order", [Trait::DayFirst, Trait::MonthFirst]);
+        self.of_outlier(&meant, is_plainly_spelled).or_else(|| {
+            let misfit = self.misfit(&meant, Opt::DateOrder, "date order", [Trait::DayFirst, Trait::MonthFirst]);
             misfit.filter(|_| self.seen.moments().with_dates() < self.seen.values)
         })
     }
@@ -240,10 +241,10 @@ impl Text<'_> {
         let is_plainly_spelled = seen.currencies.is_empty()
             && seen.numbers[0] == self.written.numbers[0]
             && self.examples(&[Trait::Number, Trait::PointMark, Trait::CommaMark, Trait::EitherMark]).all(is_plain);
-        if first_stranger(&meant, seen).is_some() {
-            self.spoiled(&meant, is_plainly_spelled)
+        if first_mismatch(&meant, seen).is_some() {
+            self.of_outlier(&meant, is_plainly_spelled)
         } else if seen.numbers[0].count < seen.values {
-            self.misfit(&meant, "--decimal-mark", "decimal mark", [Trait::PointMark, Trait::CommaMark])
+            self.misfit(&meant, Opt::DecimalMark, "decimal mark", [Trait::PointMark, Trait::CommaMark])
         } else {
             self.of_numbers_alone(&meant)
         }

@@ -6,12 +6,12 @@ use driftline_core::source::{Offer, Reading};
 
 use super::conventions::as_read;
 pub use super::doubts::awaits_values;
-pub use super::shape::renames::{Side, alias_flag, pair as pair_renames};
-use super::typing::{are_addresses, first_stranger, infer, kinds};
+pub use super::shape::renames::{Side, alias_option, pair as pair_renames};
+use super::typing::{KindCount, are_addresses, first_mismatch, infer, kinds};
 
 /// One column's values in all files so far.
 #[derive(Debug, Default)]
-pub struct Testimony {
+pub struct TypeExplainer {
     seen: Evidence,
     /// For each of the examples in `seen`, its file.
     files: Vec<String>,
@@ -19,14 +19,24 @@ pub struct Testimony {
     first_file: Option<String>,
 }
 
-impl Testimony {
+/// The first value that ruled out a narrower type.
+#[derive(Debug)]
+pub struct Counterexample<'a> {
+    pub narrower: Type,
+    pub example: &'a Example,
+    pub file: &'a str,
+}
+
+impl TypeExplainer {
     /// Takes in a file's column, and gives the type that it would have alone. That is `None` if it has only nulls.
     pub fn add(&mut self, file: &str, offer: &Offer, reading: &Reading) -> Option<Type> {
         match offer {
             Offer::Unread => None,
             Offer::Declared(column) if column.annotations.untyped => None,
             Offer::Declared(column) => {
-                self.declared.extend((!self.declared.contains(&column.ty)).then(|| column.ty.clone()));
+                if !self.declared.contains(&column.ty) {
+                    self.declared.push(column.ty.clone());
+                }
                 Some(column.ty.clone())
             }
             Offer::Text(evidence) => {
@@ -42,7 +52,8 @@ impl Testimony {
     }
 
     pub fn reason(&self, ty: &Type) -> String {
-        let (seen, numbers) = (&self.seen, &self.seen.numbers[0]);
+        let seen = &self.seen;
+        let numbers = &self.seen.numbers[0];
         match (&self.declared[..], ty) {
             ([only], _) if only == ty => "the source declares it".into(),
             ([_, ..], _) => {
@@ -70,7 +81,7 @@ impl Testimony {
 
     fn why_text(&self) -> String {
         let seen = &self.seen;
-        let Some((count, _, plural)) = self.commonest_kind() else { return "text".into() };
+        let Some(KindCount { count, plural, .. }) = self.commonest_kind() else { return "text".into() };
         if count < seen.values {
             format!("a mix: {count} of {} are {plural}", seen.values)
         } else if plural == "numbers" && (seen.shows(Trait::LeadingZero) || seen.shows(Trait::Plus)) {
@@ -84,19 +95,19 @@ impl Testimony {
         }
     }
 
-    fn commonest_kind(&self) -> Option<(u64, Type, &'static str)> {
-        kinds(&self.seen).filter(|(count, ..)| *count > 0).max_by_key(|(count, ..)| *count)
+    fn commonest_kind(&self) -> Option<KindCount> {
+        kinds(&self.seen).filter(|kind| kind.count > 0).max_by_key(|kind| kind.count)
     }
 
-    /// A narrower type than `ty`, and the first value that ruled it out, with its file.
-    pub fn spoiler(&self, ty: &Type) -> Option<(Type, &Example, &str)> {
+    /// Why the column does not have a narrower type than `ty`.
+    pub fn counterexample(&self, ty: &Type) -> Option<Counterexample<'_>> {
         let seen = &self.seen;
         let first_of = |traits: &[Trait]| seen.examples.iter().find(|example| traits.contains(&example.shows));
         let (narrower, example) = match ty {
             Type::String(_) => {
-                let (_, kind, _) = self.commonest_kind()?;
+                let kind = self.commonest_kind()?.ty;
                 let doubts = [Trait::Plus, Trait::EitherOrder, Trait::EitherCentury, Trait::EitherMark];
-                let example = first_stranger(&kind, seen).or_else(|| first_of(&doubts))?;
+                let example = first_mismatch(&kind, seen).or_else(|| first_of(&doubts))?;
                 (kind, example)
             }
             Type::Timestamp if seen.moments().dates > 0 => (Type::Date, first_of(&[Trait::Timestamp])?),
@@ -108,6 +119,6 @@ impl Testimony {
         let file = &self.files[seen.examples.iter().position(|known| known == example)?];
         // Numbers with fractions from the first row on were never taken for whole ones.
         let is_first = ty.is_number() && example.line <= 2 && self.first_file.as_ref() == Some(file);
-        (!is_first).then_some((narrower, example, file))
+        (!is_first).then_some(Counterexample { narrower, example, file })
     }
 }

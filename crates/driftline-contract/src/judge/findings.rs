@@ -2,51 +2,17 @@
 
 use std::collections::{HashMap, HashSet};
 
-use driftline_core::{Drift, DriftKind, Error, Verdict};
+use driftline_core::{Drift, DriftKind, Error, ErrorCode, Verdict, Warning};
 
-use super::Refusal;
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Warning {
-    /// The column that it is about, if it is about just one.
-    pub column: Option<String>,
-    files: Vec<String>,
-    text: String,
-}
-
-impl Warning {
-    /// Their texts, up to a readable number.
-    pub fn texts<'a>(warnings: impl IntoIterator<Item = &'a Self>) -> Vec<String> {
-        const MOST: usize = 100;
-        let mut warnings = warnings.into_iter();
-        let text = |warning: &Self| match &warning.files[..] {
-            [] => warning.text.clone(),
-            files => format!("{}: {}", named_files(files), warning.text),
-        };
-        let mut texts: Vec<String> = warnings.by_ref().take(MOST).map(text).collect();
-        if let more @ 1.. = warnings.count() {
-            texts.push(format!("and {more} more warning(s) about columns"));
-        }
-        texts
-    }
-}
-
-/// Files for a message, up to a readable number.
-pub fn named_files<Name: std::borrow::Borrow<str>>(files: &[Name]) -> String {
-    const MOST: usize = 5;
-    match files.split_at_checked(MOST) {
-        Some((shown, more)) if !more.is_empty() => format!("{} and {} more file(s)", shown.join(", "), more.len()),
-        _ => files.join(", "),
-    }
-}
+use super::{Judgement, Refusal};
 
 #[derive(Default)]
 pub(super) struct Findings {
     drift: Vec<(usize, Drift)>,
     reported: HashSet<(DriftKind, String, Option<String>, Verdict)>,
     warnings: Vec<Warning>,
-    /// Where each warning that files can share is, by its column and its text.
-    shared: HashMap<(Option<String>, String), usize>,
+    /// The position of each warning that files can share, by the warning without its files.
+    shared: HashMap<Warning, usize>,
     refusals: Vec<Refusal>,
 }
 
@@ -54,24 +20,20 @@ impl Findings {
     /// Reports drift, unless an earlier file showed the same. Says whether it was new.
     pub(super) fn drift(&mut self, input: usize, drift: Drift) -> bool {
         let is_new = self.reported.insert((drift.kind, drift.column.clone(), drift.to.clone(), drift.verdict));
-        self.drift.extend(is_new.then_some((input, drift)));
+        if is_new {
+            self.drift.push((input, drift));
+        }
         is_new
     }
 
-    pub(super) fn warn(&mut self, text: String) {
-        self.warnings.push(Warning { column: None, files: Vec::new(), text });
-    }
-
-    /// For what only matters to those who use the column.
-    pub(super) fn warn_of(&mut self, column: &str, text: String) {
-        self.warnings.push(Warning { column: Some(column.into()), files: Vec::new(), text });
+    pub(super) fn warn(&mut self, warning: Warning) {
+        self.warnings.push(warning);
     }
 
     /// It is given once for all the files that it is true of.
-    pub(super) fn warn_in(&mut self, file: &str, column: Option<&str>, text: &str) {
-        let key = (column.map(String::from), text.to_owned());
-        let place = *self.shared.entry(key).or_insert_with_key(|(column, text)| {
-            self.warnings.push(Warning { column: column.clone(), files: Vec::new(), text: text.clone() });
+    pub(super) fn warn_in(&mut self, file: &str, warning: Warning) {
+        let place = *self.shared.entry(warning).or_insert_with_key(|warning| {
+            self.warnings.push(warning.clone());
             self.warnings.len() - 1
         });
         self.warnings[place].files.push(file.into());
@@ -81,10 +43,16 @@ impl Findings {
         self.refusals.push(Refusal { input, error });
     }
 
-    pub(super) fn finish(mut self) -> (Vec<Drift>, Vec<Warning>, Vec<Refusal>) {
+    /// A judgement of just these findings.
+    pub(super) fn finish(mut self) -> Judgement {
         self.drift.sort_by_key(|(input, _)| *input);
         self.refusals.sort_by_key(|refusal| refusal.input);
-        (self.drift.into_iter().map(|(_, drift)| drift).collect(), self.warnings, self.refusals)
+        Judgement {
+            drift: self.drift.into_iter().map(|(_, drift)| drift).collect(),
+            warnings: self.warnings,
+            refusals: self.refusals,
+            ..Judgement::default()
+        }
     }
 }
 
@@ -97,4 +65,17 @@ pub(super) fn listed<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
         0 => shown.join(", "),
         more => format!("{} and {more} more", shown.join(", ")),
     }
+}
+
+/// The refusal of a file for drift of this kind. Where several columns drifted, `column` is the first.
+pub(super) fn drift_error(kind: DriftKind, column: &str, cause: impl std::fmt::Display) -> Error {
+    let code = match kind {
+        DriftKind::Added => ErrorCode::ColumnAdded,
+        DriftKind::Removed => ErrorCode::ColumnRemoved,
+        DriftKind::Renamed => ErrorCode::ColumnRenamed,
+        DriftKind::Reordered => ErrorCode::ColumnsReordered,
+        DriftKind::Widened => ErrorCode::TypeWidened,
+        _ => ErrorCode::TypeChanged,
+    };
+    Error::new(code, cause).with_column(column)
 }

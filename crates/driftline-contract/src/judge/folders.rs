@@ -5,13 +5,14 @@ use std::collections::{BTreeMap, HashMap};
 use arrow::array::{ArrayRef, new_null_array};
 use chrono::NaiveDate;
 use driftline_core::names::{Spelling, loose, match_columns, normalize};
-use driftline_core::{Column, Drift, DriftKind, Error, Type, Verdict, audit};
+use driftline_core::{Column, Drift, DriftKind, Type, Verdict, audit};
 use percent_encoding::percent_decode_str;
 
-use super::findings::Findings;
-use super::{FilePlan, Input, Purpose, Rules, Slot};
+use super::findings::{Findings, drift_error};
+use super::{FilePlan, Input, Slot};
+use crate::policy::verdict_option;
 use crate::value::value_of;
-use crate::{ColumnRule, Contract, is_curated};
+use crate::{ColumnRule, Contract, Purpose, Rules, is_curated};
 
 /// How Hive and Spark spell a null.
 const NULL: &str = "__HIVE_DEFAULT_PARTITION__";
@@ -60,7 +61,7 @@ fn spelling_of<'a>(column: &'a Column, rule: Option<&'a ColumnRule>) -> Spelling
 type Values = Vec<(usize, Option<String>)>;
 
 /// Gives each file the values of its folders, except in a column that it has itself.
-pub(super) fn settle(
+pub(super) fn resolve(
     slots: &mut Vec<Slot>,
     inputs: &[Input],
     files: &mut [FilePlan],
@@ -108,12 +109,15 @@ impl Folder<'_> {
             return None;
         }
         if !rules.target.is_empty() {
-            let (first, verdict) = (self.values.first()?.0, rules.verdict(DriftKind::Added));
+            let first = self.values.first()?.0;
+            let verdict = rules.verdict(DriftKind::Added);
             self.findings.drift(first, Drift::new(DriftKind::Added, &self.name, verdict, self.inputs[first].name));
             if verdict == Verdict::Fail {
-                let error = Error::drift(format!("its folder gives it the unexpected column `{}`", self.name));
-                let error = error.with_hint(rules.remedy(DriftKind::Added));
-                self.values.iter().for_each(|(at, _)| self.findings.refuse(*at, error.clone()));
+                let cause = format!("its folder gives it the unexpected column `{}`", self.name);
+                let error = drift_error(DriftKind::Added, &self.name, cause).with_hint(rules.remedy(DriftKind::Added));
+                for (at, _) in &self.values {
+                    self.findings.refuse(*at, error.clone());
+                }
             }
             if verdict != Verdict::Absorb {
                 return None;
@@ -134,11 +138,14 @@ impl Folder<'_> {
         let texts = || self.values.iter().filter_map(|(_, value)| value.as_deref());
         let is_all_text = self.values.iter().any(|(at, _)| self.inputs[*at].options.all_text == Some(true));
         texts().next()?;
-        Some(match () {
-            () if is_all_text => Type::TEXT,
-            () if texts().all(is_exactly::<i64>) => Type::Int64,
-            () if texts().all(is_exactly::<NaiveDate>) => Type::Date,
-            () => Type::TEXT,
+        Some(if is_all_text {
+            Type::TEXT
+        } else if texts().all(is_exactly::<i64>) {
+            Type::Int64
+        } else if texts().all(is_exactly::<NaiveDate>) {
+            Type::Date
+        } else {
+            Type::TEXT
         })
     }
 
@@ -173,10 +180,14 @@ impl Folder<'_> {
                 Err(why) => {
                     let cause = format!("its folder does not fit the column `{}`: {why}", slot.column.name);
                     let hint = match slot.rule {
-                        Some(_) => "rename the folder, or change the column in the contract",
-                        None => "rename the folder; --drift changed=absorb makes the column text",
+                        Some(_) => "rename the folder, or change the column in the contract".into(),
+                        None => format!(
+                            "rename the folder; {} makes the column text",
+                            verdict_option(DriftKind::Changed, Verdict::Absorb)
+                        ),
                     };
-                    self.findings.refuse(*at, Error::drift(cause).with_hint(hint));
+                    self.findings
+                        .refuse(*at, drift_error(DriftKind::Changed, &slot.column.name, cause).with_hint(hint));
                 }
             }
         }

@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use driftline_core::source::Offer;
-use driftline_core::{Drift, DriftKind, Error, Verdict};
+use driftline_core::{Drift, DriftKind, Verdict};
 
-use super::findings::Findings;
-use super::{FilePlan, Input, Rules, Slot};
+use super::findings::{Findings, drift_error};
+use super::{FilePlan, Input, Slot};
+use crate::Rules;
 
 /// The key is the contract's, or else a database's, or else the one that the target remembers.
-pub(super) fn settle(
+pub(super) fn resolve(
     slots: &mut [Slot],
     inputs: &[Input],
     files: &mut [FilePlan],
@@ -36,11 +37,13 @@ pub(super) fn settle(
             if let Some(reading) =
                 position.and_then(|position| Arc::make_mut(&mut file.read).columns[position].as_mut())
             {
-                (reading.required, reading.may_reject) = (true, true);
+                reading.required = true;
+                reading.may_reject = true;
             } else if file.constants.iter().all(|(given, value)| *given != place || value.is_null(0)) {
                 let name = &slot.column.name;
                 findings.drift(at, Drift::new(DriftKind::Removed, name, Verdict::Fail, inputs[at].name));
-                let error = Error::drift(format!("it lacks the column `{name}`, which a merge matches rows by"));
+                let cause = format!("it lacks the column `{name}`, which a merge matches rows by");
+                let error = drift_error(DriftKind::Removed, name, cause);
                 findings.refuse(at, error.with_hint("ask the sender for the column"));
             }
         }

@@ -13,7 +13,7 @@ use super::{FilePlan, Input, Slot};
 pub(super) struct Marks {
     /// The votes of its columns of numbers.
     pub own: Votes,
-    /// The same without the columns in which the mark [hangs on a stray](hangs_on_a_stray).
+    /// The same without the columns in which the mark [depends on an outlier](depends_on_outlier).
     pub firm: Votes,
     /// Where some of its columns have one mark and some the other, the mark that is the file's.
     pub prevailing: Option<DecimalMark>,
@@ -54,7 +54,7 @@ fn of_file(profile: &Profile, file: &FilePlan, slots: &[Slot]) -> Marks {
     };
     let numeric: Vec<&Evidence> = columns.filter(is_numeric).collect();
     let own = numeric.iter().map(|evidence| evidence.mark_votes()).fold(Votes::default(), Votes::with);
-    let firm = numeric.iter().filter(|evidence| !hangs_on_a_stray(evidence)).map(|evidence| evidence.mark_votes());
+    let firm = numeric.iter().filter(|evidence| !depends_on_outlier(evidence)).map(|evidence| evidence.mark_votes());
     Marks {
         own,
         firm: firm.fold(Votes::default(), Votes::with),
@@ -63,8 +63,8 @@ fn of_file(profile: &Profile, file: &FilePlan, slots: &[Slot]) -> Marks {
     }
 }
 
-/// Whether only a stray such as `12,50`, among many like `7,500`, makes the mark a decimal one.
-pub(super) fn hangs_on_a_stray(evidence: &Evidence) -> bool {
+/// Whether only an outlier such as `12,50`, among many like `7,500`, makes the mark a decimal one.
+pub(super) fn depends_on_outlier(evidence: &Evidence) -> bool {
     /// Of values with up to three places, one in ten has fewer.
     const RARE: u64 = 20;
     const LEAST_OTHERS: u64 = 3;
@@ -72,12 +72,12 @@ pub(super) fn hangs_on_a_stray(evidence: &Evidence) -> bool {
     let Some(other) = votes.winner(Comma, Point).filter(|_| votes.either) else { return false };
     let others = evidence.numbers(other).count;
     let shown = evidence.numbers(if other == Point { Comma } else { Point });
-    let strays = shown.count.saturating_sub(others);
+    let outliers = shown.count.saturating_sub(others);
     // Under the other mark the rest are whole, and under this one they have three places.
     shown.places == 3
         && evidence.numbers(other).places == 0
         && others >= LEAST_OTHERS
-        && (strays == 1 || RARE * strays < others)
+        && (outliers == 1 || RARE * outliers < others)
 }
 
 /// Beside `7.25`, a column of `1,4` is more likely lists. Beside `7,25`, one of `1.4` is more likely clauses.

@@ -12,6 +12,7 @@ mod column;
 mod conventions;
 mod doubts;
 pub mod explain;
+mod file_column;
 mod findings;
 mod folders;
 mod keys;
@@ -28,49 +29,16 @@ mod warnings;
 use std::sync::Arc;
 
 use arrow::array::ArrayRef;
-use chrono::NaiveDate;
+
 use driftline_core::source::{Profile, ReadPlan};
-use driftline_core::{Column, Drift, DriftKind, Error, ReadOptions, ShortRows, Type, Verdict};
+use driftline_core::{Column, Drift, Error, ReadOptions, ShortRows, Type, Warning};
 
 use self::findings::Findings;
-pub use self::findings::{Warning, named_files};
+
 pub use self::folders::folder_values;
 pub(crate) use self::partners::differ_by_signs;
-pub use self::shape::similarity as name_similarity;
-use crate::{ColumnRule, Contract};
-
-/// What files are judged against.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Rules<'a> {
-    pub purpose: Purpose,
-    pub contract: Option<&'a Contract>,
-    /// Verdicts that override the contract's.
-    pub verdicts: &'a [(DriftKind, Verdict)],
-    /// The target's columns, without its audit columns. Empty if there is no table yet.
-    pub target: &'a [Column],
-    /// Another program created the target.
-    pub foreign: bool,
-    /// Types that some stored value of the named column was found not to survive.
-    pub ruled_out: &'a [(String, Type)],
-    /// Rows are matched by their key, so each must have one.
-    pub merges: bool,
-    /// No stored row stays.
-    pub replaces: bool,
-    /// The flags that earlier loads of the target were given.
-    pub remembered: Option<&'a ReadOptions>,
-    /// A query has been told to go on however many rows are lost.
-    pub is_forgiving: bool,
-    pub today: NaiveDate,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Purpose {
-    /// What is in doubt is kept as text, with a warning.
-    #[default]
-    Query,
-    /// What is in doubt is refused.
-    Load,
-}
+pub(crate) use self::shape::similarity as name_similarity;
+use crate::{ColumnRule, Rules};
 
 /// One source to be judged.
 #[derive(Clone, Copy, Debug)]
@@ -148,36 +116,37 @@ pub fn judge(inputs: &[Input], rules: &Rules) -> Judgement {
             FilePlan { read: Arc::new(ReadPlan { columns: Vec::new(), pad_short_rows }), places, constants: Vec::new() }
         })
         .collect();
-    let mut members = vec![Vec::new(); slots.len()];
+    let mut sources = vec![Vec::new(); slots.len()];
     for (input, file) in files.iter().enumerate() {
         for (position, place) in file.places.iter().enumerate() {
             if let Some(place) = place {
-                members[*place].push((input, position));
+                sources[*place].push((input, position));
             }
         }
     }
 
     let feed = conventions::Feed::new(inputs, &files, &slots, rules);
     let mut plans = plans::Plans::new(slots.len(), &files);
-    for (place, (slot, members)) in slots.iter_mut().zip(members).enumerate() {
-        let readings = column::judge(slot, &members, inputs, &feed, rules, &mut findings);
+    for (place, (slot, sources)) in slots.iter_mut().zip(sources).enumerate() {
+        let readings = column::judge(slot, &sources, inputs, &feed, rules, &mut findings);
         slot.column.annotations.curated = crate::is_curated(rules.contract, rules.target);
-        members.into_iter().zip(readings).for_each(|(member, reading)| plans.add(place, member, reading));
+        for (source, reading) in sources.into_iter().zip(readings) {
+            plans.add(place, source, reading);
+        }
     }
     plans.give_to(&mut files);
     for (input, file) in inputs.iter().zip(&files) {
         for (position, warning) in &input.profile.column_warnings {
             if let Some(Some(place)) = file.places.get(*position) {
-                findings.warn_in(input.name, Some(&slots[*place].column.name), warning);
+                findings.warn_in(input.name, warning.clone().with_column(&slots[*place].column.name));
             }
         }
     }
 
-    folders::settle(&mut slots, inputs, &mut files, rules, &mut findings);
-    partners::settle(&mut slots, inputs, &files, rules);
-    keys::settle(&mut slots, inputs, &mut files, rules, &mut findings);
+    folders::resolve(&mut slots, inputs, &mut files, rules, &mut findings);
+    partners::resolve(&mut slots, inputs, &files, rules);
+    keys::resolve(&mut slots, inputs, &mut files, rules, &mut findings);
 
-    let (drift, warnings, refusals) = findings.finish();
     let defaults = slots.iter().map(|slot| slot.rule.and_then(|rule| rule.default.clone())).collect();
     let place = |rule: &ColumnRule| slots.iter().position(|slot| slot.rule.is_some_and(|own| std::ptr::eq(own, rule)));
     Judgement {
@@ -185,8 +154,6 @@ pub fn judge(inputs: &[Input], rules: &Rules) -> Judgement {
         columns: slots.into_iter().map(|slot| slot.column).collect(),
         defaults,
         files,
-        drift,
-        warnings,
-        refusals,
+        ..findings.finish()
     }
 }

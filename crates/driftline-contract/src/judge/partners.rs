@@ -11,7 +11,8 @@ use driftline_core::source::{Naming, Offer};
 use driftline_core::{Column, DriftKind, Partner, Type, Verdict};
 
 use super::shape::renames::{MAX_COMPARISONS, similarity};
-use super::{FilePlan, Input, Purpose, Rules, Slot};
+use super::{FilePlan, Input, Slot};
+use crate::{Purpose, Rules};
 
 /// Up to this many layouts, each is compared with every other. Past it, each with the one before.
 const MOST_LAYOUTS: usize = 64;
@@ -24,7 +25,7 @@ struct Layout<'a> {
     slots: HashMap<usize, Option<usize>>,
 }
 
-pub(super) fn settle(slots: &mut [Slot], inputs: &[Input], files: &[FilePlan], rules: &Rules) {
+pub(super) fn resolve(slots: &mut [Slot], inputs: &[Input], files: &[FilePlan], rules: &Rules) {
     let is_settled = rules.stated_verdict(DriftKind::Renamed) == Some(Verdict::Absorb)
         || (rules.purpose == Purpose::Load && rules.names_columns())
         || inputs.iter().any(|input| input.has_catalogue);
@@ -36,7 +37,7 @@ pub(super) fn settle(slots: &mut [Slot], inputs: &[Input], files: &[FilePlan], r
     let mut pairs = BTreeSet::new();
     if !is_settled && search.layouts.len() > 1 {
         pairs = search.pairs();
-        if search.look_past_spoiled_values(inputs, files) {
+        if search.ignore_outliers(inputs, files) {
             pairs.extend(search.pairs());
         }
     }
@@ -117,7 +118,7 @@ impl<'a> Search<'a> {
     }
 
     /// Takes each column of text for one of numbers or of dates, if half its values are such. Says whether any is.
-    fn look_past_spoiled_values(&mut self, inputs: &[Input], files: &[FilePlan]) -> bool {
+    fn ignore_outliers(&mut self, inputs: &[Input], files: &[FilePlan]) -> bool {
         let mut counts = vec![Counts::default(); self.slots.len()];
         for (input, file) in inputs.iter().zip(files) {
             for (column, place) in input.profile.columns.iter().zip(&file.places) {
@@ -138,7 +139,8 @@ impl<'a> Search<'a> {
 
     /// The remembered partners that a file has now shown side by side: each slot, with the name of the other.
     fn found_together(&self) -> Vec<(usize, String)> {
-        let with_partners = || self.slots.iter().enumerate().filter(|(_, slot)| !slot.column.annotations.renamed.is_empty());
+        let with_partners =
+            || self.slots.iter().enumerate().filter(|(_, slot)| !slot.column.annotations.renamed.is_empty());
         let places: HashMap<&str, usize> = with_partners().map(|(at, slot)| (slot.column.name.as_str(), at)).collect();
         let mut together = Vec::new();
         for (one, slot) in with_partners() {
@@ -182,7 +184,8 @@ impl<'a> Search<'a> {
         let only_in = |layout: &Layout, other: &Layout| -> Vec<usize> {
             layout.slots.keys().copied().filter(|slot| !other.slots.contains_key(slot)).collect()
         };
-        let (left, came) = (only_in(earlier, later), only_in(later, earlier));
+        let left = only_in(earlier, later);
+        let came = only_in(later, earlier);
         let are_alone = came.len() == 1 && self.is_one_column(&left);
         let came = self.by_kind(&came);
         let mut pairs = Vec::new();
@@ -214,7 +217,8 @@ impl<'a> Search<'a> {
     }
 
     fn could_be_one(&self, one: usize, other: usize) -> bool {
-        let (first, second) = (&self.slots[one], &self.slots[other]);
+        let first = &self.slots[one];
+        let second = &self.slots[other];
         // A contract that names both says that they are two.
         (first.rule.is_none() || second.rule.is_none())
             && self.kinds[one].is_some_and(|kind| Some(kind) == self.kinds[other])
@@ -267,7 +271,8 @@ fn kind_of(column: &Column) -> Option<Kind> {
 /// Whether their headers say that they measure different things.
 pub(crate) fn differ_by_signs(one: &Column, other: &Column) -> bool {
     let unit = |column: &Column| units(column.annotations.unit_header.as_ref().unwrap_or(&column.original_name));
-    let (ours, theirs) = (unit(one), unit(other));
+    let ours = unit(one);
+    let theirs = unit(other);
     comparisons(&one.original_name) != comparisons(&other.original_name)
         || (!ours.is_empty() && !theirs.is_empty() && ours != theirs)
 }
@@ -275,7 +280,8 @@ pub(crate) fn differ_by_signs(one: &Column, other: &Column) -> bool {
 /// Names that differ in their numbers, such as `sales_2030` and `sales_2031`, are a series.
 fn are_alike(one: &str, other: &str) -> bool {
     let digits = |name: &str| name.chars().filter(char::is_ascii_digit).collect::<String>();
-    let (ours, theirs) = (digits(one), digits(other));
+    let ours = digits(one);
+    let theirs = digits(other);
     let words = |name: &str| name.split('_').map(String::from).collect::<BTreeSet<_>>();
     let shares_words = words(one).is_subset(&words(other)) || words(other).is_subset(&words(one));
     (ours == theirs || ours.is_empty() || theirs.is_empty()) && (similarity(one, other) > 0.0 || shares_words)

@@ -4,9 +4,9 @@
 use std::collections::HashMap;
 
 use driftline_core::evidence::Evidence;
-use driftline_core::{Error, Type};
+use driftline_core::{Error, ErrorCode, Type};
 
-use super::column::Member;
+use super::file_column::FileColumn;
 use super::findings::Findings;
 
 /// The keys of the objects at one path. Lists add no step to it.
@@ -18,12 +18,13 @@ struct Keys<'a> {
 }
 
 /// Refuses each file in which a key has another name than in an earlier one.
-pub(super) fn refuse_clashes(column: &str, ty: &Type, members: &[Member], findings: &mut Findings) {
+pub(super) fn refuse_clashes(column: &str, ty: &Type, sources: &[FileColumn], findings: &mut Findings) {
     let mut keys = Keys::default();
-    for member in members {
-        if let Some(clash) = member.written.and_then(|evidence| keys.add(ty, evidence, member.input.name)) {
+    for source in sources {
+        if let Some(clash) = source.written.and_then(|evidence| keys.add(ty, evidence, source.input.name)) {
             let hint = "read the files apart, or give the column the type `json` in a contract";
-            findings.refuse(member.at, Error::data(format!("in the column `{column}`, {clash}")).with_hint(hint));
+            let error = Error::new(ErrorCode::AmbiguousLayout, format!("in the column `{column}`, {clash}"));
+            findings.refuse(source.at, error.with_column(column).with_hint(hint));
         }
     }
 }

@@ -1,49 +1,51 @@
 //! Takes a column's type from the contract or the target through each file, and judges every change.
 
 use driftline_core::evidence::Evidence;
-use driftline_core::{Doubt, Drift, DriftKind, Error, Type, Verdict, currency};
+use driftline_core::{Doubt, Drift, DriftKind, Opt, Type, Verdict, Warning, WarningCode, currency};
 
-use super::column::Member;
 use super::doubts;
-use super::findings::Findings;
+use super::file_column::FileColumn;
+use super::findings::{Findings, drift_error};
 use super::leaves::make_text_at;
-use super::typing::{first_stranger, infer, roomy_decimal, widen_in_kind, widenings};
-use super::{Purpose, Rules};
-use crate::ColumnRule;
+use super::typing::{first_mismatch, infer, roomy_decimal, widen_in_kind, widenings};
+use crate::policy::verdict_option;
+use crate::{ColumnRule, Purpose, Rules};
 
-pub(super) struct Judge<'a> {
+pub(super) struct TypeJudge<'a> {
     pub name: String,
-    pub members: &'a [Member<'a>],
+    pub sources: &'a [FileColumn<'a>],
     pub rules: &'a Rules<'a>,
     pub findings: &'a mut Findings,
 }
 
-impl Judge<'_> {
+impl TypeJudge<'_> {
     /// Reports drift of types in one file under its usual verdict, and gives the verdict.
-    pub(super) fn drift(&mut self, member: &Member, kind: DriftKind, from: &Type, to: &Type) -> Verdict {
+    pub(super) fn drift(&mut self, source: &FileColumn, kind: DriftKind, from: &Type, to: &Type) -> Verdict {
         let verdict = self.rules.verdict(kind);
-        self.report(member, kind, from, to, verdict);
+        self.report(source, kind, from, to, verdict);
         verdict
     }
 
     /// Reports drift of types in one file, and refuses the file if that is the verdict.
-    fn report(&mut self, member: &Member, kind: DriftKind, from: &Type, to: &Type, verdict: Verdict) {
-        self.findings.drift(member.at, Drift::new(kind, &self.name, verdict, member.input.name).between(from, to));
+    fn report(&mut self, source: &FileColumn, kind: DriftKind, from: &Type, to: &Type, verdict: Verdict) {
+        self.findings.drift(source.at, Drift::new(kind, &self.name, verdict, source.input.name).between(from, to));
         if verdict != Verdict::Fail {
             return;
         }
-        let misfit = |why: String| Error::drift(format!("the column `{}` is {from}, {why}", self.name));
-        let strange = member.evidence.as_deref().filter(|_| kind == DriftKind::Changed);
-        let stranger = strange.and_then(|evidence| first_stranger(from, evidence).or(member.first_contrary(from)));
-        let signs = strange.map(|evidence| currency::shown(&evidence.currencies)).filter(|signs| !signs.is_empty());
-        let error = match (stranger, member.declared, signs) {
+        let misfit =
+            |why: String| drift_error(kind, &self.name, format!("the column `{}` is {from}, {why}", self.name));
+        let changed = source.evidence.as_deref().filter(|_| kind == DriftKind::Changed);
+        let mismatch = changed.and_then(|evidence| first_mismatch(from, evidence).or(source.first_contrary(from)));
+        let signs = changed.map(|evidence| currency::shown(&evidence.currencies)).filter(|signs| !signs.is_empty());
+        let error = match (mismatch, source.declared, signs) {
             (Some(example), ..) => misfit(format!("which cannot hold `{}`", example.value)).at_line(example.line),
-            (_, Some(declared), _) if !member.is_measured => misfit(format!("but the source declares {declared}")),
+            (_, Some(declared), _) if !source.is_measured => misfit(format!("but the source declares {declared}")),
             (.., Some(signs)) => misfit(format!("but the file's amounts in {signs} do not go with the earlier ones")),
-            _ if member.is_measured => misfit(format!("but its values now need {to}")),
+            _ if source.is_measured => misfit(format!("but its values now need {to}")),
             _ => misfit(format!("but the file's values need {to}")),
         };
-        self.findings.refuse(member.at, error.with_hint(self.rules.remedy(kind)));
+        let error = error.with_field("expected", from).with_field("found", to);
+        self.findings.refuse(source.at, error.with_hint(self.rules.remedy(kind)));
     }
 
     fn is_allowed(&self, ty: &Type) -> bool {
@@ -61,15 +63,15 @@ impl Judge<'_> {
             .and_then(|stored| agreed.widen_in_kind(stored))
             .unwrap_or_else(|| agreed.clone());
         let start = read_as.clone();
-        for member in self.members {
-            let wider = match (&member.evidence, member.declared) {
+        for source in self.sources {
+            let wider = match (&source.evidence, source.declared) {
                 (Some(evidence), _) => widen_in_kind(&read_as, evidence),
                 (None, Some(declared)) if *declared == agreed || accepts_any(rule, declared, absorbs) => continue,
-                (None, Some(needed)) if member.is_measured => read_as.widen_in_kind(needed).unwrap_or(read_as.clone()),
+                (None, Some(needed)) if source.is_measured => read_as.widen_in_kind(needed).unwrap_or(read_as.clone()),
                 (None, Some(declared)) => match read_as.widen_in_kind(declared).filter(|_| !agreed.holds(declared)) {
                     Some(wider) => wider,
                     None => {
-                        if self.drift(member, DriftKind::Changed, &agreed, declared) == Verdict::Absorb {
+                        if self.drift(source, DriftKind::Changed, &agreed, declared) == Verdict::Absorb {
                             read_as = unite(&read_as, declared).unwrap_or(Type::TEXT);
                         }
                         continue;
@@ -77,7 +79,7 @@ impl Judge<'_> {
                 },
                 (None, None) => continue,
             };
-            if wider != read_as && self.drift(member, DriftKind::Widened, &read_as, &wider) == Verdict::Absorb {
+            if wider != read_as && self.drift(source, DriftKind::Widened, &read_as, &wider) == Verdict::Absorb {
                 read_as = wider;
             }
         }
@@ -89,7 +91,7 @@ impl Judge<'_> {
     fn size_by_values(&self, agreed: &Type, stored: Option<&Type>, seen: &Evidence) -> Option<Type> {
         let numbers = &seen.numbers[0];
         let own = (u32::from(numbers.whole_digits), agreed.digits()?.1.max(numbers.places.into()));
-        let declared = self.members.iter().filter_map(|member| member.declared?.digits());
+        let declared = self.sources.iter().filter_map(|source| source.declared?.digits());
         let (whole, places) = declared.fold(own, |a, b| (a.0.max(b.0), a.1.max(b.1)));
         let has_room = |stored: &&Type| {
             !stored.is_integer() && stored.digits().is_some_and(|room| room.0 >= whole && room.1 >= places)
@@ -117,9 +119,12 @@ impl Judge<'_> {
         );
         if verdict == Verdict::Fail {
             let cause = format!("the column `{}` is {stored} in the target, but {read_as} in the contract", self.name);
-            let hint = "--drift changed=absorb makes the column text, and --mode recreate starts the table afresh";
-            for member in self.members {
-                self.findings.refuse(member.at, Error::drift(&cause).with_hint(hint));
+            let absorb = verdict_option(DriftKind::Changed, Verdict::Absorb);
+            let hint =
+                format!("{absorb} makes the column text, and {} starts the table afresh", Opt::Mode.with("recreate"));
+            let error = drift_error(kind, &self.name, cause).with_hint(hint);
+            for source in self.sources {
+                self.findings.refuse(source.at, error.clone());
             }
             return stored.clone();
         }
@@ -128,20 +133,20 @@ impl Judge<'_> {
 
     /// The type of a column that no contract names. `None` if it has held only nulls.
     pub(super) fn by_values(&mut self, stored: Option<&Type>, seen: &Evidence, currency: Option<char>) -> Option<Type> {
-        if stored.is_none() && self.members.iter().any(|member| member.input.options.all_text == Some(true)) {
+        if stored.is_none() && self.sources.iter().any(|source| source.input.options.all_text == Some(true)) {
             return Some(Type::TEXT);
         }
         let Some(base) = self.unite_declared(stored) else { return infer(seen) };
         let mut current = base.clone();
         let mut so_far = Evidence { currencies: currency.into_iter().collect(), ..Evidence::default() };
-        for (member, evidence) in self.members.iter().filter_map(|member| Some((member, member.evidence.as_ref()?))) {
+        for (source, evidence) in self.sources.iter().filter_map(|source| Some((source, source.evidence.as_ref()?))) {
             if current == Type::TEXT {
                 break;
             }
             let mut with_this = so_far.clone();
             with_this.merge(evidence, 0);
             let wider = widenings(&base, &with_this).find(|wider| self.is_allowed(wider));
-            current = self.step(member, &current, wider.clone(), stored.is_some());
+            current = self.step(source, &current, wider.clone(), stored.is_some());
             if wider.as_ref() == Some(&current) {
                 so_far = with_this;
             }
@@ -155,50 +160,49 @@ impl Judge<'_> {
         let may_become_text =
             self.rules.purpose == Purpose::Query || self.rules.verdict(DriftKind::Changed) == Verdict::Absorb;
         let mut gave_way_to_text = false;
-        for (member, declared) in self.members.iter().filter_map(|member| Some((member, member.declared?))) {
-            let declared = &if member.is_measured { with_room(declared, ty.as_ref()) } else { declared.clone() };
+        for (source, declared) in self.sources.iter().filter_map(|source| Some((source, source.declared?))) {
+            let declared = &if source.is_measured { with_room(declared, ty.as_ref()) } else { declared.clone() };
             let current = ty.get_or_insert_with(|| declared.clone());
             let is_narrower =
                 |stored: &&Type| *stored != declared && (stored.holds(declared) || **stored == Type::TEXT);
             if let Some(stored) = stored.filter(is_narrower) {
                 let verdict = self.rules.stated_verdict(DriftKind::Changed).unwrap_or(Verdict::Absorb);
-                self.report(member, DriftKind::Changed, stored, declared, verdict);
+                self.report(source, DriftKind::Changed, stored, declared, verdict);
             } else if !gave_way_to_text {
                 // A load keeps the rows that a float cannot hold as rejects, but a query would only lose them.
                 let is_load = self.rules.purpose == Purpose::Load;
                 let united = if is_load { unite(current, declared) } else { current.widen_across_kinds(declared) };
                 let are_decimals = matches!((&*current, declared), (Type::Decimal(..), Type::Decimal(..)));
-                let united = united.or_else(|| (member.is_measured && are_decimals).then(|| declared.clone()));
+                let united = united.or_else(|| (source.is_measured && are_decimals).then(|| declared.clone()));
                 // Older writers save text as bytes.
                 let is_text_as_bytes =
                     matches!((&*current, declared), (Type::String(_), Type::Binary) | (Type::Binary, Type::String(_)));
                 let united = united.or_else(|| (is_text_as_bytes && stored.is_none()).then_some(Type::TEXT));
                 let united = united.filter(|united| self.is_allowed(united));
                 gave_way_to_text = united.is_none() && may_become_text;
-                *current = self.step(member, current, united, stored.is_some());
+                *current = self.step(source, current, united, stored.is_some());
             }
         }
         ty
     }
 
     /// The type after one more file, which needs `wider`, or fits no type but text.
-    fn step(&mut self, member: &Member, current: &Type, wider: Option<Type>, is_stored: bool) -> Type {
+    fn step(&mut self, source: &FileColumn, current: &Type, wider: Option<Type>, is_stored: bool) -> Type {
         let (kind, to) = match wider {
             Some(wider) if wider == *current || !is_stored => return wider,
             Some(wider) => (DriftKind::Widened, wider),
             // Under a contract, a value of another kind is a reject.
-            None if self.rules.names_columns() && member.evidence.is_some() => return current.clone(),
+            None if self.rules.names_columns() && source.evidence.is_some() => return current.clone(),
             None if self.rules.purpose == Purpose::Query => {
-                let (file, name) = (member.input.name, &self.name);
-                self.findings.warn_of(
-                    name,
-                    format!("{file}: the column `{name}` is not {current} as in other files, so it is read as string"),
-                );
+                let name = &self.name;
+                let text = format!("the column `{name}` is not {current} as in other files, so it is read as string");
+                self.findings
+                    .warn(Warning::new(WarningCode::ReadAsText, text).in_file(source.input.name).with_column(name));
                 return Type::TEXT;
             }
             None => (DriftKind::Changed, Type::TEXT),
         };
-        if self.drift(member, kind, current, &to) == Verdict::Absorb { to } else { current.clone() }
+        if self.drift(source, kind, current, &to) == Verdict::Absorb { to } else { current.clone() }
     }
 
     /// Refuses files whose numbers or dates could be read in two ways. A query reads them as text.
@@ -210,14 +214,14 @@ impl Judge<'_> {
     ) -> (Type, Option<Doubt>) {
         let mut read_as = ty.clone();
         let mut doubt = None;
-        for member in self.members {
-            for (leaf, unsettled) in member.unsettled(ty, pattern) {
+        for source in self.sources {
+            for (leaf, ambiguity) in source.ambiguities(ty, pattern) {
                 if self.rules.purpose == Purpose::Load || is_declared {
-                    self.findings.refuse(member.at, unsettled.error(&self.name));
+                    self.findings.refuse(source.at, ambiguity.error(&self.name));
                     break;
                 }
                 make_text_at(&mut read_as, &leaf.path);
-                let own = doubts::doubt(leaf.ty, unsettled.reason(member.input.name), Some(unsettled.remedy));
+                let own = doubts::doubt(leaf.ty, ambiguity.reason(source.input.name), Some(ambiguity.remedy));
                 doubt = doubts::united(doubt, Some(doubts::at_path(own, &leaf.path)));
             }
         }

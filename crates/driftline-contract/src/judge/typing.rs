@@ -20,7 +20,8 @@ pub(super) fn is_all_numbers(evidence: &Evidence, declared: bool) -> bool {
 
 /// The type that the values give by themselves. `None` if there are only nulls.
 pub(super) fn infer(evidence: &Evidence) -> Option<Type> {
-    let (values, moments) = (evidence.values, evidence.moments());
+    let values = evidence.values;
+    let moments = evidence.moments();
     if values == 0 {
         // With no other value, nothing says that `NA` is not Namibia.
         return (evidence.markers > 0).then_some(Type::TEXT);
@@ -82,7 +83,9 @@ pub(super) fn roomy_decimal(whole_digits: u32, places: u32) -> Option<Type> {
 
 /// Whether `ty` holds every value. With `declared`, a leading zero is no bar to being a number.
 pub(super) fn fits(ty: &Type, evidence: &Evidence, declared: bool) -> bool {
-    let (values, numbers, moments) = (evidence.values, numbers(evidence), evidence.moments());
+    let values = evidence.values;
+    let numbers = numbers(evidence);
+    let moments = evidence.moments();
     let exact = is_all_numbers(evidence, declared) && !numbers.non_finite && !numbers.past_decimal;
     let integer = |bits: u8| exact && numbers.needed_places == 0 && !numbers.past_int64 && numbers.integer_bits <= bits;
     match (ty, &evidence.nested) {
@@ -136,7 +139,9 @@ pub(super) fn widenings(ty: &Type, evidence: &Evidence) -> impl Iterator<Item = 
     let mut wider = vec![ty.clone()];
     if let Some((whole_digits, scale)) = ty.digits() {
         let places = if u32::from(numbers.needed_places) > scale { numbers.places.into() } else { scale };
-        wider.extend(ty.is_integer().then(|| widen_in_kind(ty, evidence)));
+        if ty.is_integer() {
+            wider.push(widen_in_kind(ty, evidence));
+        }
         wider.extend(number_type(evidence).filter(Type::is_float));
         wider.extend(roomy_decimal(whole_digits.max(numbers.whole_digits.into()), places));
         wider.extend(roomy_decimal(u32::from(MAX_DECIMAL_DIGITS).saturating_sub(places), places));
@@ -172,22 +177,30 @@ fn widen_inside(ty: &Type, evidence: &Evidence, widen: fn(&Type, &Evidence) -> T
     }
 }
 
-/// How many values are of each kind, with a type of that kind and what to call them.
-pub(super) fn kinds(evidence: &Evidence) -> impl Iterator<Item = (u64, Type, &'static str)> {
+/// How many values are of one kind.
+pub(super) struct KindCount {
+    pub count: u64,
+    /// A type of that kind.
+    pub ty: Type,
+    /// What to call the values.
+    pub plural: &'static str,
+}
+
+pub(super) fn kinds(evidence: &Evidence) -> impl Iterator<Item = KindCount> {
     let moments = evidence.moments();
     [
-        (numbers(evidence).count, Type::Int64, "numbers"),
-        (moments.dates + moments.timestamps, Type::Date, "dates"),
-        (moments.zoned, Type::TimestampTz, "timestamps with offsets"),
-        (moments.times, Type::Time, "times"),
-        (evidence.booleans, Type::Boolean, "booleans"),
+        KindCount { count: numbers(evidence).count, ty: Type::Int64, plural: "numbers" },
+        KindCount { count: moments.dates + moments.timestamps, ty: Type::Date, plural: "dates" },
+        KindCount { count: moments.zoned, ty: Type::TimestampTz, plural: "timestamps with offsets" },
+        KindCount { count: moments.times, ty: Type::Time, plural: "times" },
+        KindCount { count: evidence.booleans, ty: Type::Boolean, plural: "booleans" },
     ]
     .into_iter()
 }
 
 /// The first value that is plainly not of `ty`'s kind.
-pub(super) fn first_stranger<'a>(ty: &Type, evidence: &'a Evidence) -> Option<&'a Example> {
-    let is_strange = |example: &&Example| match example.shows {
+pub(super) fn first_mismatch<'a>(ty: &Type, evidence: &'a Evidence) -> Option<&'a Example> {
+    let is_mismatch = |example: &&Example| match example.shows {
         Trait::Text | Trait::LeadingZero => true,
         Trait::Yes | Trait::No | Trait::TrueOrFalse => *ty != Type::Boolean,
         Trait::Number => !ty.is_number(),
@@ -196,5 +209,5 @@ pub(super) fn first_stranger<'a>(ty: &Type, evidence: &'a Evidence) -> Option<&'
         Trait::Time => *ty != Type::Time,
         _ => false,
     };
-    evidence.examples.iter().find(is_strange)
+    evidence.examples.iter().find(is_mismatch)
 }

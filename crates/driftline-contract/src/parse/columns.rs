@@ -3,12 +3,13 @@
 use std::collections::HashMap;
 
 use driftline_core::names::normalize;
-use driftline_core::{Column, Error, Result, Type, audit};
+use driftline_core::{Column, Result, Type, audit};
 use driftline_values::Pattern;
 use serde_saphyr::Spanned;
 
 use super::document::{ColumnEntry, DeriveEntry};
 use super::line_of;
+use crate::contract::invalid;
 use crate::suggest::choices_hint;
 use crate::value::value_of;
 use crate::{ColumnRule, Derivation, Sql};
@@ -58,7 +59,7 @@ pub(super) fn rules(entries: &[ColumnEntry]) -> Result<Vec<ColumnRule>> {
     let mut owners: HashMap<String, usize> = HashMap::new();
     let mut rules: Vec<ColumnRule> = Vec::new();
     for entry in entries.iter().filter(|entry| !is_dynamic(entry)) {
-        let fault = |cause: String| Error::wrong_call(cause).at_line(line_of(&entry.name));
+        let fault = |cause: String| invalid(cause).at_line(line_of(&entry.name));
         let rule = rule(entry)?;
         if rule.column.name.is_empty() || audit::is_audit(&rule.column.name) {
             return Err(fault(format!("`{}` cannot be a column's name", entry.name.value))
@@ -78,7 +79,8 @@ pub(super) fn rules(entries: &[ColumnEntry]) -> Result<Vec<ColumnRule>> {
 }
 
 fn rule(entry: &ColumnEntry) -> Result<ColumnRule> {
-    let (name, line) = (&entry.name.value, line_of(&entry.name));
+    let name = &entry.name.value;
+    let line = line_of(&entry.name);
     let talend = TALEND_TYPES.iter().find(|(talend, _)| talend.eq_ignore_ascii_case(&entry.ty.value));
     let ty =
         sized_type(entry, talend.map(|(_, spelled)| *spelled)).map_err(|error| error.at_line(line_of(&entry.ty)))?;
@@ -97,10 +99,11 @@ fn rule(entry: &ColumnEntry) -> Result<ColumnRule> {
         .map(String::from);
     column.default =
         entry.default.clone().filter(|default| !default.is_empty() || (talend.is_none() && column.ty.is_textual()));
-    (column.comment, column.db_name, column.db_type) =
-        (entry.comment.clone(), entry.db_name.clone(), entry.db_type.clone());
+    column.comment = entry.comment.clone();
+    column.db_name = entry.db_name.clone();
+    column.db_type = entry.db_type.clone();
 
-    let fault = |cause: String| Error::wrong_call(format!("column `{name}`: {cause}")).at_line(line);
+    let fault = |cause: String| invalid(format!("column `{name}`: {cause}")).with_column(name).at_line(line);
     if let Some(pattern) = &column.pattern {
         let compiled = Pattern::new(pattern).map_err(|why| fault(format!("in the pattern `{pattern}`, {why}")))?;
         let suits = if compiled.has_date() { column.ty.has_date() } else { column.ty == Type::Time };
@@ -134,14 +137,16 @@ pub(super) fn derivations(entries: &[DeriveEntry], columns: &[ColumnRule]) -> Re
     let mut derived: Vec<Derivation> = Vec::new();
     for DeriveEntry { name, sql, ty, comment } in entries {
         let parse = |ty: &Spanned<String>| {
-            let fault = |why| Error::wrong_call(format!("column `{}`: {why}", name.value)).at_line(line_of(ty));
+            let fault =
+                |why| invalid(format!("column `{}`: {why}", name.value)).with_column(&name.value).at_line(line_of(ty));
             ty.value.parse().map_err(|why: String| fault(why).with_hint(choices_hint(&ty.value, &OWN_TYPES)))
         };
         let mut column = Column::new(normalize(&name.value), ty.as_ref().map_or(Ok(Type::TEXT), parse)?);
-        (column.original_name, column.comment) = (name.value.clone(), comment.clone());
+        column.original_name = name.value.clone();
+        column.comment = comment.clone();
         let mut taken = columns.iter().map(|rule| &rule.column).chain(derived.iter().map(|earlier| &earlier.column));
         if column.name.is_empty() || audit::is_audit(&column.name) || taken.any(|other| other.name == column.name) {
-            let error = Error::wrong_call(format!("`{}` cannot be a derived column's name", name.value));
+            let error = invalid(format!("`{}` cannot be a derived column's name", name.value));
             return Err(error.at_line(line_of(name)).with_hint("give one that no other column has"));
         }
         derived.push(Derivation {
@@ -172,7 +177,7 @@ fn sized_type(entry: &ColumnEntry, talend: Option<&str>) -> Result<Option<Type>>
         _ => talend.unwrap_or(&entry.ty.value).into(),
     };
     spelled.parse().map(Some).map_err(|why: String| {
-        let error = Error::wrong_call(format!("column `{}`: {why}", entry.name.value));
+        let error = invalid(format!("column `{}`: {why}", entry.name.value)).with_column(&entry.name.value);
         if !why.starts_with("unknown") {
             error
         } else if spelled.starts_with("id_") {

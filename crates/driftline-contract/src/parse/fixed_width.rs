@@ -7,6 +7,7 @@ use super::columns::is_dynamic;
 use super::document::ColumnEntry;
 use super::line_of;
 use crate::ColumnRule;
+use crate::contract::invalid;
 
 /// `None` if the columns are delimited. `rules` were made from `entries`.
 pub(super) fn columns(entries: &[ColumnEntry], rules: &[ColumnRule]) -> Result<Option<Vec<FixedColumn>>> {
@@ -28,7 +29,9 @@ pub(super) fn refuse_positions(entries: &[ColumnEntry], hint: &str) -> Result<()
 }
 
 fn fault(entry: &ColumnEntry, cause: &str) -> Error {
-    Error::wrong_call(format!("column `{}`: {cause}", entry.name.value)).at_line(line_of(&entry.name))
+    invalid(format!("column `{}`: {cause}", entry.name.value))
+        .with_column(&entry.name.value)
+        .at_line(line_of(&entry.name))
 }
 
 fn column(entry: &ColumnEntry, rule: &ColumnRule) -> Result<FixedColumn> {

@@ -7,11 +7,13 @@ mod keywords;
 mod sections;
 
 use driftline_core::target::Mode;
-use driftline_core::{DriftKind, Error, ReadOptions, Result, Verdict};
-use driftline_values::excerpt;
+use driftline_core::{DriftKind, Error, ErrorCode, ReadOptions, Result, Verdict};
+
 use globset::{GlobBuilder, GlobMatcher};
 use serde_json::Value;
 use serde_saphyr::Spanned;
+
+use crate::contract::{invalid, with_quoted_line};
 
 use self::document::{ColumnEntry, DeriveEntry, Document, DriftEntry, Layer};
 use crate::suggest::choices_hint;
@@ -34,7 +36,7 @@ impl Contract {
 
 fn parse(text: &str, origin: &str, is_for_table: bool) -> Result<Contract> {
     let contract = read(text).and_then(|document| validate(document, text, origin, is_for_table));
-    contract.map_err(|error| quoting(text, error).in_file(origin))
+    contract.map_err(|error| with_quoted_line(text, error).in_file(origin))
 }
 
 fn read(text: &str) -> Result<Document> {
@@ -53,7 +55,7 @@ pub(crate) fn as_written(text: &str) -> Result<Value> {
             || (value.as_array().is_some_and(Vec::is_empty) && key != "null_values");
         !(value.is_null() || is_empty || (*value == false && ["key", "optional", "unique"].contains(&key)))
     }
-    let mut value = serde_json::to_value(read(text)?).map_err(Error::failed)?;
+    let mut value = serde_json::to_value(read(text)?).map_err(Error::internal)?;
     is_set("", &mut value);
     Ok(value)
 }
@@ -75,18 +77,18 @@ fn syntax_error(error: &serde_saphyr::Error) -> Error {
     let error = error.without_snippet();
     let described = match error {
         SerdeUnknownField { field, .. } if field.ends_with(')') => {
-            Error::wrong_call(format!("unknown key `{field}`")).with_hint(QUOTE_COMMAS)
+            invalid(format!("unknown key `{field}`")).with_hint(QUOTE_COMMAS)
         }
         SerdeUnknownField { field, expected, .. } => {
-            Error::wrong_call(format!("unknown key `{field}`")).with_hint(choices_hint(field, expected))
+            invalid(format!("unknown key `{field}`")).with_hint(choices_hint(field, expected))
         }
         SerdeUnknownVariant { variant, expected, .. } => {
-            Error::wrong_call(format!("unknown value `{variant}`")).with_hint(choices_hint(variant, expected))
+            invalid(format!("unknown value `{variant}`")).with_hint(choices_hint(variant, expected))
         }
         SerdeMissingField { field, .. } => {
-            Error::wrong_call(format!("the key `{field}` is missing")).with_hint(format!("add `{field}: …`"))
+            invalid(format!("the key `{field}` is missing")).with_hint(format!("add `{field}: …`"))
         }
-        other => Error::wrong_call(format!("this is not a valid contract: {other}"))
+        other => invalid(format!("this is not a valid contract: {other}"))
             .with_hint("a contract is YAML or JSON, with `dataset`, `version` and `columns`"),
     };
     match error.location() {
@@ -95,35 +97,28 @@ fn syntax_error(error: &serde_saphyr::Error) -> Error {
     }
 }
 
-/// The error with the line that it names.
-pub(crate) fn quoting(text: &str, error: Error) -> Error {
-    const LONGEST: usize = 160;
-    let quoted = error.line().and_then(|line| Some((line, text.lines().nth(line.checked_sub(1)? as usize)?)));
-    // A webhook's URL is a secret.
-    match quoted.filter(|(_, text)| !text.contains("://")) {
-        Some((line, text)) => error.followed_by(format!("\n  {line} | {}", excerpt(text.trim().as_bytes(), LONGEST))),
-        None => error,
-    }
-}
-
 fn check_alert(alert: &Spanned<String>) -> Result<String> {
     let is_mail = alert.value.strip_prefix("mailto:").is_some_and(|address| address.contains(['@', '$']));
     match is_mail || ["http://", "https://", "${"].iter().any(|start| alert.value.starts_with(start)) {
         true => Ok(alert.value.clone()),
-        false => Err(Error::wrong_call("an alert is neither a mail address nor a webhook")
+        false => Err(invalid("an alert is neither a mail address nor a webhook")
             .at_line(line_of(alert))
             .with_hint("write mailto:NAME@HOST, an https:// URL, or ${VARIABLE}")),
     }
 }
 
 fn validate(document: Document, text: &str, origin: &str, is_for_table: bool) -> Result<Contract> {
-    if let (Some(derived), false) = (document.derive.first(), document.sections.is_empty()) {
-        return Err(Error::wrong_call("with `sections`, each has its own `derive`")
+    if let Some(derived) = document.derive.first()
+        && !document.sections.is_empty()
+    {
+        return Err(invalid("with `sections`, each has its own `derive`")
             .at_line(line_of(&derived.name))
             .with_hint("move it into the section whose columns it uses"));
     }
-    if let (Some(section), false) = (document.sections.first(), document.columns.is_empty()) {
-        return Err(Error::wrong_call("a contract has `columns` or `sections`, not both")
+    if let Some(section) = document.sections.first()
+        && !document.columns.is_empty()
+    {
+        return Err(invalid("a contract has `columns` or `sections`, not both")
             .at_line(line_of(&section.name))
             .with_hint("move the columns into the section that they belong to"));
     }
@@ -134,15 +129,12 @@ fn validate(document: Document, text: &str, origin: &str, is_for_table: bool) ->
     if let Some(percent) =
         document.rejects.max_percent.as_ref().filter(|percent| !(0.0..=100.0).contains(&percent.value))
     {
-        return Err(Error::wrong_call("`max_percent` must be from 0 to 100").at_line(line_of(percent)));
+        return Err(invalid("`max_percent` must be from 0 to 100").at_line(line_of(percent)));
     }
     if let Some(mode) = document.mode.as_ref().filter(|mode| mode.value != Mode::Merge && document.cursor.is_some()) {
-        return Err(Error::wrong_call(format!(
-            "a `cursor` merges what changed, and does not go with `{}`",
-            mode.value
-        ))
-        .at_line(line_of(mode))
-        .with_hint("take out one of the two"));
+        return Err(invalid(format!("a `cursor` merges what changed, and does not go with `{}`", mode.value))
+            .at_line(line_of(mode))
+            .with_hint("take out one of the two"));
     }
     let table_rules = TableRules {
         cursor: document.cursor,
@@ -151,7 +143,7 @@ fn validate(document: Document, text: &str, origin: &str, is_for_table: bool) ->
         exclude_columns: document.exclude_columns.into(),
     };
     let names_no_column = document.columns.is_empty() && (is_for_table || table_rules != TableRules::default());
-    let terms = Contract {
+    let settings = Contract {
         origin: origin.into(),
         text: text.into(),
         dataset: document.dataset,
@@ -174,7 +166,7 @@ fn validate(document: Document, text: &str, origin: &str, is_for_table: bool) ->
     };
     let mut sections = Vec::new();
     for entry in &document.sections {
-        let contract = with_columns(&terms, &entry.columns, &entry.derive).map_err(|error| match error.line() {
+        let contract = with_columns(&settings, &entry.columns, &entry.derive).map_err(|error| match error.line() {
             Some(_) => error,
             None => error.at_line(line_of(&entry.name)),
         })?;
@@ -182,27 +174,28 @@ fn validate(document: Document, text: &str, origin: &str, is_for_table: bool) ->
     }
     fixed_width::refuse_positions(&document.columns, "put the columns in a section, which may be the only one")?;
     let whole = if sections.is_empty() && (!names_no_column || !document.derive.is_empty()) {
-        with_columns(&terms, &document.columns, &document.derive)?
+        with_columns(&settings, &document.columns, &document.derive)?
     } else {
-        terms
+        settings
     };
     let controls = sections::controls(&document.controls)?;
     Ok(Contract { sections, controls, ..whole })
 }
 
 /// The contract for one table.
-fn with_columns(terms: &Contract, entries: &[ColumnEntry], derive: &[DeriveEntry]) -> Result<Contract> {
+fn with_columns(settings: &Contract, entries: &[ColumnEntry], derive: &[DeriveEntry]) -> Result<Contract> {
     if entries.is_empty() {
-        return Err(Error::wrong_call("the contract names no column")
-            .with_hint("list them under `columns`, each with a name and a type"));
+        return Err(
+            invalid("the contract names no column").with_hint("list them under `columns`, each with a name and a type")
+        );
     }
     let is_dynamic = entries.iter().any(columns::is_dynamic);
     let columns = columns::rules(entries)?;
     Ok(Contract {
         derived: columns::derivations(derive, &columns)?,
         columns,
-        max_new_columns: terms.max_new_columns.or((!is_dynamic).then_some(DEFAULT_MAX_NEW_COLUMNS)),
-        ..terms.clone()
+        max_new_columns: settings.max_new_columns.or((!is_dynamic).then_some(DEFAULT_MAX_NEW_COLUMNS)),
+        ..settings.clone()
     })
 }
 
@@ -215,15 +208,14 @@ fn verdicts(drift: &DriftEntry) -> Result<Vec<(DriftKind, Verdict)>> {
         (DriftKind::Changed, &drift.changed),
         (DriftKind::Reordered, &drift.reordered),
     ];
-    let checked = stated.into_iter().filter_map(|(kind, verdict)| {
-        let verdict = verdict.as_ref()?;
-        Some(
-            check_verdict(kind, verdict.value)
-                .map(|()| (kind, verdict.value))
-                .map_err(|error| error.at_line(line_of(verdict))),
-        )
-    });
-    checked.collect()
+    let mut verdicts = Vec::new();
+    for (kind, verdict) in stated {
+        let Some(verdict) = verdict else { continue };
+        check_verdict(kind, verdict.value)
+            .map_err(|error| error.with_code(ErrorCode::InvalidContract).at_line(line_of(verdict)))?;
+        verdicts.push((kind, verdict.value));
+    }
+    Ok(verdicts)
 }
 
 fn with_glob(mut options: ReadOptions) -> Result<(Option<GlobMatcher>, ReadOptions)> {
@@ -234,7 +226,7 @@ fn with_glob(mut options: ReadOptions) -> Result<(Option<GlobMatcher>, ReadOptio
         .take()
         .map(compile)
         .transpose()
-        .map_err(|error| Error::wrong_call(format!("`files` under `read`: {error}")))?;
+        .map_err(|error| invalid(format!("`files` under `read`: {error}")).with_source(error))?;
     Ok((glob, options))
 }
 

@@ -6,6 +6,7 @@ use serde_saphyr::Spanned;
 
 use super::document::{ControlEntry, SectionEntry, Until};
 use super::{fixed_width, line_of};
+use crate::contract::invalid;
 use crate::suggest::choices_hint;
 use crate::{ColumnRule, Contract, Control, Section};
 
@@ -47,14 +48,15 @@ pub(super) fn controls(entries: &[ControlEntry]) -> Result<Vec<Control>> {
         if controls.iter().any(|other| other.name == name.value) {
             return Err(fault(format!("two controls are called `{}`", name.value), name).with_hint("rename one"));
         }
-        let (actual, expected) = (actual.clone(), expected.clone());
+        let actual = actual.clone();
+        let expected = expected.clone();
         controls.push(Control { name: name.value.clone(), actual, expected, line: line_of(name) });
     }
     Ok(controls)
 }
 
 fn fault<T>(cause: impl std::fmt::Display, place: &Spanned<T>) -> Error {
-    Error::wrong_call(cause).at_line(line_of(place))
+    invalid(cause).at_line(line_of(place))
 }
 
 fn extent(entry: &SectionEntry) -> Result<Extent> {
@@ -84,7 +86,8 @@ fn checked_regex<T>(pattern: &str, place: &Spanned<T>) -> Result<String> {
 }
 
 fn table(entry: &SectionEntry, earlier: &[Section]) -> Result<String> {
-    let (name, table) = (&entry.name, entry.table.as_ref().unwrap_or(&entry.name));
+    let name = &entry.name;
+    let table = entry.table.as_ref().unwrap_or(&entry.name);
     // SQL and some file systems do not tell cases apart.
     let is_same = |ours: &Spanned<String>, theirs: &str| ours.value.to_lowercase() == theirs.to_lowercase();
     if earlier.iter().any(|other| is_same(name, &other.rule.name)) {
@@ -104,15 +107,16 @@ fn table(entry: &SectionEntry, earlier: &[Section]) -> Result<String> {
 }
 
 fn check_order(previous: &SectionRule, rule: &SectionRule) -> Result<()> {
-    let (first, second) = (&previous.name, &rule.name);
+    let first = &previous.name;
+    let second = &rule.name;
     match (&previous.extent, &rule.extent) {
         (Extent::Matching(_), Extent::Matching(_)) => Ok(()),
         (Extent::Matching(_), _) | (_, Extent::Matching(_)) => {
-            Err(Error::wrong_call(format!("only one of the sections `{first}` and `{second}` has a `match`"))
+            Err(invalid(format!("only one of the sections `{first}` and `{second}` has a `match`"))
                 .with_hint("give every section a `match` (\".\" takes all other lines), or end each with `until`"))
         }
         (Extent::ToEnd, _) => {
-            Err(Error::wrong_call(format!("the section `{first}` has no end, so `{second}` would never start"))
+            Err(invalid(format!("the section `{first}` has no end, so `{second}` would never start"))
                 .with_hint(format!("give `{first}` an `until`: blank_row, {{rows: N}} or {{match: REGEX}}")))
         }
         _ => Ok(()),

@@ -1,5 +1,5 @@
 use driftline_core::sections::{Extent, Fields};
-use driftline_core::{DriftKind, ErrorKind, Verdict};
+use driftline_core::{DriftKind, ErrorCode, Verdict};
 
 use crate::Contract;
 
@@ -63,8 +63,8 @@ fn faults_give_their_line_and_a_remedy() {
 fn assert_fault(text: &str, line: u64, words: &str) {
     let error = Contract::parse(text, "c.yaml").unwrap_err();
     assert_eq!(
-        (error.kind(), error.file(), error.line()),
-        (ErrorKind::WrongCall, Some("c.yaml"), Some(line)),
+        (error.code(), error.file(), error.line()),
+        (ErrorCode::InvalidContract, Some("c.yaml"), Some(line)),
         "{error}"
     );
     assert!(error.with_remedy().contains(words), "{}", error.with_remedy());
@@ -77,7 +77,7 @@ fn with_sections(sections: &[&str]) -> String {
 }
 
 #[test]
-fn sections_share_the_terms_of_the_whole() {
+fn sections_share_the_settings_of_the_whole() {
     let sections = with_sections(&[
         "name: head, until: {rows: 2}, header: false, COLUMNS",
         "name: notes, until: blank_row, table: remarks, COLUMNS",

@@ -2,11 +2,12 @@
 
 use std::ops::Range;
 
-use driftline_core::{Error, Result};
+use driftline_core::Result;
 use serde_json::Value;
 use serde_saphyr::granit_parser::{Event, Parser};
 
 use super::flow;
+use crate::contract::invalid;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Step<'a> {
@@ -113,9 +114,11 @@ impl Editor {
 
     /// The new entry goes after the `last`, on a line of its own if that has one.
     fn addition(&self, parent: &Node, last: Option<&Node>, entry: String) -> Option<(Range<usize>, String)> {
-        let (text, newline) = (&self.text, if self.text.contains("\r\n") { "\r\n" } else { "\n" });
+        let text = &self.text;
+        let newline = if self.text.contains("\r\n") { "\r\n" } else { "\n" };
         let Some(last) = last else { return parent.is_flow.then(|| (parent.span.end - 1..parent.span.end - 1, entry)) };
-        let (end, before) = (parent.children.last()?.span.end, text[..last.span.start].rsplit('\n').next()?);
+        let end = parent.children.last()?.span.end;
+        let before = text[..last.span.start].rsplit('\n').next()?;
         if parent.is_flow {
             let gap = if before.trim().is_empty() { format!("{newline}{before}") } else { " ".into() };
             return Some((end..end, format!(",{gap}{entry}")));
@@ -133,7 +136,7 @@ impl Editor {
 
     fn apply(&mut self, change: Option<(Range<usize>, String)>) -> Result<()> {
         let (range, new) = change.ok_or_else(|| {
-            Error::wrong_call("the contract is written in a way that cannot be edited, such as with an alias")
+            invalid("the contract is written in a way that cannot be edited, such as with an alias")
                 .with_hint("edit it by hand")
         })?;
         self.text.replace_range(range, &new);

@@ -119,7 +119,7 @@ error_codes! {
         RestatedFile = "restated_file", "A file was loaded, and has changed since.";
         DuplicateFile = "duplicate_file", "A file has the content of one that was loaded under another name.";
         RepeatedRows = "repeated_rows", "A table was loaded, and appending it again would repeat rows.";
-        EmptySource = "empty_source", "A source with no rows would empty the target.";
+        EmptySource = "empty_source", "A source has no rows, so it would empty the target, or give no contract.";
         NothingNew = "nothing_new", "There is no new file, and one is required.";
         TablesRefused = "tables_refused", "Some tables of a copy were refused for their data. Each has its own code.";
 

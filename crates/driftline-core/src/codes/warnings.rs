@@ -34,6 +34,9 @@ codes! {
 
         ValuesAssumed = "values_assumed", "Null markers, a currency sign or two-digit years were read in the usual way.";
         ReadAsText = "read_as_text", "A column is text, though most of its values look like something else.";
+        PossibleRename = "possible_rename", "A column seems to have been renamed, and the two names were not united.";
+        StrayFile = "stray_file", "A file shares few columns with the others.";
+        ColumnsLeftOut = "columns_left_out", "A file's audit columns, from the load that wrote it, were left out.";
 
         SourceCaveat = "source_caveat", "A database cannot promise all that a read of it usually does.";
     }

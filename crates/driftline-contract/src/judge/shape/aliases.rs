@@ -1,11 +1,12 @@
-//! Gives a file's columns the names that `--alias` says they have.
+//! Gives a file's columns the names that the `alias` option says they have.
 
 use std::collections::{HashMap, HashSet};
 
 use driftline_core::names::{Spelling, match_columns, name_columns};
-use driftline_core::{Alias, Error};
+use driftline_core::{Alias, DriftKind, Opt};
 
 use super::{File, Table};
+use crate::judge::findings::drift_error;
 
 impl File<'_> {
     /// Renames the columns that an alias is for, and gives their positions.
@@ -31,7 +32,7 @@ impl File<'_> {
                 let shown = |at: usize| if own[at].header.is_empty() { own[at].name } else { own[at].header };
                 let cause =
                     format!("it has both `{}` and `{}`, which an alias makes one column", shown(holder), shown(at));
-                self.faults.push(Error::drift(cause).with_hint(keep_apart(header)));
+                self.errors.push(drift_error(DriftKind::Renamed, column, cause).with_hint(keep_apart(header)));
             }
             names[at] = name_columns(&[column], self.headers.style).swap_remove(0);
         }
@@ -51,8 +52,9 @@ impl File<'_> {
             if first != own && table.slots[first].stored && table.slots[own].stored {
                 let [one, other] = [own, first].map(|slot| &table.slots[slot].column.name);
                 let cause = format!("an alias joins `{one}` and `{other}`, which the target stores as two columns");
-                let hint = format!("--mode recreate loads all the files afresh; {}", keep_apart(&alias.header));
-                self.faults.push(Error::drift(cause).with_hint(hint));
+                let hint =
+                    format!("{} loads all the files afresh; {}", Opt::Mode.with("recreate"), keep_apart(&alias.header));
+                self.errors.push(drift_error(DriftKind::Renamed, one, cause).with_hint(hint));
             }
         }
 
@@ -78,5 +80,5 @@ fn last_of_chain<'a>(alias: &'a Alias, all: &'a [Alias]) -> &'a str {
 }
 
 fn keep_apart(header: &str) -> String {
-    format!("{} takes the alias back", super::renames::alias_flag(header, header))
+    format!("{} takes the alias back", super::renames::alias_option(header, header))
 }

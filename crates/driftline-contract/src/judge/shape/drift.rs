@@ -3,13 +3,14 @@
 use std::collections::HashSet;
 
 use driftline_core::source::{Naming, Offer};
-use driftline_core::{DriftKind, Error, Verdict};
+use driftline_core::{DriftKind, Opt, Verdict, Warning, WarningCode};
 
-use super::renames::{self, Side, alias_flag};
+use super::renames::{self, Side, alias_option};
 use super::{File, Places, Table};
 use crate::ColumnRule;
 use crate::judge::Slot;
-use crate::judge::findings::listed;
+use crate::judge::findings::{drift_error, listed};
+use crate::policy::verdict_option;
 
 impl File<'_> {
     pub(super) fn compare(&mut self, table: &Table, places: &Places, mut added: Vec<Added>) {
@@ -23,11 +24,13 @@ impl File<'_> {
             let cause = format!(
                 "it looks like a stray: it shares {} column(s) with the target, and brings {}",
                 shared.len(),
-                listed(names)
+                listed(names.iter().copied())
             );
-            return self
-                .faults
-                .push(Error::drift(cause).with_hint("move it away or --exclude it; --drift added=absorb takes it in"));
+            let absorb = verdict_option(DriftKind::Added, Verdict::Absorb);
+            let hint = format!("move it away or {} it; {absorb} takes it in", Opt::Exclude);
+            let first = names.first().copied().unwrap_or_default();
+            self.errors.push(drift_error(DriftKind::Added, first, cause).with_hint(hint));
+            return;
         }
 
         let is_needed = |slot: usize| table.slots[slot].rule.is_none_or(|rule| rule.is_required(self.rules.today));
@@ -47,24 +50,26 @@ impl File<'_> {
         let in_file = || places.iter().flatten().copied().filter(|slot| is_shared.contains(slot));
         let moved = shared.iter().zip(in_file()).position(|(expected, found)| *expected != found);
         if let Some(from) = moved.filter(|_| self.headers.naming == Naming::Header) {
-            let (slot, verdict) = (shared[from], self.rules.verdict(DriftKind::Reordered));
+            let slot = shared[from];
+            let verdict = self.rules.verdict(DriftKind::Reordered);
             let position = |slots: &mut dyn Iterator<Item = Option<usize>>| {
                 slots.take_while(|other| *other != Some(slot)).count() + 1
             };
-            let (from, to) =
-                (position(&mut table.expected.iter().copied().map(Some)), position(&mut places.iter().copied()));
+            let from = position(&mut table.expected.iter().copied().map(Some));
+            let to = position(&mut places.iter().copied());
             self.findings.drift(self.at, self.drift(DriftKind::Reordered, name(slot), verdict).between(from, to));
             self.fail_if(
                 verdict,
                 DriftKind::Reordered,
+                name(slot),
                 format!("its columns are in another order: {}", listed(in_file().map(name))),
             );
         }
     }
 
-    fn fail_if(&mut self, verdict: Verdict, kind: DriftKind, cause: String) {
+    fn fail_if(&mut self, verdict: Verdict, kind: DriftKind, column: &str, cause: String) {
         if verdict == Verdict::Fail {
-            self.faults.push(Error::drift(cause).with_hint(self.rules.remedy(kind)));
+            self.errors.push(drift_error(kind, column, cause).with_hint(self.rules.remedy(kind)));
         }
     }
 
@@ -87,29 +92,30 @@ impl File<'_> {
             renames::pair(&old, &new).into_iter().map(|(old, new)| (removed[old].1, fresh[new].at)).collect();
         for &(slot, at) in &pairs {
             let slot = &table.slots[slot];
-            let (from, header) = (&slot.column.name, &columns[at].header);
+            let from = &slot.column.name;
+            let header = &columns[at].header;
             let to = added.iter().find(|column| column.at == at).map_or(header, |column| &column.name);
             let verdict = if cannot_be_absent(slot) { Verdict::Fail } else { self.rules.verdict(DriftKind::Renamed) };
             let is_new = self.findings.drift(self.at, self.drift(DriftKind::Renamed, from, verdict).between(from, to));
             let spelled = if header.is_empty() { to } else { header };
             let cause = format!("the column `{from}` seems to have been renamed `{spelled}`");
             if verdict == Verdict::Fail {
-                let hint = slot.rule.map_or_else(
-                    || {
-                        format!(
-                            "{} unites them, and {}",
-                            alias_flag(spelled, from),
-                            self.rules.remedy(DriftKind::Renamed)
-                        )
-                    },
-                    |rule| alias_line(rule, header),
-                );
-                self.faults.push(Error::drift(cause).with_hint(hint));
+                let hint = match slot.rule {
+                    Some(rule) => alias_line(rule, header),
+                    None => format!(
+                        "{} unites them, and {}",
+                        alias_option(spelled, from),
+                        self.rules.remedy(DriftKind::Renamed)
+                    ),
+                };
+                self.errors
+                    .push(drift_error(DriftKind::Renamed, from, cause).with_field("found", spelled).with_hint(hint));
             } else if is_new {
                 let is_ignored = self.rules.verdict(DriftKind::Added) == Verdict::Ignore;
                 let outcome = if is_ignored { "the new one is ignored" } else { "they are kept as two columns" };
-                let text = format!("{cause}; {outcome}, and --alias or a contract's `aliases` would make them one");
-                self.findings.warn_in(self.input.name, None, &text);
+                let text =
+                    format!("{cause}; {outcome}, and {} or a contract's `aliases` would make them one", Opt::Alias);
+                self.findings.warn_in(self.input.name, Warning::new(WarningCode::PossibleRename, text));
             }
         }
         removed.retain(|(_, slot)| pairs.iter().all(|pair| pair.0 != *slot));
@@ -121,10 +127,17 @@ impl File<'_> {
         for slot in removed.iter().map(|(_, slot)| &table.slots[*slot]) {
             let verdict = if cannot_be_absent(slot) { Verdict::Fail } else { self.rules.verdict(DriftKind::Removed) };
             self.report_all(DriftKind::Removed, &[&slot.column.name], verdict);
-            refused.extend((verdict == Verdict::Fail).then_some(slot.column.name.as_str()));
+            if verdict == Verdict::Fail {
+                refused.push(slot.column.name.as_str());
+            }
         }
-        if !refused.is_empty() {
-            self.fail_if(Verdict::Fail, DriftKind::Removed, format!("it lacks the column(s) {}", listed(refused)));
+        if let Some(&first) = refused.first() {
+            self.fail_if(
+                Verdict::Fail,
+                DriftKind::Removed,
+                first,
+                format!("it lacks the column(s) {}", listed(refused)),
+            );
         }
     }
 
@@ -137,20 +150,27 @@ impl File<'_> {
             .filter(|column| !column.stored || verdict != Verdict::Absorb)
             .map(|column| column.name.as_str())
             .collect();
+        let Some(&first) = names.first() else { return };
         let cap = self.rules.contract.and_then(|contract| contract.max_new_columns);
-        if let Some(cap) = cap.filter(|cap| verdict == Verdict::Absorb && new_in_load > *cap && !names.is_empty()) {
+        if let Some(cap) = cap.filter(|cap| verdict == Verdict::Absorb && new_in_load > *cap) {
             self.report_all(DriftKind::Added, &names, Verdict::Fail);
             let cause = format!(
                 "with {}, this load has {new_in_load} new column(s), and max_new_columns is {cap}",
                 listed(names)
             );
-            self.faults.push(
-                Error::drift(cause)
+            self.errors.push(
+                drift_error(DriftKind::Added, first, cause)
+                    .with_field("limit", cap)
                     .with_hint("name the columns in the contract, or raise `max_new_columns` under `drift`"),
             );
-        } else if !names.is_empty() {
+        } else {
             self.report_all(DriftKind::Added, &names, verdict);
-            self.fail_if(verdict, DriftKind::Added, format!("it has the unexpected column(s) {}", listed(names)));
+            self.fail_if(
+                verdict,
+                DriftKind::Added,
+                first,
+                format!("it has the unexpected column(s) {}", listed(names)),
+            );
         }
     }
 }

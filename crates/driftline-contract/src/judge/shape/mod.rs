@@ -10,14 +10,15 @@ use std::collections::{HashMap, HashSet};
 
 use driftline_core::names::{Spelling, first_free, name_columns};
 use driftline_core::source::{MAX_COLUMNS, Naming, Offer, SourceColumn};
-use driftline_core::{Alias, Drift, DriftKind, Error, NameStyle, Verdict, audit};
+use driftline_core::{Alias, Drift, DriftKind, Error, ErrorCode, NameStyle, Opt, Verdict, Warning, WarningCode, audit};
 
 use self::drift::Added;
 use self::fields::Fields;
-pub use self::renames::similarity;
+pub(crate) use self::renames::similarity;
 use self::table::Table;
-use super::findings::{Findings, listed};
-use super::{Input, Purpose, Rules, Slot, folders};
+use super::findings::{Findings, drift_error, listed};
+use super::{Input, Slot, folders};
+use crate::{Purpose, Rules};
 
 type Places = Vec<Option<usize>>;
 
@@ -36,32 +37,35 @@ pub(super) fn place_columns<'a>(
     for at in named.into_iter().chain(unnamed).filter(|at| !inputs[*at].profile.columns.is_empty()) {
         let input = &inputs[at];
         if let Some(damage) = &input.profile.damaged_header {
-            if !rules.is_forgiving {
-                findings.refuse(
-                    at,
-                    Error::data(damage).with_hint("mend the header, or pass it with --skip and --header false"),
-                );
+            if !rules.allows_all_rejects {
+                let hint = format!("mend the header, or pass it with {} and {}", Opt::Skip, Opt::Header.with(false));
+                findings.refuse(at, Error::new(ErrorCode::AmbiguousLayout, damage).with_hint(hint));
                 continue;
             }
-            let text =
-                format!("{damage}, so values may stand under the wrong names; see --skip, --delimiter and --header");
-            findings.warn_in(input.name, None, &text);
+            let text = format!(
+                "{damage}, so values may stand under the wrong names; see {}, {} and {}",
+                Opt::Skip,
+                Opt::Delimiter,
+                Opt::Header
+            );
+            findings.warn_in(input.name, Warning::new(WarningCode::LayoutAssumed, text));
         }
         let outcome = judged.entry(Headers::of(input, rules.purpose)).or_insert_with_key(|headers| {
             if rules.purpose == Purpose::Load && input.profile.columns.iter().any(is_earlier_audit) {
-                findings.warn_in(input.name, None, "the audit columns of the load that wrote it are left out");
+                let text = "the audit columns of the load that wrote it are left out";
+                findings.warn_in(input.name, Warning::new(WarningCode::ColumnsLeftOut, text));
             }
-            let mut file = File { at, input, headers, rules, faults: Vec::new(), findings };
+            let mut file = File { at, input, headers, rules, errors: Vec::new(), findings };
             let places = if headers.naming == Naming::Position {
                 file.place_by_position(&mut table)
             } else {
                 file.place_by_name(&mut table)
             };
-            if file.faults.is_empty() { Ok(places) } else { Err(file.faults) }
+            if file.errors.is_empty() { Ok(places) } else { Err(file.errors) }
         });
         match outcome {
             Ok(found) => places[at] = found.clone(),
-            Err(faults) => faults.iter().for_each(|fault| findings.refuse(at, fault.clone())),
+            Err(errors) => errors.iter().for_each(|fault| findings.refuse(at, fault.clone())),
         }
     }
     refuse_past_the_limit(inputs, &places, &table.slots, findings);
@@ -87,8 +91,11 @@ fn refuse_past_the_limit(inputs: &[Input], places: &[Places], slots: &[Slot], fi
 }
 
 fn past_the_limit() -> Error {
-    let (thousands, rest) = (MAX_COLUMNS / 1000, MAX_COLUMNS % 1000);
-    Error::data(format!("its columns and their fields take the table past the limit of {thousands},{rest:03}"))
+    let thousands = MAX_COLUMNS / 1000;
+    let rest = MAX_COLUMNS % 1000;
+    let cause = format!("its columns and their fields take the table past the limit of {thousands},{rest:03}");
+    Error::new(ErrorCode::LimitExceeded, cause)
+        .with_field("limit", MAX_COLUMNS)
         .with_hint("keep files with different columns apart; a contract can read objects whose keys vary as `json`")
 }
 
@@ -139,7 +146,7 @@ struct File<'a> {
     input: &'a Input<'a>,
     headers: &'a Headers<'a>,
     rules: &'a Rules<'a>,
-    faults: Vec<Error>,
+    errors: Vec<Error>,
     findings: &'a mut Findings,
 }
 
@@ -187,15 +194,18 @@ impl File<'_> {
                 names.len(),
                 expected.len()
             );
-            self.faults.push(
-                Error::drift(cause)
-                    .with_hint("ask the sender for a header row; if the first row is one, give --header true"),
-            );
+            let error = match extra.first() {
+                Some(first) => drift_error(DriftKind::Added, first, cause),
+                None => drift_error(DriftKind::Removed, lacking.first().unwrap_or(&""), cause),
+            };
+            let hint =
+                format!("ask the sender for a header row; if the first row is one, give {}", Opt::Header.with(true));
+            self.errors
+                .push(error.with_field("expected", expected.len()).with_field("found", names.len()).with_hint(hint));
         } else if table.has_several_orders {
-            self.faults.push(
-                Error::data("it has no header, and the other files have their columns in more than one order")
-                    .with_hint("give the order in a --contract, or ask the sender for a header row"),
-            );
+            let cause = "it has no header, and the other files have their columns in more than one order";
+            let hint = format!("give the order in a {}, or ask the sender for a header row", Opt::Contract);
+            self.errors.push(Error::new(ErrorCode::AmbiguousLayout, cause).with_hint(hint));
         }
         expected.into_iter().map(Some).collect()
     }
@@ -242,9 +252,9 @@ impl File<'_> {
         // A load's output has these besides the columns of its source.
         let audit_columns = audit::NAMES.iter().filter(|name| self.headers.written.contains(&Some(**name))).count();
         if !ignored && columns > MAX_COLUMNS + audit_columns {
-            self.faults.push(past_the_limit());
+            self.errors.push(past_the_limit());
         }
-        if !self.faults.is_empty() {
+        if !self.errors.is_empty() {
             return places;
         }
         for at in unexpected {
@@ -255,7 +265,9 @@ impl File<'_> {
             };
         }
         for (place, column) in places.iter().zip(&self.input.profile.columns) {
-            place.iter().for_each(|slot| table.note_header(*slot, &column.header));
+            if let Some(slot) = place {
+                table.note_header(*slot, &column.header);
+            }
         }
         places
     }
@@ -269,8 +281,8 @@ impl File<'_> {
 
     fn warn_of_stray(&mut self, table: &Table, places: &Places) {
         if self.is_stray(places.iter().flatten().count(), table.slots.len()) {
-            let text = "it shares few columns with the files before it; --exclude leaves it out";
-            self.findings.warn_in(self.input.name, None, text);
+            let text = format!("it shares few columns with the files before it; {} leaves it out", Opt::Exclude);
+            self.findings.warn_in(self.input.name, Warning::new(WarningCode::StrayFile, text));
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Pairs a removal with an addition where they look like one column under two names.
 
-use driftline_core::Type;
 use driftline_core::names::loose;
+use driftline_core::{Opt, Type};
 
 /// Past this many pairs, names are not compared: the file is another table altogether.
 pub(in crate::judge) const MAX_COMPARISONS: usize = 250_000;
@@ -42,24 +42,25 @@ pub fn pair(removed: &[Side], added: &[Side]) -> Vec<(usize, usize)> {
     pairs
 }
 
-/// The flag that reads `header` as `column`, to be pasted into a shell.
-pub fn alias_flag(header: &str, column: &str) -> String {
+/// The option that reads `header` as `column`, for a message. Its value is quoted where it needs to be.
+pub fn alias_option(header: &str, column: &str) -> String {
     let alias = format!("{header}={column}");
     if alias.chars().all(|c| c.is_alphanumeric() || matches!(c, '_' | '=')) {
-        format!("--alias {alias}")
+        Opt::Alias.with(alias)
     } else {
-        format!("--alias '{}'", alias.replace('\'', r"'\''"))
+        Opt::Alias.with(format!("'{}'", alias.replace('\'', r"'\''")))
     }
 }
 
 /// From 0.7 to 1 for names that look alike, and otherwise 0.
-pub fn similarity(a: &str, b: &str) -> f64 {
+pub(crate) fn similarity(a: &str, b: &str) -> f64 {
     let (short, long) = if a.len() <= b.len() { (a, b) } else { (b, a) };
     if long.len() > MAX_NAME_BYTES {
         return 0.0;
     }
     let initials: String = long.split('_').filter_map(|word| word.chars().next()).collect();
-    let (short, long) = (loose(short), loose(long));
+    let short = loose(short);
+    let long = loose(long);
     let abbreviates = short.len() >= 3 && (long.starts_with(&short) || long.ends_with(&short) || initials == short);
     let is_plural = long.strip_suffix('s') == Some(&short);
     let score = strsim::normalized_damerau_levenshtein(&short, &long);

@@ -4,12 +4,12 @@ use std::collections::{HashMap, HashSet};
 
 use driftline_core::names::{Spelling, first_free, match_columns, units};
 use driftline_core::source::{Offer, SourceColumn};
-use driftline_core::{Column, Type, audit};
+use driftline_core::{Column, Type, Warning, WarningCode, audit};
 
 use super::Places;
-use crate::ColumnRule;
+use crate::judge::Slot;
 use crate::judge::findings::Findings;
-use crate::judge::{Purpose, Rules, Slot};
+use crate::{ColumnRule, Purpose, Rules};
 
 pub(super) struct Table<'a> {
     pub slots: Vec<Slot<'a>>,
@@ -58,11 +58,12 @@ impl<'a> Table<'a> {
                 let place = stored.get(&index).copied().unwrap_or_else(|| {
                     table.push(Slot { column: rule.column.clone(), rule: None, stored: false, has_header: false })
                 });
-                let (ours, theirs) = (&table.slots[place].column.name, &rule.column.name);
+                let ours = &table.slots[place].column.name;
+                let theirs = &rule.column.name;
                 if ours != theirs {
-                    findings.warn(format!(
-                        "the contract's column `{theirs}` is `{ours}` in the target, and keeps that name"
-                    ));
+                    let text =
+                        format!("the contract's column `{theirs}` is `{ours}` in the target, and keeps that name");
+                    findings.warn(Warning::new(WarningCode::ContractAdvice, text));
                 }
                 table.slots[place].rule = Some(rule);
                 rule.aliases.iter().chain([&rule.column.original_name]).for_each(|alias| table.add_alias(place, alias));
@@ -120,7 +121,7 @@ impl<'a> Table<'a> {
         }
     }
 
-    /// The slot that a flag or a folder names.
+    /// The slot that an option or a folder names.
     pub(super) fn named(&self, name: &str) -> Option<usize> {
         self.find(&[Some(Spelling::of_name(name))])[0]
     }
@@ -131,7 +132,9 @@ impl<'a> Table<'a> {
             _ => Column::new(name, Type::TEXT),
         };
         column.name = first_free(name, |name| self.names.contains(name));
-        (column.original_name, column.nullable, column.annotations.measured) = (source.header.clone(), true, false);
+        column.original_name = source.header.clone();
+        column.nullable = true;
+        column.annotations.measured = false;
         column.annotations.renamed.clear();
         self.push(Slot { column, rule: None, stored: false, has_header: true })
     }
