@@ -1,11 +1,13 @@
 //! What meant something else in DataFusion's dialect, in which the first release stored its derived columns.
 
 use arrow::datatypes::DataType;
+use datafusion::common::ScalarValue;
 
 use crate::syntax::ast::{Call, Expr, Kind};
 use crate::syntax::{TokenKind, tokens};
 use crate::value::Value;
-use crate::value::types::{INTERVAL, TEXT, digits};
+use crate::value::intervals::Interval;
+use crate::value::types::{INTERVAL, TEXT, digits, timestamptz};
 
 /// These give a whole number when they have one argument.
 const ROUNDINGS: [&str; 4] = ["trunc", "round", "floor", "ceil"];
@@ -22,6 +24,7 @@ pub enum Change {
     Xor,
     /// Only the type differs.
     DateAndInterval,
+    InstantAndInterval,
     SpellingOfTime,
     SpellingOfFloat,
     PatternOfDate,
@@ -44,6 +47,9 @@ impl Change {
             Self::IntegerToDate => "an integer cast to a date was days since 1970, where it now spells the day",
             Self::Xor => "`^` was an exclusive or, where it is now a power",
             Self::DateAndInterval => "a date and whole days or months gave a date, where they now give a timestamp",
+            Self::InstantAndInterval => {
+                "an instant went back by months and then by time, where the time now comes first"
+            }
             Self::SpellingOfTime => "timestamps, times and intervals are now spelled otherwise as text",
             Self::SpellingOfFloat => "a float as text was 1e20, where it is now 1e+20",
             Self::PatternOfDate => "`to_char` copied letters such as YYYY, where it now fills them in",
@@ -72,6 +78,7 @@ impl Change {
             Self::IntegerToDate => "write date '1970-01-01' + n",
             Self::Xor => "write xor(a, b) for a ^ b, as // gives the old / and trunc the old cast",
             Self::DateAndInterval => "cast the sum to a date",
+            Self::InstantAndInterval => "add the months, and then the rest",
             Self::SpellingOfTime => "spell it out, as in strftime(t, '%Y-%m-%dT%H:%M:%S')",
             Self::SpellingOfFloat => "spell it out, with printf or a cast to a decimal",
             Self::PatternOfDate => "write the pattern as plain text",
@@ -90,7 +97,7 @@ impl Change {
 pub(crate) fn changes_in(sql: &str, whole: &Expr, bind: &dyn Fn(&Expr) -> Option<Value>) -> Vec<Change> {
     let finder = Finder { bind };
     let has_xor = tokens(sql).0.iter().any(|token| token.kind == TokenKind::Symbol && token.text == "^");
-    let mut changes = Vec::from_iter(has_xor.then_some(Change::Xor));
+    let mut changes = if has_xor { vec![Change::Xor] } else { Vec::new() };
     let mut unseen = vec![(whole, None)];
     while let Some((part, parent)) = unseen.pop() {
         match &part.kind {
@@ -106,7 +113,9 @@ pub(crate) fn changes_in(sql: &str, whole: &Expr, bind: &dyn Fn(&Expr) -> Option
         }
     }
     // An interval is stored as text.
-    changes.extend((finder.type_of(whole) == Some(INTERVAL)).then_some(Change::SpellingOfTime));
+    if finder.type_of(whole) == Some(INTERVAL) {
+        changes.push(Change::SpellingOfTime);
+    }
     changes
 }
 
@@ -148,6 +157,9 @@ impl Finder<'_> {
             ("/", [left, right]) => in_division(&[self.type_of(left)?, self.type_of(right)?], parent),
             ("+" | "-", [left, right]) => {
                 let types = [self.type_of(left)?, self.type_of(right)?];
+                if types.contains(&timestamptz()) {
+                    return [left, right].into_iter().find_map(|side| self.in_interval(side, call.name == "-"));
+                }
                 (types.contains(&INTERVAL) && types.contains(&DataType::Date32)).then_some(Change::DateAndInterval)
             }
             ("||" | "concat" | "concat_ws", _) => arguments.iter().find_map(|argument| self.in_spelling(argument)),
@@ -165,6 +177,14 @@ impl Finder<'_> {
             ("to_hex", _) => (!is_within(&["lower", "upper"])).then_some(Change::Hexadecimal),
             _ => None,
         }
+    }
+
+    /// For an interval by which an instant is moved.
+    fn in_interval(&self, length: &Expr, is_subtracted: bool) -> Option<Change> {
+        let length = (self.bind)(length)?;
+        let ScalarValue::IntervalMonthDayNano(Some(length)) = length.constant()? else { return None };
+        let length = Interval::from(*length).times(if is_subtracted { -1 } else { 1 }).ok()?;
+        (length.months != 0 && length.micros != 0 && length.has_negative_part()).then_some(Change::InstantAndInterval)
     }
 
     /// It gave an instant whose clock was the zone's. Now an instant gives only that clock, and a local time only the instant.

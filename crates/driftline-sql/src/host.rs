@@ -12,7 +12,7 @@ use driftline_core::Result;
 use futures::stream::BoxStream;
 
 use crate::Limits;
-use crate::syntax::ast::is_same_name;
+use crate::names::is_same_name;
 
 /// A table as a query names it.
 #[derive(Clone, Debug, PartialEq, Eq)]

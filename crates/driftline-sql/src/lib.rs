@@ -4,6 +4,9 @@
 //! text -> syntax -> bind -> plan -> run
 //! ```
 //!
+//! Those steps build on `value` (types, casts and operators), then `functions`, then `aggregates`. A folder uses only
+//! those before it in this order: `value`, `syntax`, `functions`, `aggregates`, `plan`, `bind`, `run`, `foreign`.
+//!
 //! A [`Session`] runs statements over the tables of a [`Host`], and a [`RowScope`] compiles a contract's expressions.
 //! [`install`] gives a DataFusion session of someone else's as much of the dialect as its own parser allows.
 
@@ -14,7 +17,10 @@ mod fault;
 mod foreign;
 mod functions;
 mod host;
+mod limits;
 mod manual;
+mod memory;
+mod names;
 mod plan;
 pub mod portable;
 mod printable;
@@ -22,18 +28,20 @@ mod row;
 mod run;
 mod session;
 mod syntax;
+mod tree;
 mod value;
 
 pub use self::changes::Change;
 pub use self::fault::{Fault, Result};
 pub use self::foreign::{has_subquery, install};
 pub use self::host::{Host, Table, TableArgument, TableName, Tables, Usage};
+pub use self::limits::Limits;
 pub use self::manual::list_of_functions;
+pub use self::names::name_in_sql;
 pub use self::printable::{printable, printable_schema};
 pub use self::row::{RowExpression, RowScope};
-pub use self::run::{Answer, Limits, in_order};
+pub use self::run::{Answer, in_order};
 pub use self::session::{Outcome, Session};
 pub use self::syntax::{Token, TokenKind, tokens};
-pub use self::value::name_in_sql;
 pub use self::value::to_text::to_text;
 pub use self::value::types::name_of as type_name;

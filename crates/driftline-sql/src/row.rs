@@ -3,13 +3,11 @@
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, FieldRef, Schema};
-use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::common::{DFSchema, ScalarValue};
-use datafusion::logical_expr::{Expr, Operator};
+use datafusion::logical_expr::Operator;
 use datafusion::physical_expr::PhysicalExpr;
 
-use crate::Result;
-use crate::bind::{Binder, Known, check_expr_size};
+use crate::bind::{BindContext, Binder, check_expr_size};
 use crate::changes::{Change, changes_in};
 use crate::plan::Vars;
 use crate::syntax::{ast, parse_expression};
@@ -17,8 +15,9 @@ use crate::value::arithmetic::flattened;
 use crate::value::cast::coerce;
 use crate::value::compare::compare;
 use crate::value::conditions::guarded;
-use crate::value::types::{INTERVAL, TEXT, replace_scalars, settled};
+use crate::value::types::{INTERVAL, TEXT, concrete, replace_scalars};
 use crate::value::{Value, compile};
+use crate::{Result, tree};
 
 /// The names that an expression can use.
 #[derive(Clone, Debug, Default)]
@@ -57,21 +56,26 @@ impl RowScope {
     }
 
     fn value_of(&self, parsed: &ast::Expr) -> Result<Value> {
-        Binder::new(&Known::default()).row_expr(parsed, &self.columns)
+        Binder::new(&BindContext::default()).row_expr(parsed, &self.columns)
     }
 
     /// The largest parts of an expression that use some of these columns, and no others.
     pub fn parts_over(&self, expression: &RowExpression, names: &[&str]) -> Result<Vec<RowExpression>> {
         let mut vars = Vars::default();
         vars.types.extend(self.columns.iter().map(|(field, _)| (field.name().clone(), field.data_type().clone())));
-        let mut parts: Vec<&Expr> = Vec::new();
-        expression.value.expr.apply(|part| {
+        let mut parts = Vec::new();
+        let mut waiting = vec![&expression.value.expr];
+        while let Some(part) = waiting.pop() {
             let used = part.column_refs();
-            let is_over_them = !used.is_empty() && used.iter().all(|column| names.contains(&column.name.as_str()));
-            parts.extend(is_over_them.then_some(part));
-            Ok(if is_over_them { TreeNodeRecursion::Jump } else { TreeNodeRecursion::Continue })
-        })?;
-        parts.into_iter().map(|part| vars.typed(part.clone()).map(RowExpression::of)).collect()
+            if !used.is_empty() && used.iter().all(|column| names.contains(&column.name.as_str())) {
+                parts.push(RowExpression::of(vars.typed(part.clone())?));
+            } else {
+                let first = waiting.len();
+                tree::for_each_child(part, &mut |child| waiting.push(child));
+                waiting[first..].reverse();
+            }
+        }
+        Ok(parts)
     }
 
     /// By SQL's rules, so that 2 equals 2.00.
@@ -83,7 +87,7 @@ impl RowScope {
 
 impl RowExpression {
     fn of(value: Value) -> Self {
-        let data_type = replace_scalars(&settled(&value.ty), &|ty| if *ty == INTERVAL { TEXT } else { ty.clone() });
+        let data_type = replace_scalars(&concrete(&value.ty), &|ty| if *ty == INTERVAL { TEXT } else { ty.clone() });
         Self { value, data_type }
     }
 

@@ -5,11 +5,13 @@ use std::sync::Arc;
 
 use arrow::array::{RecordBatch, StringArray};
 use arrow::datatypes::{Schema, SchemaRef};
+use driftline_core::ErrorCode;
 
 use crate::bind::{Defined, distinct_names};
+use crate::names::is_same_name;
 use crate::plan::spool::Spool;
 use crate::run::{Answer, Run};
-use crate::syntax::ast::{IfExists, Name, Object, Query, Statement, is_same_name};
+use crate::syntax::ast::{IfExists, Name, Object, Query, Statement};
 use crate::syntax::parse_statement;
 use crate::{Fault, Host, Result, Table, Usage};
 
@@ -102,7 +104,7 @@ impl Session {
             (None, _) if !is_hosts => Ok(true),
             (Some(known), IfExists::Replace) if known == object => Ok(true),
             (_, IfExists::Keep) => Ok(false),
-            _ => Err(Fault::wrong(format!("there is already a table `{}`", name.text))
+            _ => Err(Fault::new(ErrorCode::NameClash, format!("there is already a table `{}`", name.text))
                 .with_hint(format!(
                     "choose another name, or for one of this session write CREATE OR REPLACE {}",
                     word_for(object).to_uppercase()
@@ -116,7 +118,7 @@ impl Session {
             self.defined.remove(&name.text.to_lowercase());
         } else if must_exist {
             let cause = format!("there is no {} `{}` that this session has made", word_for(object), name.text);
-            return Err(Fault::wrong(cause).with_hint("see SHOW TABLES").at(name.place));
+            return Err(Fault::no_table(&name.text, cause).with_hint("see SHOW TABLES").at(name.place));
         }
         Ok(())
     }
@@ -129,7 +131,7 @@ fn word_for(object: Object) -> &'static str {
 fn only_query(sql: &str, host: &dyn Host) -> Result<Arc<Query>> {
     match parse_statement(sql, host.mask())?.statement {
         Statement::Query(query) => Ok(query),
-        _ => Err(Fault::wrong("only a query can be run here")),
+        _ => Err(Fault::unsupported("only a query can be run here")),
     }
 }
 

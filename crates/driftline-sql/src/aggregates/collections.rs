@@ -18,7 +18,7 @@ use crate::value::cast::cast;
 use crate::value::compare::order_keys_of;
 use crate::value::conditions::coalesce;
 use crate::value::rows::check_length;
-use crate::value::types::{FLOAT, INTEGER, TEXT, list_of, settled};
+use crate::value::types::{FLOAT, INTEGER, TEXT, concrete, list_of};
 use crate::{Fault, Result};
 
 pub(super) const ENTRIES: &[Entry] = &[
@@ -50,7 +50,7 @@ fn joined(request: &mut Request) -> Result<Option<Value>> {
         [value] => (value.clone(), ",".to_owned()),
         [value, separator] => {
             let separator =
-                separator.constant_text().ok_or_else(|| Fault::wrong("the separator must be constant text"))?;
+                separator.constant_text().ok_or_else(|| Fault::unsupported("the separator must be constant text"))?;
             (value.clone(), separator.to_owned())
         }
         _ => return Ok(None),
@@ -93,7 +93,7 @@ fn mode(request: &mut Request) -> Result<Option<Value>> {
 fn histogram(request: &mut Request) -> Result<Option<Value>> {
     let Some(value) = request.only() else { return Ok(None) };
     request.skip_nulls_of(&value);
-    let fields = vec![Field::new("key", settled(&value.ty), false), Field::new("value", INTEGER, true)];
+    let fields = vec![Field::new("key", concrete(&value.ty), false), Field::new("value", INTEGER, true)];
     let entries = Arc::new(Field::new_struct("entries", fields.clone(), false));
     let ty = DataType::Map(Arc::clone(&entries), false);
     let count_each = move |columns: &[ArrayRef], _: &_| {

@@ -121,7 +121,7 @@ impl AggregateUDFImpl for Gathered {
     }
 
     fn accumulator(&self, call: AccumulatorArgs) -> Result<Box<dyn Accumulator>> {
-        Ok(Box::new(Single { function: self.clone(), kept: Kept::new(&call) }))
+        Ok(Box::new(Single { function: self.clone(), kept: BufferedRows::new(&call) }))
     }
 
     fn groups_accumulator_supported(&self, _: AccumulatorArgs) -> bool {
@@ -129,18 +129,23 @@ impl AggregateUDFImpl for Gathered {
     }
 
     fn create_groups_accumulator(&self, call: AccumulatorArgs) -> Result<Box<dyn GroupsAccumulator>> {
-        Ok(Box::new(Grouped { function: self.clone(), kept: Kept::new(&call), groups: Vec::new(), group_count: 0 }))
+        Ok(Box::new(Grouped {
+            function: self.clone(),
+            kept: BufferedRows::new(&call),
+            groups: Vec::new(),
+            group_count: 0,
+        }))
     }
 }
 
 /// Rows in the pieces in which they came. There is always a piece, which tells their types.
 #[derive(Debug)]
-pub(super) struct Kept {
+pub(super) struct BufferedRows {
     pieces: Vec<Vec<ArrayRef>>,
     bytes: usize,
 }
 
-impl Kept {
+impl BufferedRows {
     pub(super) fn new(call: &AccumulatorArgs) -> Self {
         Self {
             pieces: vec![call.expr_fields.iter().map(|field| new_empty_array(field.data_type())).collect()],
@@ -183,7 +188,7 @@ fn items_of_states(states: &[ArrayRef]) -> Result<(OffsetBuffer<i32>, Vec<ArrayR
 #[derive(Debug)]
 struct Single {
     function: Gathered,
-    kept: Kept,
+    kept: BufferedRows,
 }
 
 impl Accumulator for Single {
@@ -222,7 +227,7 @@ impl Accumulator for Single {
 
 struct Grouped {
     function: Gathered,
-    kept: Kept,
+    kept: BufferedRows,
     /// For each row that is kept.
     groups: Vec<u32>,
     group_count: usize,

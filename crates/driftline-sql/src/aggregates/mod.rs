@@ -23,14 +23,14 @@ use datafusion::logical_expr::expr::AggregateFunction;
 use datafusion::logical_expr::type_coercion::functions::fields_with_udf;
 use datafusion::logical_expr::{AggregateUDF, Expr, SortExpr, lit};
 
-use self::gathered::Gathered;
+use self::gathered::{Finish, Gathered};
 use crate::functions::{Call, borrowed, mismatch};
 use crate::value::Value;
 use crate::value::arithmetic::with_unsigned_nans;
 use crate::value::cast::{coerce, in_own_type};
 use crate::value::conditions::{all, is_present, only_if};
 use crate::value::kernel::{Kernel, can_fail};
-use crate::value::types::{INTEGER, settled};
+use crate::value::types::{INTEGER, concrete};
 use crate::{Fault, Result};
 
 /// Gives `None` for arguments that it does not take.
@@ -76,7 +76,7 @@ pub(crate) fn borrowed_names() -> impl Iterator<Item = &'static str> {
 }
 
 /// A call that DataFusion runs.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug)]
 pub(crate) struct Aggregation {
     pub function: Arc<AggregateUDF>,
     pub arguments: Vec<Expr>,
@@ -197,7 +197,7 @@ impl Request<'_> {
     /// With the request's filter and `DISTINCT`.
     fn aggregation(&self, function: Arc<AggregateUDF>, arguments: Vec<Value>, ty: DataType) -> Result<Aggregation> {
         let prepared = |argument: Value| {
-            let ty = settled(&argument.ty);
+            let ty = concrete(&argument.ty);
             let argument = coerce(argument, &ty)?;
             // DataFusion works out the arguments for every row, whatever the filter.
             match &self.filter {
@@ -229,13 +229,17 @@ impl Request<'_> {
     fn gathered(
         &mut self,
         name: &str,
-        mut arguments: Vec<Value>,
+        arguments: Vec<Value>,
         ty: DataType,
         finish: impl Fn(&[ArrayRef], &DataType) -> Result<ArrayRef> + Send + Sync + 'static,
     ) -> Result<Value> {
+        self.gather(name, arguments, ty, Arc::new(finish))
+    }
+
+    fn gather(&mut self, name: &str, mut arguments: Vec<Value>, ty: DataType, finish: Arc<Finish>) -> Result<Value> {
         let order = self.order.iter().map(|key| key.options).collect();
-        let ty = settled(&ty);
-        let function = Gathered::new(name, ty.clone(), order, self.is_distinct, Arc::new(finish));
+        let ty = concrete(&ty);
+        let function = Gathered::new(name, ty.clone(), order, self.is_distinct, finish);
         arguments.extend(self.order.iter().map(|key| key.value.clone()));
         let aggregation = self.aggregation(Arc::new(function.into()), arguments, ty)?;
         let follows_row_order = self.order.is_empty() && collections::follows_row_order(name);
@@ -247,7 +251,7 @@ impl Request<'_> {
 fn by_datafusion(request: &mut Request) -> Result<Option<Value>> {
     // Several of them pass over a `DISTINCT` without a word. To these it makes no difference.
     if request.is_distinct && !["bit_and", "bit_or"].contains(&request.name) {
-        return Err(Fault::wrong(format!("`{}` takes no DISTINCT", request.name))
+        return Err(Fault::unsupported(format!("`{}` takes no DISTINCT", request.name))
             .with_hint("select the distinct rows in a subquery"));
     }
     by_name(request, request.name, request.arguments.clone())

@@ -8,6 +8,7 @@ use super::{Aggregation, Request};
 use crate::Result;
 use crate::functions::lambdas::{self, Types};
 use crate::value::Value;
+use crate::value::arrays::array_of;
 use crate::value::kernel::{Arguments, Kernel};
 use crate::value::types::BOOLEAN;
 
@@ -57,5 +58,5 @@ fn for_each_row(
         accumulator.update_batch(&lists.iter().map(|lists| lists.as_list::<i32>().value(row)).collect::<Vec<_>>())?;
         results.push(accumulator.evaluate()?);
     }
-    Ok(ScalarValue::iter_to_array(results)?)
+    array_of(&results)
 }

@@ -1,6 +1,5 @@
 //! Functions that pick one row's value.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray};
@@ -9,6 +8,7 @@ use arrow::compute::SortOptions;
 use arrow::datatypes::{Float64Type, Int64Type};
 use datafusion::functions_aggregate::first_last::{first_value_udaf, last_value_udaf};
 use datafusion::functions_aggregate::min_max::{max_udaf, min_udaf};
+use datafusion::logical_expr::SortExpr;
 
 use super::{Aggregation, Entry, OrderKey, Request};
 use crate::value::Value;
@@ -16,7 +16,7 @@ use crate::value::arrays::list_array;
 use crate::value::cast::coerce;
 use crate::value::compare::order_key;
 use crate::value::kernel::Kernel;
-use crate::value::types::{FLOAT, INTEGER, INTERVAL, list_of, settled};
+use crate::value::types::{FLOAT, INTEGER, INTERVAL, concrete, list_of};
 use crate::{Fault, Result};
 
 pub(super) const ENTRIES: &[Entry] = &[
@@ -91,7 +91,7 @@ fn by_key(request: &mut Request) -> Result<Option<Value>> {
 
 fn constant_count(count: &Value) -> Result<usize> {
     let count = count.constant_integer().and_then(|count| usize::try_from(count).ok()).filter(|count| *count > 0);
-    count.ok_or_else(|| Fault::wrong("the last argument must be a constant above zero"))
+    count.ok_or_else(|| Fault::invalid("the last argument must be a constant above zero"))
 }
 
 fn first_or_last(request: &mut Request) -> Result<Option<Value>> {
@@ -103,7 +103,7 @@ fn first_or_last(request: &mut Request) -> Result<Option<Value>> {
 }
 
 fn pick(request: &mut Request, value: Value, is_last: bool) -> Result<Value> {
-    let ty = settled(&value.ty);
+    let ty = concrete(&value.ty);
     let picked = if request.is_over_frames && !request.order.is_empty() || request.is_distinct && is_last {
         let end =
             move |columns: &[ArrayRef], _: &_| Ok(columns[0].slice(if is_last { columns[0].len() - 1 } else { 0 }, 1));
@@ -111,10 +111,13 @@ fn pick(request: &mut Request, value: Value, is_last: bool) -> Result<Value> {
     } else {
         let function = if is_last { last_value_udaf() } else { first_value_udaf() };
         let aggregation = request.aggregation(function, vec![value.clone()], ty)?;
-        let mut order: Vec<_> = request.order.iter().map(OrderKey::to_sort).collect();
-        // DataFusion panics on a key that is repeated.
-        let mut seen = HashSet::new();
-        order.retain(|key| seen.insert(key.expr.clone()));
+        let mut order: Vec<SortExpr> = Vec::new();
+        for key in &request.order {
+            // DataFusion panics on a key that is repeated.
+            if order.iter().all(|earlier| earlier.expr != key.value.expr) {
+                order.push(key.to_sort());
+            }
+        }
         let follows_row_order = order.is_empty() && request.name != "any_value";
         (request.run)(Aggregation { order, is_distinct: false, follows_row_order, ..aggregation })?
     };

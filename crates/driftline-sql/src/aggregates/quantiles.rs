@@ -47,7 +47,7 @@ impl Fractions {
     }
 
     fn of(value: &Value, is_descending: bool) -> Result<Self> {
-        let wrong = || Fault::wrong("a quantile's fraction must be a constant from 0 to 1, or a list of them");
+        let wrong = || Fault::invalid("a quantile's fraction must be a constant from 0 to 1, or a list of them");
         let is_list = value.ty.is_nested();
         let texts =
             match cast(value.clone(), &if is_list { list_of(TEXT) } else { TEXT })?.constant().ok_or_else(wrong)? {

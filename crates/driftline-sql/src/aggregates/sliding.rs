@@ -4,6 +4,8 @@
 //! all for many functions. Here each result is made from just the rows of its frame.
 
 use std::collections::VecDeque;
+use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use arrow::array::ArrayRef;
@@ -17,7 +19,7 @@ use datafusion::physical_expr::aggregate::{AggregateExprBuilder, AggregateFuncti
 use datafusion::physical_expr::expressions::{Column, Literal};
 
 use super::Aggregation;
-use super::gathered::Kept;
+use super::gathered::BufferedRows;
 
 /// A wide frame is cut into blocks of so many rows, whose states are kept.
 const BLOCK_ROWS: usize = 256;
@@ -45,10 +47,30 @@ pub(super) fn prepared(aggregation: &Aggregation) -> Result<AggregateFunctionExp
     builder.schema(schema.into()).alias("value").with_distinct(aggregation.is_distinct).build()
 }
 
-#[derive(Debug, PartialEq, Eq, Hash)]
 struct Sliding {
     name: String,
     inner: Aggregation,
+}
+
+impl fmt::Debug for Sliding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.name)
+    }
+}
+
+/// Its arguments are those of its call, which DataFusion compares itself.
+impl PartialEq for Sliding {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name && self.inner.function == other.inner.function && self.inner.ty == other.inner.ty
+    }
+}
+
+impl Eq for Sliding {}
+
+impl Hash for Sliding {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.name.hash(state);
+    }
 }
 
 impl AggregateUDFImpl for Sliding {
@@ -78,7 +100,7 @@ impl AggregateUDFImpl for Sliding {
             function,
             blocks: VecDeque::new(),
             middle: None,
-            newest: Kept::new(&call),
+            newest: BufferedRows::new(&call),
             newest_rows: 0,
         }))
     }
@@ -91,7 +113,7 @@ struct Frame {
     blocks: VecDeque<Block>,
     /// The state of all blocks but the first, which is the one that rows leave.
     middle: Option<Vec<ArrayRef>>,
-    newest: Kept,
+    newest: BufferedRows,
     newest_rows: usize,
 }
 

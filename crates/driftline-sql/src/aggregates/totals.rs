@@ -16,7 +16,7 @@ use crate::value::cast::{cast, coerce};
 use crate::value::compare::{equality_key, order_key};
 use crate::value::conditions::{case, only_if, truth};
 use crate::value::intervals::{DAYS_PER_MONTH, Interval, MICROS_PER_DAY};
-use crate::value::rows::{Output, RowFunction, instant_of, micros_of_day, time_of};
+use crate::value::rows::{Output, Overload, RowFunction, instant_of, micros_of_day, time_of};
 use crate::value::types::{
     BOOLEAN, FLOAT, INTEGER, INTERVAL, TEXT, TIME, TIMESTAMP, decimal, digits, has_date, is_number,
 };
@@ -117,7 +117,10 @@ fn mean(request: &mut Request) -> Result<Option<Value>> {
 }
 
 fn apply<Parameters, R>(name: &str, function: impl RowFunction<Parameters, R>, arguments: Vec<Value>) -> Result<Value> {
-    let overload = function.into_overload(name);
+    apply_overload(function.into_overload(name), arguments)
+}
+
+fn apply_overload(overload: Overload, arguments: Vec<Value>) -> Result<Value> {
     let arguments = arguments.into_iter().zip(&overload.parameters).map(|(argument, ty)| coerce(argument, ty));
     Ok(overload.kernel.call(arguments.collect::<Result<Vec<_>>>()?, overload.result))
 }

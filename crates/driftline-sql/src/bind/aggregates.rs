@@ -1,14 +1,12 @@
 //! Calls of aggregates.
 
-use std::collections::{HashMap, HashSet};
-
 use arrow::compute::SortOptions;
 use datafusion::logical_expr::Expr as PlanExpr;
 
 use super::Binder;
 use super::level::Clause;
 use crate::aggregates::{Aggregation, OrderKey, Request};
-use crate::plan::{Var, names_in, ordering};
+use crate::plan::{names_in, ordering};
 use crate::syntax::ast::{self, Call, Kind};
 use crate::value::Value;
 use crate::value::compare::order_key;
@@ -30,35 +28,6 @@ const FOLLOW_ROW_ORDER: [&str; 11] = [
     "arbitrary",
     "nth_value",
 ];
-
-/// What a query's expressions ask of its groups.
-#[derive(Debug, Default)]
-pub(super) struct Grouping {
-    pub aggregations: Vec<(Var, Aggregation)>,
-    positions: HashMap<Aggregation, usize>,
-    /// The calls of `grouping`.
-    pub flags: Vec<(Var, Vec<PlanExpr>)>,
-    /// The columns that the keys name, once there is a `GROUP BY`.
-    pub key_columns: Option<HashSet<String>>,
-    /// A test that every aggregate's rows must pass too, as in a pivot.
-    pub filter: Option<Value>,
-}
-
-impl Grouping {
-    pub(super) fn has_aggregates(&self) -> bool {
-        !self.aggregations.is_empty()
-    }
-
-    pub(super) fn results(&self) -> impl Iterator<Item = &str> {
-        self.aggregations.iter().map(|(var, _)| var).chain(self.flags.iter().map(|(var, _)| var)).map(|var| &*var.name)
-    }
-
-    /// Whether the rows are grouped, and this column has no part in a key.
-    pub(super) fn leaves_out(&self, column: &Value, has_having: bool) -> bool {
-        let is_key = |name: &str| self.key_columns.as_ref().is_some_and(|keys| keys.contains(name));
-        (has_having || self.key_columns.is_some() || self.has_aggregates()) && !names_in([&column.expr]).all(is_key)
-    }
-}
 
 /// The parts of a call of an aggregate.
 pub(super) struct Parts {
@@ -84,7 +53,7 @@ impl<'a> Binder<'a> {
         self.request(name, Parts { arguments, filter: None, order: Vec::new() }, false, false)
     }
 
-    /// The count of the rows that pass [`Grouping::filter`].
+    /// The count of the rows that pass the filter of the level's `grouping`.
     pub(super) fn filtered_count(&mut self) -> Result<Value> {
         let filter = self.level().grouping.filter.clone();
         self.request("count", Parts { arguments: Vec::new(), filter, order: Vec::new() }, false, false)
@@ -109,7 +78,7 @@ impl<'a> Binder<'a> {
         };
         let (mut arguments, names) = if is_of_rows { (Vec::new(), Vec::new()) } else { self.arguments(call)? };
         if let Some(name) = names.into_iter().flatten().next() {
-            return Err(Fault::wrong(format!("`{}` takes no argument `{name}`", call.name)));
+            return Err(Fault::invalid(format!("`{}` takes no argument `{name}`", call.name)));
         }
         let mut order = Vec::new();
         for key in &call.order {
@@ -126,21 +95,20 @@ impl<'a> Binder<'a> {
     }
 
     pub(super) fn key_value(&mut self, key: &'a ast::OrderKey) -> Result<Value> {
-        self.expr(key.expr.as_ref().ok_or_else(|| Fault::wrong("ORDER BY ALL orders only a whole query"))?)
+        self.expr(key.expr.as_ref().ok_or_else(|| Fault::invalid("ORDER BY ALL orders only a whole query"))?)
     }
 
     /// SQL makes an aggregate of just an outer query's columns a part of that query.
     fn check_own_rows(&mut self, parts: &Parts) -> Result<()> {
         let exprs = || parts.arguments.iter().map(|argument| &argument.expr);
         if names_in(exprs()).any(|name| name.starts_with("parameter#")) {
-            return Err(
-                Fault::wrong("an aggregate cannot use a lambda's parameter").with_hint("list_aggregate takes a list")
-            );
+            return Err(Fault::unsupported("an aggregate cannot use a lambda's parameter")
+                .with_hint("list_aggregate takes a list"));
         }
         let outer = &self.levels[..self.levels.len() - 1];
         let is_outer = |name: &str| outer.iter().any(|level| level.input.has_column(name));
         if !outer.is_empty() && names_in(exprs()).next().is_some() && names_in(exprs()).all(is_outer) {
-            return Err(Fault::wrong("an aggregate in a subquery must use a column of that subquery")
+            return Err(Fault::unsupported("an aggregate in a subquery must use a column of that subquery")
                 .with_hint("work it out in the outer query, and give it an alias"));
         }
         Ok(())
@@ -148,14 +116,15 @@ impl<'a> Binder<'a> {
 
     fn add_aggregation(&mut self, aggregation: Aggregation) -> Value {
         self.notes.needs_file_order |= aggregation.follows_row_order && ordering::has_file_order(&self.level().input);
+        let call = aggregation.clone().into_expr();
         let grouping = &self.level().grouping;
-        if let Some(known) = grouping.positions.get(&aggregation) {
+        if let Some(known) = grouping.positions.get(&call) {
             return grouping.aggregations[*known].0.value();
         }
         let var =
             self.vars.fresh(aggregation.function.name().split(' ').next().unwrap_or_default(), aggregation.ty.clone());
         let grouping = &mut self.level().grouping;
-        grouping.positions.insert(aggregation.clone(), grouping.aggregations.len());
+        grouping.positions.insert(call, grouping.aggregations.len());
         grouping.aggregations.push((var.clone(), aggregation));
         var.value()
     }

@@ -22,7 +22,7 @@ impl Binder<'_> {
         let (mut keys, times): (Vec<_>, Vec<_>) =
             comparisons.unwrap_or_default().into_iter().partition(|it| it.1 == Operator::Eq);
         let Ok([time]) = <[Comparison; 1]>::try_from(times) else {
-            return Err(Fault::wrong(
+            return Err(Fault::invalid(
                 "an ASOF join takes one comparison of its sides by <, <=, > or >=, and any equalities",
             )
             .with_hint("put other conditions in WHERE, or in a subquery"));

@@ -1,19 +1,18 @@
 //! Calls of functions.
 
 use datafusion::common::ScalarValue;
-use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::logical_expr::Expr as PlanExpr;
-use driftline_contract::nearest;
 
+use super::errors::{no_list, no_such_function};
 use super::level::{Clause, Step};
 use super::{Binder, lambdas, windows};
-use crate::functions::{self, LIBRARY, Macro, Resolved, borrowed, nested};
+use crate::functions::{self, Macro, Resolved, nested};
 use crate::syntax::ast::{Call, Kind};
 use crate::syntax::{MOST_LEVELS, SHORTER, too_deep};
 use crate::value::Value;
 use crate::value::cast::coerce;
-use crate::value::types::{item_of, settled};
-use crate::{Fault, Result, aggregates};
+use crate::value::types::{concrete, item_of};
+use crate::{Fault, Result, aggregates, tree};
 
 /// In one expression, once its macros and aliases are written out.
 const MOST_PARTS: usize = 100_000;
@@ -32,12 +31,12 @@ impl<'a> Binder<'a> {
         } else if aggregates::exists(name) && name != "grouping" {
             return self.aggregate_call(call);
         } else if windows::NAMES.contains(&name) {
-            return Err(Fault::wrong(format!("`{name}` is a window function")).with_hint("add OVER (ORDER BY …)"));
+            return Err(Fault::invalid(format!("`{name}` is a window function")).with_hint("add OVER (ORDER BY …)"));
         }
         let has_clauses = call.is_distinct || call.filter.is_some() || !call.order.is_empty() || call.ignores_nulls;
         let value = match name {
             _ if has_clauses && functions::exists(name) => {
-                return Err(Fault::wrong(format!(
+                return Err(Fault::invalid(format!(
                     "`{name}` is no aggregate, and takes no DISTINCT, ORDER BY or FILTER"
                 )));
             }
@@ -84,7 +83,7 @@ impl<'a> Binder<'a> {
     pub(crate) fn scalar_call(&mut self, name: &str, arguments: &[Value], names: &[Option<String>]) -> Result<Value> {
         match (name, arguments) {
             ("now", []) => {
-                let micros = Some(self.known.now.timestamp_micros());
+                let micros = Some(self.context.now.timestamp_micros());
                 return Ok(Value::literal(ScalarValue::TimestampMicrosecond(micros, Some("UTC".into()))));
             }
             (
@@ -129,7 +128,7 @@ impl<'a> Binder<'a> {
     fn list_aggregate(&mut self, list: &Value, function: &Value, more: &[Value]) -> Result<Value> {
         let name = function.constant_text().map(str::to_lowercase).filter(|name| aggregates::exists(name));
         let name =
-            name.ok_or_else(|| Fault::wrong("the second argument must name an aggregate").with_hint("write 'sum'"))?;
+            name.ok_or_else(|| Fault::invalid("the second argument must name an aggregate").with_hint("write 'sum'"))?;
         if list.ty.is_null() {
             return Ok(Value::null());
         }
@@ -139,7 +138,7 @@ impl<'a> Binder<'a> {
     fn unnest_as_one(&mut self, call: &'a Call) -> Result<Value> {
         match <[_; 1]>::try_from(self.unnest(call)?) {
             Ok([(None, value)]) => Ok(value),
-            _ => Err(Fault::wrong("a struct can be unnested only as a whole column of a result")
+            _ => Err(Fault::invalid("a struct can be unnested only as a whole column of a result")
                 .with_hint("name its fields, as in buyer.city")),
         }
     }
@@ -159,14 +158,14 @@ impl<'a> Binder<'a> {
                 }
                 (Some("max_depth"), _, Some(depth @ 1..)) => depth,
                 _ => {
-                    return Err(Fault::wrong(
+                    return Err(Fault::invalid(
                         "`unnest` takes one list or struct, and `recursive := true` or `max_depth := 2`",
                     ));
                 }
             };
         }
         let mut value =
-            arguments.into_iter().next().ok_or_else(|| Fault::wrong("`unnest` takes a list or a struct"))?;
+            arguments.into_iter().next().ok_or_else(|| Fault::invalid("`unnest` takes a list or a struct"))?;
         if value.ty.is_null() {
             value = coerce(value, &crate::value::types::list_of(arrow::datatypes::DataType::Null))?;
         } else if item_of(&value.ty).is_none() && nested::fields_of(&value).is_none() {
@@ -189,7 +188,7 @@ impl<'a> Binder<'a> {
 
     /// A column for a list's items, and what is to be unnested into it.
     pub(super) fn item_of_list(&mut self, list: Value) -> Result<(Value, crate::plan::Definition)> {
-        let ty = settled(&list.ty);
+        let ty = concrete(&list.ty);
         let item = self.vars.fresh("unnest", item_of(&ty).ok_or_else(|| no_list(&list))?.clone());
         let is_untyped = item_of(&list.ty).is_some_and(|item| item.is_null());
         let value = if is_untyped { Value::null() } else { item.value().taken_from([&list]) };
@@ -204,28 +203,6 @@ fn spread(name: Option<String>, value: Value, depth: i64, columns: &mut Vec<(Opt
     }
 }
 
-pub(super) fn no_list(value: &Value) -> Fault {
-    let hint = match value.type_name().as_str() {
-        "string" => "string_split(text, ';') makes a list of text",
-        "json" => "cast it to one, as in value::varchar[]",
-        _ => "a list is written [1, 2, 3]",
-    };
-    Fault::wrong(format!("a list is wanted, but this is {}", value.type_name())).with_hint(hint)
-}
-
-pub(super) fn no_such_function(name: &str) -> Fault {
-    let special = super::SPECIAL_FORMS.iter().filter_map(|(_, usage, _)| usage.split('(').next());
-    let mut names: Vec<&str> =
-        LIBRARY.names().chain(aggregates::names()).chain(borrowed::names()).chain(special).collect();
-    names.sort_unstable();
-    let closest = names.iter().copied().filter(|known| strsim::damerau_levenshtein(known, name) == 1);
-    let hint = match nearest(name, closest).or_else(|| nearest(name, names.iter().copied())) {
-        Some(known) => format!("did you mean `{known}`?"),
-        None => "the manual lists the functions".into(),
-    };
-    Fault::wrong(format!("there is no function `{name}`")).with_hint(hint)
-}
-
 pub(crate) fn check_size(expr: &PlanExpr) -> Result<()> {
     let mut waiting = vec![(expr, 1)];
     let mut parts = 0;
@@ -236,12 +213,9 @@ pub(crate) fn check_size(expr: &PlanExpr) -> Result<()> {
         } else if parts > MOST_PARTS {
             let cause =
                 format!("with all that it names written out, an expression is past the limit of {MOST_PARTS} parts");
-            return Err(Fault::wrong(cause).with_hint(SHORTER));
+            return Err(Fault::past_limit(MOST_PARTS, cause).with_hint(SHORTER));
         }
-        let _ = expr.apply_children(|child| {
-            waiting.push((child, level + 1));
-            Ok(TreeNodeRecursion::Continue)
-        });
+        tree::for_each_child(expr, &mut |child| waiting.push((child, level + 1)));
     }
     Ok(())
 }

@@ -1,6 +1,5 @@
 //! `WITH`, and views.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow::datatypes::{Field, Schema};
@@ -10,8 +9,9 @@ use super::sets::in_vars;
 use super::{Binder, Bound, address_of};
 use crate::plan::{Node, Origin, Rel, Scanned, Var, label_of};
 use crate::syntax::ast::{Body, Cte, Name, Query, SetKind};
+use crate::tree::ExprMap;
 use crate::value::Value;
-use crate::value::types::settled;
+use crate::value::types::concrete;
 use crate::{Fault, Result};
 
 const MOST_NESTED_VIEWS: usize = 100;
@@ -29,7 +29,7 @@ impl<'a> Binder<'a> {
         for (position, cte) in ctes.iter().enumerate() {
             let name = &cte.alias.name;
             if ctes[..position].iter().any(|other| other.alias.name.is(&name.text)) {
-                return Err(Fault::wrong(format!("WITH defines `{}` twice", name.text)).at(name.place));
+                return Err(Fault::invalid(format!("WITH defines `{}` twice", name.text)).at(name.place));
             }
             self.ctes.push(VisibleCte { cte, depth: self.levels.len(), last_step: None });
         }
@@ -72,7 +72,7 @@ impl<'a> Binder<'a> {
     fn scanned_again(&mut self, mut bound: Bound) -> Bound {
         let Node::Scan { table, vars } = bound.rel.node() else { return bound };
         let fresh: Vec<Var> = vars.iter().map(|var| self.vars.fresh(label_of(&var.name), var.ty.clone())).collect();
-        let renamed: HashMap<_, _> = vars.iter().map(Var::expr).zip(fresh.iter().map(Var::expr)).collect();
+        let renamed: ExprMap<_> = vars.iter().map(Var::expr).zip(fresh.iter().map(Var::expr)).collect();
         for (_, value) in &mut bound.columns {
             value.expr = renamed.get(&value.expr).unwrap_or(&value.expr).clone();
         }
@@ -101,7 +101,7 @@ impl<'a> Binder<'a> {
         let mut columns = first.columns.clone();
         for (_, value) in &mut columns {
             // A sum may grow with every step.
-            let ty = match settled(&value.ty) {
+            let ty = match concrete(&value.ty) {
                 arrow::datatypes::DataType::Decimal128(_, places) => {
                     crate::value::types::decimal(38, places.unsigned_abs())
                 }
@@ -128,18 +128,18 @@ impl<'a> Binder<'a> {
         if uses == 0 {
             return Ok(None);
         } else if uses > 1 {
-            return Err(Fault::wrong("a recursive query can name itself only once"));
+            return Err(Fault::unsupported("a recursive query can name itself only once"));
         } else if readings(&step.rel, &name) > 1 {
-            return Err(Fault::wrong("this step of a recursive query would read the step before more than once")
+            return Err(Fault::unsupported("this step of a recursive query would read the step before more than once")
                 .with_hint("write its subquery as a join"));
         } else if step.columns.len() != columns.len() {
-            return Err(Fault::wrong(format!(
+            return Err(Fault::invalid(format!(
                 "one side has {} columns, and the other {}",
                 columns.len(),
                 step.columns.len()
             )));
         } else if !cte.query.order.is_empty() || cte.query.limit.is_some() || cte.query.offset.is_some() {
-            return Err(Fault::wrong("a recursive query takes no ORDER BY or LIMIT")
+            return Err(Fault::invalid("a recursive query takes no ORDER BY or LIMIT")
                 .with_hint("put them in the query that reads it"));
         }
         let node = Node::Recursive {
@@ -155,7 +155,9 @@ impl<'a> Binder<'a> {
     pub(super) fn view(&mut self, name: &Name, query: &'a Query) -> Result<Bound> {
         if self.views.len() > MOST_NESTED_VIEWS {
             let cause = format!("views lie within each other deeper than the limit of {MOST_NESTED_VIEWS}");
-            return Err(Fault::wrong(cause).with_hint("make a table of one with CREATE TABLE … AS"));
+            return Err(
+                Fault::past_limit(MOST_NESTED_VIEWS, cause).with_hint("make a table of one with CREATE TABLE … AS")
+            );
         }
         let ctes = std::mem::take(&mut self.ctes);
         let levels = std::mem::take(&mut self.levels);
@@ -189,5 +191,5 @@ fn renamed(mut bound: Bound, names: &[Name]) -> Result<Bound> {
 }
 
 pub(super) fn too_many_names(extra: &Name, count: usize) -> Fault {
-    Fault::wrong(format!("there are more names than columns, of which there are {count}")).at(extra.place)
+    Fault::invalid(format!("there are more names than columns, of which there are {count}")).at(extra.place)
 }

@@ -52,11 +52,11 @@ impl<'a> Binder<'a> {
                 let entry = number.checked_sub(1).and_then(|position| self.level().scope.shown().nth(position));
                 entry
                     .map(|entry| entry.value.clone())
-                    .ok_or_else(|| Fault::wrong(format!("there is no column #{number}")))
+                    .ok_or_else(|| Fault::no_column(number, format!("there is no column #{number}")))
             }
             Kind::Columns(_) if let Some(column) = &self.starred => Ok(column.clone()),
             Kind::Star(_) | Kind::Columns(_) | Kind::Unpacked(_) => {
-                Err(Fault::wrong("several columns cannot stand here")
+                Err(Fault::invalid("several columns cannot stand here")
                     .with_hint("f(COLUMNS(*)) calls f for each column, and f(*COLUMNS(*)) once with all"))
             }
             Kind::Cast { value, ty, is_try } => {
@@ -64,7 +64,7 @@ impl<'a> Binder<'a> {
                 self.cast(value, ty, *is_try)
             }
             Kind::Call(call) => self.call(call),
-            Kind::Lambda { .. } => Err(Fault::wrong("a lambda cannot stand here")
+            Kind::Lambda { .. } => Err(Fault::invalid("a lambda cannot stand here")
                 .with_hint("list_transform, list_filter, list_reduce and COLUMNS take one")),
             Kind::Subquery { query, test } => self.subquery(query, test),
         }
@@ -103,5 +103,5 @@ fn number(text: &str) -> Result<Value> {
     {
         return Ok(Value::literal(ScalarValue::Decimal128(Some(units.count), digits, places)));
     }
-    text.parse::<f64>().map(Value::literal).map_err(|_| Fault::wrong(format!("`{text}` is no number")))
+    text.parse::<f64>().map(Value::literal).map_err(|_| Fault::invalid(format!("`{text}` is no number")))
 }

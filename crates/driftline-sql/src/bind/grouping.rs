@@ -1,6 +1,6 @@
 //! `GROUP BY` and `DISTINCT`.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Int64Array};
@@ -8,9 +8,10 @@ use datafusion::common::ScalarValue;
 use datafusion::logical_expr::{Expr as PlanExpr, Operator, binary_expr, lit};
 
 use super::Binder;
-use super::aggregates::Grouping;
+use super::groups::Grouping;
 use crate::aggregates::{Aggregation, is_count};
 use crate::plan::{Definition, JoinKind, Rel, Var, label_of};
+use crate::tree::ExprMap;
 use crate::value::Value;
 use crate::value::compare::{equality_key, is_among};
 use crate::value::conditions::{case, coalesce, not, only_if};
@@ -25,17 +26,16 @@ impl Binder<'_> {
         rel: Rel,
         keys: Vec<Value>,
         sets: Option<&[Vec<usize>]>,
-    ) -> Result<(Rel, HashMap<PlanExpr, PlanExpr>)> {
+    ) -> Result<(Rel, ExprMap<PlanExpr>)> {
         let Grouping { aggregations, flags, .. } = std::mem::take(&mut self.level().grouping);
         let calls: Vec<PlanExpr> = aggregations.iter().map(|(_, call)| call.clone().into_expr()).collect();
         let rel = self.prepare(rel, keys.iter().map(|key| &key.expr).chain(&calls))?;
 
         // A key that is written twice is one column.
-        let mut firsts: HashMap<&PlanExpr, usize> = HashMap::new();
-        let same: Vec<usize> =
-            keys.iter().enumerate().map(|(at, key)| *firsts.entry(&key.expr).or_insert(at)).collect();
+        let firsts: ExprMap<usize> = keys.iter().enumerate().rev().map(|(at, key)| (key.expr.clone(), at)).collect();
         let (rel, vars) = self.vars.columns_for(rel, keys.iter().cloned())?;
-        let vars: Vec<Var> = same.iter().map(|first| vars[*first].clone()).collect();
+        let vars: Vec<Var> =
+            keys.iter().filter_map(|key| firsts.get(&key.expr)).map(|first| vars[*first].clone()).collect();
         let whole = [(0..keys.len()).collect()];
         let sets: Vec<HashSet<&Var>> =
             sets.unwrap_or(&whole).iter().map(|set| set.iter().map(|at| &vars[*at]).collect()).collect();
@@ -54,7 +54,7 @@ impl Binder<'_> {
             let asked =
                 asked.iter().map(var_of).collect::<Option<Vec<_>>>().filter(|asked| (1..63).contains(&asked.len()));
             let asked =
-                asked.ok_or_else(|| Fault::wrong("the arguments of `grouping` must be keys of the GROUP BY"))?;
+                asked.ok_or_else(|| Fault::invalid("the arguments of `grouping` must be keys of the GROUP BY"))?;
             let branch = |(number, set): (usize, &HashSet<&Var>)| {
                 let bits = asked.iter().fold(0_i64, |bits, key| bits * 2 + i64::from(!set.contains(key)));
                 Ok((is_among(set_number.clone(), vec![Value::literal(number as i64)])?, Value::literal(bits)))
@@ -134,7 +134,7 @@ impl Binder<'_> {
         }
         let (rel, keys) = self.vars.columns_for(rel, keys.iter().map(|key| equality_key(key.value())))?;
         let (distinct, plain): (Vec<_>, Vec<_>) = aggregations.into_iter().partition(|(_, call)| call.is_distinct);
-        let in_two_steps = self.known.saves_memory || (distinct.len() == 1 && plain.is_empty());
+        let in_two_steps = self.context.saves_memory || (distinct.len() == 1 && plain.is_empty());
         if !in_two_steps || distinct.is_empty() {
             return Ok(rel.aggregate(keys, calls_of(plain.into_iter().chain(distinct))).extend(restored));
         }
@@ -175,15 +175,14 @@ impl Binder<'_> {
     }
 }
 
-fn columns_of_keys(keys: &[Value], vars: &[Var]) -> HashMap<PlanExpr, PlanExpr> {
+fn columns_of_keys(keys: &[Value], vars: &[Var]) -> ExprMap<PlanExpr> {
     // A constant is itself in every group.
     let varying = || keys.iter().zip(vars).filter(|(key, _)| key.constant().is_none());
     // The negation of a test such as `a IS NULL` does not hold that test.
     let tests = varying().filter(|(key, _)| key.ty == BOOLEAN);
-    let mut columns: HashMap<_, _> = tests.map(|(key, var)| (not(key.clone()).expr, not(var.value()).expr)).collect();
-    columns.extend(varying().map(|(key, var)| (key.expr.clone(), var.expr())));
-    columns.retain(|key, column| key != column);
-    columns
+    let negations = tests.map(|(key, var)| (not(key.clone()).expr, not(var.value()).expr));
+    let columns = varying().map(|(key, var)| (key.expr.clone(), var.expr()));
+    negations.chain(columns).collect()
 }
 
 fn calls_of(aggregations: impl IntoIterator<Item = (Var, Aggregation)>) -> Vec<Definition> {

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use arrow::array::AsArray;
 use datafusion::common::ScalarValue;
+use driftline_core::ErrorCode;
 use regex::Regex;
 
 use super::Binder;
@@ -117,7 +118,7 @@ impl<'a> Binder<'a> {
                 Kind::Columns(other)
                     if !self.chosen(other)?.iter().map(|it| &it.name).eq(items.iter().map(|it| &it.name)) =>
                 {
-                    return Err(Fault::wrong("each COLUMNS(…) in one expression must stand for the same columns"));
+                    return Err(Fault::invalid("each COLUMNS(…) in one expression must stand for the same columns"));
                 }
                 Kind::Columns(_) | Kind::Unpacked(_) => {}
                 _ => waiting.extend(part.children()),
@@ -153,10 +154,11 @@ impl<'a> Binder<'a> {
     fn some(&mut self, items: Vec<Item<'a>>) -> Result<Vec<Item<'a>>> {
         match items.is_empty() {
             true if self.level().scope.entries().is_empty() && self.level().input.is_one_row() => {
-                Err(Fault::wrong("there is no table whose columns this could stand for").with_hint("add a FROM"))
+                Err(Fault::invalid("there is no table whose columns this could stand for").with_hint("add a FROM"))
             }
             true if !self.level().scope.entries().is_empty() && self.level().scope.shown().next().is_some() => {
-                Err(Fault::wrong("this stands for no column").with_hint("DESCRIBE shows a table's columns"))
+                Err(Fault::new(ErrorCode::ColumnNotFound, "this stands for no column")
+                    .with_hint("DESCRIBE shows a table's columns"))
             }
             _ => Ok(items),
         }
@@ -192,7 +194,7 @@ impl<'a> Binder<'a> {
                 items =
                     positions.into_iter().map(|position| item_of(&self.level().scope.entries()[position])).collect();
             }
-            _ => return Err(Fault::wrong("COLUMNS takes *, a pattern in quotes, a list of names or a lambda")),
+            _ => return Err(Fault::invalid("COLUMNS takes *, a pattern in quotes, a list of names or a lambda")),
         }
         self.some(items)
     }
@@ -255,8 +257,8 @@ impl<'a> Binder<'a> {
         }
         let value = self.expr(holder)?;
         let fields = nested::fields_of(&value);
-        let fields =
-            fields.ok_or_else(|| Fault::wrong(format!("{} has no fields for `*` to stand for", value.type_name())))?;
+        let fields = fields
+            .ok_or_else(|| Fault::invalid(format!("{} has no fields for `*` to stand for", value.type_name())))?;
         Ok(super::scope::Scope::of_columns(None, fields).into_entries())
     }
 }
@@ -277,10 +279,10 @@ fn item_of<'a>(entry: &Entry) -> Item<'a> {
 }
 
 fn regex(pattern: &str) -> Result<Regex> {
-    Regex::new(pattern).map_err(|_| Fault::wrong(format!("`{pattern}` is no regular expression")))
+    Regex::new(pattern).map_err(|_| Fault::invalid(format!("`{pattern}` is no regular expression")))
 }
 
 fn is_true(test: Value) -> Result<bool> {
     let constant = truth(test)?.constant().map(|truth| *truth == ScalarValue::Boolean(Some(true)));
-    constant.ok_or_else(|| Fault::wrong("a test of a column's name can use only that name"))
+    constant.ok_or_else(|| Fault::invalid("a test of a column's name can use only that name"))
 }

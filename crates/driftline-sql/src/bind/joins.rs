@@ -4,8 +4,7 @@ use datafusion::logical_expr::{Expr as PlanExpr, Operator};
 
 use super::Binder;
 use super::level::{Clause, Level, Step};
-use super::scope::{Entry, Scope, Visibility};
-use super::sources::Rows;
+use super::scope::{Entry, Rows, Scope, Visibility};
 use crate::plan::{self, Rel, dependent, ordering};
 use crate::syntax::ast::{Expr, Join, JoinCondition, JoinKind, Name};
 use crate::value::Value;
@@ -62,7 +61,7 @@ impl<'a> Binder<'a> {
                     (_, false) => left = binder.apply(left, vec![step])?,
                     (false, true) => right = binder.apply(right, vec![step])?,
                     (true, true) => {
-                        return Err(Fault::wrong(
+                        return Err(Fault::unsupported(
                             "in an outer join's condition, a subquery can use the columns of only one side",
                         )
                         .with_hint("move it to WHERE, or into a LATERAL subquery"));
@@ -77,7 +76,7 @@ impl<'a> Binder<'a> {
         let is_lateral = right.free().iter().any(|name| left.has_column(name));
         let takes_lateral = matches!(join.kind, JoinKind::Inner | JoinKind::Left | JoinKind::Semi | JoinKind::Anti);
         if is_lateral && (join.is_asof || !takes_lateral) {
-            return Err(Fault::wrong("the right side of this kind of join cannot use the columns of the left")
+            return Err(Fault::invalid("the right side of this kind of join cannot use the columns of the left")
                 .with_hint("write LEFT JOIN"));
         }
         let (left, right, tests) = if join.is_asof { self.asof(left, right, tests)? } else { (left, right, tests) };
@@ -174,7 +173,7 @@ fn position(scope: &Scope, key: &Name, side: &str) -> Result<usize> {
         Ok(None) => "no",
         Err(_) => "more than one",
     };
-    Err(Fault::wrong(format!("there is {how_many} column `{}` on the {side} of a join", key.text))
+    Err(Fault::no_column(&key.text, format!("there is {how_many} column `{}` on the {side} of a join", key.text))
         .with_hint("name the column of each side, as in JOIN … ON a.id = b.order_id")
         .at(key.place))
 }

@@ -1,7 +1,7 @@
 //! The functions that take a lambda, and `try`, whose argument is not worked out beforehand either.
 
 use super::Binder;
-use super::calls::no_list;
+use super::errors::no_list;
 use crate::functions::lambdas::{item_parameters, keep_if, or_null, parameter, reduce, transform};
 use crate::functions::{self, nested};
 use crate::syntax::ast::{Argument, Call, Expr, Kind};
@@ -26,7 +26,8 @@ impl<'a> Binder<'a> {
         let wrong = || {
             let example =
                 if call.name == "try" { "try(a / b)".into() } else { format!("{}(list, lambda x: …)", call.name) };
-            Fault::wrong(format!("`{}` does not take these arguments", call.name)).with_hint(format!("write {example}"))
+            Fault::invalid(format!("`{}` does not take these arguments", call.name))
+                .with_hint(format!("write {example}"))
         };
         let exprs: Vec<&Expr> = call.arguments.iter().map(|Argument { value, .. }| value).collect();
         let (first, rest) = exprs.split_first().ok_or_else(wrong)?;
@@ -61,10 +62,10 @@ impl<'a> Binder<'a> {
 
     fn body(&mut self, lambda: &'a Expr, values: &[Value]) -> Result<Value> {
         let Kind::Lambda { parameters, body } = &lambda.kind else {
-            return Err(Fault::wrong("a lambda is wanted here").with_hint("write lambda x: x + 1").at(lambda.place));
+            return Err(Fault::invalid("a lambda is wanted here").with_hint("write lambda x: x + 1").at(lambda.place));
         };
         if parameters.len() > values.len() {
-            return Err(Fault::wrong(format!("this lambda has at most {} parameters", values.len())).at(lambda.place));
+            return Err(Fault::invalid(format!("this lambda has at most {} parameters", values.len())).at(lambda.place));
         }
         let outside = self.locals.len();
         self.locals.extend(parameters.iter().map(|name| name.text.clone()).zip(values.iter().cloned()));
@@ -109,7 +110,7 @@ impl<'a> Binder<'a> {
                 _ => break,
             }
         }
-        Err(Fault::wrong("the lambda's result does not fit the type of the list's items")
+        Err(Fault::invalid("the lambda's result does not fit the type of the list's items")
             .with_hint("cast the list first, as in list::double[]"))
     }
 }

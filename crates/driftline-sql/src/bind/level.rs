@@ -2,14 +2,16 @@
 
 use std::collections::{HashMap, HashSet};
 
-use datafusion::logical_expr::{Expr, SortExpr};
+use datafusion::logical_expr::expr::WindowFunction;
+use datafusion::logical_expr::{Expr, SortExpr, WindowFunctionDefinition};
 
 use super::Binder;
-use super::aggregates::Grouping;
+use super::groups::Grouping;
 use super::items::Source;
 use super::scope::Scope;
 use crate::plan::{Definition, JoinKind, Node, Rel, Var, dependent, names_in, ordering, replaced};
 use crate::syntax::ast::{Name, Window};
+use crate::tree::ExprMap;
 use crate::value::types::INTEGER;
 use crate::{Fault, Result};
 
@@ -47,7 +49,7 @@ impl Clause {
             Self::Window => ("the arguments of a window function", ""),
         };
         let hint = if hint.is_empty() { "work it out in a subquery, and use that subquery's column" } else { hint };
-        Fault::wrong(format!("{what} cannot stand in {name}")).with_hint(hint)
+        Fault::invalid(format!("{what} cannot stand in {name}")).with_hint(hint)
     }
 }
 
@@ -85,7 +87,7 @@ impl Step {
         }
     }
 
-    pub(super) fn replace(&mut self, replacements: &HashMap<Expr, Expr>) -> Result<()> {
+    pub(super) fn replace(&mut self, replacements: &ExprMap<Expr>) -> Result<()> {
         let exprs = match self {
             Self::Define((_, expr)) | Self::Window((_, expr)) | Self::Unnest((_, expr)) => std::slice::from_mut(expr),
             Self::Mark(.., tests) => tests,
@@ -129,7 +131,10 @@ impl Level<'_> {
         if self.steps.is_empty() {
             return Vec::new();
         }
-        let mut needed: HashSet<String> = names_in(exprs).map(String::from).collect();
+        self.take_steps_that_make(names_in(exprs).map(String::from).collect())
+    }
+
+    fn take_steps_that_make(&mut self, mut needed: HashSet<String>) -> Vec<Step> {
         self.steps.reverse();
         let is_needed = |step: &mut Step| {
             let is_needed = step.outputs().iter().any(|var| needed.contains(&*var.name));
@@ -174,7 +179,9 @@ impl<'a> Binder<'a> {
         if self.level().clause == Clause::Row {
             return Err(Clause::Row.refusal(what));
         } else if step.inputs().iter().any(|name| name.starts_with("parameter#")) {
-            return Err(Fault::wrong(format!("{what} cannot use a lambda's parameter")).with_hint("unnest the list"));
+            return Err(
+                Fault::unsupported(format!("{what} cannot use a lambda's parameter")).with_hint("unnest the list")
+            );
         }
         self.level().steps.push(step);
         Ok(())
@@ -228,7 +235,7 @@ impl<'a> Binder<'a> {
         for (_, call) in &mut calls {
             if let Expr::WindowFunction(call) = call
                 && call.params.order_by.is_empty()
-                && super::windows::follows_row_order(call)
+                && follows_row_order(call)
             {
                 unordered.push(&mut call.params.order_by);
             }
@@ -247,5 +254,17 @@ impl<'a> Binder<'a> {
         self.notes.needs_file_order = true;
         let (rel, number) = self.vars.number_rows(rel, Vec::new(), Vec::new())?;
         Ok((rel, vec![number.expr().sort(true, false)]))
+    }
+}
+
+/// Whether it gives another result for rows in another order, if it has no order of its own.
+fn follows_row_order(call: &WindowFunction) -> bool {
+    let frame = &call.params.window_frame;
+    let is_whole = frame.start_bound.is_unbounded() && frame.end_bound.is_unbounded();
+    match &call.fun {
+        WindowFunctionDefinition::WindowUDF(function) => {
+            !function.name().contains("rank") && function.name() != "cume_dist"
+        }
+        WindowFunctionDefinition::AggregateUDF(function) => !is_whole || function.name().starts_with("gathered"),
     }
 }

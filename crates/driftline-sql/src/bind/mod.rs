@@ -7,9 +7,11 @@ mod asof;
 mod calls;
 mod ctes;
 mod descriptions;
+mod errors;
 mod expressions;
 mod filters;
 mod grouping;
+mod groups;
 mod items;
 mod joins;
 mod lambdas;
@@ -78,7 +80,7 @@ pub(crate) enum Defined {
 
 /// What binding cannot find out by itself. It stops at the first thing that is missing, and is begun again with it.
 #[derive(Debug)]
-pub(crate) struct Known {
+pub(crate) struct BindContext {
     /// By their names in lower case.
     pub defined: HashMap<String, Defined>,
     /// The names that the host has for tables.
@@ -92,7 +94,7 @@ pub(crate) struct Known {
     pub saves_memory: bool,
 }
 
-impl Default for Known {
+impl Default for BindContext {
     fn default() -> Self {
         Self {
             defined: HashMap::new(),
@@ -130,7 +132,7 @@ pub(crate) struct Notes {
 }
 
 pub(crate) struct Binder<'a> {
-    known: &'a Known,
+    context: &'a BindContext,
     pub vars: Vars,
     pub notes: Notes,
     /// The innermost query is last.
@@ -154,9 +156,9 @@ pub(crate) struct Binder<'a> {
 }
 
 impl<'a> Binder<'a> {
-    pub(crate) fn new(known: &'a Known) -> Self {
+    pub(crate) fn new(context: &'a BindContext) -> Self {
         Self {
-            known,
+            context,
             vars: Vars::default(),
             notes: Notes::default(),
             levels: Vec::new(),
@@ -182,16 +184,16 @@ impl<'a> Binder<'a> {
 
     fn stop_for<T>(&mut self, missing: Missing) -> Result<T> {
         self.notes.missing.get_or_insert(missing);
-        Err(Fault::wrong("this cannot be known here"))
+        Err(Fault::invalid("this cannot be known here"))
     }
 
     /// The rows of a query that must be run before the plan can be made.
     fn ask(&mut self, query: Bound, what: &str) -> Result<&'a RecordBatch> {
         if !query.rel.free().is_empty() {
-            return Err(Fault::wrong(format!("{what} cannot depend on an outer query's columns")));
+            return Err(Fault::unsupported(format!("{what} cannot depend on an outer query's columns")));
         }
         self.answers_taken += 1;
-        self.known.answers.get(self.answers_taken - 1).map_or_else(|| self.stop_for(Missing::Answer(query)), Ok)
+        self.context.answers.get(self.answers_taken - 1).map_or_else(|| self.stop_for(Missing::Answer(query)), Ok)
     }
 
     fn count_operations(&mut self, count: usize) -> Result<()> {
@@ -205,7 +207,7 @@ fn check_size(rel: &Rel) -> Result<()> {
 }
 
 fn too_large() -> Fault {
-    Fault::wrong("with its aliases, views and subqueries written out, the query is past the limit of its size")
+    Fault::unsupported("with its aliases, views and subqueries written out, the query is past the limit of its size")
         .with_hint(SHORTER)
 }
 

@@ -58,7 +58,9 @@ impl<'a> Binder<'a> {
                 return Ok(self.mentioned(depth, found, parts[0].place));
             }
         }
-        failed_alias.map_or(Ok(()), Err)?;
+        if let Some(fault) = failed_alias {
+            return Err(fault);
+        }
         self.other_meaning(parts)?.ok_or_else(|| self.no_such_column(parts))
     }
 
@@ -96,7 +98,7 @@ impl<'a> Binder<'a> {
         self.levels.extend(inner_levels);
         self.locals = locals;
         if is_volatile {
-            return Err(Fault::wrong(format!(
+            return Err(Fault::invalid(format!(
                 "`{}` has another value each time, so its alias cannot be used here",
                 name.text
             ))
@@ -167,7 +169,8 @@ impl<'a> Binder<'a> {
                 Some(known) => format!("did you mean `{known}`?"),
                 None => "check the name or alias before the point".into(),
             };
-            return Fault::wrong(format!("there is no column `{}` in `{}`", wanted.text, table.text)).with_hint(hint);
+            return Fault::no_column(&wanted.text, format!("there is no column `{}` in `{}`", wanted.text, table.text))
+                .with_hint(hint);
         }
         let own = entries().filter(|entry| entry.visibility != Visibility::Hidden || wanted.text.starts_with('_'));
         let own = own.filter(|entry| table.is_none_or(|table| entry.is_of(&table.text)));
@@ -179,6 +182,8 @@ impl<'a> Binder<'a> {
         let hint =
             if names.is_empty() { "text goes in single quotes".into() } else { choices_hint(&wanted.text, &names) };
         let within = table.map(|table| format!(" in `{}`", table.text)).unwrap_or_default();
-        Fault::wrong(format!("there is no column `{}`{within}", wanted.text)).with_hint(hint).at(wanted.place)
+        Fault::no_column(&wanted.text, format!("there is no column `{}`{within}", wanted.text))
+            .with_hint(hint)
+            .at(wanted.place)
     }
 }

@@ -49,8 +49,7 @@ impl<'a> Binder<'a> {
                 None => columns.iter().map(|(_, value)| value.clone()).collect(),
             };
             for value in values {
-                let value = order_key(value)
-                    .map_err(|fault| key.expr.iter().fold(fault, |fault, expr| fault.at(expr.place)))?;
+                let value = order_key(value).map_err(|fault| fault.at_any(key.expr.as_ref().map(|expr| expr.place)))?;
                 order.push(OrderKey { value, options: options_of(key) }.to_sort());
             }
         }
@@ -70,12 +69,14 @@ impl<'a> Binder<'a> {
         });
         if let Some(position) = by_name.map_or_else(|| ordinal(key, columns.len()), |position| Ok(Some(position)))? {
             let value = &columns[position].1;
-            self.notes
-                .named
-                .extend(value.origin.as_ref().filter(|_| by_name.is_some()).map(|field| field.name().clone()));
+            if by_name.is_some()
+                && let Some(field) = &value.origin
+            {
+                self.notes.named.insert(field.name().clone());
+            }
             return Ok(vec![value.clone()]);
         } else if matches!(key.kind, Kind::Text(_)) {
-            return Err(Fault::wrong("text in single quotes orders nothing")
+            return Err(Fault::invalid("text in single quotes orders nothing")
                 .with_hint("a name goes in double quotes")
                 .at(key.place));
         }
@@ -92,6 +93,8 @@ pub(super) fn ordinal(key: &Expr, count: usize) -> Result<Option<usize>> {
     };
     match usize::try_from(number).ok().filter(|number| (1..=count).contains(number)) {
         Some(number) => Ok(Some(number - 1)),
-        None => Err(Fault::wrong(format!("there is no column {number}: the result has {count}")).at(key.place)),
+        None => {
+            Err(Fault::no_column(number, format!("there is no column {number}: the result has {count}")).at(key.place))
+        }
     }
 }

@@ -7,8 +7,7 @@ use datafusion::logical_expr::Operator;
 
 use super::items::{Naming, Source};
 use super::level::{Clause, Level};
-use super::scope::{Entry, Scope, Visibility};
-use super::sources::Rows;
+use super::scope::{Entry, Rows, Scope, Visibility};
 use super::{Binder, Bound};
 use crate::functions::nested;
 use crate::plan::{Node, Rel, names_in, replaced};
@@ -33,9 +32,10 @@ impl<'a> Binder<'a> {
             for key in &pivot.on {
                 let own = binder.in_clause(Clause::GroupBy, |binder| binder.cases(key))?;
                 if cases.len() * own.len() * pivot.using.len().max(1) > MOST_COLUMNS {
-                    return Err(Fault::wrong(format!(
-                        "the pivot would have more than the limit of {MOST_COLUMNS} columns"
-                    ))
+                    return Err(Fault::past_limit(
+                        MOST_COLUMNS,
+                        format!("the pivot would have more than the limit of {MOST_COLUMNS} columns"),
+                    )
                     .with_hint("list the values that are wanted, as in ON month IN (1, 2, 3)"));
                 }
                 let with =
@@ -199,7 +199,7 @@ impl<'a> Binder<'a> {
             }
             return Ok(vec![(item.alias.as_ref().map_or(case.0, |alias| alias.text.clone()), case.1)]);
         } else if count > 1 {
-            return Err(Fault::wrong(format!("there must be {count} columns in brackets here")).at(item.expr.place));
+            return Err(Fault::invalid(format!("there must be {count} columns in brackets here")).at(item.expr.place));
         }
         let mut cases = Vec::new();
         for item in self.expand(item)? {

@@ -13,8 +13,9 @@ use super::scope::Scope;
 use super::{Binder, Bound};
 use crate::plan::{Node, Origin, Rel, Scanned, Var, ordering};
 use crate::syntax::ast::{Body, Expr, Limit, Query};
+use crate::value::arrays::array_of;
 use crate::value::cast::{cast, coerce, type_of_all};
-use crate::value::types::{FLOAT, INTEGER, settled};
+use crate::value::types::{FLOAT, INTEGER, concrete};
 use crate::value::{Value, evaluate};
 use crate::{Fault, Result};
 
@@ -112,13 +113,13 @@ impl<'a> Binder<'a> {
         let count = count.constant_integer().and_then(|count| usize::try_from(count).ok());
         count
             .map(Some)
-            .ok_or_else(|| Fault::wrong("a count of rows must be a whole number, and not negative").at(expr.place))
+            .ok_or_else(|| Fault::invalid("a count of rows must be a whole number, and not negative").at(expr.place))
     }
 
     pub(super) fn percentage(&mut self, expr: &'a Expr) -> Result<f64> {
         match cast(self.constant(expr, "a percentage")?, &FLOAT)?.constant() {
             Some(ScalarValue::Float64(Some(percent))) if (0.0..=100.0).contains(percent) => Ok(*percent),
-            _ => Err(Fault::wrong("a percentage must be from 0 to 100").at(expr.place)),
+            _ => Err(Fault::invalid("a percentage must be from 0 to 100").at(expr.place)),
         }
     }
 
@@ -138,9 +139,8 @@ impl<'a> Binder<'a> {
     fn values(&mut self, rows: &'a [Vec<Expr>]) -> Result<Bound> {
         let width = rows[0].len();
         if let Some(row) = rows.iter().find(|row| row.len() != width) {
-            return Err(
-                Fault::wrong(format!("this row has {} values, and the first has {width}", row.len())).at(row[0].place)
-            );
+            return Err(Fault::invalid(format!("this row has {} values, and the first has {width}", row.len()))
+                .at(row[0].place));
         }
         self.within(Level::new(Rel::one_row(), Scope::default(), Clause::From), |binder| {
             let mut columns = Vec::new();
@@ -161,9 +161,9 @@ impl<'a> Binder<'a> {
     fn rows_of(&mut self, columns: &[Vec<Value>]) -> Result<(Rel, Vec<Var>)> {
         if columns.iter().flatten().all(|value| value.constant().is_some()) {
             let array = |values: &Vec<Value>| {
-                let ty = settled(&values[0].ty);
+                let ty = concrete(&values[0].ty);
                 let constants = values.iter().map(|value| evaluate_as(value, &ty)).collect::<Result<Vec<_>>>()?;
-                Ok(ScalarValue::iter_to_array(constants)?)
+                array_of(&constants)
             };
             return self.constant_rows(columns.iter().map(array).collect::<Result<_>>()?);
         }

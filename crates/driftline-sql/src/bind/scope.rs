@@ -6,9 +6,13 @@ use std::collections::{HashMap, HashSet};
 use driftline_core::Column;
 use driftline_core::names::{Spelling, match_columns};
 
-use crate::syntax::ast::is_same_name;
+use crate::names::is_same_name;
+use crate::plan::Rel;
 use crate::value::Value;
 use crate::{Fault, Result};
+
+/// Rows, and the names of their columns.
+pub(super) type Rows = (Rel, Scope);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Visibility {
@@ -125,8 +129,11 @@ impl Scope {
         let Some(found) = match_columns(&known, &[Spelling::of_name(name)])[0] else { return Ok(None) };
         let entry = &self.entries[candidates[found]];
         if name.to_lowercase().strip_prefix("column").is_some_and(|number| entry.name == format!("column_{number}")) {
-            return Err(Fault::wrong(format!("`{name}` may mean either of two columns, as DuckDB counts them from 0"))
-                .with_hint("columns without a header are column_1, column_2 and so on"));
+            return Err(Fault::no_column(
+                name,
+                format!("`{name}` may mean either of two columns, as DuckDB counts them from 0"),
+            )
+            .with_hint("columns without a header are column_1, column_2 and so on"));
         }
         let is_namesake = |position: &usize| self.entries[*position].name == entry.name;
         self.only(candidates.iter().copied().filter(is_namesake).collect(), &entry.name)
@@ -155,7 +162,7 @@ impl Scope {
             }
             _ => format!("give each table an alias, and write a.{name}"),
         };
-        Err(Fault::wrong(format!("there is more than one column `{name}`")).with_hint(hint))
+        Err(Fault::no_column(name, format!("there is more than one column `{name}`")).with_hint(hint))
     }
 }
 

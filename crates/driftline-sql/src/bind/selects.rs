@@ -1,8 +1,7 @@
 //! A `SELECT`, clause by clause.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
-use datafusion::common::tree_node::TreeNode;
 use datafusion::logical_expr::{Expr as PlanExpr, SortExpr, lit};
 
 use super::items::{Item, Naming, Source};
@@ -14,7 +13,7 @@ use crate::plan::{Rel, label_of, names_in, replaced};
 use crate::syntax::ast::{self, Expr, GroupBy, Kind, Select};
 use crate::value::Value;
 use crate::value::compare::order_key;
-use crate::{Fault, Result};
+use crate::{Fault, Result, tree};
 
 const MOST_PARTS_TO_REPEAT: usize = 200;
 
@@ -44,7 +43,7 @@ impl<'a> Binder<'a> {
         self.within(level, |binder| binder.clauses(rel, select, order))
     }
 
-    fn clauses(&mut self, rel: Rel, select: &'a Select, order: &'a [ast::OrderKey]) -> Result<Bound> {
+    fn clauses(&mut self, mut rel: Rel, select: &'a Select, order: &'a [ast::OrderKey]) -> Result<Bound> {
         let mut items = Vec::new();
         for item in &select.items {
             items.extend(self.expand(item)?);
@@ -54,7 +53,9 @@ impl<'a> Binder<'a> {
             .filter(|item| item.naming == Naming::Alias)
             .map(|item| (item.name.to_lowercase(), item.source.clone()));
         self.level().aliases = aliases.collect();
-        let mut rel = select.filter.iter().try_fold(rel, |rel, condition| self.filter(rel, condition))?;
+        if let Some(condition) = &select.filter {
+            rel = self.filter(rel, condition)?;
+        }
         self.level().input = rel.clone();
         let mut keys = match &select.group {
             Some(GroupBy::Sets { keys, sets }) => self.keys(keys, &mut items, sets.len() > 1)?,
@@ -115,7 +116,7 @@ impl<'a> Binder<'a> {
         let mut bound = self.with_columns(rel, clauses.columns)?;
         if !clauses.order.is_empty() {
             let selected = written.into_iter().zip(&bound.columns).filter(|(expr, _)| expr.as_literal().is_none());
-            let selected: HashMap<_, _> = selected.map(|(expr, (_, column))| (expr, column.expr.clone())).collect();
+            let selected: tree::ExprMap<_> = selected.map(|(expr, (_, column))| (expr, column.expr.clone())).collect();
             for key in &mut clauses.order {
                 key.expr = replaced(std::mem::take(&mut key.expr), &selected)?;
             }
@@ -125,7 +126,7 @@ impl<'a> Binder<'a> {
             let (rel, keys) = self.vars.columns_for(bound.rel, bound.columns.iter().map(|(_, value)| value.clone()))?;
             bound.rel = self.distinct(rel, keys)?;
             if let Some(name) = lost(&before, &bound.rel, names_in(clauses.order.iter().map(|key| &key.expr))) {
-                let fault = Fault::wrong("after DISTINCT, rows can be ordered only by what is selected");
+                let fault = Fault::invalid("after DISTINCT, rows can be ordered only by what is selected");
                 return Err(self
                     .at_mention(fault.with_hint("select it too, or use GROUP BY and order by its min or max"), name));
             }
@@ -181,10 +182,10 @@ impl<'a> Binder<'a> {
     /// What an item's alias stands for. A large expression is worked out once, so that a chain of them does not multiply.
     fn for_reuse(&mut self, item: &Item<'a>, value: &Value) -> Result<Source<'a>> {
         let mut parts = 0;
-        let is_large = value.expr.exists(|_| {
+        let is_large = tree::any_part(&value.expr, &mut |_| {
             parts += 1;
-            Ok(parts > MOST_PARTS_TO_REPEAT)
-        })?;
+            parts > MOST_PARTS_TO_REPEAT
+        });
         if is_large && !value.ty.is_null() {
             let definition = self.vars.define(&item.name, value.clone())?;
             let column = Value { expr: definition.0.expr(), ty: definition.0.ty.clone(), ..value.clone() };
@@ -261,12 +262,12 @@ impl<'a> Binder<'a> {
             |entry: &&super::scope::Entry| entry.value.expr.try_as_col().is_some_and(|column| column.name == name);
         let shown =
             self.level().scope.entries().iter().find(is_it).map_or(label_of(name), |entry| &entry.name).to_owned();
-        let fault = Fault::wrong(format!("the column `{shown}` is neither in GROUP BY nor in an aggregate"));
+        let fault = Fault::invalid(format!("the column `{shown}` is neither in GROUP BY nor in an aggregate"));
         Err(self.at_mention(fault.with_hint(format!("write GROUP BY ALL, or any_value({shown})")), name))
     }
 
     fn at_mention(&mut self, fault: Fault, name: &str) -> Fault {
-        self.level().mentions.get(name).into_iter().fold(fault, |fault, place| fault.at(*place))
+        fault.at_any(self.level().mentions.get(name).copied())
     }
 }
 

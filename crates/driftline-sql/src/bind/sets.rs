@@ -12,7 +12,7 @@ use crate::syntax::ast::{Query, SetKind, SetOperator};
 use crate::value::Value;
 use crate::value::cast::{coerce, do_not_mix};
 use crate::value::compare::equality_key;
-use crate::value::types::{TEXT, common, settled};
+use crate::value::types::{TEXT, common, concrete};
 use crate::{Fault, Result};
 
 impl<'a> Binder<'a> {
@@ -22,7 +22,7 @@ impl<'a> Binder<'a> {
             align_by_name(&mut operands)?;
         }
         let columns = shared_columns(&operands)?;
-        let types: Vec<DataType> = columns.iter().map(|(_, value)| settled(&value.ty)).collect();
+        let types: Vec<DataType> = columns.iter().map(|(_, value)| concrete(&value.ty)).collect();
         let mut branches =
             operands.into_iter().map(|operand| self.branch(operand, &types)).collect::<Result<Vec<_>>>()?;
         let (mut rel, vars) = match operator.kind {
@@ -94,7 +94,10 @@ fn align_by_name(operands: &mut [Bound]) -> Result<()> {
         let mut values = vec![None; names.len()];
         for (name, value) in operand.columns.drain(..) {
             if values[positions[&name.to_lowercase()]].replace(value).is_some() {
-                return Err(Fault::wrong(format!("there is more than one column `{name}` to unite by name")));
+                return Err(Fault::no_column(
+                    &name,
+                    format!("there is more than one column `{name}` to unite by name"),
+                ));
             }
         }
         operand.columns =
@@ -108,7 +111,7 @@ fn shared_columns(operands: &[Bound]) -> Result<Vec<(String, Value)>> {
     let first = &operands[0].columns;
     if let Some(other) = operands.iter().find(|other| other.columns.len() != first.len()) {
         let cause = format!("one side has {} columns, and the other {}", first.len(), other.columns.len());
-        return Err(Fault::wrong(cause).with_hint("UNION BY NAME fills the missing ones with nulls"));
+        return Err(Fault::invalid(cause).with_hint("UNION BY NAME fills the missing ones with nulls"));
     }
     let column = |(position, (name, _)): (usize, &(String, Value))| {
         let values = || operands.iter().map(|operand| &operand.columns[position].1);

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use driftline_contract::nearest;
+use driftline_core::Opt;
 
 use super::ctes::too_many_names;
-use super::scope::{Entry, Scope, Visibility};
+use super::scope::{Entry, Rows, Scope, Visibility};
 use super::{Binder, Bound, Defined, Missing};
 use crate::functions::borrowed;
 use crate::plan::{Node, Origin, Rel, Scanned};
@@ -13,9 +14,6 @@ use crate::syntax::ast::{Alias, Limit, Name, Source};
 use crate::value::Value;
 use crate::value::cast::in_own_type;
 use crate::{Fault, Result, Table, TableName};
-
-/// Rows, and the names of their columns.
-pub(super) type Rows = (Rel, Scope);
 
 impl Bound {
     pub(super) fn into_rows(self, table: Option<&str>) -> Rows {
@@ -58,10 +56,10 @@ impl<'a> Binder<'a> {
             if let Some(bound) = self.cte(last)? {
                 return Ok(bound.into_rows(Some(&last.text)));
             } else if self.views.contains(&key) {
-                return Err(Fault::wrong(format!("the view `{}` would read itself", last.text))
+                return Err(Fault::invalid(format!("the view `{}` would read itself", last.text))
                     .with_hint("give it another name"));
             }
-            match self.known.defined.get(&key) {
+            match self.context.defined.get(&key) {
                 Some(Defined::View(query)) => return Ok(self.view(last, query)?.into_rows(Some(&last.text))),
                 Some(Defined::Table(_)) => {
                     return self.opened(TableName::of_word(&key), last.place)?.ok_or_else(|| self.no_such_table(parts));
@@ -75,10 +73,10 @@ impl<'a> Binder<'a> {
 
     /// `None` if the host has no such table.
     pub(super) fn opened(&mut self, name: TableName, place: usize) -> Result<Option<Rows>> {
-        let Some(position) = self.known.opened.iter().position(|(known, _)| *known == name) else {
+        let Some(position) = self.context.opened.iter().position(|(known, _)| *known == name) else {
             return self.stop_for(Missing::Table(name, Some(place).filter(|_| !self.is_in_other_text)));
         };
-        let Some(table) = &self.known.opened[position].1 else { return Ok(None) };
+        let Some(table) = &self.context.opened[position].1 else { return Ok(None) };
         self.scan(table, Origin::Opened(position)).map(Some)
     }
 
@@ -108,14 +106,15 @@ impl<'a> Binder<'a> {
 
     fn no_such_table(&self, parts: &[Name]) -> Fault {
         let name = parts.iter().map(|part| part.text.as_str()).collect::<Vec<_>>().join(".");
-        let known = self.known.table_names.iter().chain(self.known.defined.keys()).map(String::as_str);
+        let known = self.context.table_names.iter().chain(self.context.defined.keys()).map(String::as_str);
         let hint = match nearest(&name, known.chain(self.cte_names())) {
             Some(known) => format!("did you mean `{known}`?"),
             None => {
-                format!("put a path in single quotes, as in from '{name}', or give --source {}=PATH", parts[0].text)
+                let source = Opt::Source.with(format!("{}=PATH", parts[0].text));
+                format!("put a path in single quotes, as in from '{name}', or give {source}")
             }
         };
-        Fault::wrong(format!("there is no table `{name}`")).with_hint(hint)
+        Fault::no_table(&name, format!("there is no table `{name}`")).with_hint(hint)
     }
 
     fn sample(&mut self, rel: Rel, size: &'a Limit) -> Result<Rel> {
@@ -141,13 +140,13 @@ fn aliased(scope: Scope, alias: &Alias, makes_values: bool) -> Result<Scope> {
     let mut entries = Vec::new();
     for entry in scope.into_entries().into_iter().filter(|entry| entry.visibility != Visibility::Qualified) {
         let mut entry = Entry { table: Some(alias.name.text.clone()), ..entry };
-        if let Some(name) = (entry.visibility == Visibility::Shown).then(|| names.next()).flatten() {
+        if entry.visibility == Visibility::Shown
+            && let Some(name) = names.next()
+        {
             let own = std::mem::replace(&mut entry.name, name.text.clone());
-            entries.extend(takes_its_name.then(|| Entry {
-                name: own,
-                visibility: Visibility::Hidden,
-                ..entry.clone()
-            }));
+            if takes_its_name {
+                entries.push(Entry { name: own, visibility: Visibility::Hidden, ..entry.clone() });
+            }
         }
         entries.push(entry);
     }

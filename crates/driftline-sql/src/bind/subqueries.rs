@@ -18,7 +18,7 @@ use crate::value::cast::coerce;
 use crate::value::compare::{comparable, compare, operator_of};
 use crate::value::conditions::{all, any, case, coalesce, is_null, is_present};
 use crate::value::kernel::Kernel;
-use crate::value::types::{BOOLEAN, INTEGER, settled};
+use crate::value::types::{BOOLEAN, INTEGER, concrete};
 use crate::{Fault, Result};
 
 const WHAT: &str = "a subquery";
@@ -117,7 +117,7 @@ impl<'a> Binder<'a> {
         if parts.len() != bound.columns.len() {
             let cause =
                 format!("the subquery has {} columns, but is compared with {}", bound.columns.len(), parts.len());
-            return Err(Fault::wrong(cause));
+            return Err(Fault::invalid(cause));
         }
         Ok(parts.into_iter().zip(bound.columns.iter().map(|(_, column)| column.clone())).collect())
     }
@@ -133,7 +133,7 @@ impl<'a> Binder<'a> {
                 let holds = self.mark((rows.clone(), tests.into_iter().map(|test| test.expr).collect()))?;
                 (holds, self.mark((rows, vec![is_unknown.expr]))?)
             }
-            _ => return Err(Fault::wrong("several columns can be compared with a subquery only by IN or = ANY")),
+            _ => return Err(Fault::unsupported("several columns can be compared with a subquery only by IN or = ANY")),
         };
         case(vec![(holds, Value::literal(true)), (is_unknown, Value::null())], Value::literal(false))
     }
@@ -142,7 +142,7 @@ impl<'a> Binder<'a> {
         compare(sought.clone(), operator, candidate.clone())?;
         let mut sides = comparable(vec![Value { doubt: None, ..sought }, Value { doubt: None, ..candidate }])?;
         let candidate = sides.remove(1);
-        let candidate = coerce(candidate.clone(), &settled(&candidate.ty))?;
+        let candidate = coerce(candidate.clone(), &concrete(&candidate.ty))?;
         let sought = sides.remove(0);
         let measures = [("count", Vec::new()), ("count", vec![candidate.clone()])];
         let extremes = ["min", "max"].map(|name| (name, vec![candidate.clone()]));
@@ -169,7 +169,9 @@ fn equalities(pairs: &[(Value, Value)]) -> Result<Vec<Value>> {
 fn only_column(bound: &Bound) -> Result<Value> {
     match &bound.columns[..] {
         [(_, value)] => Ok(value.clone()),
-        columns => Err(Fault::wrong(format!("the subquery has {} columns, where one value is wanted", columns.len()))
-            .with_hint("select one of them, or put the subquery in FROM")),
+        columns => {
+            Err(Fault::invalid(format!("the subquery has {} columns, where one value is wanted", columns.len()))
+                .with_hint("select one of them, or put the subquery in FROM"))
+        }
     }
 }

@@ -7,8 +7,7 @@ use datafusion::execution::{SessionStateBuilder, SessionStateDefaults};
 use datafusion::logical_expr::lit;
 
 use super::level::{Clause, Level};
-use super::scope::{Entry, Scope, Visibility};
-use super::sources::Rows;
+use super::scope::{Entry, Rows, Scope, Visibility};
 use super::{Binder, Bound};
 use crate::plan::{Node, Origin, Rel};
 use crate::syntax::ast::{Argument, Call, Expr};
@@ -34,17 +33,18 @@ impl<'a> Binder<'a> {
                 self.within(level, |binder| binder.values_of(call, has_ordinality))?.into_rows(Some(&call.name));
             // It is DataFusion's name for a series.
             let mut entries = scope.into_entries();
-            let value = Entry { name: "value".into(), visibility: Visibility::Hidden, ..entries[0].clone() };
-            entries.extend(is_series(&call.name).then_some(value));
+            if is_series(&call.name) {
+                entries.push(Entry { name: "value".into(), visibility: Visibility::Hidden, ..entries[0].clone() });
+            }
             return Ok((rel, Scope::new(entries)));
         } else if has_ordinality {
-            return Err(Fault::wrong("WITH ORDINALITY numbers only a list or a series")
+            return Err(Fault::unsupported("WITH ORDINALITY numbers only a list or a series")
                 .with_hint("select row_number() OVER ()"));
         }
         let arguments = call.arguments.iter().map(|argument| self.table_argument(argument)).collect::<Result<_>>()?;
         let name = TableName::Call { function: call.name.clone(), arguments };
         self.opened(name, place)?.ok_or_else(|| {
-            Fault::wrong(format!("there is no table function `{}`", call.name))
+            Fault::invalid(format!("there is no table function `{}`", call.name))
                 .with_hint("those are read, unnest, range, generate_series, json_each, as_of, history and rejects")
         })
     }
@@ -52,7 +52,7 @@ impl<'a> Binder<'a> {
     fn values_of(&mut self, call: &'a Call, has_ordinality: bool) -> Result<Bound> {
         let (mut lists, names) = self.arguments(call)?;
         if lists.is_empty() || names.iter().any(Option::is_some) {
-            return Err(Fault::wrong(format!("in FROM, `{}` takes one or more values without names", call.name)));
+            return Err(Fault::invalid(format!("in FROM, `{}` takes one or more values without names", call.name)));
         }
         let mut names = vec![call.name.clone(); lists.len()];
         if call.name == "json_each" {
@@ -75,7 +75,9 @@ impl<'a> Binder<'a> {
             definitions.push(definition);
         }
         let position = self.vars.fresh("position", INTEGER);
-        columns.extend(has_ordinality.then(|| ("ordinality".into(), position.value())));
+        if has_ordinality {
+            columns.push(("ordinality".into(), position.value()));
+        }
         Ok(Bound { rel: Rel::new(Node::Unnest { input, lists: definitions, position }), columns })
     }
 
@@ -84,7 +86,9 @@ impl<'a> Binder<'a> {
         let function =
             SessionStateDefaults::default_table_functions().into_iter().find(|function| function.name() == name);
         let Some(function) = function.filter(|_| bounds.len() <= 3 && bounds.get(2) != Some(&0)) else {
-            return Err(Fault::wrong(format!("`{name}` takes an end, or a start, an end and a step that is not zero")));
+            return Err(Fault::invalid(format!(
+                "`{name}` takes an end, or a start, an end and a step that is not zero"
+            )));
         };
         let bounds: Vec<_> = bounds.iter().copied().map(lit).collect();
         let state = SessionStateBuilder::new().build();
@@ -114,7 +118,7 @@ impl<'a> Binder<'a> {
             other => other.unwrap_or(&ScalarValue::Utf8(None)).to_array()?,
         };
         let values = texts.as_string::<i32>().iter().map(|text| text.map(String::from)).collect::<Option<_>>();
-        let values = values.ok_or_else(|| Fault::wrong("a table's argument cannot be null").at(expr.place))?;
+        let values = values.ok_or_else(|| Fault::invalid("a table's argument cannot be null").at(expr.place))?;
         Ok(TableArgument { name, values, is_word: false })
     }
 }

@@ -6,13 +6,11 @@ use arrow::datatypes::DataType;
 use datafusion::common::ScalarValue;
 use datafusion::execution::SessionStateDefaults;
 use datafusion::logical_expr::expr::{NullTreatment, WindowFunction};
-use datafusion::logical_expr::{
-    Expr as PlanExpr, SortExpr, WindowFrame, WindowFrameBound, WindowFrameUnits, WindowFunctionDefinition,
-};
+use datafusion::logical_expr::{Expr as PlanExpr, SortExpr, WindowFrame, WindowFrameBound, WindowFrameUnits};
 
 use super::Binder;
 use super::aggregates::{Parts, options_of};
-use super::calls::no_such_function;
+use super::errors::no_such_function;
 use super::level::{Clause, Step};
 use crate::aggregates::{self, Aggregation, OrderKey, Request, sliding};
 use crate::functions::{self, mismatch};
@@ -22,7 +20,7 @@ use crate::value::cast::{cast, coerce, in_own_type, type_of_all, unify};
 use crate::value::compare::order_key;
 use crate::value::conditions::{case, is_null};
 use crate::value::intervals::{Interval, MICROS_PER_DAY};
-use crate::value::types::{FLOAT, INTEGER, INTERVAL, TIME, TIMESTAMP, decimal, digits, has_date, is_number, settled};
+use crate::value::types::{FLOAT, INTEGER, INTERVAL, TIME, TIMESTAMP, concrete, decimal, digits, has_date, is_number};
 use crate::{Fault, Result};
 
 pub(super) const NAMES: [&str; 9] =
@@ -38,18 +36,6 @@ struct Over {
     frame: WindowFrame,
 }
 
-/// Whether it gives another result for rows in another order, if it has no order of its own.
-pub(super) fn follows_row_order(call: &WindowFunction) -> bool {
-    let frame = &call.params.window_frame;
-    let is_whole = frame.start_bound.is_unbounded() && frame.end_bound.is_unbounded();
-    match &call.fun {
-        WindowFunctionDefinition::WindowUDF(function) => {
-            !function.name().contains("rank") && function.name() != "cume_dist"
-        }
-        WindowFunctionDefinition::AggregateUDF(function) => !is_whole || function.name().starts_with("gathered"),
-    }
-}
-
 impl<'a> Binder<'a> {
     pub(super) fn window_call(&mut self, call: &'a Call) -> Result<Value> {
         let clause = self.level().clause;
@@ -62,7 +48,7 @@ impl<'a> Binder<'a> {
         let is_plain = parts.filter.is_none() && parts.order.is_empty() && !call.is_distinct;
         let picks_a_row = ["first", "last", "first_value", "last_value", "nth_value"].contains(&name);
         if NAMES.contains(&name) && !is_plain {
-            return Err(Fault::wrong(format!("`{name}` takes no DISTINCT, ORDER BY or FILTER in its brackets"))
+            return Err(Fault::unsupported(format!("`{name}` takes no DISTINCT, ORDER BY or FILTER in its brackets"))
                 .with_hint("put the order in OVER (…)"));
         } else if NAMES.contains(&name) || (picks_a_row && is_plain) {
             let found = self.window_function(call, &parts.arguments, &over)?;
@@ -71,7 +57,7 @@ impl<'a> Binder<'a> {
         } else if !aggregates::exists(name) {
             let is_scalar = functions::exists(name);
             return Err(if is_scalar {
-                Fault::wrong(format!("`{name}` is no aggregate, and takes no OVER"))
+                Fault::invalid(format!("`{name}` is no aggregate, and takes no OVER"))
             } else {
                 no_such_function(name)
             });
@@ -124,7 +110,7 @@ impl<'a> Binder<'a> {
 
     fn window_function(&mut self, call: &Call, arguments: &[Value], over: &Over) -> Result<Option<Value>> {
         let skips = call.ignores_nulls;
-        let typed = |value: &Value| coerce(value.clone(), &settled(&value.ty));
+        let typed = |value: &Value| coerce(value.clone(), &concrete(&value.ty));
         Ok(Some(match (call.name.as_str(), arguments) {
             (name @ ("row_number" | "rank" | "dense_rank"), []) => {
                 self.builtin(name, Vec::new(), DataType::UInt64, over, false)?
@@ -136,11 +122,11 @@ impl<'a> Binder<'a> {
             }
             (name @ ("first" | "last" | "first_value" | "last_value"), [value]) => {
                 let name = if name.starts_with("first") { "first_value" } else { "last_value" };
-                self.builtin(name, vec![typed(value)?], settled(&value.ty), over, skips)?.taken_from([value])
+                self.builtin(name, vec![typed(value)?], concrete(&value.ty), over, skips)?.taken_from([value])
             }
             ("nth_value", [value, position]) => {
                 let arguments = vec![typed(value)?, Value::literal(count_from(position, 1)?)];
-                self.builtin("nth_value", arguments, settled(&value.ty), over, skips)?.taken_from([value])
+                self.builtin("nth_value", arguments, concrete(&value.ty), over, skips)?.taken_from([value])
             }
             (name @ ("lag" | "lead"), [value, rest @ ..]) if rest.len() <= 2 => {
                 let distance = rest.first().map_or(Ok(1), |distance| count_from(distance, i64::MIN + 1))?;
@@ -159,8 +145,8 @@ impl<'a> Binder<'a> {
                 if default.is_null() {
                     return Ok(Some(found));
                 }
-                let witness = if skips { found.clone() } else { shifted(Value::literal(true))? };
-                case(vec![(is_null(witness), default)], found)?
+                let presence = if skips { found.clone() } else { shifted(Value::literal(true))? };
+                case(vec![(is_null(presence), default)], found)?
             }
             _ => return Ok(None),
         }))
@@ -206,7 +192,7 @@ impl<'a> Binder<'a> {
             (FrameUnits::Rows | FrameUnits::Groups, _) => DataType::UInt64,
             _ if distances.iter().all(Option::is_none) => DataType::Null,
             (_, [key]) => measure_in(key, &distances)?,
-            _ => return Err(Fault::wrong("a frame by RANGE with a distance needs just one key in its ORDER BY")),
+            _ => return Err(Fault::invalid("a frame by RANGE with a distance needs just one key in its ORDER BY")),
         };
         let [start, end] =
             distances.map(|distance| distance.map(|distance| constant_distance(distance, &ty)).transpose());
@@ -217,7 +203,7 @@ impl<'a> Binder<'a> {
 /// Only earlier windows are left to be named, so that none can be based on itself.
 fn take_named<'a>(named: &mut &'a [(Name, Window)], name: &Name) -> Result<&'a Window> {
     let position = named.iter().position(|(known, _)| known.is(&name.text));
-    let missing = || Fault::wrong(format!("there is no window `{}`", name.text)).at(name.place);
+    let missing = || Fault::invalid(format!("there is no window `{}`", name.text)).at(name.place);
     let position = position.ok_or_else(|| missing().with_hint(format!("add WINDOW {} AS (…)", name.text)))?;
     let window = &named[position].1;
     *named = &named[..position];
@@ -229,7 +215,7 @@ fn count_from(value: &Value, least: i64) -> Result<i64> {
     value
         .constant_integer()
         .filter(|count| *count >= least)
-        .ok_or_else(|| Fault::wrong(format!("the count must be {wanted}")))
+        .ok_or_else(|| Fault::unsupported(format!("the count must be {wanted}")))
 }
 
 /// Gives the type of the distances.
@@ -247,7 +233,7 @@ fn measure_in(key: &mut Value, distances: &[Option<Value>; 2]) -> Result<DataTyp
         *key = functions::call("+", [Value::literal(ScalarValue::Date32(Some(0))), key.clone()])?;
         return Ok(INTERVAL);
     } else if !is_number(&key.ty) {
-        return Err(Fault::wrong(format!("a frame by RANGE cannot measure this distance in {}", key.type_name())));
+        return Err(Fault::invalid(format!("a frame by RANGE cannot measure this distance in {}", key.type_name())));
     }
     // It has room for the key and the distance together.
     let shared = type_of_all([&*key].into_iter().chain(distances))?;
@@ -261,7 +247,7 @@ fn measure_in(key: &mut Value, distances: &[Option<Value>; 2]) -> Result<DataTyp
 }
 
 fn constant_distance(distance: Value, ty: &DataType) -> Result<ScalarValue> {
-    let wrong = || Fault::wrong("the distance in a frame must be a constant, and not negative");
+    let wrong = || Fault::invalid("the distance in a frame must be a constant, and not negative");
     if *ty == DataType::UInt64 {
         return distance
             .constant_integer()
@@ -291,7 +277,7 @@ fn is_further(distance: &ScalarValue, other: &ScalarValue) -> Result<bool> {
         let gap = Interval::from(*ours).plus(Interval::from(*theirs).times(-1)?)?;
         let with_months_of = |days: i64| Interval { months: 0, days: gap.days + gap.months * days, ..gap }.length() > 0;
         if [28, 31].into_iter().any(|days| with_months_of(days) != is_further) {
-            return Err(Fault::wrong("a frame's ends cannot be told apart in months and days")
+            return Err(Fault::unsupported("a frame's ends cannot be told apart in months and days")
                 .with_hint("give both in days, or both in months"));
         }
     }
@@ -307,11 +293,11 @@ fn bounded(frame: &Frame, distances: [Option<ScalarValue>; 2], is_unordered: boo
             (Bound::Following(_), Bound::Preceding(_) | Bound::CurrentRow) | (Bound::CurrentRow, Bound::Preceding(_))
         )
     {
-        return Err(Fault::wrong("the frame ends before it begins"));
+        return Err(Fault::invalid("the frame ends before it begins"));
     }
     if is_unordered && frame.units != FrameUnits::Rows {
         if distances.iter().any(Option::is_some) {
-            return Err(Fault::wrong("a frame by RANGE or GROUPS with a distance needs an ORDER BY"));
+            return Err(Fault::invalid("a frame by RANGE or GROUPS with a distance needs an ORDER BY"));
         }
         return Ok(WindowFrame::new(None));
     }

@@ -28,7 +28,8 @@ pub(super) fn counting_repeats(plan: LogicalPlan) -> Result<Transformed<LogicalP
         let number = row_number().partition_by(row).build()?.alias(name);
         LogicalPlanBuilder::from(Arc::clone(side)).window([number])?.build().map(Arc::new)
     };
-    let ((ours, theirs), [left, right]) = (join.on.iter().cloned().unzip(), ["\u{1}left repeat", "\u{1}right repeat"]);
+    let (ours, theirs) = join.on.iter().cloned().unzip();
+    let [left, right] = ["\u{1}left repeat", "\u{1}right repeat"];
     let counting = Join::try_new(
         numbered(&join.left, ours, left)?,
         numbered(&join.right, theirs, right)?,

@@ -1,9 +1,11 @@
 //! DataFusion plans a subquery in a `WHERE`, but seldom one in an `ON`. For an inner join, the two mean the same.
 
-use datafusion::common::tree_node::{Transformed, TreeNode};
+use datafusion::common::tree_node::Transformed;
 use datafusion::error::Result;
 use datafusion::logical_expr::utils::{conjunction, split_conjunction};
 use datafusion::logical_expr::{Expr, Filter, Join, JoinType, LogicalPlan};
+
+use crate::tree;
 
 pub(super) fn subqueries_after_join(plan: LogicalPlan) -> Result<Transformed<LogicalPlan>> {
     let LogicalPlan::Join(join @ Join { join_type: JoinType::Inner, filter: Some(on), .. }) = &plan else {
@@ -17,6 +19,7 @@ pub(super) fn subqueries_after_join(plan: LogicalPlan) -> Result<Transformed<Log
 
 /// Of the kinds that test for rows. DataFusion finds a place for a scalar one.
 pub fn has_subquery(condition: &Expr) -> bool {
-    let is_subquery = |part: &Expr| Ok(matches!(part, Expr::InSubquery(_) | Expr::Exists(_) | Expr::SetComparison(_)));
-    condition.exists(is_subquery).unwrap_or(false)
+    tree::any_part(condition, &mut |part| {
+        matches!(part, Expr::InSubquery(_) | Expr::Exists(_) | Expr::SetComparison(_))
+    })
 }

@@ -1,9 +1,10 @@
 //! DataFusion lifts a subquery's tie to its outer query into a join, even past steps whose result depends on that tie.
 
-use datafusion::common::plan_err;
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::error::Result;
 use datafusion::logical_expr::{Expr, JoinType, LogicalPlan, SkipType};
+
+use crate::Fault;
 
 pub(super) fn refuse_unliftable(plan: LogicalPlan) -> Result<Transformed<LogicalPlan>> {
     let (step, below) = match &plan {
@@ -23,9 +24,9 @@ pub(super) fn refuse_unliftable(plan: LogicalPlan) -> Result<Transformed<Logical
         _ => return Ok(Transformed::no(plan)),
     };
     if below.into_iter().any(is_dependent) {
-        return plan_err!(
-            "a subquery cannot use its outer query's columns beneath {step}: name it in WITH, and join that"
-        );
+        let cause =
+            format!("a subquery cannot use its outer query's columns beneath {step}: name it in WITH, and join that");
+        return Err(Fault::unsupported(cause).into());
     }
     Ok(Transformed::no(plan))
 }

@@ -4,10 +4,12 @@
 use std::sync::Arc;
 
 use datafusion::common::ScalarValue;
-use datafusion::common::tree_node::{Transformed, TreeNode};
+use datafusion::common::tree_node::Transformed;
 use datafusion::error::Result;
 use datafusion::logical_expr::expr::{Exists, InSubquery, SetComparison};
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, Operator, Subquery, ident, lit};
+
+use crate::tree;
 
 /// No column of a source can have these names, which have a control character.
 const CANDIDATE: &str = "\u{1}candidate";
@@ -25,7 +27,9 @@ enum Place {
 
 pub(super) fn with_unknown(plan: LogicalPlan) -> Result<Transformed<LogicalPlan>> {
     match plan {
-        LogicalPlan::Filter(_) | LogicalPlan::Join(_) => plan.map_expressions(|it| rewrite(it, Place::Alone)),
+        LogicalPlan::Filter(_) | LogicalPlan::Join(_) => {
+            tree::map_expressions(plan, &mut |it| rewrite(it, Place::Alone))
+        }
         other => Ok(Transformed::no(other)),
     }
 }
@@ -51,7 +55,7 @@ fn rewrite(condition: Expr, place: Place) -> Result<Transformed<Expr>> {
         Expr::BinaryExpr(binary) if binary.op == Operator::Or && place != Place::Inner => Place::Alternative,
         _ => Place::Inner,
     };
-    condition.map_children(|part| rewrite(part, below))
+    tree::map_children(condition, &mut |part| rewrite(part, below))
 }
 
 /// DataFusion takes a subquery's column for the outer one of the same name, or trips over an aggregate's name.

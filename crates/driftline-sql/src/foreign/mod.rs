@@ -1,6 +1,6 @@
 //! The dialect in a DataFusion session of someone else's, whose own parser and planner read the SQL.
 //!
-//! It gets our operators, casts, functions and exact sums. The other files here each mend one answer that DataFusion's
+//! It gets our operators, casts, functions and exact sums. The other files here each correct one answer that DataFusion's
 //! planner gets wrong, and that our own has no need of.
 
 mod bags;
@@ -22,16 +22,17 @@ use datafusion::prelude::SessionContext;
 
 pub use self::conditions::has_subquery;
 use self::redefined::{Operators, OwnTypes, Redefinitions};
+use crate::tree;
 
 /// Doing it twice changes nothing. Functions that the session's owner has added stay as they are.
 pub fn install(session: &SessionContext) {
     let shared = session.state_ref();
     let mut state = shared.write();
     let others = state.analyzer().rules.clone();
-    if others.iter().any(|rule| rule.name() == Mends.name()) {
+    if others.iter().any(|rule| rule.name() == Workarounds.name()) {
         return;
     }
-    let rules = [Arc::new(Redefinitions) as _].into_iter().chain(others).chain([Arc::new(Mends) as _]).collect();
+    let rules = [Arc::new(Redefinitions) as _].into_iter().chain(others).chain([Arc::new(Workarounds) as _]).collect();
     let mut builder = SessionStateBuilder::new_from_existing(state.clone())
         .with_session_id(state.session_id().into())
         .with_analyzer_rules(rules);
@@ -50,11 +51,11 @@ pub fn install(session: &SessionContext) {
 
 /// Comes after types are settled, and changes no column's name or type.
 #[derive(Debug)]
-struct Mends;
+struct Workarounds;
 
-impl AnalyzerRule for Mends {
+impl AnalyzerRule for Workarounds {
     fn name(&self) -> &str {
-        "driftline_mends"
+        "driftline_workarounds"
     }
 
     fn analyze(&self, plan: LogicalPlan, _: &ConfigOptions) -> Result<LogicalPlan> {
@@ -65,7 +66,7 @@ impl AnalyzerRule for Mends {
             membership::with_unknown,
             bags::counting_repeats,
         ];
-        let rewrite = |plan| rules.into_iter().try_fold(Transformed::no(plan), Transformed::transform_data);
-        Ok(plan.transform_up_with_subqueries(rewrite)?.data)
+        let mut rewrite = |plan| rules.into_iter().try_fold(Transformed::no(plan), Transformed::transform_data);
+        tree::transform_plan(plan, &mut rewrite)
     }
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, FieldRef};
-use datafusion::common::tree_node::{Transformed, TreeNode};
+use datafusion::common::tree_node::Transformed;
 use datafusion::common::{DFSchema, not_impl_err};
 use datafusion::config::ConfigOptions;
 use datafusion::error::Result;
@@ -20,14 +20,14 @@ use datafusion::logical_expr::{
 use datafusion::optimizer::AnalyzerRule;
 use datafusion::sql::sqlparser::ast::{BinaryOperator, DataType as SqlType, TimezoneInfo};
 
-use crate::Fault;
 use crate::aggregates::{Aggregation, Request, sliding};
-use crate::bind::{Binder, Known};
+use crate::bind::{BindContext, Binder};
 use crate::functions::{LIBRARY, borrowed};
 use crate::value::Value;
 use crate::value::cast::{cast, in_own_type, try_cast};
 use crate::value::kernel::unchanged;
 use crate::value::types::{BOOLEAN, INTERVAL, TIME, TIMESTAMP, has_date, is_number, own_type, timestamptz};
+use crate::{Fault, tree};
 
 const AGGREGATES: [&str; 3] = ["sum", "avg", "median"];
 
@@ -36,7 +36,7 @@ fn value_of(expr: &Expr, schema: &DFSchema) -> Result<Value> {
 }
 
 fn call(name: &str, arguments: &[Value]) -> crate::Result<Value> {
-    Binder::new(&Known::default()).scalar_call(name, arguments, &[])
+    Binder::new(&BindContext::default()).scalar_call(name, arguments, &[])
 }
 
 /// Times have microseconds, so that they reach from year 1 to 9999.
@@ -69,7 +69,7 @@ impl ExprPlanner for Operators {
             |ty: &DataType| ty.is_floating() || matches!(ty, DataType::Timestamp(..)) || *ty == INTERVAL;
         let is_ours = match raw.op {
             Written::BitwiseXor | Written::PGExp => {
-                let fault = Fault::wrong("DataFusion's parser does not group `^` as a power");
+                let fault = Fault::unsupported("DataFusion's parser does not group `^` as a power");
                 return Err(fault.with_hint("write power(a, b), or xor(a, b)").into());
             }
             Written::Plus
@@ -195,7 +195,7 @@ fn aggregation(
     .answer()?;
     let only = <[Aggregation; 1]>::try_from(parts).map(|[only]| only);
     only.map_err(|_| {
-        Fault::wrong(format!("in this session `{name}` takes only numbers")).with_hint("use it on their epoch")
+        Fault::unsupported(format!("in this session `{name}` takes only numbers")).with_hint("use it on their epoch")
     })
 }
 
@@ -209,20 +209,20 @@ impl AnalyzerRule for Redefinitions {
     }
 
     fn analyze(&self, plan: LogicalPlan, _: &ConfigOptions) -> Result<LogicalPlan> {
-        Ok(plan.transform_up_with_subqueries(in_plan)?.data)
+        tree::transform_plan(plan, &mut in_plan)
     }
 }
 
 fn in_plan(plan: LogicalPlan) -> Result<Transformed<LogicalPlan>> {
     let schema = merge_schema(&plan.inputs());
     let names = NamePreserver::new(&plan);
-    let rewrite = |expr: Expr| {
+    let mut rewrite = |expr: Expr| {
         let name = names.save(&expr);
-        Ok(expr.transform_up(|part| redefined(part, &schema))?.update_data(|expr| name.restore(expr)))
+        Ok(tree::transform_up(expr, &mut |part| redefined(part, &schema))?.update_data(|expr| name.restore(expr)))
     };
     // It is the members of a ROLLUP that have names, and not the whole.
-    plan.map_expressions(|expr| match expr {
-        Expr::GroupingSet(_) => expr.map_children(rewrite),
+    tree::map_expressions(plan, &mut |expr| match expr {
+        Expr::GroupingSet(_) => tree::map_children(expr, &mut rewrite),
         _ => rewrite(expr),
     })
 }

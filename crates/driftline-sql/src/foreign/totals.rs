@@ -3,17 +3,19 @@
 
 use std::sync::Arc;
 
-use datafusion::common::plan_err;
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::error::Result;
 use datafusion::logical_expr::expr::{Exists, InSubquery, SetComparison, SetQuantifier};
 use datafusion::logical_expr::{Expr, LogicalPlan, Operator, Projection, Subquery, binary_expr, lit};
 
 use super::dependent::is_dependent;
+use crate::{Fault, tree};
 
 pub(super) fn as_scalars(plan: LogicalPlan) -> Result<Transformed<LogicalPlan>> {
     match plan {
-        LogicalPlan::Filter(_) | LogicalPlan::Join(_) => plan.map_expressions(|it| it.transform_up(rewrite)),
+        LogicalPlan::Filter(_) | LogicalPlan::Join(_) => {
+            tree::map_expressions(plan, &mut |it| tree::transform_up(it, &mut rewrite))
+        }
         other => Ok(Transformed::no(other)),
     }
 }
@@ -34,7 +36,8 @@ fn rewrite(test: Expr) -> Result<Transformed<Expr>> {
         return Ok(Transformed::no(test));
     }
     let Some((value, having, total)) = parts_of(&subquery.subquery) else {
-        return plan_err!("this subquery over an aggregate is not supported: compare with (SELECT count(*) …)");
+        let cause = "this subquery over an aggregate is not supported: compare with (SELECT count(*) …)";
+        return Err(Fault::unsupported(cause).into());
     };
     let has_row = having.map_or(Ok(lit(true)), |having| scalar(having, total, subquery).map(Expr::is_true))?;
     let holds = match comparison {
@@ -60,7 +63,7 @@ fn parts_of(query: &LogicalPlan) -> Option<(&Expr, Option<&Expr>, &Arc<LogicalPl
 
 /// As the outer query would put it, with a subquery for each aggregate.
 fn scalar(value: &Expr, total: &Arc<LogicalPlan>, subquery: &Subquery) -> Result<Expr> {
-    let outside = value.clone().unalias().transform_up(|part| match part {
+    let outside = tree::transform_up(value.clone().unalias(), &mut |part| match part {
         Expr::OuterReferenceColumn(_, column) => Ok(Transformed::yes(Expr::Column(column))),
         Expr::Column(_) => {
             let row = Projection::try_new(vec![part.alias("value")], Arc::clone(total))?;

@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 
 use arrow::datatypes::{DataType, Field, FieldRef, Schema};
 use datafusion::common::DFSchema;
-use datafusion::common::tree_node::{Transformed, TreeNode};
+use datafusion::common::tree_node::Transformed;
 use datafusion::execution::SessionStateDefaults;
 use datafusion::logical_expr::simplify::{ExprSimplifyResult, SimplifyContext};
 use datafusion::logical_expr::type_coercion::functions::fields_with_udf;
@@ -15,7 +15,7 @@ use super::{Call, mismatch};
 use crate::value::Value;
 use crate::value::cast::{coerce, in_own_type};
 use crate::value::types::{TEXT, own_type};
-use crate::{Fault, Result};
+use crate::{Fault, Result, tree};
 
 static FUNCTIONS: LazyLock<HashMap<String, Arc<ScalarUDF>>> = LazyLock::new(|| {
     let named = |function: Arc<ScalarUDF>| {
@@ -34,7 +34,7 @@ pub(crate) fn names() -> impl Iterator<Item = &'static str> {
 }
 
 pub(crate) fn call(name: &str, arguments: Vec<Value>) -> Result<Value> {
-    let function = FUNCTIONS.get(name).ok_or_else(|| Fault::wrong(format!("there is no function `{name}`")))?;
+    let function = FUNCTIONS.get(name).ok_or_else(|| Fault::invalid(format!("there is no function `{name}`")))?;
     let does_not_fit = || mismatch(&Call { name, arguments: &arguments, names: &[] }, &[]);
     let wanted = fields_with_udf(&fields_of(&arguments), &**function).map_err(|_| does_not_fit())?;
     let fitted = arguments.iter().zip(&wanted).map(|(argument, wanted)| fit(argument.clone(), wanted.data_type()));
@@ -53,11 +53,11 @@ pub(crate) fn call(name: &str, arguments: Vec<Value>) -> Result<Value> {
         ExprSimplifyResult::Original(stand_ins) => function.call(stand_ins),
     };
     let ty = planned.get_type(&schema)?;
-    let put_back = |part: Expr| {
+    let mut put_back = |part: Expr| {
         let argument = part.try_as_col().and_then(|column| fitted.get(column.name.parse::<usize>().ok()?));
         Ok(argument.map_or_else(|| Transformed::no(part), |argument| Transformed::yes(argument.expr.clone())))
     };
-    Ok(in_own_type(Value::new(planned.transform_up(put_back)?.data, ty)))
+    Ok(in_own_type(Value::new(tree::transform_up(planned, &mut put_back)?.data, ty)))
 }
 
 pub(crate) fn fields_of(arguments: &[Value]) -> Vec<FieldRef> {

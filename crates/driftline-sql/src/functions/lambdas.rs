@@ -10,17 +10,17 @@ use arrow::buffer::OffsetBuffer;
 use arrow::compute::{concat, filter, interleave, prep_null_mask_filter, take};
 use arrow::datatypes::{DataType, Field, Schema};
 use datafusion::common::DFSchema;
-use datafusion::common::tree_node::{Transformed, TreeNode};
+use datafusion::common::tree_node::Transformed;
 use datafusion::logical_expr::{Expr, ExprSchemable, ident};
 use datafusion::physical_expr::PhysicalExpr;
 
-use crate::Result;
 use crate::value::arrays::{items_of, list_array};
 use crate::value::cast::coerce;
 use crate::value::conditions::{guarded, truth};
 use crate::value::kernel::{Arguments, Kernel, can_fail};
 use crate::value::types::{INTEGER, item_of, list_of};
 use crate::value::{Value, compile};
+use crate::{Result, tree};
 
 /// The type of each column that an expression may name.
 pub(crate) type Types = HashMap<String, DataType>;
@@ -60,7 +60,7 @@ impl Lambda {
             let names_parameter = parameters.iter().flat_map(|it| it.expr.try_as_col()).any(|it| columns.contains(it));
             !columns.is_empty() && !names_parameter && !can_fail(part) && !part.is_volatile()
         };
-        let by_position = |part: Expr| {
+        let mut by_position = |part: Expr| {
             if part.try_as_col().is_none() && !is_outside(&part) {
                 return Ok(Transformed::no(part));
             }
@@ -73,10 +73,15 @@ impl Lambda {
             };
             Ok(Transformed::yes(ident(position.to_string())))
         };
-        let expr = guarded(body.expr.transform_down(by_position)?.data, false)?;
+        let expr = guarded(tree::transform_down(body.expr, &mut by_position)?.data, false)?;
         let schema = DFSchema::try_from(Schema::new(super::borrowed::fields_of(&inputs)))?;
-        let text = fingerprint(&expr);
-        Ok(Self { body: compile(&expr, &schema)?, text, captured: inputs.split_off(parameters.len()), ty: body.ty })
+        let compiled = compile(&expr, &schema)?;
+        Ok(Self {
+            text: fingerprint(&*compiled),
+            body: compiled,
+            captured: inputs.split_off(parameters.len()),
+            ty: body.ty,
+        })
     }
 
     fn evaluate(&self, columns: Vec<ArrayRef>, rows: usize) -> Result<ArrayRef> {
@@ -115,7 +120,7 @@ impl Lambda {
     }
 }
 
-fn fingerprint(expr: &Expr) -> String {
+fn fingerprint(expr: &dyn PhysicalExpr) -> String {
     let mut hasher = DefaultHasher::new();
     expr.hash(&mut hasher);
     format!("{:x}", hasher.finish())

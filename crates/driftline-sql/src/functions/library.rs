@@ -7,33 +7,14 @@ use std::sync::OnceLock;
 
 use arrow::datatypes::DataType;
 
-use super::{Resolved, borrowed, overloads};
+use super::overloads::{self, Implementation, Typed};
+use super::{Call, Resolved, borrowed};
 use crate::Result;
 use crate::syntax::ast::Expr;
 use crate::syntax::parse_expression;
 use crate::value::Value;
 use crate::value::kernel::Kernel;
-use crate::value::rows::RowFunction;
-
-/// A call whose arguments are bound.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Call<'a> {
-    /// As it is written, which may be an alias.
-    pub name: &'a str,
-    pub arguments: &'a [Value],
-    /// For arguments such as `recursive := true`. It may be shorter than `arguments`.
-    pub names: &'a [Option<String>],
-}
-
-impl Call<'_> {
-    pub(crate) fn name_of(&self, position: usize) -> Option<&str> {
-        self.names.get(position)?.as_deref()
-    }
-
-    pub(crate) fn has_names(&self) -> bool {
-        self.names.iter().any(Option::is_some)
-    }
-}
+use crate::value::rows::{Overload, RowFunction};
 
 /// Gives `None` for arguments that it does not take.
 pub(crate) type Custom = fn(&Call) -> Result<Option<Value>>;
@@ -49,18 +30,6 @@ impl Macro {
     pub(crate) fn body(&self) -> Result<&Expr> {
         self.body.get_or_init(|| parse_expression(self.sql)).as_ref().map_err(Clone::clone)
     }
-}
-
-#[derive(Debug)]
-pub(super) struct Typed {
-    pub parameters: Vec<DataType>,
-    implementation: Implementation,
-}
-
-#[derive(Debug)]
-enum Implementation {
-    Kernel(Kernel, DataType),
-    Borrowed(&'static str),
 }
 
 #[derive(Debug, Default)]
@@ -112,9 +81,12 @@ impl Library {
 
     /// A Rust function of one row. See [`crate::value::rows`].
     pub(crate) fn scalar<Parameters, R>(&mut self, usage: &'static str, function: impl RowFunction<Parameters, R>) {
+        self.overload(usage, function.into_overload(""));
+    }
+
+    fn overload(&mut self, usage: &'static str, overload: Overload) {
         let name = format!("{}/{}", name_in(usage), self.entry(usage).typed.len());
-        let overload = function.into_overload(&name);
-        self.kernel_form(usage, &overload.parameters, overload.result, overload.kernel);
+        self.kernel_form(usage, &overload.parameters, overload.result, overload.kernel.named(&name));
     }
 
     /// A kernel of whole arrays, with fixed types.
@@ -179,7 +151,7 @@ impl Library {
         listed.flat_map(|(name, function)| [*name].into_iter().chain(function.aliases.iter().copied()))
     }
 
-    pub(super) fn kernel(&self, name: &str) -> Option<Kernel> {
+    pub(crate) fn kernel(&self, name: &str) -> Option<Kernel> {
         if let Some(kernel) = self.shared.iter().find(|kernel| kernel.name() == name) {
             return Some(kernel.clone());
         }

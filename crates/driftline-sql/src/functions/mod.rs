@@ -15,9 +15,8 @@ mod text;
 
 use std::sync::LazyLock;
 
-pub(crate) use self::library::{Call, Library, Macro};
+pub(crate) use self::library::{Library, Macro};
 use crate::value::Value;
-use crate::value::kernel::Kernel;
 use crate::{Fault, Result};
 
 /// The functions whose result is the text of an argument, or near enough to sort as wrongly.
@@ -36,6 +35,26 @@ pub(crate) static LIBRARY: LazyLock<Library> = LazyLock::new(|| {
     json::define(&mut library);
     library
 });
+
+/// A call whose arguments are bound.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Call<'a> {
+    /// As it is written, which may be an alias.
+    pub name: &'a str,
+    pub arguments: &'a [Value],
+    /// For arguments such as `recursive := true`. It may be shorter than `arguments`.
+    pub names: &'a [Option<String>],
+}
+
+impl Call<'_> {
+    pub(crate) fn name_of(&self, position: usize) -> Option<&str> {
+        self.names.get(position)?.as_deref()
+    }
+
+    pub(crate) fn has_names(&self) -> bool {
+        self.names.iter().any(Option::is_some)
+    }
+}
 
 pub(crate) enum Resolved {
     Value(Value),
@@ -62,14 +81,19 @@ pub(crate) fn resolve(call: &Call) -> Result<Option<Resolved>> {
     let inherited = call.arguments.iter().find_map(|argument| argument.doubt.clone().filter(|_| keeps_doubt));
     let is_field = ["field", "subscript", "struct_extract"].contains(&call.name);
     let doubt = if is_field { value.doubt } else { value.doubt.or(inherited) };
-    Ok(Some(Resolved::Value(Value { doubt, ..value })))
+    let is_unsigned = call.arguments.iter().any(|argument| argument.is_unsigned);
+    Ok(Some(Resolved::Value(Value { doubt, is_unsigned, ..value })))
 }
 
 /// For a function that is defined in terms of another, which is no macro.
-pub(crate) fn call(name: &str, arguments: impl IntoIterator<Item = Value>) -> Result<Value> {
-    match resolve(&Call { name, arguments: &Vec::from_iter(arguments), names: &[] })? {
+pub(crate) fn call(name: &str, arguments: impl AsRef<[Value]>) -> Result<Value> {
+    call_with(name, arguments.as_ref())
+}
+
+fn call_with(name: &str, arguments: &[Value]) -> Result<Value> {
+    match resolve(&Call { name, arguments, names: &[] })? {
         Some(Resolved::Value(value)) => Ok(value),
-        _ => Err(Fault::wrong(format!("there is no function `{name}`"))),
+        _ => Err(Fault::invalid(format!("there is no function `{name}`"))),
     }
 }
 
@@ -83,20 +107,10 @@ pub(crate) fn mismatch(call: &Call, usages: &[&str]) -> Fault {
         None => argument.type_name(),
     });
     let described: Vec<String> = described.collect();
-    let fault = Fault::wrong(format!("`{}` does not take ({})", call.name, described.join(", ")));
+    let fault = Fault::invalid(format!("`{}` does not take ({})", call.name, described.join(", ")));
     let usages: Vec<&str> = usages.iter().copied().filter(|usage| usage.contains('(')).collect();
     if usages.is_empty() {
         return fault.with_hint("cast a value to another type, as in x::double or x::text");
     }
     fault.with_hint(format!("write {}, with a cast if a value has another type", usages.join(" or ")))
-}
-
-/// A kernel that its name says all about, so that another process can run it.
-pub(crate) fn portable_kernel(name: &str) -> Option<Kernel> {
-    use crate::value::{arithmetic, cast, compare, conditions};
-    let operations = arithmetic::Operation::ALL.map(arithmetic::Operation::kernel);
-    let others =
-        [arithmetic::negation(), compare::key_kernel(), compare::bytes_kernel(), conditions::coalesce_kernel()];
-    let mut general = operations.into_iter().chain(others).chain(cast::kernels()).chain(crate::plan::veil::kernels());
-    general.find(|kernel| kernel.name() == name).or_else(|| LIBRARY.kernel(name))
 }

@@ -7,16 +7,17 @@ use arrow::buffer::OffsetBuffer;
 use arrow::compute::{interleave, take};
 use arrow::datatypes::{DataType, Fields, Int64Type};
 use driftline_contract::choices_hint;
+use driftline_core::Opt;
 use driftline_core::names::{field_name, loose};
 
 use super::{Call, Library};
-use crate::syntax::ast::is_same_name;
+use crate::names::{is_same_key, is_same_name};
 use crate::value::Value;
 use crate::value::arrays::{field_of, list_array};
 use crate::value::cast::{coerce, unify};
 use crate::value::kernel::{Arguments, Kernel};
 use crate::value::rows::check_length;
-use crate::value::types::{BOOLEAN, INTEGER, TEXT, innermost, is_same_key, item_of, list_of, struct_of, tuple_field};
+use crate::value::types::{BOOLEAN, INTEGER, TEXT, innermost, item_of, list_of, struct_of, tuple_field};
 use crate::{Fault, Result};
 
 pub(super) fn define(library: &mut Library) {
@@ -63,7 +64,7 @@ fn pack(call: &Call) -> Result<Option<Value>> {
 pub(crate) fn record(fields: Vec<(String, Value)>) -> Result<Value> {
     let mut names = std::collections::HashSet::new();
     if let Some((name, _)) = fields.iter().find(|(name, _)| !names.insert(name.to_lowercase())) {
-        return Err(Fault::wrong(format!("a struct cannot have two fields `{name}`")).with_hint("rename one"));
+        return Err(Fault::invalid(format!("a struct cannot have two fields `{name}`")).with_hint("rename one"));
     }
     let ty = struct_of(fields.iter().map(|(name, value)| (name.clone(), value.ty.clone())));
     let kernel = Kernel::new("struct_pack", |arguments| {
@@ -71,12 +72,9 @@ pub(crate) fn record(fields: Vec<(String, Value)>) -> Result<Value> {
         Ok(Arc::new(StructArray::try_new(fields, arguments.arrays()?, None)?))
     });
     let doubt = fields.iter().find_map(|(_, value)| value.doubt.clone());
-    let mut json_fields = Vec::new();
-    for (name, value) in &fields {
-        let paths = value.json_fields.iter().cloned().chain(value.is_json.then(Vec::new));
-        json_fields.extend(paths.map(|path| [vec![name.clone()], path].concat()));
-    }
-    Ok(Value { doubt, json_fields, ..kernel.safe().call(fields.into_iter().map(|(_, value)| value), ty) })
+    let json_fields = fields.iter().flat_map(|(name, value)| json_paths(name, value)).collect();
+    let values: Vec<Value> = fields.into_iter().map(|(_, value)| value).collect();
+    Ok(Value { doubt, json_fields, ..kernel.safe().call(values, ty) })
 }
 
 fn subscript(call: &Call) -> Result<Option<Value>> {
@@ -102,7 +100,7 @@ fn subscript(call: &Call) -> Result<Option<Value>> {
         }
         (DataType::Utf8, ..) if is_position => super::call("array_slice", [holder.clone(), key.clone(), key.clone()])?,
         (_, Some(name), _) => {
-            let fault = Fault::wrong(format!("{} has no field `{name}`", holder.type_name()));
+            let fault = Fault::invalid(format!("{} has no field `{name}`", holder.type_name()));
             return Err(match &holder.ty {
                 DataType::List(_) => fault.with_hint("take an item first, as in lines[1].sku, or unnest the list"),
                 ty if *ty == TEXT => fault.with_hint(format!("if it holds JSON, write text ->> '{name}'")),
@@ -128,7 +126,7 @@ fn position_of_field(fields: &Fields, wanted: &str) -> Result<usize> {
             return Ok(position);
         }
     }
-    Err(Fault::wrong(format!("the struct has no field `{wanted}`")).with_hint(choices_hint(wanted, &names)))
+    Err(Fault::no_column(wanted, format!("the struct has no field `{wanted}`")).with_hint(choices_hint(wanted, &names)))
 }
 
 /// Keys such as `p` and `P` get one name, and the later ones a number after it.
@@ -137,8 +135,10 @@ fn refuse_if_shared(key: &str, name: &str, names: &[&str]) -> Result<()> {
     if !names.contains(&second.as_str()) {
         return Ok(());
     }
-    Err(Fault::wrong(format!("more than one field may be the key `{key}`"))
-        .with_hint(format!("write {name} or {second}; --names original keeps each key as it is written")))
+    Err(Fault::no_column(key, format!("more than one field may be the key `{key}`")).with_hint(format!(
+        "write {name} or {second}; {} keeps each key as it is written",
+        Opt::Names.with("original")
+    )))
 }
 
 /// The type whose fields are a JSON document's keys, if it is made of one.
@@ -190,10 +190,7 @@ fn field(holder: &Value, position: usize) -> Value {
     };
     let ty = fields[position].data_type().clone();
     let doubt = holder.doubt.as_ref().filter(is_in_doubt).filter(|_| ty == TEXT || ty.is_nested()).cloned();
-    let mut json_fields = Value::paths_within(&holder.json_fields, name);
-    let is_json = json_fields.iter().any(Vec::is_empty) && *innermost(&ty) == TEXT;
-    json_fields.retain(|path| !path.is_empty());
-    Value { doubt, is_json, json_fields, ..kernel.safe().call([holder.clone()], ty) }
+    with_json_of(holder, name, Value { doubt, ..kernel.safe().call([holder.clone()], ty) })
 }
 
 /// Positions count from 1, or back from -1.
@@ -222,4 +219,24 @@ fn is_any_true(call: &Call) -> Result<Option<Value>> {
     });
     let is_list = item_of(&tests.ty).is_some() || tests.ty.is_null();
     is_list.then(|| Ok(kernel.safe().call([coerce(tests.clone(), &list_of(BOOLEAN))?], BOOLEAN))).transpose()
+}
+
+/// The paths to the JSON in a struct or a map that holds this value under `name`.
+pub(crate) fn json_paths(name: &str, value: &Value) -> Vec<Vec<String>> {
+    let mut paths = value.json_fields.clone();
+    if value.is_json {
+        paths.push(Vec::new());
+    }
+    for path in &mut paths {
+        path.insert(0, name.into());
+    }
+    paths
+}
+
+/// The reverse of [`json_paths`]: `part` is what `holder` has under `name`.
+pub(crate) fn with_json_of(holder: &Value, name: &str, part: Value) -> Value {
+    let mut json_fields = Value::paths_within(&holder.json_fields, name);
+    let is_json = json_fields.iter().any(Vec::is_empty) && *innermost(&part.ty) == TEXT;
+    json_fields.retain(|path| !path.is_empty());
+    Value { is_json, json_fields, ..part }
 }

@@ -5,14 +5,14 @@ use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta, Utc};
 use datafusion::logical_expr::Operator;
 
 use super::{Call, Library};
-use crate::fault::division_by_zero;
+use crate::fault::{division_by_zero, out_of_range};
 use crate::value::Value;
 use crate::value::arithmetic::{self, Operation};
 use crate::value::cast::{cast, coerce};
 use crate::value::compare::{compare, is_among, operator_of};
 use crate::value::conditions::{all, any, case, is_null, not, truth};
 use crate::value::intervals::{Interval, MICROS_PER_DAY, MICROS_PER_SECOND};
-use crate::value::rows::{micros_of_day, out_of_range, time_of};
+use crate::value::rows::{micros_of_day, time_of};
 use crate::value::types::{BOOLEAN, TEXT, is_number};
 use crate::{Fault, Result};
 
@@ -83,6 +83,13 @@ fn calculate(call: &Call) -> Result<Option<Value>> {
 fn define_bits(library: &mut Library) {
     library.scalar("&", |a: i64, b: i64| a & b);
     library.scalar("|", |a: i64, b: i64| a | b);
+    library.custom("bit_not", |call| match call.arguments {
+        [value] if value.is_unsigned => {
+            Err(Fault::unsupported("`~` does not take an unsigned integer, whose width is not kept")
+                .with_hint("write xor(n, 255) for one byte, or cast it to bigint"))
+        }
+        _ => Ok(None),
+    });
     library.scalar("bit_not", |a: i64| !a);
     library.scalar(">>", |a: i64, by: i64| u32::try_from(by).ok().and_then(|by| a.checked_shr(by)).unwrap_or(0));
     library.scalar("<<", |a: i64, by: i64| {
@@ -98,14 +105,13 @@ fn define_moments(library: &mut Library) {
     let time_after = |time: NaiveTime, micros: i64| {
         time_of((micros_of_day(time) + micros % MICROS_PER_DAY).rem_euclid(MICROS_PER_DAY))
     };
-    let instant_after =
-        |start: DateTime<Utc>, length: Interval| length.after(start.naive_utc()).map(|end| end.and_utc());
+
     library.scalar("+", days_after);
     library.scalar("+", move |days: i64, date: NaiveDate| days_after(date, days));
     library.scalar("+", |start: NaiveDateTime, length: Interval| length.after(start));
     library.scalar("+", |length: Interval, start: NaiveDateTime| length.after(start));
     library.scalar("+", instant_after);
-    library.scalar("+", move |length: Interval, start: DateTime<Utc>| instant_after(start, length));
+    library.scalar("+", |length: Interval, start: DateTime<Utc>| instant_after(start, length));
     library.scalar("+", move |start: NaiveTime, length: Interval| time_after(start, length.micros));
     library.scalar("+", move |length: Interval, start: NaiveTime| time_after(start, length.micros));
     library.scalar("+", |date: NaiveDate, time: NaiveTime| date.and_time(time));
@@ -114,11 +120,22 @@ fn define_moments(library: &mut Library) {
     library.scalar("-", |later: NaiveDate, earlier: NaiveDate| (later - earlier).num_days());
     library.scalar("-", Interval::between);
     library.scalar("-", |end: NaiveDateTime, length: Interval| length.times(-1)?.after(end));
-    library.scalar("-", move |end: DateTime<Utc>, length: Interval| instant_after(end, length.times(-1)?));
+    library.scalar("-", |end: DateTime<Utc>, length: Interval| instant_after(end, length.times(-1)?));
     library.scalar("-", move |end: NaiveTime, length: Interval| time_after(end, -length.micros));
     library.scalar("-", |later: NaiveTime, earlier: NaiveTime| {
         Interval::of_micros(micros_of_day(later) - micros_of_day(earlier))
     });
+}
+
+/// Where any part of the interval is negative, DuckDB moves an instant by the time first, and then by months and days.
+fn instant_after(start: DateTime<Utc>, length: Interval) -> Result<DateTime<Utc>> {
+    let mut start = start.naive_utc();
+    let mut rest = length;
+    if length.has_negative_part() && length.months != 0 {
+        start = Interval::of_micros(length.micros).after(start)?;
+        rest.micros = 0;
+    }
+    Ok(rest.after(start)?.and_utc())
 }
 
 fn define_intervals(library: &mut Library) {
@@ -158,7 +175,7 @@ fn concatenate(call: &Call) -> Result<Option<Value>> {
     let is_list = |value: &Value| matches!(value.ty, DataType::List(_));
     if is_list(left) || is_list(right) {
         let both = all([left, right].map(|side| not(is_null(side.clone()))).into());
-        return case(vec![(both, super::call("list_concat", call.arguments.to_vec())?)], Value::null()).map(Some);
+        return case(vec![(both, super::call("list_concat", call.arguments)?)], Value::null()).map(Some);
     }
     let are_bytes = left.ty == DataType::Binary && right.ty == DataType::Binary;
     let ty = if are_bytes { DataType::Binary } else { TEXT };

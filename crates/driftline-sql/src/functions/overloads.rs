@@ -2,11 +2,23 @@
 
 use arrow::datatypes::DataType;
 
-use super::library::Typed;
 use crate::Result;
 use crate::value::Value;
 use crate::value::cast::{coerce, constant_as, is_quoted_text};
+use crate::value::kernel::Kernel;
 use crate::value::types::{is_number, item_of};
+
+#[derive(Debug)]
+pub(super) struct Typed {
+    pub parameters: Vec<DataType>,
+    pub implementation: Implementation,
+}
+
+#[derive(Debug)]
+pub(super) enum Implementation {
+    Kernel(Kernel, DataType),
+    Borrowed(&'static str),
+}
 
 /// The one that needs the least casting, or else the first.
 pub(super) fn best<'a>(forms: &'a [Typed], arguments: &[Value]) -> Option<&'a Typed> {

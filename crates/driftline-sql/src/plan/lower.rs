@@ -13,8 +13,8 @@ use datafusion::logical_expr::{
     Projection, RecursiveQuery, Sort, Union, Unnest, Window, WindowFunctionDefinition, ident, lit,
 };
 
+use super::opaque::opaque;
 use super::spool::Spool;
-use super::veil::veiled;
 use super::{Branch, Definition, JoinKind, Node, Origin, Rel, Scanned, Var, names_in};
 use crate::Result;
 use crate::aggregates::is_count;
@@ -87,8 +87,8 @@ fn passed_on<'a>(input: &'a Rel, needed: &Needed) -> Vec<Output<'a>> {
     kept.map(|var| (var.expr(), &*var.name, &var.ty)).collect()
 }
 
-fn passed_on_veiled<'a>(input: &'a Rel, needed: &Needed) -> Vec<Output<'a>> {
-    passed_on(input, needed).into_iter().map(|(column, name, ty)| (veiled(column, name, ty), name, ty)).collect()
+fn passed_on_opaque<'a>(input: &'a Rel, needed: &Needed) -> Vec<Output<'a>> {
+    passed_on(input, needed).into_iter().map(|(column, name, ty)| (opaque(column, name, ty), name, ty)).collect()
 }
 
 fn is_of_aggregate(call: &Expr) -> bool {
@@ -143,7 +143,7 @@ impl Lowering {
                 }
                 let mut outputs = passed_on(input, needed);
                 for (var, expr) in definitions {
-                    let expr = if self.always_sorts { veiled(expr.clone(), &var.name, &var.ty) } else { expr.clone() };
+                    let expr = if self.always_sorts { opaque(expr.clone(), &var.name, &var.ty) } else { expr.clone() };
                     outputs.push((expr, &*var.name, &var.ty));
                 }
                 self.project(plan, outputs)?
@@ -177,7 +177,7 @@ impl Lowering {
                     LogicalPlanBuilder::from(groups).limit(0, Some(1))?.build()?
                 } else {
                     // It takes a column without nulls for unique if that comes to stand where the key stood, and then sorts by no other.
-                    self.with_veiled(groups, &counts)?
+                    self.with_opaque(groups, &counts)?
                 }
             }
             Node::Window { input, calls } => self.window(input, wanted(calls, needed), needed)?,
@@ -264,15 +264,15 @@ impl Lowering {
             // Over rows that are sorted the other way, DataFusion would turn the frame round, and subtract from a total.
             let order = keys.iter().flat_map(|(_, order)| order.iter().map(|key| &key.expr));
             let hidden = if self.always_sorts { needed.clone() } else { names_in(order).collect() };
-            let rows = self.with_veiled(plan, &hidden)?;
+            let rows = self.with_opaque(plan, &hidden)?;
             let windows = Window::try_new(alike.into_iter().map(named).collect::<Result<_>>()?, rows.into())?;
             // It also believes that some counts only grow, where they do not.
-            plan = self.with_veiled(LogicalPlan::Window(windows), &totals)?;
+            plan = self.with_opaque(LogicalPlan::Window(windows), &totals)?;
         }
         Ok(plan)
     }
 
-    fn with_veiled(&mut self, plan: LogicalPlan, names: &Needed) -> Result<LogicalPlan> {
+    fn with_opaque(&mut self, plan: LogicalPlan, names: &Needed) -> Result<LogicalPlan> {
         if names.is_empty() {
             return Ok(plan);
         }
@@ -280,7 +280,7 @@ impl Lowering {
         let mut outputs = Vec::new();
         for field in schema.fields() {
             let name = field.name().as_str();
-            let value = if names.contains(name) { veiled(ident(name), name, field.data_type()) } else { ident(name) };
+            let value = if names.contains(name) { opaque(ident(name), name, field.data_type()) } else { ident(name) };
             outputs.push((value, name, field.data_type()));
         }
         self.project(plan, outputs)
@@ -320,8 +320,8 @@ impl Lowering {
         let join = Join::try_new(ours, theirs, Vec::new(), filter, join_type, JoinConstraint::On, nulls, false)?;
         let outputs = match kind {
             JoinKind::Inner | JoinKind::Semi | JoinKind::Anti => return Ok(LogicalPlan::Join(join)),
-            JoinKind::Left => [passed_on(left, needed), passed_on_veiled(right, needed)].concat(),
-            JoinKind::Full => [passed_on_veiled(left, needed), passed_on_veiled(right, needed)].concat(),
+            JoinKind::Left => [passed_on(left, needed), passed_on_opaque(right, needed)].concat(),
+            JoinKind::Full => [passed_on_opaque(left, needed), passed_on_opaque(right, needed)].concat(),
             JoinKind::Mark(mark) => [passed_on(left, needed), vec![(ident("mark"), &*mark.name, &mark.ty)]].concat(),
         };
         self.project(LogicalPlan::Join(join), outputs)

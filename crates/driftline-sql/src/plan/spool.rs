@@ -17,7 +17,9 @@ use datafusion::logical_expr::Expr;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::streaming::{PartitionStream, StreamingTableExec};
-use futures::{Stream, TryStreamExt, stream};
+use driftline_core::ErrorCode;
+use futures::TryStreamExt;
+use futures::stream::{self, BoxStream};
 
 use crate::fault::cannot_spill;
 use crate::{Fault, Result};
@@ -49,7 +51,7 @@ impl Spool {
     pub(crate) async fn fill(
         &self,
         positions: Vec<usize>,
-        mut batches: impl Stream<Item = Result<RecordBatch>> + Unpin,
+        mut batches: BoxStream<'static, Result<RecordBatch>>,
     ) -> Result<()> {
         let mut content = Content { positions, ..Content::default() };
         let mut bytes = 0;
@@ -58,14 +60,18 @@ impl Spool {
             if bytes <= MOST_BYTES_IN_MEMORY {
                 content.first.push(batch);
             } else {
-                let mut writer = StreamWriter::try_new(Vec::new(), &batch.schema())?;
-                writer.write(&batch)?;
-                content.append(&writer.into_inner()?).map_err(|cause| cannot_spill(&cause))?;
+                content.append(&encoded(&batch)?).map_err(|cause| cannot_spill(&cause).with_source(cause))?;
             }
         }
         self.content.get_or_init(|| Arc::new(content));
         Ok(())
     }
+}
+
+fn encoded(batch: &RecordBatch) -> Result<Vec<u8>> {
+    let mut writer = StreamWriter::try_new(Vec::new(), &batch.schema())?;
+    writer.write(batch)?;
+    Ok(writer.into_inner()?)
 }
 
 impl Content {
@@ -88,9 +94,9 @@ impl Content {
         let mut file = file.lock().unwrap_or_else(PoisonError::into_inner);
         file.seek(SeekFrom::Start(start))
             .and_then(|_| file.read_exact(&mut encoded))
-            .map_err(|it| cannot_spill(&it))?;
+            .map_err(|cause| cannot_spill(&cause).with_source(cause))?;
         let batch = StreamReader::try_new(&encoded[..], None)?.next();
-        Ok(batch.ok_or_else(|| Fault::failed("a temporary file has lost rows"))??)
+        Ok(batch.ok_or_else(|| Fault::new(ErrorCode::TemporaryFile, "a temporary file has lost rows"))??)
     }
 }
 

@@ -4,8 +4,6 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use datafusion::common::tree_node::Transformed;
-use datafusion::execution::memory_pool::FairSpillPool;
-use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
 use datafusion::execution::{SessionState, SessionStateBuilder, TaskContext};
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::optimizer::common_subexpr_eliminate::CommonSubexprEliminate;
@@ -17,44 +15,18 @@ use datafusion::optimizer::{ApplyOrder, Optimizer, OptimizerConfig, OptimizerRul
 use datafusion::physical_plan::stream::RecordBatchReceiverStream;
 use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
 use datafusion::physical_planner::{DefaultPhysicalPlanner, PhysicalPlanner};
-use datafusion::prelude::SessionConfig;
+use futures::future::BoxFuture;
 use futures::stream::{self, BoxStream};
-use futures::{StreamExt, TryStreamExt};
+use futures::{FutureExt, StreamExt, TryStreamExt};
 
-use super::memory;
 use crate::value::conditions::guarded;
-use crate::{Fault, Host, Result};
+use crate::{Fault, Host, Limits, Result, tree};
 
 /// How many batches a later partition may have ready while an earlier one is being consumed.
 const BATCHES_AHEAD: usize = 16;
 /// Past so many columns, the rules that look each one up among all others cost more than they save.
 const MOST_COLUMNS_TO_TIDY: usize = 500;
 const SLOW_WHEN_WIDE: [&str; 3] = ["FilterPushdown", "FilterPushdown(Post)", "ProjectionPushdown"];
-
-#[derive(Clone, Copy, Debug)]
-pub struct Limits {
-    pub threads: usize,
-    /// In bytes. Without it, work spills at a share of the machine's memory, or the container's.
-    pub memory: Option<usize>,
-}
-
-impl Limits {
-    /// DataFusion's settings for them. With `saves_memory`, every join can spill.
-    pub fn setup(self, saves_memory: bool) -> Result<(SessionConfig, Arc<RuntimeEnv>)> {
-        // Dealing batches round would lose the order of rows, and scans are parallel already.
-        let mut config = SessionConfig::new().with_target_partitions(self.threads).with_round_robin_repartition(false);
-        let options = config.options_mut();
-        options.optimizer.prefer_hash_join = !saves_memory;
-        let mut runtime = RuntimeEnvBuilder::new();
-        if let Some(limit) = self.memory.or_else(memory::default_limit) {
-            options.execution.sort_spill_reservation_bytes = (limit / (4 * self.threads)).min(64 << 20);
-            // Merging spills holds a batch of each.
-            config = config.with_batch_size((limit / self.threads / (48 << 10)).clamp(128, 8192));
-            runtime = runtime.with_memory_pool(Arc::new(FairSpillPool::new(limit)));
-        }
-        Ok((config, runtime.build_arc()?))
-    }
-}
 
 pub(super) struct Engine {
     state: SessionState,
@@ -95,12 +67,12 @@ impl Engine {
         Ok(Self { state, optimizer: Optimizer::with_rules(rules) })
     }
 
-    pub(super) fn optimize(&self, plan: LogicalPlan) -> Result<LogicalPlan> {
-        Ok(self.optimizer.optimize(plan, &self.state, |_, _| {})?)
-    }
-
-    pub(super) async fn physical(&self, plan: &LogicalPlan) -> Result<Arc<dyn ExecutionPlan>> {
-        Ok(DefaultPhysicalPlanner::default().create_physical_plan(plan, &self.state).await?)
+    pub(super) fn physical(&self, plan: LogicalPlan) -> BoxFuture<'_, Result<Arc<dyn ExecutionPlan>>> {
+        async move {
+            let optimized = self.optimizer.optimize(plan, &self.state, |_, _| {})?;
+            Ok(DefaultPhysicalPlanner::default().create_physical_plan(&optimized, &self.state).await?)
+        }
+        .boxed()
     }
 
     pub(super) fn execute(
@@ -172,7 +144,7 @@ impl OptimizerRule for Guards {
             }
             _ => {
                 let is_filter = matches!(plan, LogicalPlan::Filter(_));
-                plan.map_expressions(|expr| guarded(expr, is_filter).map(Transformed::yes))
+                tree::map_expressions(plan, &mut |expr| guarded(expr, is_filter).map(Transformed::yes))
             }
         }
     }

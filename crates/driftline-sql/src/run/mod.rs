@@ -1,7 +1,6 @@
 //! Binds a query, with whatever must be opened or run for that, and then runs it.
 
 mod engine;
-mod memory;
 mod physical;
 
 use std::collections::{BTreeSet, HashMap};
@@ -11,19 +10,20 @@ use std::sync::Arc;
 use arrow::array::{RecordBatch, RecordBatchOptions, StringArray};
 use arrow::datatypes::{Field, Schema, SchemaRef};
 use datafusion::physical_plan::display::DisplayableExecutionPlan;
-use driftline_core::{Column, Type};
+use driftline_core::{Column, ErrorCode, Type};
+use futures::future::BoxFuture;
 use futures::stream::{self, BoxStream};
-use futures::{StreamExt, TryStreamExt};
+use futures::{FutureExt, StreamExt, TryStreamExt};
 
 use self::engine::Engine;
-pub use self::engine::{Limits, in_order};
-use crate::bind::{Binder, Bound, Defined, Known, Missing, Notes};
+pub use self::engine::in_order;
+use crate::bind::{BindContext, Binder, Bound, Defined, Missing, Notes};
 use crate::plan::Vars;
 use crate::plan::lower::{Lowered, lower};
 use crate::syntax::ast::{Name, Query};
 use crate::value::Value;
 use crate::value::cast::coerce;
-use crate::value::types::settled;
+use crate::value::types::concrete;
 use crate::{Host, Result, TableName, Usage};
 
 /// A query's rows.
@@ -57,14 +57,16 @@ struct Planned {
 enum Attempt {
     Whole(Planned),
     /// The plan depends on the rows of this query.
-    Question(Planned),
+    Prerequisite(Planned),
     Table(TableName, Option<usize>),
 }
 
 /// One statement.
+///
+/// Its larger futures are boxed, as an `async fn` is compiled anew in each crate that awaits it, and inlined at each call.
 pub(crate) struct Run<'a> {
     host: &'a dyn Host,
-    known: Known,
+    context: BindContext,
     /// The same rows are to come in the same order each time.
     pub is_stable: bool,
     /// DataFusion has lost track of an order that a step needs.
@@ -81,7 +83,13 @@ impl<'a> Run<'a> {
         let opened = defined.iter().filter_map(made).collect();
         Self {
             host,
-            known: Known { defined, opened, table_names: host.table_names(), saves_memory, ..Known::default() },
+            context: BindContext {
+                defined,
+                opened,
+                table_names: host.table_names(),
+                saves_memory,
+                ..BindContext::default()
+            },
             is_stable: false,
             always_sorts: false,
         }
@@ -93,9 +101,9 @@ impl<'a> Run<'a> {
     }
 
     async fn open(&mut self, name: TableName, place: Option<usize>) -> Result<()> {
-        if self.known.opened.iter().all(|(known, _)| *known != name) {
+        if self.context.opened.iter().all(|(known, _)| *known != name) {
             let table = self.host.open(&name).await.map_err(|error| crate::Fault { place, ..error.into() })?;
-            self.known.opened.push((name, table));
+            self.context.opened.push((name, table));
         }
         Ok(())
     }
@@ -107,14 +115,23 @@ impl<'a> Run<'a> {
 
     /// Joins by hashing and sets of distinct values are fastest, but cannot spill. So they are tried first, and if they use
     /// up the memory before the first row, the query is begun again without them.
-    pub(crate) async fn answer(&mut self, query: &Query) -> Result<Answer> {
-        loop {
-            match self.first_rows(query).await {
-                Err(fault) if fault.is_out_of_memory && !self.known.saves_memory => self.known.saves_memory = true,
-                Err(fault) if fault.is_out_of_order && !self.always_sorts => self.always_sorts = true,
-                answer => return answer,
+    pub(crate) fn answer<'s>(&'s mut self, query: &'s Query) -> BoxFuture<'s, Result<Answer>> {
+        async move {
+            loop {
+                match self.first_rows(query).await {
+                    Err(fault) if fault.error.code() == ErrorCode::OutOfMemory && !self.context.saves_memory => {
+                        tracing::debug!("the query ran out of memory, and begins again with steps that can spill");
+                        self.context.saves_memory = true;
+                    }
+                    Err(fault) if fault.is_out_of_order && !self.always_sorts => {
+                        tracing::debug!("the query's plan lost an order, and begins again with every sort kept");
+                        self.always_sorts = true;
+                    }
+                    answer => return answer,
+                }
             }
         }
+        .boxed()
     }
 
     async fn first_rows(&mut self, query: &Query) -> Result<Answer> {
@@ -129,16 +146,20 @@ impl<'a> Run<'a> {
         Ok(Answer { batches, ..answer })
     }
 
-    pub(crate) async fn explain(&mut self, query: &Query, runs: bool) -> Result<Answer> {
+    pub(crate) fn explain<'s>(&'s mut self, query: &'s Query, runs: bool) -> BoxFuture<'s, Result<Answer>> {
+        self.explained(query, runs).boxed()
+    }
+
+    async fn explained(&mut self, query: &Query, runs: bool) -> Result<Answer> {
         let planned = self.plan(query, None).await?;
         let engine = self.engine(&planned)?;
         if runs {
             self.run_shared(&engine, &planned).await?;
         }
-        let logical = engine.optimize(planned.lowered.plan)?;
-        let physical = engine.physical(&logical).await?;
+        let physical = engine.physical(planned.lowered.plan).await?;
         let shown = if runs {
-            engine.execute(&physical, self.host)?.try_for_each(async |_| Ok(())).await?;
+            let mut batches = engine.execute(&physical, self.host)?;
+            while batches.try_next().await?.is_some() {}
             DisplayableExecutionPlan::with_metrics(&*physical).indent(true).to_string()
         } else {
             DisplayableExecutionPlan::new(&*physical).indent(true).to_string()
@@ -147,29 +168,32 @@ impl<'a> Run<'a> {
         Ok(Answer::of_batch(RecordBatch::try_from_iter([("plan", Arc::new(lines) as _)])?))
     }
 
-    async fn plan(&mut self, query: &Query, view: Option<&Name>) -> Result<Planned> {
-        loop {
-            match self.attempt(query, view)? {
-                Attempt::Whole(planned) => return Ok(planned),
-                Attempt::Table(name, place) => self.open(name, place).await?,
-                Attempt::Question(planned) => {
-                    let Answer { schema, batches, .. } = self.start(planned).await?;
-                    let batches: Vec<RecordBatch> = batches.try_collect().await?;
-                    self.known.answers.push(arrow::compute::concat_batches(&schema, &batches)?);
+    fn plan<'s>(&'s mut self, query: &'s Query, view: Option<&'s Name>) -> BoxFuture<'s, Result<Planned>> {
+        async move {
+            loop {
+                match self.attempt(query, view)? {
+                    Attempt::Whole(planned) => return Ok(planned),
+                    Attempt::Table(name, place) => self.open(name, place).await?,
+                    Attempt::Prerequisite(planned) => {
+                        let Answer { schema, batches, .. } = self.start(planned).await?;
+                        let batches: Vec<RecordBatch> = batches.try_collect().await?;
+                        self.context.answers.push(arrow::compute::concat_batches(&schema, &batches)?);
+                    }
                 }
             }
         }
+        .boxed()
     }
 
     fn attempt(&self, query: &Query, view: Option<&Name>) -> Result<Attempt> {
-        let mut binder = Binder::new(&self.known);
+        let mut binder = Binder::new(&self.context);
         binder.views.extend(view.map(|name| name.text.to_lowercase()));
         let bound =
             binder.statement(query).and_then(|it| if self.is_stable { binder.in_stable_order(it) } else { Ok(it) });
         Ok(match binder.notes.missing.take() {
             Some(Missing::Table(name, place)) => Attempt::Table(name, place),
-            Some(Missing::Answer(question)) => {
-                Attempt::Question(self.planned(question, &mut binder.vars, binder.notes)?)
+            Some(Missing::Answer(query)) => {
+                Attempt::Prerequisite(self.planned(query, &mut binder.vars, binder.notes)?)
             }
             None => Attempt::Whole(self.planned(bound?, &mut binder.vars, binder.notes)?),
         })
@@ -178,14 +202,9 @@ impl<'a> Run<'a> {
     fn planned(&self, bound: Bound, vars: &mut Vars, notes: Notes) -> Result<Planned> {
         let fields: Vec<Field> = bound.columns.iter().map(|(name, value)| field_of(name, value)).collect();
         // A column that holds only nulls is not read, but is selected all the same.
-        let unread: BTreeSet<&String> = bound
-            .columns
-            .iter()
-            .filter(|it| it.1.ty.is_null())
-            .flat_map(|it| &it.1.origin)
-            .map(|it| it.name())
-            .collect();
-        let values = bound.columns.iter().map(|(_, value)| coerce(value.clone(), &settled(&value.ty)));
+        let untyped = bound.columns.iter().map(|(_, value)| value).filter(|value| value.ty.is_null());
+        let unread: BTreeSet<&String> = untyped.filter_map(|value| Some(value.origin.as_ref()?.name())).collect();
+        let values = bound.columns.iter().map(|(_, value)| coerce(value.clone(), &concrete(&value.ty)));
         let (rel, result) = vars.columns_for(bound.rel.clone(), values.collect::<Result<Vec<_>>>()?)?;
         let lowered = lower(&rel, &result, self.always_sorts)?;
         let used_of = |(position, (_, table)): (usize, &(TableName, Option<crate::Table>))| {
@@ -196,7 +215,7 @@ impl<'a> Run<'a> {
             Some((schema, used))
         };
         let usage =
-            Usage { tables: self.known.opened.iter().enumerate().filter_map(used_of).collect(), named: notes.named };
+            Usage { tables: self.context.opened.iter().enumerate().filter_map(used_of).collect(), named: notes.named };
         Ok(Planned { schema: Schema::new(fields).into(), lowered, usage, needs_file_order: notes.needs_file_order })
     }
 
@@ -206,22 +225,25 @@ impl<'a> Run<'a> {
         if planned.needs_file_order {
             limits.threads = 1;
         }
-        Engine::new(self.host, limits, self.known.saves_memory, planned.lowered.width, self.always_sorts)
+        Engine::new(self.host, limits, self.context.saves_memory, planned.lowered.width, self.always_sorts)
     }
 
-    async fn run_shared(&self, engine: &Engine, planned: &Planned) -> Result<()> {
-        for shared in &planned.lowered.shared {
-            let plan = engine.physical(&engine.optimize(shared.plan.clone())?).await?;
-            shared.spool.fill(shared.positions.clone(), engine.execute(&plan, self.host)?).await?;
+    fn run_shared<'s>(&'s self, engine: &'s Engine, planned: &'s Planned) -> BoxFuture<'s, Result<()>> {
+        async move {
+            for shared in &planned.lowered.shared {
+                let plan = engine.physical(shared.plan.clone()).await?;
+                shared.spool.fill(shared.positions.clone(), engine.execute(&plan, self.host)?).await?;
+            }
+            Ok(())
         }
-        Ok(())
+        .boxed()
     }
 
     async fn start(&self, planned: Planned) -> Result<Answer> {
         let engine = self.engine(&planned)?;
         self.run_shared(&engine, &planned).await?;
         let Planned { schema, lowered, usage, .. } = planned;
-        let plan = engine.physical(&engine.optimize(lowered.plan)?).await?;
+        let plan = engine.physical(lowered.plan).await?;
         let named = Arc::clone(&schema);
         let with_names = move |batch: Result<RecordBatch>| {
             let (_, columns, rows) = batch?.into_parts();
@@ -234,7 +256,7 @@ impl<'a> Run<'a> {
 
 /// A table's column keeps what is known of it, and text in doubt stays so in a table that is made of it.
 fn field_of(name: &str, value: &Value) -> Field {
-    let ty = settled(&value.ty);
+    let ty = concrete(&value.ty);
     if let Some(origin) = value.origin.as_ref().filter(|origin| *origin.data_type() == ty) {
         return origin.as_ref().clone().with_name(name).with_nullable(true);
     } else if !value.is_document() && value.doubt.is_none() {

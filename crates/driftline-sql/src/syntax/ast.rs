@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use arrow::datatypes::DataType;
 
+use crate::names::is_same_name;
+
 #[derive(Clone, Debug)]
 pub(crate) struct Name {
     pub text: String,
@@ -16,10 +18,6 @@ impl Name {
     pub(crate) fn is(&self, other: &str) -> bool {
         is_same_name(&self.text, other)
     }
-}
-
-pub(crate) fn is_same_name(a: &str, b: &str) -> bool {
-    a.chars().flat_map(char::to_lowercase).eq(b.chars().flat_map(char::to_lowercase))
 }
 
 #[derive(Debug)]

@@ -118,7 +118,8 @@ pub(crate) fn parse_expression(sql: &str) -> Result<Expr> {
 }
 
 pub(crate) fn too_deep() -> Fault {
-    Fault::wrong(format!("an expression is deeper than the limit of {MOST_LEVELS} operations")).with_hint(SHORTER)
+    Fault::past_limit(MOST_LEVELS, format!("an expression is deeper than the limit of {MOST_LEVELS} operations"))
+        .with_hint(SHORTER)
 }
 
 struct Parser<'a> {
@@ -144,7 +145,9 @@ struct Parser<'a> {
 impl<'a> Parser<'a> {
     fn new(sql: &'a str, mask: Mask) -> Result<Self> {
         let (mut tokens, fault) = tokens(sql);
-        fault.map_or(Ok(()), Err)?;
+        if let Some(fault) = fault {
+            return Err(fault);
+        }
         let mut closers = HashMap::new();
         let mut name_counts = HashMap::new();
         let mut open = Vec::new();
@@ -226,7 +229,7 @@ impl<'a> Parser<'a> {
             TokenKind::End => "the statement ends".into(),
             _ => format!("found `{}`", self.written(self.at, self.at + 1)),
         };
-        let fault = Fault::wrong(format!("expected {what}, but {found}")).at(self.place());
+        let fault = Fault::invalid(format!("expected {what}, but {found}")).at(self.place());
         if let Some((word, keyword)) = self.misspelt_keyword() {
             return fault.with_hint(format!("is `{word}` meant to be {}?", keyword.to_uppercase()));
         } else if self.is_reserved() && what.contains("name") {
@@ -246,7 +249,7 @@ impl<'a> Parser<'a> {
     }
 
     fn refuse<T>(&self, clause: &str, instead: &str) -> Result<T> {
-        Err(Fault::wrong(format!("{clause} is not supported")).with_hint(instead).at(self.place()))
+        Err(Fault::unsupported(format!("{clause} is not supported")).with_hint(instead).at(self.place()))
     }
 
     fn is_reserved(&self) -> bool {
@@ -365,8 +368,11 @@ impl<'a> Parser<'a> {
         if self.tables <= MOST_TABLES {
             return Ok(());
         }
-        Err(Fault::wrong(format!("the query joins or unites more than the limit of {MOST_TABLES} tables"))
-            .with_hint("read many files as one table, by their folder or a glob, and write rows as VALUES")
-            .at(self.place()))
+        Err(Fault::past_limit(
+            MOST_TABLES,
+            format!("the query joins or unites more than the limit of {MOST_TABLES} tables"),
+        )
+        .with_hint("read many files as one table, by their folder or a glob, and write rows as VALUES")
+        .at(self.place()))
     }
 }

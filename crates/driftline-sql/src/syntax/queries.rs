@@ -19,7 +19,9 @@ impl Parser<'_> {
         self.query_depth += 1;
         if self.query_depth > MOST_NESTED_QUERIES {
             let cause = format!("queries lie within each other deeper than the limit of {MOST_NESTED_QUERIES}");
-            return Err(Fault::wrong(cause).with_hint("do a part first with CREATE TABLE … AS").at(self.place()));
+            return Err(Fault::past_limit(MOST_NESTED_QUERIES, cause)
+                .with_hint("do a part first with CREATE TABLE … AS")
+                .at(self.place()));
         }
         let with = if self.eat("with") { self.ctes()? } else { Vec::new() };
         let mut query = Query { with, ..self.union()? };
@@ -238,7 +240,9 @@ impl Parser<'_> {
             return Ok(());
         }
         let cause = format!("there are more than the limit of {MOST_GROUPING_SETS} grouping sets");
-        Err(Fault::wrong(cause).with_hint("list those that are needed in GROUPING SETS").at(self.place()))
+        Err(Fault::past_limit(MOST_GROUPING_SETS, cause)
+            .with_hint("list those that are needed in GROUPING SETS")
+            .at(self.place()))
     }
 
     pub(super) fn order_keys(&mut self) -> Result<Vec<OrderKey>> {

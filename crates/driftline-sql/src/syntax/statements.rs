@@ -35,7 +35,7 @@ impl Parser<'_> {
             Some(Statement::Query(self.query()?.into()))
         };
         statement.ok_or_else(|| {
-            Fault::wrong("only a query can be run")
+            Fault::unsupported("only a query can be run")
                 .with_hint("CREATE TABLE … AS names its result, and COPY … TO 'FILE' saves it")
                 .at(self.token(start).start)
         })
@@ -53,7 +53,7 @@ impl Parser<'_> {
             if_exists = IfExists::Keep;
         }
         if !self.peek().is_name() || self.ahead(1).is(".") {
-            return Err(Fault::wrong("the name of a table or a view is one word").at(self.place()));
+            return Err(Fault::unsupported("the name of a table or a view is one word").at(self.place()));
         }
         let name = self.name()?;
         let has_columns = self.closers.get(&self.at).is_some_and(|closer| self.token(closer + 1).is("as"));

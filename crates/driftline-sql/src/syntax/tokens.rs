@@ -89,7 +89,7 @@ pub fn tokens(sql: &str) -> (Vec<Token>, Option<Fault>) {
     let fault = outcome.err().map(|error| {
         let is_open = error.message.contains("Unterminated") || error.message.contains("EOF");
         let cause = if is_open { "a quote or a comment is not closed" } else { "this cannot be read as SQL" };
-        Fault::wrong(cause).at(cursor.offset)
+        Fault::invalid(cause).at(cursor.offset)
     });
     (tokens, fault)
 }

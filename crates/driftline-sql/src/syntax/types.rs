@@ -91,7 +91,7 @@ impl Parser<'_> {
                     Some(known) => format!("did you mean `{known}`?"),
                     None => format!("the types are {}; times have microseconds", SUGGESTED.join(", ")),
                 };
-                return Err(Fault::wrong(format!("there is no type `{name}` here")).with_hint(hint).at(place));
+                return Err(Fault::invalid(format!("there is no type `{name}` here")).with_hint(hint).at(place));
             }
         })
     }
@@ -103,6 +103,6 @@ fn decimal(sizes: &[usize]) -> Result<DataType> {
         [] => Ok(PLAIN_DECIMAL),
         [digits] if fits(digits) => Ok(DataType::Decimal128(digits as u8, 0)),
         [digits, places] if fits(digits) && places <= digits => Ok(DataType::Decimal128(digits as u8, places as i8)),
-        _ => Err(Fault::wrong("a decimal has 1 to 38 digits, and no more places").with_hint("write decimal(18,2)")),
+        _ => Err(Fault::invalid("a decimal has 1 to 38 digits, and no more places").with_hint("write decimal(18,2)")),
     }
 }

@@ -7,7 +7,7 @@ use arrow::compute::kernels::numeric;
 use arrow::compute::try_binary;
 use arrow::datatypes::{ArrowPrimitiveType, DataType, Decimal128Type, Float32Type, Float64Type, Int64Type};
 use arrow::error::ArrowError;
-use datafusion::common::tree_node::{Transformed, TreeNode};
+use datafusion::common::tree_node::Transformed;
 use datafusion::logical_expr::{Expr, Operator};
 use driftline_core::MAX_DECIMAL_DIGITS;
 
@@ -18,7 +18,7 @@ use super::kernel::{Arguments, Kernel, KernelCall};
 use super::narrow::narrow;
 use super::rows::unsigned_nan;
 use super::types::{FLOAT, INTEGER, decimal, digits, is_number};
-use crate::{Fault, Result};
+use crate::{Fault, Result, tree};
 
 /// The kernels that take any number of operands.
 const CHAINS: [&str; 3] = ["add", "subtract", "multiply"];
@@ -89,7 +89,7 @@ pub(crate) fn apply(left: Value, operation: Operation, right: Value, shared: Dat
     let result = match operation {
         Operation::Multiply if left_places + right_places > MAX_DECIMAL_DIGITS => {
             let cause = format!("the product would have more than {MAX_DECIMAL_DIGITS} places");
-            return Err(Fault::wrong(cause).with_hint("round the factors, or cast them to double"));
+            return Err(Fault::unsupported(cause).with_hint("round the factors, or cast them to double"));
         }
         Operation::Multiply => decimal(left_whole + right_whole, left_places + right_places),
         Operation::DivideWhole => decimal(left_whole + right_places, 0),
@@ -111,7 +111,7 @@ pub(crate) fn negation() -> Kernel {
 
 /// Makes `a + b + c` one call, since DataFusion asks each level of calls for the types of all beneath it.
 pub(crate) fn flattened(expr: Expr) -> datafusion::error::Result<Expr> {
-    let flatten = |expr: Expr| {
+    let mut flatten = |expr: Expr| {
         let name_of = |expr: &Expr| {
             CHAINS.into_iter().find(|name| KernelCall::of(expr).is_some_and(|it| it.kernel.name() == *name))
         };
@@ -126,7 +126,7 @@ pub(crate) fn flattened(expr: Expr) -> datafusion::error::Result<Expr> {
         }
         Ok(Transformed::yes(Expr::ScalarFunction(call)))
     };
-    Ok(expr.transform_up(flatten)?.data)
+    Ok(tree::transform_up(expr, &mut flatten)?.data)
 }
 
 type ArrowKernel = fn(&dyn Datum, &dyn Datum) -> Result<ArrayRef, ArrowError>;

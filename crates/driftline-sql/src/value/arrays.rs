@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, Int32Array, ListArray, StructArray};
 use arrow::buffer::{NullBuffer, OffsetBuffer};
-use arrow::compute::{is_null, nullif, take};
-use arrow::datatypes::Field;
+use arrow::compute::{concat, is_null, nullif, take};
+use arrow::datatypes::{DataType, Field};
+use datafusion::common::ScalarValue;
 
 use crate::Result;
 
@@ -36,4 +37,15 @@ pub(crate) fn field_of(structs: &StructArray, position: usize) -> Result<ArrayRe
         return Ok(Arc::clone(values));
     }
     Ok(nullif(values, &is_null(structs)?)?)
+}
+
+/// Values of one type, of which there is at least one.
+pub(crate) fn array_of(values: &[ScalarValue]) -> Result<ArrayRef> {
+    // `ScalarValue::iter_to_array` would be compiled here for all of Arrow's types. `new_list` is not, but it may panic.
+    let ty = values.first().map_or(DataType::Null, ScalarValue::data_type);
+    if !ty.is_nested() && values.iter().all(|value| value.data_type() == ty) {
+        return Ok(Arc::clone(ScalarValue::new_list(values, &ty, true).values()));
+    }
+    let arrays = values.iter().map(ScalarValue::to_array).collect::<Result<Vec<_>, _>>()?;
+    Ok(concat(&arrays.iter().map(AsRef::as_ref).collect::<Vec<_>>())?)
 }

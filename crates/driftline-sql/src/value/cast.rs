@@ -6,7 +6,7 @@ use datafusion::common::ScalarValue;
 use super::Value;
 use super::convert::{Mode, convert, is_possible, to_own_type};
 use super::kernel::Kernel;
-use super::types::{TEXT, common, decimal, digits, is_number, name_of, own_type};
+use super::types::{TEXT, common, decimal, digits, innermost, is_number, name_of, own_type};
 use crate::{Fault, Result};
 
 pub(crate) fn kernels() -> [Kernel; 4] {
@@ -28,15 +28,16 @@ fn own_type_kernel() -> Kernel {
 
 /// `CAST`, which says what is meant, and so ends any doubt.
 pub(crate) fn cast(value: Value, to: &DataType) -> Result<Value> {
-    Ok(in_own_type(converted(
-        Value { doubt: None, is_json: false, json_fields: Vec::new(), ..value },
-        to,
-        Mode::Strict,
-    )?))
+    explicit_cast(value, to, Mode::Strict)
 }
 
 pub(crate) fn try_cast(value: Value, to: &DataType) -> Result<Value> {
-    Ok(in_own_type(converted(Value { doubt: None, is_json: false, json_fields: Vec::new(), ..value }, to, Mode::Try)?))
+    explicit_cast(value, to, Mode::Try)
+}
+
+fn explicit_cast(value: Value, to: &DataType, mode: Mode) -> Result<Value> {
+    let plain = Value { doubt: None, is_json: false, json_fields: Vec::new(), ..value };
+    Ok(Value { is_unsigned: innermost(to).is_unsigned_integer(), ..in_own_type(converted(plain, to, mode)?) })
 }
 
 /// A cast that the query did not ask for.
@@ -45,7 +46,7 @@ pub(crate) fn coerce(value: Value, to: &DataType) -> Result<Value> {
         value.refuse_if_in_doubt("computed with")?;
     }
     let doubt = value.doubt.clone();
-    Ok(Value { doubt, ..converted(value, to, Mode::Implicit)? })
+    Ok(Value { doubt, is_unsigned: value.is_unsigned, ..converted(value, to, Mode::Implicit)? })
 }
 
 /// For a value from outside, which may have any Arrow type.
@@ -62,7 +63,7 @@ fn converted(value: Value, to: &DataType, mode: Mode) -> Result<Value> {
     if value.ty == *to {
         return Ok(if mode == Mode::Implicit { value } else { Value { origin: None, ..value } });
     } else if !is_possible(&value.ty, to) {
-        let fault = Fault::wrong(format!("{} cannot be cast to {}", value.type_name(), name_of(to)));
+        let fault = Fault::invalid(format!("{} cannot be cast to {}", value.type_name(), name_of(to)));
         return Err(match (&value.ty, to) {
             (from, DataType::Timestamp(..)) if is_number(from) => {
                 fault.with_hint("to_timestamp takes seconds since 1970")
@@ -119,7 +120,7 @@ pub(crate) fn type_of_all<'a>(values: impl IntoIterator<Item = &'a Value> + Clon
 }
 
 pub(crate) fn do_not_mix(a: &DataType, b: &DataType) -> Fault {
-    Fault::wrong(format!("{} and {} do not go together", name_of(a), name_of(b))).with_hint("cast them to one type")
+    Fault::invalid(format!("{} and {} do not go together", name_of(a), name_of(b))).with_hint("cast them to one type")
 }
 
 /// The values in the one type that holds them all.

@@ -6,7 +6,7 @@ use arrow::compute::is_not_null;
 use arrow::compute::kernels::zip::zip;
 use arrow::datatypes::DataType;
 use datafusion::common::ScalarValue;
-use datafusion::common::tree_node::{Transformed, TreeNode};
+use datafusion::common::tree_node::Transformed;
 use datafusion::logical_expr::utils::split_binary_owned;
 use datafusion::logical_expr::{BinaryExpr, Case, Expr, Operator, binary_expr, lit};
 
@@ -14,7 +14,7 @@ use super::Value;
 use super::cast::{coerce, unify};
 use super::kernel::{Kernel, can_fail};
 use super::types::{BOOLEAN, TEXT, is_number};
-use crate::{Fault, Result};
+use crate::{Fault, Result, tree};
 
 /// From so many on, a column's equalities are looked up as a list.
 const LONG_LIST: usize = 4;
@@ -24,7 +24,7 @@ pub(crate) fn truth(value: Value) -> Result<Value> {
     if matches!(value.ty, DataType::Boolean | DataType::Null) || value.ty == TEXT || is_number(&value.ty) {
         return coerce(value, &BOOLEAN);
     }
-    Err(Fault::wrong(format!("this is {}, and not true or false", value.type_name()))
+    Err(Fault::invalid(format!("this is {}, and not true or false", value.type_name()))
         .with_hint("compare it with a value"))
 }
 
@@ -158,7 +158,7 @@ pub(crate) fn coalesce_kernel() -> Kernel {
 pub(crate) fn guarded(expr: Expr, is_filter: bool) -> datafusion::error::Result<Expr> {
     let operator = match &expr {
         Expr::BinaryExpr(BinaryExpr { op: op @ (Operator::And | Operator::Or), .. }) => *op,
-        _ => return Ok(expr.map_children(|part| guarded(part, false).map(Transformed::yes))?.data),
+        _ => return Ok(tree::map_children(expr, &mut |part| guarded(part, false).map(Transformed::yes))?.data),
     };
     if !can_fail(&expr) {
         return Ok(expr);
@@ -166,7 +166,7 @@ pub(crate) fn guarded(expr: Expr, is_filter: bool) -> datafusion::error::Result<
     let tests = split_binary_owned(expr, operator).into_iter().map(|test| guarded(test, is_filter));
     let (fallible, safe): (Vec<Expr>, Vec<Expr>) =
         tests.collect::<Result<Vec<_>, _>>()?.into_iter().partition(can_fail);
-    let mut tests = Vec::from_iter((!safe.is_empty()).then(|| joined(safe, operator)));
+    let mut tests = if safe.is_empty() { Vec::new() } else { vec![joined(safe, operator)] };
     tests.extend(fallible);
     let undecided = (!is_filter).then(|| joined(tests.clone(), operator));
     let last = tests.pop();

@@ -20,7 +20,7 @@ use super::nested_text;
 use super::rows::{Output, instant_of, unsigned_nan};
 use super::to_text::{text_of, to_text};
 use super::types::{FLOAT, INTEGER, digits, has_date, is_number, is_tuple, name_of, own_type};
-use crate::syntax::ast::is_same_name;
+use crate::names::{is_same_key, is_same_name};
 use crate::{Fault, Result};
 
 const WHOLE: DataType = DataType::Decimal128(MAX_DECIMAL_DIGITS, 0);
@@ -65,7 +65,7 @@ fn source_of(from: &Fields, to: &Fields, at: usize) -> Option<usize> {
         return (from.len() == to.len()).then_some(at);
     }
     let by = |is_same: fn(&str, &str) -> bool| from.iter().position(|field| is_same(field.name(), to[at].name()));
-    by(is_same_name).or_else(|| by(super::types::is_same_key))
+    by(is_same_name).or_else(|| by(is_same_key))
 }
 
 pub(crate) fn convert(array: &ArrayRef, to: &DataType, mode: Mode) -> Result<ArrayRef> {
@@ -84,8 +84,10 @@ pub(crate) fn convert(array: &ArrayRef, to: &DataType, mode: Mode) -> Result<Arr
         }
         _ => of_number(array, to)?,
     };
-    if mode == Mode::Try || converted.null_count() == array.null_count() {
+    if converted.null_count() == array.null_count() {
         return Ok(converted);
+    } else if mode == Mode::Try {
+        return refuse_infinite_dates(array, to).map(|()| converted);
     }
     let row = (0..array.len()).find(|row| converted.is_null(*row) && array.is_valid(*row)).unwrap_or_default();
     let shown: String = text_of(array, row)?.unwrap_or_default().chars().take(MOST_CHARS_SHOWN).collect();
@@ -96,6 +98,18 @@ pub(crate) fn convert(array: &ArrayRef, to: &DataType, mode: Mode) -> Result<Arr
         _ => "try_cast gives a null for such a value",
     };
     Err(Fault::failed(format!("`{shown}` cannot be cast to {}", name_of(to))).with_hint(hint))
+}
+
+/// In DuckDB they are dates, which no type here holds. A null would be another answer.
+fn refuse_infinite_dates(array: &ArrayRef, to: &DataType) -> Result<()> {
+    let Some(texts) = array.as_string_opt::<i32>().filter(|_| has_date(to)) else { return Ok(()) };
+    let is_infinite =
+        |text: &&str| ["inf", "-inf", "infinity", "-infinity"].iter().any(|word| text.eq_ignore_ascii_case(word));
+    match texts.iter().flatten().find(is_infinite) {
+        Some(text) => Err(Fault::failed(format!("`{text}` cannot be cast to {}, which has no infinity", name_of(to)))
+            .with_hint(format!("nullif(text, '{text}') makes it a null"))),
+        None => Ok(()),
+    }
 }
 
 /// From any Arrow type to the one of ours that holds its values.

@@ -5,7 +5,7 @@ use std::fmt;
 use arrow::datatypes::IntervalMonthDayNano;
 use chrono::{Months, NaiveDateTime, TimeDelta};
 
-use super::rows::out_of_range;
+use crate::fault::out_of_range;
 use crate::{Fault, Result};
 
 pub(crate) const MICROS_PER_SECOND: i64 = 1_000_000;
@@ -84,6 +84,10 @@ impl Interval {
         let days = (micros / i128::from(MICROS_PER_DAY)) as i64;
         let micros = (micros % i128::from(MICROS_PER_DAY)) as i64;
         Self { months: days / DAYS_PER_MONTH, days: days % DAYS_PER_MONTH, micros }
+    }
+
+    pub(crate) fn has_negative_part(self) -> bool {
+        self.months < 0 || self.days < 0 || self.micros < 0
     }
 
     pub(crate) fn plus(self, other: Self) -> Result<Self> {

@@ -8,14 +8,13 @@ use arrow::array::{ArrayRef, Datum, Scalar, UInt32Array, new_empty_array};
 use arrow::compute::take;
 use arrow::datatypes::DataType;
 use datafusion::common::ScalarValue;
-use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::logical_expr::{
     ColumnarValue, Expr, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, TypeSignature, Volatility,
 };
 
 use super::Value;
 use super::types::name_of;
-use crate::Result;
+use crate::{Result, tree};
 
 /// How far beneath its root an operation of the query may have put a kernel.
 const MOST_STEPS_IN_AN_OPERATION: usize = 4;
@@ -70,7 +69,12 @@ pub(crate) struct Kernel {
 impl Kernel {
     /// Calls with the same name, arguments and type count as one, so the name must tell whatever `run` has captured.
     pub(crate) fn new(name: &str, run: impl Fn(&Arguments) -> Result<ArrayRef> + Send + Sync + 'static) -> Self {
-        Self { name: name.into(), run: Arc::new(run), can_fail: true }
+        Self::of_shared(name, Arc::new(run))
+    }
+
+    /// The part of [`Self::new`] that need not be compiled for each of hundreds of closures.
+    fn of_shared(name: &str, run: Arc<Run>) -> Self {
+        Self { name: name.into(), run, can_fail: true }
     }
 
     /// It fails on no value, or only by an overflow. So it may be given rows that a condition beside it leaves out.
@@ -78,11 +82,19 @@ impl Kernel {
         Self { can_fail: false, ..self }
     }
 
+    pub(crate) fn named(self, name: &str) -> Self {
+        Self { name: name.into(), ..self }
+    }
+
     pub(crate) fn name(&self) -> &str {
         &self.name
     }
 
-    pub(crate) fn call(&self, arguments: impl IntoIterator<Item = Value>, result: DataType) -> Value {
+    pub(crate) fn call(&self, arguments: impl Into<Vec<Value>>, result: DataType) -> Value {
+        self.call_with(arguments.into(), result)
+    }
+
+    fn call_with(&self, arguments: Vec<Value>, result: DataType) -> Value {
         let arguments = arguments.into_iter().map(|argument| argument.expr).collect();
         Value::new(self.function(result.clone()).call(arguments), result)
     }
@@ -159,7 +171,7 @@ impl ScalarUDFImpl for KernelCall {
         let values = call.args.iter().map(|argument| argument.to_array(1)).collect::<Result<Vec<_>, _>>()?;
         let rows = if is_constant { 1 } else { call.number_rows };
         let result = (self.kernel.run)(&Arguments { values: &values, rows, result: call.return_type() });
-        let result = result.map_err(|fault| self.place.get().into_iter().fold(fault, |fault, at| fault.at(*at)))?;
+        let result = result.map_err(|fault| fault.at_any(self.place.get().copied()))?;
         if is_constant {
             return ScalarValue::try_from_array(&result, 0).map(ColumnarValue::Scalar);
         }
@@ -176,10 +188,7 @@ pub(crate) fn unchanged() -> Kernel {
 pub(crate) fn mark_place(expr: &Expr, place: usize) {
     fn mark(expr: &Expr, place: usize, steps_left: usize) {
         if steps_left > 0 && KernelCall::of(expr).is_none_or(|call| call.place.set(place).is_ok()) {
-            let _ = expr.apply_children(|operand| {
-                mark(operand, place, steps_left - 1);
-                Ok(TreeNodeRecursion::Continue)
-            });
+            tree::for_each_child(expr, &mut |operand| mark(operand, place, steps_left - 1));
         }
     }
     mark(expr, place, MOST_STEPS_IN_AN_OPERATION);
@@ -187,11 +196,8 @@ pub(crate) fn mark_place(expr: &Expr, place: usize) {
 
 /// Whether some value may make it fail, as a zero does a division.
 pub(crate) fn can_fail(expr: &Expr) -> bool {
-    let is_fallible = |part: &Expr| {
-        Ok(match part {
-            Expr::ScalarFunction(_) => KernelCall::of(part).is_none_or(|call| call.kernel.can_fail),
-            other => matches!(other, Expr::Cast(_)),
-        })
-    };
-    expr.exists(is_fallible).unwrap_or(true)
+    tree::any_part(expr, &mut |part| match part {
+        Expr::ScalarFunction(_) => KernelCall::of(part).is_none_or(|call| call.kernel.can_fail),
+        other => matches!(other, Expr::Cast(_)),
+    })
 }

@@ -19,17 +19,16 @@ use std::sync::Arc;
 
 use arrow::array::{RecordBatch, RecordBatchOptions};
 use arrow::datatypes::{DataType, FieldRef, Schema};
-use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::common::{DFSchema, ScalarValue};
 use datafusion::logical_expr::execution_props::ExecutionProps;
 use datafusion::logical_expr::physical_planning_context::PhysicalPlanningContext;
 use datafusion::logical_expr::{Expr, ident};
 use datafusion::physical_expr::{PhysicalExpr, create_physical_expr};
 use driftline_contract::explain::awaits_values;
-use driftline_core::names::normalize;
-use driftline_core::{Column, Error, Type};
+use driftline_core::{Column, ErrorCode, Opt, Type};
 
-use crate::{Fault, Result};
+use crate::names::name_in_sql;
+use crate::{Fault, Result, tree};
 
 /// An expression whose operands all have the types that their operations take, so that DataFusion coerces nothing.
 #[derive(Clone, Debug)]
@@ -46,13 +45,24 @@ pub(crate) struct Value {
     pub json_fields: Vec<Vec<String>>,
     /// It is JSON that was made of this type, or a part of that.
     pub json_of: Option<DataType>,
+    /// It comes of a cast to an unsigned integer, though its type is the signed one that holds that.
+    pub is_unsigned: bool,
 }
 
 impl Value {
     /// An operation on constants is done at once. If that fails it is kept, as no row may ever need it.
     pub(crate) fn new(expr: Expr, ty: DataType) -> Self {
         let expr = if ty.is_null() { Expr::Literal(ScalarValue::Null, None) } else { folded(expr) };
-        Self { expr, ty, origin: None, doubt: None, is_json: false, json_fields: Vec::new(), json_of: None }
+        Self {
+            expr,
+            ty,
+            origin: None,
+            doubt: None,
+            is_json: false,
+            json_fields: Vec::new(),
+            json_of: None,
+            is_unsigned: false,
+        }
     }
 
     pub(crate) fn literal(value: impl Into<ScalarValue>) -> Self {
@@ -114,6 +124,7 @@ impl Value {
         self.json_fields = operands.peek().map(|first| first.json_fields.clone()).unwrap_or_default();
         for operand in operands {
             self.is_json &= operand.is_json;
+            self.is_unsigned |= operand.is_unsigned;
             self.json_fields.retain(|path| operand.json_fields.contains(path));
             self.doubt = self.doubt.or_else(|| operand.doubt.clone());
         }
@@ -131,28 +142,26 @@ impl Value {
         let Some(column) = &self.doubt else { return Ok(()) };
         let Some(doubt) = &column.annotations.doubt else { return Ok(()) };
         let name = name_in_sql(&column.name);
-        let settled = match &doubt.remedy {
+        let remedy = match &doubt.remedy {
             Some(remedy) => remedy.clone(),
             None => format!("try_cast({name} as {}) takes each such value for a null", doubt.meant),
         };
         let cause = format!("the column `{}` cannot be {verb}: it is text because {}", column.name, doubt.cause);
-        Err(Fault::from(Error::data(cause))
-            .with_hint(format!("{settled}; cast({name} as text) takes it as the text that it is")))
+        Err(Fault::new(ErrorCode::TextInDoubt, cause)
+            .with_field("column", &column.name)
+            .with_hint(format!("{remedy}; cast({name} as text) takes it as the text that it is")))
     }
 
     fn is_unsettled_date(&self) -> bool {
         let remedy = self.doubt.as_ref().and_then(|column| column.annotations.doubt.as_ref()?.remedy.as_ref());
-        remedy.is_some_and(|remedy| remedy.contains("--date-order") || remedy.contains("--first-year"))
+        // The first release stored the options with hyphens.
+        let remedy = remedy.map(|remedy| remedy.replace('-', "_")).unwrap_or_default();
+        [Opt::DateOrder, Opt::FirstYear].iter().any(|option| remedy.contains(option.name()))
     }
 
     pub(crate) fn type_name(&self) -> String {
         if self.is_document() { Type::Json.to_string() } else { types::name_of(&self.ty) }
     }
-}
-
-/// A column's name, in quotes if it needs them.
-pub fn name_in_sql(name: &str) -> String {
-    if name.is_ascii() && normalize(name) == name { name.into() } else { format!("\"{}\"", name.replace('"', "\"\"")) }
 }
 
 pub(crate) fn compile(expr: &Expr, schema: &DFSchema) -> Result<Arc<dyn PhysicalExpr>> {
@@ -171,11 +180,7 @@ fn folded(expr: Expr) -> Expr {
     if matches!(expr, Expr::Literal(..) | Expr::Column(_)) || expr.is_volatile_node() {
         return expr;
     }
-    let stop_at_variable = |operand: &Expr| {
-        Ok(if operand.as_literal().is_some() { TreeNodeRecursion::Continue } else { TreeNodeRecursion::Stop })
-    };
-    match expr.apply_children(stop_at_variable) {
-        Ok(TreeNodeRecursion::Continue) => evaluate(&expr).map_or(expr, |value| Expr::Literal(value, None)),
-        _ => expr,
-    }
+    let mut is_constant = true;
+    tree::for_each_child(&expr, &mut |operand| is_constant &= operand.as_literal().is_some());
+    if is_constant { evaluate(&expr).map_or(expr, |value| Expr::Literal(value, None)) } else { expr }
 }

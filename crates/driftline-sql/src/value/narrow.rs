@@ -10,8 +10,10 @@ use datafusion::logical_expr::Operator;
 
 /// `None` for whatever is left to Arrow's kernels. `ty` is the type that they would give.
 pub(crate) fn narrow(left: &dyn Datum, operator: Operator, right: &dyn Datum, ty: &DataType) -> Option<ArrayRef> {
-    let ((left, left_is_one), (right, right_is_one)) = (left.get(), right.get());
-    let (left, right) = (left.as_primitive_opt::<Decimal128Type>()?, right.as_primitive_opt::<Decimal128Type>()?);
+    let (left, left_is_one) = left.get();
+    let (right, right_is_one) = right.get();
+    let left = left.as_primitive_opt::<Decimal128Type>()?;
+    let right = right.as_primitive_opt::<Decimal128Type>()?;
     let (sides, nulls) = match (left_is_one, right_is_one) {
         (false, false) => {
             (Sides::Columns(left.values(), right.values()), NullBuffer::union(left.nulls(), right.nulls()))
@@ -50,7 +52,8 @@ impl Sides<'_> {
 
 fn each(pairs: impl ExactSizeIterator<Item = (i128, i128)>, combine: impl Fn(i64, i64) -> i128) -> Option<Vec<i128>> {
     let beyond_the_sign = |value: i128| (value >> 64) as i64 ^ (value as i64 >> 63);
-    let (mut values, mut wide_bits) = (vec![0; pairs.len()], 0);
+    let mut values = vec![0; pairs.len()];
+    let mut wide_bits = 0;
     for (value, (a, b)) in values.iter_mut().zip(pairs) {
         wide_bits |= beyond_the_sign(a) | beyond_the_sign(b);
         *value = combine(a as i64, b as i64);
@@ -68,12 +71,15 @@ mod tests {
 
     #[test]
     fn what_is_not_left_to_arrow_is_as_arrow_has_it_and_fits_its_type() {
-        let (mut chance, mut taken) = (Chance(1), 0);
-        let (least, greatest) = (i128::from(i64::MIN), i128::from(i64::MAX));
+        let mut chance = Chance(1);
+        let mut taken = 0;
+        let least = i128::from(i64::MIN);
+        let greatest = i128::from(i64::MAX);
         let values = [least - 1, least, -250, -1, 0, 7, 1 << 40, greatest, greatest + 1].map(Some);
         for _ in 0..3000 {
             let [left, right] = [(); 2].map(|()| -> Box<dyn Datum> {
-                let (length, places) = (chance.pick(&[1, 3, 3]), chance.pick(&[0, 2, 4, 18, 19]));
+                let length = chance.pick(&[1, 3, 3]);
+                let places = chance.pick(&[0, 2, 4, 18, 19]);
                 let array: Decimal128Array =
                     (0..length).map(|_| chance.pick(&values).filter(|_| chance.below(6) > 0)).collect();
                 let array = array.with_precision_and_scale(20, places).unwrap();

@@ -50,7 +50,9 @@ fn parts(text: &str, separator: char) -> Option<Vec<&str>> {
             _ => {}
         }
     }
-    parts.extend((!text.trim().is_empty()).then(|| &text[start..]));
+    if !text.trim().is_empty() {
+        parts.push(&text[start..]);
+    }
     (depth == 0 && quote.is_none()).then_some(parts)
 }
 

@@ -11,10 +11,12 @@ use arrow::array::{
 use arrow::buffer::OffsetBuffer;
 use arrow::datatypes::{DataType, Date32Type, Field};
 use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime, Timelike, Utc};
+use driftline_core::Error;
 
 use super::intervals::{Interval, MICROS_PER_SECOND};
 use super::kernel::{Arguments, Kernel};
 use super::types::{BOOLEAN, DATE, FLOAT, INTEGER, INTERVAL, TEXT, TIME, TIMESTAMP, list_of, timestamptz};
+use crate::fault::out_of_range;
 use crate::{Fault, Result};
 
 pub(crate) trait Input {
@@ -44,10 +46,6 @@ pub(crate) trait Outcome {
     const CAN_FAIL: bool = false;
 
     fn into_result(self) -> Result<Option<Self::Value>>;
-}
-
-pub(crate) fn out_of_range() -> Fault {
-    Fault::failed("a date or a time is out of range").with_hint("years from 1 to 9999 always work")
 }
 
 pub(crate) fn date_of(days: i32) -> Result<NaiveDate> {
@@ -214,6 +212,14 @@ pub(crate) struct Overload {
     pub result: DataType,
 }
 
+impl Overload {
+    /// The part of [`RowFunction::into_overload`] that need not be compiled for each function.
+    fn new(kernel: Kernel, can_fail: bool, parameters: &[fn() -> DataType], result: fn() -> DataType) -> Self {
+        let kernel = if can_fail { kernel } else { kernel.safe() };
+        Self { kernel, parameters: parameters.iter().map(|ty| ty()).collect(), result: result() }
+    }
+}
+
 pub(crate) trait RowFunction<Parameters, R> {
     fn into_overload(self, name: &str) -> Overload;
 }
@@ -224,7 +230,9 @@ struct Reader<'a, T: Input>(&'a T::Array);
 impl<'a, T: Input> Reader<'a, T> {
     fn of(values: Option<&'a ArrayRef>) -> Result<Self> {
         let array = values.and_then(|values| values.as_any().downcast_ref());
-        array.map(Self).ok_or_else(|| Fault::failed("a function was given a value of another type than it takes"))
+        array
+            .map(Self)
+            .ok_or_else(|| Error::internal("a function was given a value of another type than it takes").into())
     }
 
     fn get(&self, row: usize) -> Result<Option<T::Item<'a>>> {
@@ -256,8 +264,7 @@ macro_rules! row_function {
                     }
                     R::Value::to_array(results)
                 });
-                let kernel = if R::CAN_FAIL { kernel } else { kernel.safe() };
-                Overload { kernel, parameters: vec![$($parameter::ty()),+], result: R::Value::ty() }
+                Overload::new(kernel, R::CAN_FAIL, &[$($parameter::ty),+], R::Value::ty)
             }
         }
     };

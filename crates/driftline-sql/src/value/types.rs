@@ -3,10 +3,9 @@
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, Fields, IntervalUnit, TimeUnit};
-use driftline_core::names::field_name;
 use driftline_core::{MAX_DECIMAL_DIGITS, Type};
 
-use crate::syntax::ast::is_same_name;
+use crate::names::is_same_key;
 
 pub(crate) const BOOLEAN: DataType = DataType::Boolean;
 pub(crate) const INTEGER: DataType = DataType::Int64;
@@ -16,6 +15,9 @@ pub(crate) const DATE: DataType = DataType::Date32;
 pub(crate) const TIME: DataType = DataType::Time64(TimeUnit::Microsecond);
 pub(crate) const TIMESTAMP: DataType = DataType::Timestamp(TimeUnit::Microsecond, None);
 pub(crate) const INTERVAL: DataType = DataType::Interval(IntervalUnit::MonthDayNano);
+
+/// The field of a map's entries that holds its values.
+pub(crate) const MAP_VALUE: &str = "value";
 
 pub(crate) fn timestamptz() -> DataType {
     Type::TimestampTz.to_arrow()
@@ -45,11 +47,6 @@ pub(crate) fn tuple_field(position: usize) -> String {
 
 pub(crate) fn is_tuple(fields: &Fields) -> bool {
     fields.iter().enumerate().all(|(position, field)| *field.name() == tuple_field(position))
-}
-
-/// A file's key answers to its spelling there too, as `unit_price` does to `Unit Price`.
-pub(crate) fn is_same_key(a: &str, b: &str) -> bool {
-    is_same_name(a, b) || field_name(a) == b || field_name(b) == a
 }
 
 /// At most 38 digits, of which the places come first.
@@ -92,7 +89,7 @@ pub(crate) fn own_type(ty: &DataType) -> DataType {
 }
 
 /// With text for whatever has no type, as a column must have one.
-pub(crate) fn settled(ty: &DataType) -> DataType {
+pub(crate) fn concrete(ty: &DataType) -> DataType {
     replace_scalars(ty, &|ty| if ty.is_null() { TEXT } else { ty.clone() })
 }
 

@@ -60,7 +60,7 @@ async fn an_installed_dialect_gives_our_answers() {
 }
 
 #[tokio::test]
-async fn each_mend_is_still_needed() {
+async fn each_workaround_is_still_needed() {
     let session = session().await;
     for (sql, expected) in CASES {
         assert_ne!(answer(&session, sql).await.ok().as_deref(), Some(expected), "{sql}");

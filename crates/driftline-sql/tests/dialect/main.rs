@@ -1,6 +1,7 @@
 //! The dialect's cases, which are `sqllogictest` files in `cases/`.
 #![cfg(test)]
 
+mod errors;
 mod foreign;
 mod generated;
 mod manual;

@@ -133,7 +133,8 @@ mod tests {
     fn a_total_is_the_sum_in_256_bits_however_it_is_put_together() {
         let mut chance = Chance(1);
         let extremes = [i128::MIN, i128::MIN / 2, -1, 0, 1, i128::MAX / 3, i128::MAX];
-        let (mut total, mut plain) = (Total::default(), i256::ZERO);
+        let mut total = Total::default();
+        let mut plain = i256::ZERO;
         for _ in 0..10_000 {
             let value = chance.pick(&extremes);
             match chance.below(4) {

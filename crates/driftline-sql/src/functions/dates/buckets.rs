@@ -3,12 +3,12 @@
 use arrow::array::timezone::Tz;
 use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime, Utc};
 
-use super::steered::{each_row, micros_of, moment_of, steered};
+use super::kernels::{define_prepared, each_row, micros_of, moment_of};
 use super::truncation::{A_MONDAY, floor_to, month_number, start_of_month};
 use super::zones::{instant_at, local_time, zone_named};
+use crate::fault::out_of_range;
 use crate::functions::Library;
 use crate::value::intervals::Interval;
-use crate::value::rows::out_of_range;
 use crate::value::types::{INTERVAL, TEXT, timestamptz};
 use crate::{Fault, Result};
 
@@ -68,10 +68,16 @@ pub(super) fn define(library: &mut Library) {
         )+};
     }
     define_for!(NaiveDateTime, DateTime<Utc>, NaiveDate, NaiveTime);
-    steered(library, "time_bucket(width, moment, zone)", &[INTERVAL, timestamptz(), TEXT], timestamptz(), |name| {
-        let zone = zone_named(name)?;
-        each_row(move |width: Interval, instant: DateTime<Utc>| bucket_in(zone, width, instant))
-    });
+    define_prepared(
+        library,
+        "time_bucket(width, moment, zone)",
+        &[INTERVAL, timestamptz(), TEXT],
+        timestamptz(),
+        |name| {
+            let zone = zone_named(name)?;
+            each_row(move |width: Interval, instant: DateTime<Utc>| bucket_in(zone, width, instant))
+        },
+    );
     library.scalar("date_bin(width, moment)", bin::<NaiveDateTime>);
     library.scalar("date_bin(width, moment)", bin::<DateTime<Utc>>);
     library.scalar("date_bin(width, moment)", bin::<NaiveTime>);

@@ -2,12 +2,13 @@
 
 use chrono::{DateTime, Datelike, NaiveDateTime, NaiveTime, Utc};
 
-use super::steered::{check, each_row, micros_of, steered};
+use super::kernels::{check, define_prepared, each_row, micros_of};
 use super::truncation::{A_MONDAY, month_number};
 use super::units::{DAYS_PER_WEEK, MONTHS_PER_YEAR, Part, Unit};
+use crate::fault::out_of_range;
 use crate::functions::Library;
 use crate::value::intervals::{Interval, MICROS_PER_DAY};
-use crate::value::rows::{micros_of_day, out_of_range};
+use crate::value::rows::micros_of_day;
 use crate::value::types::{INTEGER, TEXT, TIME, TIMESTAMP, timestamptz};
 use crate::{Fault, Result};
 
@@ -17,11 +18,11 @@ const SUB: &str = "date_sub(unit, start, end)";
 pub(super) fn define(library: &mut Library) {
     library.custom(DIFF, |call| check(call, 0, Unit::named));
     library.alias("date_diff", &["datediff"]);
-    steered(library, DIFF, &[TEXT, TIMESTAMP, TIMESTAMP], INTEGER, |word| {
+    define_prepared(library, DIFF, &[TEXT, TIMESTAMP, TIMESTAMP], INTEGER, |word| {
         let unit = Unit::named(word)?;
         each_row(move |start: NaiveDateTime, end: NaiveDateTime| boundaries(unit, start, end))
     });
-    steered(library, DIFF, &[TEXT, timestamptz(), timestamptz()], INTEGER, |word| {
+    define_prepared(library, DIFF, &[TEXT, timestamptz(), timestamptz()], INTEGER, |word| {
         let unit = Unit::named(word)?;
         // Here alone, DuckDB counts the Mondays.
         let counts_mondays = Part::named(word)? == Part::YearWeek;
@@ -32,7 +33,7 @@ pub(super) fn define(library: &mut Library) {
             boundaries(unit, start.naive_utc(), end.naive_utc())
         })
     });
-    steered(library, DIFF, &[TEXT, TIME, TIME], INTEGER, |word| {
+    define_prepared(library, DIFF, &[TEXT, TIME, TIME], INTEGER, |word| {
         let unit = Unit::of_clock(word)?;
         each_row(move |start: NaiveTime, end: NaiveTime| micros_of_day(end) / unit - micros_of_day(start) / unit)
     });
@@ -46,21 +47,21 @@ fn define_date_sub(library: &mut Library) {
     library.custom(SUB, |call| if call.arguments.len() == 3 { check(call, 0, Unit::named) } else { Ok(None) });
     library.alias("date_sub", &["datesub"]);
     // Going back, DuckDB counts months from the earlier of two timestamps, but from the later if they have a zone.
-    steered(library, SUB, &[TEXT, TIMESTAMP, TIMESTAMP], INTEGER, |word| {
+    define_prepared(library, SUB, &[TEXT, TIMESTAMP, TIMESTAMP], INTEGER, |word| {
         let unit = Unit::named(word)?;
         each_row(move |start: NaiveDateTime, end: NaiveDateTime| {
             if start > end { whole_units(unit, end, start).map(|count| -count) } else { whole_units(unit, start, end) }
         })
     });
-    steered(library, SUB, &[TEXT, timestamptz(), timestamptz()], INTEGER, |word| {
+    define_prepared(library, SUB, &[TEXT, timestamptz(), timestamptz()], INTEGER, |word| {
         let unit = Unit::named(word)?;
         if unit == Unit::IsoYear {
-            return Err(Fault::wrong("whole ISO years are not counted between timestamps with a zone")
+            return Err(Fault::unsupported("whole ISO years are not counted between timestamps with a zone")
                 .with_hint("write 'year', or use date_diff"));
         }
         each_row(move |start: DateTime<Utc>, end: DateTime<Utc>| whole_units(unit, start.naive_utc(), end.naive_utc()))
     });
-    steered(library, SUB, &[TEXT, TIME, TIME], INTEGER, |word| {
+    define_prepared(library, SUB, &[TEXT, TIME, TIME], INTEGER, |word| {
         let unit = Unit::of_clock(word)?;
         each_row(move |start: NaiveTime, end: NaiveTime| (micros_of_day(end) - micros_of_day(start)) / unit)
     });

@@ -2,14 +2,15 @@
 
 use chrono::{NaiveDate, NaiveDateTime};
 
-use super::steered::{micros_of, moment_of};
+use super::kernels::{micros_of, moment_of};
 use super::units::MICROS_PER_MILLISECOND;
+use crate::fault::out_of_range;
 use crate::functions::{self, Call, Library};
 use crate::value::Value;
 use crate::value::intervals::{
     DAYS_PER_MONTH, Interval, MICROS_PER_DAY, MICROS_PER_HOUR, MICROS_PER_MINUTE, MICROS_PER_SECOND,
 };
-use crate::value::rows::{date_of, instant_of, out_of_range, time_of};
+use crate::value::rows::{date_of, instant_of, time_of};
 use crate::{Fault, Result};
 
 /// A leap second is the first of the next minute.

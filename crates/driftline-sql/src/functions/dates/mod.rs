@@ -5,9 +5,9 @@
 mod buckets;
 mod differences;
 mod formats;
+mod kernels;
 mod making;
 mod parts;
-mod steered;
 mod truncation;
 mod units;
 mod unix;

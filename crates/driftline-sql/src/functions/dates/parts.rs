@@ -8,17 +8,19 @@ use arrow::datatypes::{Int64Type, TimestampMicrosecondType};
 use chrono::{Datelike, NaiveDate, NaiveDateTime, NaiveTime};
 use datafusion::common::ScalarValue;
 
-use super::formats::{DAY_NAMES, MONTH_NAMES};
-use super::steered::{each_row, kernel_name, micros_of, moment_of, steered};
-use super::units::{DAYS_PER_WEEK, MICROS_PER_MILLISECOND, MONTHS_PER_YEAR, NANOS_PER_MICROSECOND, Part};
+use super::kernels::{define_prepared, each_row, kernel_name, micros_of, moment_of};
+use super::units::{
+    DAY_NAMES, DAYS_PER_WEEK, MICROS_PER_MILLISECOND, MONTH_NAMES, MONTHS_PER_YEAR, NANOS_PER_MICROSECOND, Part,
+};
 use crate::Result;
+use crate::fault::out_of_range;
 use crate::functions::{self, Call, Library, nested};
 use crate::value::Value;
 use crate::value::cast::coerce;
 use crate::value::conditions::{is_present, only_if};
 use crate::value::intervals::{Interval, MICROS_PER_DAY, MICROS_PER_HOUR, MICROS_PER_MINUTE, MICROS_PER_SECOND};
 use crate::value::kernel::Kernel;
-use crate::value::rows::{micros_of_day, out_of_range};
+use crate::value::rows::micros_of_day;
 use crate::value::types::{FLOAT, INTEGER, INTERVAL, TEXT, TIME, TIMESTAMP, timestamptz};
 
 const JULIAN_DAY_OF_1970: i64 = 2_440_588;
@@ -98,7 +100,7 @@ fn define_date_part(library: &mut Library) {
     library.custom(USAGE, with_constant_part);
     library.alias("date_part", &["datepart"]);
     // A part that varies from row to row may be one with a fraction.
-    steered(library, USAGE, &[TEXT, TIMESTAMP], FLOAT, |word| {
+    define_prepared(library, USAGE, &[TEXT, TIMESTAMP], FLOAT, |word| {
         let part = Part::named(word)?;
         each_row(move |moment: NaiveDateTime| match (part, of_clock(part)) {
             (Part::Epoch, _) => Some(seconds_of(micros_of(moment))),
@@ -107,14 +109,14 @@ fn define_date_part(library: &mut Library) {
             _ => of_date(part).map(|read| read(moment.date()) as f64),
         })
     });
-    steered(library, USAGE, &[TEXT, TIME], FLOAT, |word| match Part::named(word)? {
+    define_prepared(library, USAGE, &[TEXT, TIME], FLOAT, |word| match Part::named(word)? {
         Part::Epoch => each_row(|time: NaiveTime| seconds_of(micros_of_day(time))),
         part => {
             let read = of_clock(part).ok_or_else(|| part.missing_in("a time"))?;
             each_row(move |time: NaiveTime| read(micros_of_day(time)) as f64)
         }
     });
-    steered(library, USAGE, &[TEXT, INTERVAL], FLOAT, |word| match Part::named(word)? {
+    define_prepared(library, USAGE, &[TEXT, INTERVAL], FLOAT, |word| match Part::named(word)? {
         Part::Epoch => each_row(seconds_in),
         part => each_row(move |length: Interval| {
             of_interval(part, length).map(|count| count as f64).ok_or_else(|| part.missing_in("an interval"))

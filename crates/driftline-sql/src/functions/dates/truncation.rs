@@ -2,14 +2,15 @@
 
 use chrono::{Datelike, NaiveDate, NaiveDateTime, NaiveTime, Weekday};
 
+use super::kernels::{check, define_prepared, each_row, each_timestamp, micros_of, moment_of};
 use super::parts::read_if_text;
-use super::steered::{check, each_row, each_timestamp, micros_of, moment_of, steered};
 use super::units::{DAYS_PER_WEEK, MONTHS_PER_YEAR, Unit};
 use crate::Result;
+use crate::fault::out_of_range;
 use crate::functions::{self, Library};
 use crate::value::intervals::{Interval, MICROS_PER_DAY};
 use crate::value::kernel::Kernel;
-use crate::value::rows::{micros_of_day, out_of_range, time_of};
+use crate::value::rows::{micros_of_day, time_of};
 use crate::value::types::{INTERVAL, TEXT, TIME, TIMESTAMP, timestamptz};
 
 const USAGE: &str = "date_trunc(unit, moment)";
@@ -24,25 +25,28 @@ pub(super) fn define(library: &mut Library) {
         _ => check(call, 0, Unit::named),
     });
     library.alias("date_trunc", &["datetrunc"]);
-    for ty in [TIMESTAMP, timestamptz()] {
-        steered(library, USAGE, &[TEXT, ty.clone()], ty, of_timestamps);
-    }
-    steered(library, USAGE, &[TEXT, TIME], TIME, |word| {
+    define_prepared(library, USAGE, &[TEXT, TIMESTAMP], TIMESTAMP, |word| of_timestamps(word, false));
+    define_prepared(library, USAGE, &[TEXT, timestamptz()], timestamptz(), |word| of_timestamps(word, true));
+    define_prepared(library, USAGE, &[TEXT, TIME], TIME, |word| {
         let unit = Unit::of_clock(word)?;
         each_row(move |time: NaiveTime| time_of(micros_of_day(time) / unit * unit))
     });
-    steered(library, USAGE, &[TEXT, INTERVAL], INTERVAL, |word| {
+    define_prepared(library, USAGE, &[TEXT, INTERVAL], INTERVAL, |word| {
         let unit = Unit::named(word)?;
         each_row(move |length: Interval| of_interval(unit, length))
     });
 }
 
-fn of_timestamps(word: &str) -> Result<Kernel> {
+fn of_timestamps(word: &str, has_zone: bool) -> Result<Kernel> {
     let by_length = |width: i64| each_timestamp(move |micros| floor_to(micros, width, A_MONDAY));
     match Unit::named(word)? {
         Unit::Micros(width) => by_length(width),
         Unit::Day => by_length(MICROS_PER_DAY),
         Unit::Week => by_length(DAYS_PER_WEEK * MICROS_PER_DAY),
+        Unit::Months(width) if width > MONTHS_PER_YEAR => each_timestamp(move |micros| {
+            let year = truncated_year(moment_of(micros)?.year().into(), width / MONTHS_PER_YEAR, has_zone);
+            start_of_month(year * MONTHS_PER_YEAR).map(micros_of)
+        }),
         Unit::Months(width) => each_timestamp(move |micros| {
             let month = month_number(moment_of(micros)?);
             start_of_month(month - month.rem_euclid(width)).map(micros_of)
@@ -52,6 +56,11 @@ fn of_timestamps(word: &str) -> Result<Kernel> {
             Ok(micros_of(first.ok_or_else(out_of_range)?.into()))
         }),
     }
+}
+
+/// Before the year 1, DuckDB rounds toward zero. With a zone, what it rounds is the number of the year BC.
+fn truncated_year(year: i64, years: i64, has_zone: bool) -> i64 {
+    if has_zone && year < 1 { 1 - (1 - year) / years * years } else { year / years * years }
 }
 
 fn of_interval(unit: Unit, length: Interval) -> Interval {

@@ -10,6 +10,22 @@ pub(super) const NANOS_PER_MICROSECOND: i64 = 1000;
 pub(super) const DAYS_PER_WEEK: i64 = 7;
 pub(super) const MONTHS_PER_YEAR: i64 = 12;
 
+pub(super) const MONTH_NAMES: [&str; 12] = [
+    "January",
+    "February",
+    "March",
+    "April",
+    "May",
+    "June",
+    "July",
+    "August",
+    "September",
+    "October",
+    "November",
+    "December",
+];
+pub(super) const DAY_NAMES: [&str; 7] = ["Sunday", "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday"];
+
 /// The first name of each is that of its function.
 const NAMES: [(Part, &str); 25] = [
     (Part::Year, "year years yr yrs y"),
@@ -85,7 +101,7 @@ impl Part {
                 Some(name) => format!("did you mean '{name}'?"),
                 None => "write year, quarter, month, week, day, hour, minute or second".into(),
             };
-            Fault::wrong(format!("`{word}` is no part of a date or a time")).with_hint(hint)
+            Fault::invalid(format!("`{word}` is no part of a date or a time")).with_hint(hint)
         })
     }
 
@@ -96,7 +112,7 @@ impl Part {
 
     /// Says that a value of this kind, such as "a time", lacks the part.
     pub(super) fn missing_in(self, kind: &str) -> Fault {
-        Fault::wrong(format!("{kind} has no part `{}`", self.name())).with_hint("add it to a date first")
+        Fault::invalid(format!("{kind} has no part `{}`", self.name())).with_hint("add it to a date first")
     }
 }
 
@@ -118,7 +134,7 @@ impl Unit {
             Part::Millisecond => Self::Micros(MICROS_PER_MILLISECOND),
             Part::Microsecond => Self::Micros(1),
             Part::Nanosecond | Part::Era | Part::Offset => {
-                return Err(Fault::wrong(format!("`{word}` is no unit of dates or times"))
+                return Err(Fault::invalid(format!("`{word}` is no unit of dates or times"))
                     .with_hint("write a unit from microsecond to millennium"));
             }
         })

@@ -4,14 +4,15 @@ use arrow::datatypes::DataType;
 use chrono::{DateTime, Datelike, NaiveDate, NaiveDateTime, NaiveTime, Utc};
 
 use super::formats::{read_as_timestamp, takes_postgresql_pattern};
-use super::steered::{check, micros_of, moment_of};
+use super::kernels::{check, micros_of, moment_of};
 use super::units::{MICROS_PER_MILLISECOND, NANOS_PER_MICROSECOND};
 use super::zones::zone_named;
+use crate::fault::out_of_range;
 use crate::functions::{self, Call, Library};
 use crate::value::Value;
 use crate::value::cast::{cast, coerce, constant_as, is_quoted_text};
 use crate::value::intervals::{Interval, MICROS_PER_SECOND};
-use crate::value::rows::{date_of, instant_of, micros_of_day, out_of_range};
+use crate::value::rows::{date_of, instant_of, micros_of_day};
 use crate::value::types::{DATE, FLOAT, TEXT, TIMESTAMP, has_date, timestamptz};
 use crate::{Fault, Result};
 

@@ -4,10 +4,11 @@ use arrow::array::timezone::Tz;
 use chrono::{DateTime, NaiveDateTime, Utc};
 use driftline_contract::nearest;
 
-use super::steered::{check, each_timestamp, micros_of, moment_of, steered};
+use super::kernels::{check, define_prepared, each_timestamp, micros_of, moment_of};
+use crate::fault::out_of_range;
 use crate::functions::Library;
 use crate::value::from_text::{self, instant_in, offset_at};
-use crate::value::rows::{instant_of, out_of_range};
+use crate::value::rows::instant_of;
 use crate::value::types::{TEXT, TIMESTAMP, timestamptz};
 use crate::{Fault, Result};
 
@@ -15,11 +16,11 @@ const USAGE: &str = "timezone(zone, moment)";
 
 pub(super) fn define(library: &mut Library) {
     library.custom(USAGE, |call| if call.arguments.len() == 2 { check(call, 0, zone_named) } else { Ok(None) });
-    steered(library, USAGE, &[TEXT, timestamptz()], TIMESTAMP, |name| {
+    define_prepared(library, USAGE, &[TEXT, timestamptz()], TIMESTAMP, |name| {
         let zone = zone_named(name)?;
         each_timestamp(move |micros| local_time(zone, instant_of(micros)?).map(micros_of))
     });
-    steered(library, USAGE, &[TEXT, TIMESTAMP], timestamptz(), |name| {
+    define_prepared(library, USAGE, &[TEXT, TIMESTAMP], timestamptz(), |name| {
         let zone = zone_named(name)?;
         each_timestamp(move |micros| Ok(instant_at(zone, moment_of(micros)?)?.timestamp_micros()))
     });
@@ -28,7 +29,7 @@ pub(super) fn define(library: &mut Library) {
 /// A bare offset is refused: PostgreSQL takes `+05:00` to be west of Greenwich here, and ISO 8601 to be east.
 pub(super) fn zone_named(name: &str) -> Result<Tz> {
     if name.starts_with(['+', '-']) && name.contains(|digit| ('1'..='9').contains(&digit)) {
-        return Err(Fault::wrong(format!("the zone `{name}` could be east or west of Greenwich"))
+        return Err(Fault::unsupported(format!("the zone `{name}` could be east or west of Greenwich"))
             .with_hint("name it, as in 'Asia/Kolkata', or write 'UTC+5' for five hours east"));
     }
     from_text::zone(name).or_else(|| hours_from_utc(name)).ok_or_else(|| {
@@ -36,7 +37,7 @@ pub(super) fn zone_named(name: &str) -> Result<Tz> {
             Some(known) if known.contains('/') => format!("did you mean '{known}'?"),
             _ => "write a name such as 'America/New_York'".into(),
         };
-        Fault::wrong(format!("there is no time zone `{name}`")).with_hint(hint)
+        Fault::invalid(format!("there is no time zone `{name}`")).with_hint(hint)
     })
 }
 

@@ -20,8 +20,8 @@ pub(super) fn define(library: &mut Library) {
 pub(crate) fn entries(arguments: &[Value]) -> Result<Vec<(String, Value)>> {
     let json = match arguments {
         [json] => document(json)?,
-        [_, _] => document(&functions::call("json_extract", arguments.to_vec())?)?,
-        _ => return Err(Fault::wrong("`json_each` takes JSON, and perhaps a path")),
+        [_, _] => document(&functions::call("json_extract", arguments)?)?,
+        _ => return Err(Fault::invalid("`json_each` takes JSON, and perhaps a path")),
     };
     let list = |name: &str| functions::call(name, [json.clone()]);
     Ok(vec![

@@ -12,7 +12,7 @@ use crate::value::convert::float_of_decimal;
 use crate::value::kernel::{Arguments, Kernel};
 use crate::value::rows::Output;
 use crate::value::to_text::text_of;
-use crate::value::types::{TEXT, is_tuple};
+use crate::value::types::{MAP_VALUE, TEXT, is_tuple};
 use crate::{Fault, Result};
 
 /// A float holds any decimal of this many digits, which is then written without its last zeros.
@@ -28,7 +28,7 @@ pub(super) fn define(library: &mut Library) {
     });
     library.alias("to_json", &["json_quote", "array_to_json", "row_to_json"]);
     library.custom("json_array(value, …)", |call| {
-        Ok(Some(array_kernel().call(call.arguments.iter().map(to_json), TEXT).into_json()))
+        Ok(Some(array_kernel().call(call.arguments.iter().map(to_json).collect::<Vec<_>>(), TEXT).into_json()))
     });
     library.custom("json_object(key, value, …)", object);
     library.in_sql("json_group_array(item)", "('[' || string_agg(coalesce(to_json(item), 'null'), ',') || ']')::json");
@@ -159,9 +159,10 @@ fn json_of(values: &ArrayRef, row: usize, documents: &[Vec<String>]) -> Result<J
         }
         DataType::Map(..) => {
             let entries = values.as_map().value(row);
+            let documents = Value::paths_within(documents, MAP_VALUE);
             let member = |at| {
                 let key = text_of(entries.column(0), at)?.unwrap_or_default();
-                Ok((key.into(), json_of(entries.column(1), at, &[])?))
+                Ok((key.into(), json_of(entries.column(1), at, &documents)?))
             };
             Json::Object((0..entries.len()).map(member).collect::<Result<_>>()?)
         }

@@ -96,7 +96,9 @@ fn steps(mut rest: &str) -> Option<Vec<Step>> {
     while !rest.is_empty() {
         if let Some(after) = rest.strip_prefix(".**").or_else(|| rest.strip_prefix("..*")) {
             steps.push(Step::Descend);
-            steps.extend(after.is_empty().then_some(Step::EveryChild));
+            if after.is_empty() {
+                steps.push(Step::EveryChild);
+            }
             rest = after;
         } else if let Some(after) = rest.strip_prefix("..") {
             steps.push(Step::Descend);

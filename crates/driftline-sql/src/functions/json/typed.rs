@@ -45,7 +45,7 @@ pub(crate) fn cast_json(json: Value, to: &TypeName, is_strict: bool) -> Result<V
 
 fn from_json(call: &Call, is_strict: bool) -> Result<Option<Value>> {
     let [json, structure] = call.arguments else { return Ok(None) };
-    let not_constant = || Fault::wrong("the structure must be a constant").with_hint(EXAMPLE);
+    let not_constant = || Fault::invalid("the structure must be a constant").with_hint(EXAMPLE);
     let shape = Shape::of_structure(&parse(structure.constant_text().ok_or_else(not_constant)?)?)?;
     convert(document(json)?, shape, is_strict).map(Some)
 }
@@ -76,7 +76,7 @@ impl Shape {
     }
 
     fn of_structure(structure: &Json) -> Result<Self> {
-        let no_type = || Fault::wrong(format!("`{structure}` is no type in a structure")).with_hint(EXAMPLE);
+        let no_type = || Fault::invalid(format!("`{structure}` is no type in a structure")).with_hint(EXAMPLE);
         match (structure, structure.items()) {
             (_, [item]) => Ok(Self::List(Self::of_structure(item)?.into())),
             (Json::Object(members), _) if !members.is_empty() => {

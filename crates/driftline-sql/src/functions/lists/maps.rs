@@ -17,7 +17,7 @@ use crate::value::cast::in_own_type;
 use crate::value::conditions::{any, is_present, only_if};
 use crate::value::kernel::{Arguments, Kernel};
 use crate::value::to_text::text_of;
-use crate::value::types::{item_of, list_of};
+use crate::value::types::{MAP_VALUE, item_of, list_of};
 use crate::{Fault, Result};
 
 const KEYS: usize = 0;
@@ -78,7 +78,8 @@ fn side_of(map: &Value, side: usize) -> Option<Value> {
         let maps = arguments.values[0].as_map();
         list_array(maps.offsets().clone(), Arc::clone(maps.entries().column(side)), maps.nulls().cloned())
     });
-    Some(in_own_type(Value { doubt: map.doubt.clone(), ..kernel.safe().call([map.clone()], ty) }))
+    let list = in_own_type(Value { doubt: map.doubt.clone(), ..kernel.safe().call([map.clone()], ty) });
+    Some(if side == VALUES { nested::with_json_of(map, MAP_VALUE, list) } else { list })
 }
 
 /// Calls a function of a list and an item with the map's keys and the key.
@@ -104,7 +105,8 @@ fn of_entries(call: &Call) -> Result<Option<Value>> {
             let lists = arguments.values[0].as_list::<i32>();
             list_array(lists.offsets().clone(), field_of(lists.values().as_struct(), side)?, lists.nulls().cloned())
         });
-        kernel.safe().call([entries.clone()], list_of(fields[side].data_type().clone()))
+        let list = kernel.safe().call([entries.clone()], list_of(fields[side].data_type().clone()));
+        nested::with_json_of(&entries, fields[side].name(), list)
     });
     Ok(Some(map(keys, values, Repeats::AreRefused)))
 }
@@ -128,12 +130,13 @@ enum Repeats {
 }
 
 fn map(keys: Value, values: Value, repeats: Repeats) -> Value {
-    let fields = vec![Field::new("key", item_type(&keys), false), Field::new("value", item_type(&values), true)];
+    let fields = vec![Field::new("key", item_type(&keys), false), Field::new(MAP_VALUE, item_type(&values), true)];
     let fields = Fields::from(fields);
     let entries = Arc::new(Field::new_struct("entries", fields.clone(), false));
     let ty = DataType::Map(Arc::clone(&entries), false);
     let name = if repeats == Repeats::AreRefused { "map" } else { "map_concat" };
-    Kernel::new(name, move |arguments| make(arguments, &entries, &fields, repeats)).call([keys, values], ty)
+    let kernel = Kernel::new(name, move |arguments| make(arguments, &entries, &fields, repeats));
+    Value { json_fields: nested::json_paths(MAP_VALUE, &values), ..kernel.call([keys, values], ty) }
 }
 
 fn make(arguments: &Arguments, entries: &FieldRef, fields: &Fields, repeats: Repeats) -> Result<ArrayRef> {

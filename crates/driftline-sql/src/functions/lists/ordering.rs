@@ -59,7 +59,7 @@ fn list_and_options(call: &Call, mut options: SortOptions) -> Result<Option<(Val
             Some("nulls first" | "nulls_first") => options.nulls_first(),
             Some("nulls last" | "nulls_last") => options.nulls_last(),
             _ => {
-                return Err(Fault::wrong(format!("`{}` does not know this order", call.name))
+                return Err(Fault::invalid(format!("`{}` does not know this order", call.name))
                     .with_hint("write 'asc', 'desc', 'nulls first' or 'nulls last'"));
             }
         };

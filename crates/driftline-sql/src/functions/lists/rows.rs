@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use arrow::array::{Array, ArrayRef, AsArray, UInt32Builder, new_null_array};
+use arrow::array::{Array, ArrayRef, AsArray, UInt32Array, UInt32Builder, new_null_array};
 use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::compute::{concat, take};
 use arrow::datatypes::{DataType, Int64Type};
@@ -124,16 +124,19 @@ pub(super) fn picked<Positions: IntoIterator<Item = Option<usize>>>(
         positions.extend(of_row.map(|position| position.map(|position| position as u32)));
         lengths.push(Some(positions.values_slice().len() - before));
     }
-    let positions = positions.finish();
+    take_lists(items, positions.finish(), &lengths)
+}
+
+fn take_lists(items: &ArrayRef, positions: UInt32Array, lengths: &[Option<usize>]) -> Result<ArrayRef> {
     check_count(positions.len())?;
     if items.is_empty() {
-        return lists_of(&lengths, new_null_array(items.data_type(), positions.len()));
+        return lists_of(lengths, new_null_array(items.data_type(), positions.len()));
     }
     if items.data_type().primitive_width().is_none() && positions.len() > items.len() {
         let bytes_per_item = items.to_data().get_slice_memory_size()? / items.len();
         check_length(bytes_per_item.saturating_mul(positions.len()))?;
     }
-    lists_of(&lengths, take(items, &positions, None)?)
+    lists_of(lengths, take(items, &positions, None)?)
 }
 
 /// A list without a length is null.

@@ -15,7 +15,7 @@ use crate::value::Value;
 use crate::value::cast::{coerce, type_of_all};
 use crate::value::compare::{NULLS_LAST, keys_of};
 use crate::value::kernel::{Arguments, Kernel};
-use crate::value::types::{BOOLEAN, INTEGER, TEXT, list_of, settled};
+use crate::value::types::{BOOLEAN, INTEGER, TEXT, concrete, list_of};
 
 pub(super) fn define(library: &mut Library) {
     library.custom("list_contains(list, item)", contains);
@@ -47,7 +47,7 @@ pub(super) fn define(library: &mut Library) {
 fn with_item(list: &Value, item: &Value) -> Result<Option<[Value; 2]>> {
     let Some(list) = as_list(list) else { return Ok(None) };
     let of_items = item_type(&list);
-    let ty = settled(&type_of_all(&[Value::null_of(&of_items)?, item.clone()])?);
+    let ty = concrete(&type_of_all(&[Value::null_of(&of_items)?, item.clone()])?);
     if of_items == TEXT && ty != TEXT {
         list.refuse_if_in_doubt("compared")?;
     }

@@ -70,7 +70,7 @@ fn concatenate(call: &Call) -> Result<Option<Value>> {
             Ok(Some(spans.flat_map(|(span, start)| span.map(move |item| Some(start + item)))))
         })
     });
-    Ok(Some(kernel.safe().call(lists, ty)))
+    Ok(Some(kernel.safe().call(lists.clone(), ty).taken_from(&lists)))
 }
 
 /// DuckDB has the list first, and DataFusion the item.
@@ -102,7 +102,7 @@ fn slice(call: &Call) -> Result<Option<Value>> {
         })
     });
     let ty = list.ty.clone();
-    Ok(Some(kernel.call([list].into_iter().chain(bounds), ty)))
+    Ok(Some(kernel.call([vec![list], bounds].concat(), ty)))
 }
 
 /// Both bounds are in it. They count from 1, or back from -1.
@@ -233,7 +233,10 @@ fn zip(call: &Call) -> Result<Option<Value>> {
     let Some(lists) = lists.filter(|lists| !lists.is_empty()) else { return Ok(None) };
     let tuple = struct_of(lists.iter().enumerate().map(|(position, list)| (tuple_field(position), item_type(list))));
     let name = if to_shortest { "list_zip to shortest" } else { "list_zip" };
-    Ok(Some(Kernel::new(name, move |arguments| zipped(arguments, to_shortest)).safe().call(lists, list_of(tuple))))
+    let json_fields =
+        lists.iter().enumerate().flat_map(|(at, list)| nested::json_paths(&tuple_field(at), list)).collect();
+    let kernel = Kernel::new(name, move |arguments| zipped(arguments, to_shortest));
+    Ok(Some(Value { json_fields, ..kernel.safe().call(lists, list_of(tuple)) }))
 }
 
 fn zipped(arguments: &Arguments, to_shortest: bool) -> Result<ArrayRef> {

@@ -5,9 +5,9 @@ use arrow::datatypes::DataType;
 use crate::Result;
 use crate::functions::nested::{fields_of, list, record};
 use crate::functions::{Call, Library};
+use crate::names::is_same_key;
 use crate::value::Value;
 use crate::value::conditions::{is_present, only_if};
-use crate::value::types::is_same_key;
 use crate::value::types::{is_tuple, tuple_field};
 
 type Fields = Vec<(String, Value)>;

@@ -93,7 +93,7 @@ fn concat(call: &Call) -> Result<Option<Value>> {
     if call.arguments.is_empty() {
         return Ok(None);
     } else if call.arguments.iter().any(is_list) {
-        return functions::call("list_concat", call.arguments.to_vec()).map(Some);
+        return functions::call("list_concat", call.arguments).map(Some);
     }
     joined(&Value::literal(""), call.arguments).map(Some)
 }

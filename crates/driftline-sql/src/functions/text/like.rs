@@ -36,7 +36,7 @@ fn is_match(text: &str, pattern: &str, syntax: Syntax) -> Result<bool> {
 fn like(call: &Call) -> Result<Option<Value>> {
     let texts = as_texts(call.arguments)?.filter(|texts| matches!(texts.len(), 2 | 3));
     let Some((text, pattern)) = texts.as_deref().and_then(<[Value]>::split_first) else { return Ok(None) };
-    let pattern = functions::call("pattern of like", pattern.to_vec())?;
+    let pattern = functions::call("pattern of like", pattern)?;
     let in_one_case = |value: Value| if call.name == "ilike" { functions::call("lower", [value]) } else { Ok(value) };
     let text = in_one_case(text.clone())?.expr;
     let pattern = in_one_case(pattern)?.expr;

@@ -81,7 +81,7 @@ fn extract_named(call: &Call) -> Result<Option<Value>> {
         return Ok(None);
     }
     let names = constant_names(names)
-        .ok_or_else(|| Fault::wrong("the groups' names must be constants").with_hint("write ['year', 'month']"))?;
+        .ok_or_else(|| Fault::invalid("the groups' names must be constants").with_hint("write ['year', 'month']"))?;
     let letters = options.first().and_then(Value::constant_text).unwrap_or_default();
     if let Some(pattern) = pattern.constant_text()
         && regex_of(pattern, letters)?.captures_len() <= names.len()
@@ -89,7 +89,7 @@ fn extract_named(call: &Call) -> Result<Option<Value>> {
         return Err(no_such_group(pattern, names.len()));
     }
     let field = |(name, group): (String, i64)| {
-        let arguments = [text.clone(), pattern.clone(), Value::literal(group)].into_iter().chain(options.to_vec());
+        let arguments = [&[text.clone(), pattern.clone(), Value::literal(group)], options].concat();
         Ok((name, functions::call("regexp_extract", arguments)?))
     };
     let fields = names.into_iter().zip(1..).map(field).collect::<Result<_>>()?;

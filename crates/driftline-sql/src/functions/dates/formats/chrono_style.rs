@@ -15,7 +15,7 @@ pub(super) struct ChronoFormat {
 impl ChronoFormat {
     pub(super) fn parse(format: &str) -> Result<Self> {
         let items = StrftimeItems::new(format).parse_to_owned().map_err(|_| {
-            Fault::wrong(format!("the format '{format}' has an unknown specifier"))
+            Fault::invalid(format!("the format '{format}' has an unknown specifier"))
                 .with_hint("write specifiers such as %Y-%m-%d %H:%M:%S, and %% for a percent sign")
         })?;
         Ok(Self { items, has_zone_name: format.contains("%Z") })
@@ -24,7 +24,7 @@ impl ChronoFormat {
     pub(super) fn write(&self, instant: DateTime<Utc>) -> Result<String> {
         let mut text = String::new();
         instant.format_with_items(self.items.iter()).write_to(&mut text).map_err(|_| {
-            Fault::wrong("the format has a specifier that can be read but not written")
+            Fault::invalid("the format has a specifier that can be read but not written")
                 .with_hint("write %z for an offset")
         })?;
         Ok(text)

@@ -21,8 +21,7 @@ use datafusion::common::ScalarValue;
 use self::chrono_style::ChronoFormat;
 use self::numbers::NumberPattern;
 use self::pieces::Format;
-pub(super) use self::pieces::{DAY_NAMES, MONTH_NAMES};
-use super::steered::{check, each_row, micros_of, steered};
+use super::kernels::{check, define_prepared, each_row, micros_of};
 use crate::functions::{self, Call, Library};
 use crate::value::Value;
 use crate::value::cast::{cast, coerce};
@@ -42,7 +41,7 @@ pub(super) fn define(library: &mut Library) {
     library.custom("strptime(text, format)", strptime);
     library.custom("try_strptime(text, format)", strptime);
     library.section("");
-    steered(library, "digits to char", &[TEXT, TEXT], TEXT, |pattern| {
+    define_prepared(library, "digits to char", &[TEXT, TEXT], TEXT, |pattern| {
         let pattern = NumberPattern::parse(pattern)?;
         each_row(move |number: &str| pattern.write_exact(number))
     });
@@ -55,31 +54,33 @@ fn define_strftime(library: &mut Library) {
         }
         _ => check(call, 1, specifiers::parse),
     });
-    steered(library, STRFTIME, &[TIMESTAMP, TEXT], TEXT, |format| write_timestamps(specifiers::parse(format)?));
-    steered(library, STRFTIME, &[timestamptz(), TEXT], TEXT, |format| write_instants(specifiers::parse(format)?));
-    steered(library, STRFTIME, &[TIME, TEXT], TEXT, |format| write_times(specifiers::parse(format)?));
+    define_prepared(library, STRFTIME, &[TIMESTAMP, TEXT], TEXT, |format| write_timestamps(specifiers::parse(format)?));
+    define_prepared(library, STRFTIME, &[timestamptz(), TEXT], TEXT, |format| {
+        write_instants(specifiers::parse(format)?)
+    });
+    define_prepared(library, STRFTIME, &[TIME, TEXT], TEXT, |format| write_times(specifiers::parse(format)?));
 }
 
 fn define_to_char(library: &mut Library) {
     library.custom(TO_CHAR, to_char);
     library.alias("to_char", &["date_format"]);
-    steered(library, TO_CHAR, &[TIMESTAMP, TEXT], TEXT, |pattern| match Notation::of(pattern)? {
+    define_prepared(library, TO_CHAR, &[TIMESTAMP, TEXT], TEXT, |pattern| match Notation::of(pattern)? {
         Notation::Pieces(format) => write_timestamps(format),
         Notation::Chrono(format) => each_row(move |moment: NaiveDateTime| format.write(moment.and_utc())),
     });
-    steered(library, TO_CHAR, &[timestamptz(), TEXT], TEXT, |pattern| match Notation::of(pattern)? {
+    define_prepared(library, TO_CHAR, &[timestamptz(), TEXT], TEXT, |pattern| match Notation::of(pattern)? {
         Notation::Pieces(format) => write_instants(format),
         Notation::Chrono(format) => each_row(move |instant: DateTime<Utc>| format.write(instant)),
     });
-    steered(library, TO_CHAR, &[TIME, TEXT], TEXT, |pattern| match Notation::of(pattern)? {
+    define_prepared(library, TO_CHAR, &[TIME, TEXT], TEXT, |pattern| match Notation::of(pattern)? {
         Notation::Pieces(format) => write_times(format),
         Notation::Chrono(format) => each_row(move |time: NaiveTime| format.write_time(time)),
     });
-    steered(library, TO_CHAR, &[INTERVAL, TEXT], TEXT, |pattern| {
+    define_prepared(library, TO_CHAR, &[INTERVAL, TEXT], TEXT, |pattern| {
         let format = patterns::parse(pattern)?;
         each_row(move |length: Interval| writing::interval(&format, length))
     });
-    steered(library, TO_CHAR, &[FLOAT, TEXT], TEXT, |pattern| {
+    define_prepared(library, TO_CHAR, &[FLOAT, TEXT], TEXT, |pattern| {
         let pattern = NumberPattern::parse(pattern)?;
         each_row(move |number: f64| pattern.write_float(number))
     });

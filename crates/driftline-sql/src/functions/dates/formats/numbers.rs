@@ -76,7 +76,7 @@ impl NumberPattern {
         let whole = sides.next().unwrap_or_default();
         let fraction = sides.next().unwrap_or_default();
         if sides.next().is_some() || whole.is_empty() || fraction.len() > u8::MAX.into() {
-            return Err(Fault::wrong(format!("the pattern '{pattern}' is not that of a number"))
+            return Err(Fault::invalid(format!("the pattern '{pattern}' is not that of a number"))
                 .with_hint("write one such as 'FM999,990.00', with a 9 or a 0 before its one point"));
         }
         Ok(Self { slots, whole, fraction, is_bare })

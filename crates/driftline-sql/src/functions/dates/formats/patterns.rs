@@ -75,7 +75,7 @@ pub(super) fn parse(pattern: &str) -> Result<Format> {
 }
 
 pub(super) fn unknown(pattern: &str, rest: &str, example: &str) -> Fault {
-    Fault::wrong(format!("the pattern '{pattern}' is not known from `{rest}` on"))
+    Fault::invalid(format!("the pattern '{pattern}' is not known from `{rest}` on"))
         .with_hint(format!("write one such as {example}, with any other text in double quotes"))
 }
 

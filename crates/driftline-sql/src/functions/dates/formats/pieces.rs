@@ -1,20 +1,7 @@
 //! A format, once it is parsed.
 
-pub(crate) const MONTH_NAMES: [&str; 12] = [
-    "January",
-    "February",
-    "March",
-    "April",
-    "May",
-    "June",
-    "July",
-    "August",
-    "September",
-    "October",
-    "November",
-    "December",
-];
-pub(crate) const DAY_NAMES: [&str; 7] = ["Sunday", "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday"];
+use crate::functions::dates::units::{DAY_NAMES, MONTH_NAMES};
+
 const HALVES_OF_DAY: [&str; 2] = ["AM", "PM"];
 const SHORT_NAME_LENGTH: usize = 3;
 /// Of a second, in a timestamp.

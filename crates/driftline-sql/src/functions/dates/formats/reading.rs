@@ -36,10 +36,10 @@ pub(super) fn checked(format: Format) -> Result<Format> {
     let has_any = |wanted: &[Field]| fields.iter().any(|field| wanted.contains(field));
     let is_readable = |field: &Field| BY_CALENDAR.iter().chain(&BY_ISO_WEEK).chain(&OTHERS).any(|it| it == field);
     if !fields.iter().all(is_readable) {
-        return Err(Fault::wrong("the pattern has a part that can be written but not read")
+        return Err(Fault::invalid("the pattern has a part that can be written but not read")
             .with_hint("read a year, a month and a day, as in 'YYYY-MM-DD'"));
     } else if has_any(&[Field::IsoYear, Field::IsoWeek]) && has_any(&BY_CALENDAR) {
-        return Err(Fault::wrong("the format mixes an ISO week or year with a calendar date")
+        return Err(Fault::invalid("the format mixes an ISO week or year with a calendar date")
             .with_hint("read an ISO week with its own year: '%G-%V', or 'IYYY-IW' in to_date"));
     }
     Ok(format)

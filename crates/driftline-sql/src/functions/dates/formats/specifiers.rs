@@ -19,7 +19,7 @@ pub(super) fn parse(format: &str) -> Result<Format> {
             (_, Some(expansion), false) => pieces.extend(parse(expansion)?.pieces),
             _ => {
                 let specifier = format!("%{}{}", if is_bare { "-" } else { "" }, String::from_iter(letter));
-                return Err(Fault::wrong(format!("the format '{format}' has the unknown specifier `{specifier}`"))
+                return Err(Fault::invalid(format!("the format '{format}' has the unknown specifier `{specifier}`"))
                     .with_hint("write specifiers such as %Y-%m-%d %H:%M:%S, and %% for a percent sign"));
             }
         }

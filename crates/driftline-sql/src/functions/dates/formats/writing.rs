@@ -19,7 +19,7 @@ pub(super) fn moment(format: &Format, moment: NaiveDateTime, zone: &str) -> Opti
 }
 
 pub(super) fn interval(format: &Format, length: Interval) -> Result<String> {
-    if length.months < 0 || length.days < 0 || length.micros < 0 {
+    if length.has_negative_part() {
         return Err(Fault::failed(format!("a pattern has no place for the sign of {length}"))
             .with_hint("negate it, or cast it to text"));
     }
@@ -32,7 +32,7 @@ pub(super) fn interval(format: &Format, length: Interval) -> Result<String> {
     let is_monthly = |piece: &Piece| matches!(piece, Piece::Name(name) if name.of == Named::Month);
     let text = write(format, length.micros, "", number);
     text.filter(|_| !format.has_zone() && !format.pieces.iter().any(is_monthly)).ok_or_else(|| {
-        Fault::wrong("the pattern asks for a part that an interval lacks")
+        Fault::invalid("the pattern asks for a part that an interval lacks")
             .with_hint("an interval has YYYY, MM, DD, HH24, MI, SS, MS and US")
     })
 }
@@ -45,7 +45,7 @@ pub(super) fn check_for_times(format: &Format) -> Result<()> {
 }
 
 pub(super) fn no_date_in_time() -> Fault {
-    Fault::wrong("the format asks for a part that a time lacks").with_hint("add the time to a date first")
+    Fault::invalid("the format asks for a part that a time lacks").with_hint("add the time to a date first")
 }
 
 /// `None` if there is no number for a field. `micros` are those of the clock.

@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 const SHARE_IN_PERCENT: usize = 25;
 
 /// `None` where the system does not say how much there is.
-pub(super) fn default_limit() -> Option<usize> {
+pub(crate) fn default_limit() -> Option<usize> {
     static ROOM: LazyLock<Option<usize>> =
         LazyLock::new(|| of_machine().into_iter().chain(of_containers()).chain(of_process()).min());
     ROOM.map(|room| room / 100 * SHARE_IN_PERCENT)

@@ -14,14 +14,14 @@ use crate::value::types::BOOLEAN;
 
 /// The same values. A call without arguments is never taken for constant, and the name keeps two columns from being taken
 /// for equal.
-pub(super) fn veiled(column: Expr, name: &str, ty: &DataType) -> Expr {
-    let [veil, unknown] = kernels();
-    veil.function(ty.clone()).call(vec![column, lit(name), unknown.function(BOOLEAN).call(Vec::new())])
+pub(super) fn opaque(column: Expr, name: &str, ty: &DataType) -> Expr {
+    let [identity, unknown] = kernels();
+    identity.function(ty.clone()).call(vec![column, lit(name), unknown.function(BOOLEAN).call(Vec::new())])
 }
 
 pub(crate) fn kernels() -> [Kernel; 2] {
     [
-        Kernel::new("veil", |arguments| arguments.array(0)).safe(),
+        Kernel::new("opaque", |arguments| arguments.array(0)).safe(),
         Kernel::new("unknown", |_| Ok(Arc::new(BooleanArray::new_null(1)) as ArrayRef)).safe(),
     ]
 }

@@ -14,16 +14,19 @@ use crate::value::kernel::{Arguments, Kernel};
 use crate::value::rows::{RowFunction, instant_of};
 use crate::value::types::{TEXT, name_of};
 
-/// The last text among the parameters steers it. `prepare` makes of that a kernel of the other arguments.
-pub(super) fn steered(
+/// Makes of a unit, a zone or a format a kernel of the other arguments.
+type Prepare = fn(&str) -> Result<Kernel>;
+
+/// The last text among the parameters is the one that is prepared.
+pub(super) fn define_prepared(
     library: &mut Library,
     usage: &'static str,
     parameters: &[DataType],
     result: DataType,
-    prepare: impl Fn(&str) -> Result<Kernel> + Send + Sync + 'static,
+    prepare: Prepare,
 ) {
     let position = parameters.iter().rposition(|ty| *ty == TEXT).unwrap_or_default();
-    let kernel = Kernel::new(&kernel_name(usage, parameters), move |arguments| run(arguments, position, &prepare));
+    let kernel = Kernel::new(&kernel_name(usage, parameters), move |arguments| run(arguments, position, prepare));
     library.kernel_form(usage, parameters, result, kernel);
 }
 
@@ -32,7 +35,7 @@ pub(super) fn kernel_name(usage: &str, parameters: &[DataType]) -> String {
     format!("{}/{}", usage.split('(').next().unwrap_or(usage), types.join("/"))
 }
 
-fn run(arguments: &Arguments, position: usize, prepare: &dyn Fn(&str) -> Result<Kernel>) -> Result<ArrayRef> {
+fn run(arguments: &Arguments, position: usize, prepare: Prepare) -> Result<ArrayRef> {
     let mut others = arguments.values.to_vec();
     let texts = others.remove(position);
     let run_with = |row: usize, values: &[ArrayRef], rows: usize| {
