@@ -9,7 +9,7 @@ use arrow::ipc::writer::{FileWriter, StreamWriter};
 use async_trait::async_trait;
 use bytes::Bytes;
 use driftline_core::source::{ReadPlan, ReadRequest};
-use driftline_core::{Error, ErrorKind, ReadOptions, Result};
+use driftline_core::{Error, ErrorCode, ErrorKind, ReadOptions, Result};
 use driftline_formats::{Blob, Context, open};
 use futures::StreamExt;
 use parquet::arrow::ArrowWriter;
@@ -117,7 +117,7 @@ impl Blob for Rationed {
 
     async fn read_exact(&self, range: Range<u64>) -> Result<Bytes> {
         let left = self.1.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |left| left.checked_sub(1));
-        left.map_err(|_| Error::failed("the store is down"))?;
+        left.map_err(|_| Error::new(ErrorCode::StorageFailed, "the store is down"))?;
         self.0.read_exact(range).await
     }
 }
