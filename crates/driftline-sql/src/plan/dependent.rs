@@ -189,7 +189,7 @@ fn with_keys(vars: &mut Vars, outer: Rel, inner: &Rel, references: &[Var]) -> Re
     Ok((decorrelator.source, keyed))
 }
 
-/// The least part of the plan that has all values of the outer references, so that a second subquery does not repeat the first.
+/// The least part of the plan that has all the references' values, so that a second subquery does not repeat the first.
 fn source_of<'a>(mut rel: &'a Rel, references: &[Var]) -> &'a Rel {
     loop {
         let has_ties = |part: &&Rel| references.iter().all(|reference| part.has_column(&reference.name));
@@ -284,7 +284,7 @@ impl Decorrelator<'_> {
         })
     }
 
-    /// Where each outer reference must equal something of the plan's own, that is its key, and the outer plan is not read again.
+    /// Where each reference must equal a value of the plan's own, that is its key, and the outer plan is not reread.
     fn by_equalities(&mut self, input: &Rel, tests: &[Expr]) -> Option<Keyed> {
         let equal_to = |reference: &Var| {
             tests.iter().find_map(|test| {
