@@ -2,12 +2,12 @@
 
 use std::path::PathBuf;
 
+use driftline_core::Result;
 use driftline_core::urls::fill_variables;
-use driftline_core::{Error, Result};
 use object_store::path::Path;
 use url::Url;
 
-use crate::location::unusable_name;
+use crate::error::{invalid_address, unusable_name};
 
 const DATABASE_PREFIXES: [&str; 3] = ["odbc:", "jdbc:", "sqlite:"];
 const PLACES: &str = "give a local path, or an s3://, az://, abfss://, gs:// or hdfs:// URL";
@@ -48,10 +48,10 @@ impl Address {
         let is_literal = !text.contains("${") || std::path::Path::new(text).exists();
         let text = if is_literal { text.into() } else { fill_variables(text)? };
         if text.is_empty() {
-            return Err(Error::wrong_call("the path is empty").with_hint("write `.` for the current folder"));
+            return Err(invalid_address("the path is empty").with_hint("write `.` for the current folder"));
         }
         if let Some(prefix) = DATABASE_PREFIXES.iter().find(|prefix| text.to_ascii_lowercase().starts_with(**prefix)) {
-            return Err(Error::wrong_call(format!("`{prefix}` names a database, not files")).with_hint(PLACES));
+            return Err(invalid_address(format!("`{prefix}` names a database, not files")).with_hint(PLACES));
         }
         let is_scheme =
             |word: &str| word.len() > 1 && word.chars().all(|c| c.is_ascii_alphanumeric() || "+-".contains(c));
@@ -64,7 +64,7 @@ impl Address {
             "az" | "abfs" | "abfss" => Service::Azure,
             "gs" => Service::Google,
             "hdfs" => Service::Hdfs,
-            _ => return Err(Error::wrong_call(format!("`{scheme}://` locations are not supported")).with_hint(PLACES)),
+            _ => return Err(invalid_address(format!("`{scheme}://` locations are not supported")).with_hint(PLACES)),
         };
         let (rest, signature) = split_signature(rest);
         let (authority, key) = rest.split_once('/').unwrap_or((rest, ""));
@@ -96,7 +96,7 @@ impl Bucket {
         if is_valid && (self.signature.is_none() || self.service == Service::Azure) {
             return Ok(());
         }
-        Err(Error::wrong_call("the URL names no bucket or cluster, or holds a login or a signature")
+        Err(invalid_address("the URL names no bucket or cluster, or holds a login or a signature")
             .with_hint(format!("write {form}")))
     }
 }
@@ -116,7 +116,7 @@ fn file_path(url: &str) -> Result<PathBuf> {
     let url = Url::parse(&url.replace('?', "%3F").replace('#', "%23"));
     url.ok()
         .and_then(|url| url.to_file_path().ok())
-        .ok_or_else(|| Error::wrong_call("this URL names no local path").with_hint("write file:///full/path"))
+        .ok_or_else(|| invalid_address("this URL names no local path").with_hint("write file:///full/path"))
 }
 
 /// Resolves `.`, `..` and doubled slashes, as a file system would.

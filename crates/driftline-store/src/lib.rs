@@ -8,13 +8,17 @@ mod listing;
 mod local;
 mod location;
 mod remote;
+mod source_file;
+mod variables;
 
 pub use driftline_core::ignored::{DELTA_LOG, LEDGER_FOLDER, is_junk};
 pub use error::storage_error;
-pub use listing::{Filter, Listing, SourceFile, list};
+pub use listing::{Filter, Listing, list};
 pub use local::{LocalStore, Syncing, is_temporary};
 pub use location::Location;
-pub use remote::{Variables, mount};
+pub use remote::mount;
+pub use source_file::SourceFile;
+pub use variables::Variables;
 
 /// What a plain target's name is followed by to name its rejects.
 pub const REJECTS_SUFFIX: &str = ".rejects.jsonl";

@@ -9,7 +9,7 @@ use object_store::path::{Path, PathPart};
 use url::Url;
 
 use crate::address::{Address, Place, key_path};
-use crate::error::io_error;
+use crate::error::{io_error, unusable_name};
 use crate::local::paths;
 use crate::{LocalStore, SourceFile, Variables, remote};
 
@@ -31,13 +31,14 @@ impl Location {
     }
 
     /// As [`Self::parse`], but a store that is not in use yet takes its settings from `variables`.
+    /// The AWS SDK still reads those of web identities, containers and its own services from the process.
     pub fn parse_with(text: &str, variables: impl FnOnce() -> Variables) -> Result<Self> {
         let Address { shown, place } = Address::parse(text)?;
         match place {
             Place::Local(path) => {
                 let resolved = paths::resolve(&path).map_err(|error| io_error(&error, &shown))?;
                 let path = paths::to_store(&resolved).ok_or_else(|| unusable_name(&shown))?;
-                let store_url = Url::parse("file:///").map_err(Error::failed)?;
+                let store_url = Url::parse("file:///").map_err(Error::internal)?;
                 Ok(Self { store: Arc::new(LocalStore::default()), path, shown, store_url })
             }
             Place::Remote { bucket, key } => {
@@ -50,7 +51,7 @@ impl Location {
     /// Where a listed file is, with the store and the credentials that listed it.
     pub fn of(file: &SourceFile) -> Result<Self> {
         let root = file.canonical.strip_suffix(file.path.as_ref()).filter(|root| root.contains("://"));
-        let store_url = Url::parse(root.unwrap_or("file:///")).map_err(Error::failed)?;
+        let store_url = Url::parse(root.unwrap_or("file:///")).map_err(Error::internal)?;
         Ok(Self { store: file.store.clone(), path: file.path.clone(), shown: file.shown.clone(), store_url })
     }
 
@@ -85,7 +86,7 @@ impl Location {
 
     /// The place that another process knows by its [`Self::root`] and its path. It is reached with this one's credentials.
     pub fn under(root: &str, path: &str, shown: &str) -> Result<Self> {
-        Ok(Self { path: Path::parse(path).map_err(Error::failed)?, shown: shown.into(), ..Self::parse(root)? })
+        Ok(Self { path: Path::parse(path).map_err(Error::internal)?, shown: shown.into(), ..Self::parse(root)? })
     }
 
     /// Whether it is on a disk of this machine, where an operation that has failed cannot land later.
@@ -138,10 +139,4 @@ fn literal_part(name: &str) -> PathPart<'_> {
 pub(crate) fn join_shown(folder: &str, name: &str) -> String {
     let separator = if folder.is_empty() || folder.ends_with(std::path::is_separator) { "" } else { "/" };
     [folder, separator, name].concat()
-}
-
-pub(crate) fn unusable_name(shown: &str) -> Error {
-    Error::wrong_call("the path is not UTF-8, or holds a control character")
-        .in_file(shown.escape_debug())
-        .with_hint("rename it")
 }

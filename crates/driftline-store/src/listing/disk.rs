@@ -7,16 +7,16 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use driftline_core::{Error, Result};
+use driftline_core::{Error, ErrorCode, Opt, Result};
 use object_store::ObjectStore;
 
 use super::pattern::Pattern;
 use super::rules::{Name, Rules, no_such_source};
-use super::{Filter, Listing, SourceFile};
-use crate::error::io_error;
+use super::{Filter, Listing};
+use crate::error::{io_error, unusable_name};
 use crate::local::{e_tag, paths};
-use crate::location::unusable_name;
-use crate::{LocalStore, Location};
+
+use crate::{LocalStore, Location, SourceFile};
 
 pub(super) fn list(path: &Path, source: &str, filter: &Filter) -> Result<Listing> {
     let spelled = path.to_string_lossy();
@@ -25,7 +25,7 @@ pub(super) fn list(path: &Path, source: &str, filter: &Filter) -> Result<Listing
         Ok(metadata) if metadata.is_dir() => walk.run(&spelled)?,
         Ok(metadata) if metadata.is_file() => walk.take(&walk.root(&spelled)?, &metadata)?,
         Ok(_) => {
-            return Err(Error::wrong_call("it is a pipe or a device, not a file")
+            return Err(Error::new(ErrorCode::InvalidAddress, "it is a pipe or a device, not a file")
                 .in_file(source)
                 .with_hint("pipe it to standard input, and give `-` as the source"));
         }
@@ -173,7 +173,8 @@ impl Walk {
     }
 
     fn take(&mut self, file: &Entry, metadata: &Metadata) -> Result<()> {
-        let unusable = |shown| unusable_name(shown).with_hint("rename it, or leave it out with --exclude");
+        let unusable =
+            |shown| unusable_name(shown).with_hint(format!("rename it, or leave it out with {}", Opt::Exclude));
         self.rules.take(metadata.modified().ok(), || {
             Ok(SourceFile {
                 store: self.store.clone(),

@@ -2,7 +2,7 @@
 
 use std::path::is_separator;
 
-use driftline_core::{Error, Result};
+use driftline_core::{Error, ErrorCode, Result};
 use globset::{Glob, GlobBuilder, GlobMatcher, GlobSet};
 
 const WILDCARDS: [char; 4] = ['*', '?', '[', '{'];
@@ -49,12 +49,12 @@ impl Pattern {
 
 pub(super) fn exclusions(globs: &[String]) -> Result<GlobSet> {
     let globs = globs.iter().map(|glob| compile(glob.trim_end_matches('/'))).collect::<Result<Vec<_>>>()?;
-    GlobSet::new(globs).map_err(Error::wrong_call)
+    GlobSet::new(globs).map_err(|error| Error::wrap(ErrorCode::InvalidOption, error))
 }
 
 fn compile(glob: &str) -> Result<Glob> {
     GlobBuilder::new(glob).literal_separator(true).empty_alternates(true).build().map_err(|error| {
-        Error::wrong_call(format!("`{glob}` is not a valid glob: {}", error.kind()))
+        Error::new(ErrorCode::InvalidOption, format!("`{glob}` is not a valid glob: {}", error.kind()))
             .with_hint("put a character in brackets to mean it literally, as in `[[]`")
     })
 }

@@ -2,24 +2,25 @@
 
 use std::sync::Arc;
 
-use driftline_core::{Error, Result};
+use driftline_core::{Error, ErrorCode, Result};
 use futures::{StreamExt, TryStreamExt, stream};
 use object_store::path::Path;
 use object_store::{ListResult, ObjectMeta, ObjectStoreExt};
 
 use super::pattern::Pattern;
 use super::rules::{Name, Rules, no_such_source};
-use super::{Filter, Listing, SourceFile};
+use super::{Filter, Listing};
 use crate::address::{Bucket, key_path};
-use crate::error::cause_of;
+use crate::error::{Fault, cause_of};
 use crate::location::join_shown;
-use crate::remote::{self, Fault, RemoteStore};
-use crate::{Location, Variables, storage_error};
+use crate::remote::{self, RemoteStore};
+use crate::{Location, SourceFile, Variables, storage_error};
 
 const FOLDERS_AT_ONCE: usize = 16;
 
 pub(super) async fn list(bucket: &Bucket, key: &str, shown: &str, filter: &Filter) -> Result<Listing> {
-    let (store, rules) = (remote::shared(bucket, Variables::of_process)?, Rules::new(filter)?);
+    let store = remote::shared(bucket, Variables::of_process)?;
+    let rules = Rules::new(filter)?;
     let own_output = rules.own_output.iter().map(Location::canonical).collect();
     let mut walk = Walk { store, rules, own_output };
     let path = key_path(key, shown)?;
@@ -116,11 +117,15 @@ impl Walk {
     }
 
     fn take(&mut self, name: Name, file: ObjectMeta) -> Result<()> {
-        let (store, canonical) = (self.store.clone(), self.canonical(&file.location));
+        let store = self.store.clone();
+        let canonical = self.canonical(&file.location);
         self.rules.take(Some(file.last_modified.into()), || {
             let version = file.e_tag.ok_or_else(|| {
-                Error::failed("the store gives no ETag, so a change to the file could go unnoticed")
-                    .in_file(&name.shown)
+                Error::new(
+                    ErrorCode::StorageFailed,
+                    "the store gives no ETag, so a change to the file could go unnoticed",
+                )
+                .in_file(&name.shown)
             })?;
             Ok(SourceFile { store, path: file.location, shown: name.shown, canonical, size: file.size, version })
         })
@@ -134,9 +139,9 @@ async fn read_folder(store: &RemoteStore, path: &Path, shown: &str) -> Result<Op
 /// A source whose bucket does not exist is a wrong call, like any source that does not.
 fn source_error(error: object_store::Error, shown: &str) -> Error {
     match cause_of::<Fault>(&error) {
-        Some(fault) if fault.lacks_bucket => {
-            Error::wrong_call(fault).in_file(shown).with_hint("check the spelling of the source, and the endpoint")
-        }
+        Some(fault) if fault.lacks_bucket => Error::new(ErrorCode::NotFound, fault)
+            .in_file(shown)
+            .with_hint("check the spelling of the source, and the endpoint"),
         _ => storage_error(error, shown),
     }
 }

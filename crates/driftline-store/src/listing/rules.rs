@@ -3,13 +3,13 @@
 use std::time::SystemTime;
 
 use driftline_core::ignored::{DELTA_LOG, LEDGER_FOLDER, is_hidden_data, is_junk, is_sidecar, left_out_warning};
-use driftline_core::{Error, Result};
+use driftline_core::{Error, ErrorCode, Result, Warning, WarningCode};
 use globset::GlobSet;
 
 use super::pattern::{Pattern, exclusions};
-use super::{Filter, Listing, SourceFile};
+use super::{Filter, Listing};
 use crate::location::join_shown;
-use crate::{Location, REJECTS_SUFFIX};
+use crate::{Location, REJECTS_SUFFIX, SourceFile};
 
 /// What the rules know of a file or folder.
 pub(super) struct Name {
@@ -29,9 +29,9 @@ pub(super) struct Rules {
     pattern: Option<Pattern>,
     /// Whether the pattern matched anything, even what was then left out.
     matched: bool,
-    /// The pattern asks for papers, as `*.ctl` does.
-    wants_papers: bool,
-    /// The papers and the hidden data that the source would have taken.
+    /// The pattern asks for sidecars, as `*.ctl` does.
+    wants_sidecars: bool,
+    /// The sidecars and the hidden data that the source would have taken.
     left_out: Vec<String>,
     listing: Listing,
 }
@@ -45,7 +45,7 @@ impl Rules {
             own_output: own_output.collect(),
             pattern: None,
             matched: false,
-            wants_papers: false,
+            wants_sidecars: false,
             left_out: Vec::new(),
             listing: Listing::default(),
         })
@@ -55,7 +55,8 @@ impl Rules {
     pub(super) fn match_only(&mut self, pattern: &str) -> Result<()> {
         self.pattern = Some(Pattern::new(pattern)?);
         let name = pattern.rsplit(std::path::is_separator).next().unwrap_or_default();
-        self.wants_papers = name.split(['{', ',', '}']).any(|piece| is_sidecar(piece) || is_sidecar(&format!(".{piece}")));
+        self.wants_sidecars =
+            name.split(['{', ',', '}']).any(|piece| is_sidecar(piece) || is_sidecar(&format!(".{piece}")));
         Ok(())
     }
 
@@ -83,13 +84,16 @@ impl Rules {
         if is_passed_over || pattern.is_some_and(|pattern| !pattern.may_lead_through(depth(), name)) {
             return None;
         }
-        let (below, shown) = (join_shown(&folder.below, name), join_shown(&folder.shown, name));
+        let below = join_shown(&folder.below, name);
+        let shown = join_shown(&folder.shown, name);
         let wanted = pattern.is_none_or(|pattern| pattern.matches(&below));
         self.matched |= wanted && !is_hidden;
         let is_excluded =
             !self.exclude.is_empty() && [name, &below, &shown].iter().any(|text| self.exclude.is_match(text));
-        if is_hidden || (!is_folder && !self.wants_papers && !is_junk(name) && is_sidecar(name)) {
-            self.left_out.extend((wanted && !is_excluded).then_some(shown));
+        if is_hidden || (!is_folder && !self.wants_sidecars && !is_junk(name) && is_sidecar(name)) {
+            if wanted && !is_excluded {
+                self.left_out.push(shown);
+            }
             return None;
         }
         // The folder of a partition is named by its rows, as in `file=a.tmp`.
@@ -113,23 +117,24 @@ impl Rules {
 
     pub(super) fn warn(&mut self, name: &Name, reason: &str) {
         if name.wanted {
-            self.listing.warnings.push(format!("{} was left out: {reason}", name.shown));
+            let text = format!("{} was left out: {reason}", name.shown);
+            self.listing.warnings.push(Warning::new(WarningCode::FileLeftOut, text));
         }
     }
 
     pub(super) fn finish(mut self) -> Result<Listing> {
         if self.pattern.is_some() && !self.matched {
-            return Err(Error::wrong_call("the glob matches no file")
+            return Err(Error::new(ErrorCode::NotFound, "the glob matches no file")
                 .with_hint("check its spelling, or name the folder if it may be empty"));
         }
         // Each folder's files come in order, which this kind of sort makes use of.
         self.listing.files.sort_by(|a, b| a.shown.cmp(&b.shown));
-        self.listing.warnings.sort_unstable();
+        self.listing.warnings.sort_unstable_by(|a, b| a.text.cmp(&b.text));
         self.listing.warnings.extend(left_out_warning(self.left_out));
         Ok(self.listing)
     }
 }
 
 pub(super) fn no_such_source() -> Error {
-    Error::wrong_call("no such file or folder").with_hint("check the spelling of the source")
+    Error::new(ErrorCode::NotFound, "no such file or folder").with_hint("check the spelling of the source")
 }

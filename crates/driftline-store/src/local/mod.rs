@@ -79,7 +79,8 @@ impl ObjectStore for LocalStore {
         } else if options.range.is_some() {
             stream::iter(iter::once(read_range(&file, range.clone(), location))).boxed()
         } else {
-            let (size, location) = (meta.size, location.clone());
+            let size = meta.size;
+            let location = location.clone();
             let starts = (0..size).step_by(PIECE_BYTES as usize);
             stream::iter(starts.map(move |at| read_range(&file, at..size.min(at + PIECE_BYTES), &location))).boxed()
         };
@@ -139,7 +140,8 @@ impl ObjectStore for LocalStore {
 
     async fn rename_opts(&self, from: &Path, to: &Path, options: RenameOptions) -> Result<()> {
         open(from)?;
-        let (old, new) = (to_disk(from), to_disk(to));
+        let old = to_disk(from);
+        let new = to_disk(to);
         let rename = || match options.target_mode {
             RenameTargetMode::Overwrite => fs::rename(&old, &new),
             RenameTargetMode::Create => fs::hard_link(&old, &new).and_then(|()| fs::remove_file(&old)),
@@ -259,7 +261,9 @@ pub(crate) fn e_tag(file: &Metadata) -> String {
     use std::os::unix::fs::MetadataExt;
     // `format!` would grow it three times for each file of a listing.
     let mut tag = String::with_capacity(48);
-    let (size, modified, changed) = (file.len(), file.mtime(), file.ctime());
+    let size = file.len();
+    let modified = file.mtime();
+    let changed = file.ctime();
     write!(tag, "{size:x}-{modified:x}.{:x}-{changed:x}.{:x}", file.mtime_nsec(), file.ctime_nsec()).ok();
     tag
 }

@@ -3,14 +3,16 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use driftline_core::{Error, Result};
+use driftline_core::Result;
 use object_store::azure::{AzureConfigKey as Key, MicrosoftAzureBuilder};
 
 use super::credentials::{self, Cloud};
 use super::fault::misconfigured;
 use super::http::{self, Connector};
-use super::{RemoteStore, Variables, patience};
+use super::{RemoteStore, retry};
+use crate::Variables;
 use crate::address::Service;
+use crate::error::invalid_address;
 
 const AZURE: Cloud = Cloud {
     name: "Azure",
@@ -46,17 +48,17 @@ pub(super) fn open(authority: &str, signature: Option<&str>, variables: &Variabl
         settings.insert(Key::SasKey, signature.into());
     }
     let account = settings.get(&Key::AccountName).cloned().ok_or_else(|| {
-        Error::wrong_call("no Azure storage account is named").with_hint(
+        invalid_address("no Azure storage account is named").with_hint(
             "set AZURE_STORAGE_ACCOUNT or AZURE_STORAGE_CONNECTION_STRING, or write abfss://CONTAINER@ACCOUNT.dfs.core.windows.net/PATH",
         )
     })?;
     // The library panics on what a header cannot hold.
     if settings.get(&Key::Token).into_iter().chain([&account]).any(|text| text.contains(char::is_control)) {
-        return Err(Error::wrong_call("the Azure account name or token holds a line end or control character")
+        return Err(invalid_address("the Azure account name or token holds a line end or control character")
             .with_hint("remove it"));
     }
     let endpoint = settings.remove(&Key::Endpoint).unwrap_or_else(|| format!("https://{account}.blob.{cloud}"));
-    let asks_machine = !LOGINS.iter().any(|key| settings.contains_key(key)) && !variables.is_on("AZURE_USE_AZURE_CLI");
+    let uses_metadata = !LOGINS.iter().any(|key| settings.contains_key(key)) && !variables.is_on("AZURE_USE_AZURE_CLI");
 
     let builder = MicrosoftAzureBuilder::new().with_client_options(http::options(Some(&endpoint), None)?);
     let builder = (settings.into_iter().fold(builder, |builder, (key, value)| builder.with_config(key, value)))
@@ -65,13 +67,13 @@ pub(super) fn open(authority: &str, signature: Option<&str>, variables: &Variabl
         .with_endpoint(endpoint.trim_end_matches('/').into());
     // The library's own words would quote a part of the key.
     let invalid = |error: object_store::Error| match error.to_string().contains("Access Key") {
-        true => Error::wrong_call("the Azure account key is not Base64").with_hint("copy it again, whole"),
+        true => invalid_address("the Azure account key is not Base64").with_hint("copy it again, whole"),
         false => misconfigured("Azure", &error),
     };
-    let for_login = builder.clone().with_retry(credentials::retries(asks_machine)).build().map_err(invalid)?;
+    let for_login = builder.clone().with_retry(credentials::retries(uses_metadata)).build().map_err(invalid)?;
     let builder =
-        builder.with_credentials(credentials::explained(for_login.credentials().clone(), AZURE, asks_machine));
-    let store = builder.with_retry(patience::retries(patience::RETRIES)).build().map_err(invalid)?;
+        builder.with_credentials(credentials::explained(for_login.credentials().clone(), AZURE, uses_metadata));
+    let store = builder.with_retry(retry::retries(retry::RETRIES)).build().map_err(invalid)?;
     RemoteStore::new(Service::Azure, &format!("abfss://{container}@{account}.dfs.{cloud}/"), Arc::new(store))
 }
 
@@ -84,7 +86,11 @@ fn read_settings(variables: &Variables) -> Result<(Settings, String)> {
         ("AZURE_STORAGE_KEY", Key::AccessKey),
         ("IDENTITY_ENDPOINT", Key::MsiEndpoint),
     ];
-    settings.extend(more.into_iter().filter_map(|(name, key)| Some((key, variables.get(name)?.into()))));
+    for (name, key) in more {
+        if let Some(value) = variables.get(name) {
+            settings.insert(key, value.into());
+        }
+    }
 
     let fields = connection_string(variables.get("AZURE_STORAGE_CONNECTION_STRING").unwrap_or_default())?;
     let field = |name: &str| fields.get(name).copied();
@@ -128,7 +134,7 @@ fn connection_string(text: &str) -> Result<HashMap<String, &str>> {
     let fields = text.split(';').map(str::trim).filter(|field| !field.is_empty());
     let fields = fields.map(|field| field.split_once('=').map(|(name, value)| (name.to_ascii_lowercase(), value)));
     fields.collect::<Option<_>>().ok_or_else(|| {
-        Error::wrong_call("AZURE_STORAGE_CONNECTION_STRING is not a list of `Name=value;`")
+        invalid_address("AZURE_STORAGE_CONNECTION_STRING is not a list of `Name=value;`")
             .with_hint("copy it again, and quote it in the shell")
     })
 }

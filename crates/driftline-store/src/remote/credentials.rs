@@ -5,26 +5,28 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
+use driftline_core::ErrorCode;
 use object_store::{CredentialProvider, RetryConfig};
 use tokio::sync::Mutex;
 
-use super::{Fault, patience};
+use super::retry;
+use crate::error::Fault;
 
 const FAILURE_KEPT: Duration = Duration::from_secs(10);
 
 pub(super) type Provider<T> = Arc<dyn CredentialProvider<Credential = T>>;
 
 /// Off the cloud, the metadata address is a dead end, and the user should soon be told.
-pub(super) fn retries(asks_machine: bool) -> RetryConfig {
-    patience::retries(if asks_machine { 2 } else { patience::RETRIES })
+pub(super) fn retries(uses_metadata: bool) -> RetryConfig {
+    retry::retries(if uses_metadata { 2 } else { retry::RETRIES })
 }
 
-/// `asks_machine` says that nothing was configured, so that `inner` asks the metadata address.
-pub(super) fn explained<T>(inner: Provider<T>, cloud: Cloud, asks_machine: bool) -> Provider<T>
+/// `uses_metadata` says that nothing was configured, so that `inner` asks the metadata address.
+pub(super) fn explained<T>(inner: Provider<T>, cloud: Cloud, uses_metadata: bool) -> Provider<T>
 where
     T: Debug + Send + Sync + 'static,
 {
-    Arc::new(Explained { inner, cloud, asks_machine, failure: Mutex::default() })
+    Arc::new(Explained { inner, cloud, uses_metadata, failure: Mutex::default() })
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -36,7 +38,11 @@ pub(super) struct Cloud {
 
 impl Cloud {
     pub(super) fn no_credentials(self, why: &str) -> Fault {
-        Fault::new(format!("no {} credentials were found: none are set, and {why}", self.name), self.remedy)
+        Fault::new(
+            ErrorCode::AccessDenied,
+            format!("no {} credentials were found: none are set, and {why}", self.name),
+            self.remedy,
+        )
     }
 }
 
@@ -44,7 +50,7 @@ impl Cloud {
 struct Explained<T> {
     inner: Provider<T>,
     cloud: Cloud,
-    asks_machine: bool,
+    uses_metadata: bool,
     /// Held during a lookup, so that requests which start together share one.
     failure: Mutex<Option<(Instant, Fault)>>,
 }
@@ -62,11 +68,17 @@ impl<T: Debug + Send + Sync> CredentialProvider for Explained<T> {
             Ok(credential) => return Ok(credential),
             Err(error) => Fault::within(&error),
         };
-        let fault = if self.asks_machine {
+        let fault = if self.uses_metadata {
             self.cloud.no_credentials("the machine's metadata service gave none")
         } else {
             let remedy = cause.error.hint().unwrap_or(self.cloud.remedy);
-            let fault = Fault::new(format!("the {} credentials could not be had: {cause}", self.cloud.name), remedy);
+            let code = match cause.error.code() {
+                ErrorCode::ConnectionFailed => ErrorCode::ConnectionFailed,
+                _ if cause.error.is_transient() => ErrorCode::StorageFailed,
+                _ => ErrorCode::AccessDenied,
+            };
+            let fault =
+                Fault::new(code, format!("the {} credentials could not be had: {cause}", self.cloud.name), remedy);
             if cause.error.is_transient() { fault.transient() } else { fault }
         };
         *failure = Some((Instant::now(), fault.clone()));

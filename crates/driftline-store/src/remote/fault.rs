@@ -2,92 +2,69 @@
 
 use std::fmt;
 
-use driftline_core::Error;
+use driftline_core::{Error, ErrorCode};
 
-use crate::error::{AnyError, cause_of, causes};
+use crate::error::{AnyError, Fault, cause_of, causes, invalid_address};
 
 const CHECK_KEYS: &str = "check the key and its secret, and that they belong to this account or endpoint";
 const MOST_QUOTED: usize = 300;
 
-/// Carries a finished error through `object_store` to [`crate::storage_error`].
-#[derive(Clone, Debug)]
-pub(crate) struct Fault {
-    pub(crate) error: Error,
-    pub(crate) lacks_bucket: bool,
-}
-
-impl fmt::Display for Fault {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.error.fmt(f)
-    }
-}
-
-impl std::error::Error for Fault {}
-
-impl From<Error> for Fault {
-    fn from(error: Error) -> Self {
-        Self { error, lacks_bucket: false }
-    }
-}
-
-impl From<Fault> for object_store::Error {
-    fn from(fault: Fault) -> Self {
-        Self::Generic { store: "storage", source: Box::new(fault) }
-    }
-}
-
 impl Fault {
-    pub(super) fn new(cause: impl fmt::Display, remedy: impl fmt::Display) -> Self {
-        Error::failed(cause).with_hint(remedy).into()
+    pub(super) fn new(code: ErrorCode, cause: impl fmt::Display, remedy: impl fmt::Display) -> Self {
+        Error::new(code, cause).with_hint(remedy).into()
     }
 
-    pub(super) fn passing(self) -> Self {
+    pub(super) fn transient(self) -> Self {
         Self { error: self.error.transient(), ..self }
     }
 
     pub(super) fn unreachable(server: &str, why: &str) -> Self {
         let remedy = "check the address, the network and any proxy, and run the command again";
-        Self::new(format!("{server} cannot be reached: {why}"), remedy).transient()
+        Self::new(ErrorCode::ConnectionFailed, format!("{server} cannot be reached: {why}"), remedy).transient()
     }
 
     /// The fault that `error` carries, or else its innermost cause.
     pub(super) fn within(error: &AnyError) -> Self {
-        cause_of::<Self>(error).cloned().unwrap_or_else(|| Error::failed(innermost(error)).into())
+        cause_of::<Self>(error)
+            .cloned()
+            .unwrap_or_else(|| Error::new(ErrorCode::StorageFailed, innermost(error)).into())
     }
 
     /// An answer other than success. `code` is the store's own name for it.
     pub(super) fn of_answer(status: u16, code: &str, message: &str, region: Option<&str>) -> Self {
         let said =
             quoted(format!("{status} {code}: {}", message.trim()).replace(" :", ":").trim_end_matches([':', ' ']));
+        let failed = |cause: &str, remedy: &str| Self::new(ErrorCode::StorageFailed, cause, remedy);
+        let denied = |cause: &str, remedy: &str| Self::new(ErrorCode::AccessDenied, cause, remedy);
         match (status, code, region) {
             (_, "NoSuchBucket" | "ContainerNotFound" | "FilesystemNotFound", _) => Self {
                 lacks_bucket: true,
-                ..Self::new("there is no such bucket or container", "check its name and the endpoint, or create it")
+                ..failed("there is no such bucket or container", "check its name and the endpoint, or create it")
             },
             (301 | 307, _, Some(region)) | (_, "AuthorizationHeaderMalformed", Some(region)) => {
-                Self::new(format!("the bucket is in the region {region}"), format!("set AWS_REGION={region}"))
+                failed(&format!("the bucket is in the region {region}"), &format!("set AWS_REGION={region}"))
             }
             (301, ..) | (_, "IllegalLocationConstraintException", _) => {
-                Self::new("the bucket is in another region", "set AWS_REGION to the bucket's region")
+                failed("the bucket is in another region", "set AWS_REGION to the bucket's region")
             }
             // The stores' own messages for these repeat what was signed, tokens included.
-            (_, "SignatureDoesNotMatch", _) => Self::new("the secret key is wrong", CHECK_KEYS),
-            (_, "InvalidAccessKeyId", _) => Self::new("the store does not know the access key", CHECK_KEYS),
-            (_, "AuthenticationFailed", _) => Self::new("the key or signature is wrong, or has expired", CHECK_KEYS),
+            (_, "SignatureDoesNotMatch", _) => denied("the secret key is wrong", CHECK_KEYS),
+            (_, "InvalidAccessKeyId", _) => denied("the store does not know the access key", CHECK_KEYS),
+            (_, "AuthenticationFailed", _) => denied("the key or signature is wrong, or has expired", CHECK_KEYS),
             (_, "ExpiredToken" | "InvalidToken" | "TokenRefreshRequired" | "InvalidAuthenticationInfo", _) => {
-                Self::new("the token has expired, or is not valid", "sign in again, or renew the token")
+                denied("the token has expired, or is not valid", "sign in again, or renew the token")
             }
-            (_, "RequestTimeTooSkewed", _) => Self::new("this machine's clock is wrong", "set the clock"),
-            (401, ..) => Self::new(format!("the credentials were not accepted ({said})"), "check or renew them"),
-            (403, ..) => Self::new(
-                format!("access denied ({said})"),
+            (_, "RequestTimeTooSkewed", _) => failed("this machine's clock is wrong", "set the clock"),
+            (401, ..) => denied(&format!("the credentials were not accepted ({said})"), "check or renew them"),
+            (403, ..) => denied(
+                &format!("access denied ({said})"),
                 "check the credentials, and that they may list and read a source, and also write and delete in a target",
             ),
             (408 | 429 | 500 | 502..=504, ..)
             | (_, "ConditionalRequestConflict" | "OperationAborted" | "RequestTimeout", _) => {
-                Self::new(format!("the store is busy or failing ({said})"), "run the command again later").transient()
+                failed(&format!("the store is busy or failing ({said})"), "run the command again later").transient()
             }
-            _ => Self::new(format!("the store refused the request ({said})"), "check the URL and the store's settings"),
+            _ => failed(&format!("the store refused the request ({said})"), "check the URL and the store's settings"),
         }
     }
 }
@@ -100,6 +77,7 @@ pub(super) fn explained(error: object_store::Error) -> object_store::Error {
         Store::AlreadyExists { path, .. } => Store::AlreadyExists { path, source: "it already exists".into() },
         Store::Precondition { path, .. } => Store::Precondition { path, source: "it has changed".into() },
         Store::InvalidPath { source } => Fault::new(
+            ErrorCode::StorageFailed,
             format!("it holds a key that cannot be a file's name: {}", source.to_string().escape_debug()),
             "rename that object, so that it has no doubled slash or control character",
         )
@@ -110,7 +88,7 @@ pub(super) fn explained(error: object_store::Error) -> object_store::Error {
 
 /// A store that could not be set up.
 pub(super) fn misconfigured(store: &str, error: &AnyError) -> Error {
-    Error::wrong_call(format!("the settings for {store} are not valid: {}", innermost(error)))
+    invalid_address(format!("the settings for {store} are not valid: {}", innermost(error)))
         .with_hint("check its environment variables, and the files that they name")
 }
 

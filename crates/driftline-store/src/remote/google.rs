@@ -9,8 +9,10 @@ use object_store::gcp::{GoogleCloudStorageBuilder, GoogleConfigKey as Key};
 use super::credentials::{self, Cloud};
 use super::fault::misconfigured;
 use super::http::{self, Connector};
-use super::{RemoteStore, Variables, patience};
+use super::{RemoteStore, retry};
+use crate::Variables;
 use crate::address::Service;
+use crate::error::{cause_of, invalid_address};
 
 const GOOGLE: Cloud = Cloud {
     name: "Google Cloud",
@@ -32,18 +34,19 @@ pub(super) fn open(bucket: &str, variables: &Variables) -> Result<RemoteStore> {
     }
     // Google's own clients send an emulator no credentials.
     let is_anonymous = emulator.is_some() || variables.is_on("GOOGLE_SKIP_SIGNATURE");
-    let mut asks_machine = LOGINS.iter().all(|key| builder.get_config_value(key).is_none());
-    if let Some(file) = default_credentials(variables).filter(|_| asks_machine) {
-        (builder, asks_machine) = (builder.with_application_credentials(file.to_string_lossy()), false);
+    let mut uses_metadata = LOGINS.iter().all(|key| builder.get_config_value(key).is_none());
+    if let Some(file) = default_credentials(variables).filter(|_| uses_metadata) {
+        builder = builder.with_application_credentials(file.to_string_lossy());
+        uses_metadata = false;
     }
-    if asks_machine && !is_anonymous && variables.is_on("NO_GCE_CHECK") {
+    if uses_metadata && !is_anonymous && variables.is_on("NO_GCE_CHECK") {
         return Err(GOOGLE.no_credentials("NO_GCE_CHECK rules out the machine's own").error);
     }
-    let for_login = builder.clone().with_retry(credentials::retries(asks_machine)).build().map_err(invalid)?;
+    let for_login = builder.clone().with_retry(credentials::retries(uses_metadata)).build().map_err(invalid)?;
     let store = builder
-        .with_credentials(credentials::explained(for_login.credentials().clone(), GOOGLE, asks_machine))
+        .with_credentials(credentials::explained(for_login.credentials().clone(), GOOGLE, uses_metadata))
         .with_skip_signature(is_anonymous)
-        .with_retry(patience::retries(patience::RETRIES));
+        .with_retry(retry::retries(retry::RETRIES));
     RemoteStore::new(Service::Google, &format!("gs://{bucket}/"), Arc::new(store.build().map_err(invalid)?))
 }
 
@@ -56,9 +59,9 @@ fn default_credentials(variables: &Variables) -> Option<PathBuf> {
 }
 
 fn invalid(error: object_store::Error) -> Error {
-    match crate::error::cause_of::<serde_json::Error>(&error) {
+    match cause_of::<serde_json::Error>(&error) {
         // The parser's own words could quote a key.
-        Some(_) => Error::wrong_call("the Google Cloud credentials are not those of a service account or a user")
+        Some(_) => invalid_address("the Google Cloud credentials are not those of a service account or a user")
             .with_hint(GOOGLE.remedy),
         None => misconfigured("Google Cloud credentials", &error).with_hint(GOOGLE.remedy),
     }

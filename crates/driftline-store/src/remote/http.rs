@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use async_trait::async_trait;
-use driftline_core::{Error, Result};
+use driftline_core::{Error, ErrorCode, Result};
 use futures::TryStreamExt;
 use object_store::client::{
     HttpClient, HttpConnector, HttpError, HttpErrorKind, HttpRequest, HttpResponse, HttpService, ReqwestConnector,
@@ -16,8 +16,9 @@ use tokio::time::timeout;
 use url::Url;
 
 use super::fault::{innermost, misconfigured};
-use super::patience::{self, LONG_WORK, Outage, SILENCE};
-use super::{Fault, network};
+use super::network;
+use super::retry::{self, LONG_WORK, Outage, SILENCE};
+use crate::error::{Fault, invalid_address};
 
 /// A whole file larger than this is streamed. Any other answer is read to its end here, so that a
 /// connection lost halfway is a request to repeat.
@@ -30,7 +31,7 @@ pub(super) fn options(endpoint: Option<&str>, certificates: Option<&str>) -> Res
         let is_plain = |url: &Url| url.username().is_empty() && url.password().is_none() && url.query().is_none();
         let url = Url::parse(endpoint).ok().filter(|url| ["http", "https"].contains(&url.scheme()) && is_plain(url));
         let url = url.filter(|_| endpoint.bytes().all(|byte| byte.is_ascii_graphic())).ok_or_else(|| {
-            Error::wrong_call("the store's endpoint is not a plain URL").with_hint("write it as https://HOST:PORT")
+            invalid_address("the store's endpoint is not a plain URL").with_hint("write it as https://HOST:PORT")
         })?;
         options = options.with_allow_http(url.scheme() == "http");
     }
@@ -63,18 +64,23 @@ struct Client {
 #[async_trait]
 impl HttpService for Client {
     async fn call(&self, request: HttpRequest) -> Result<HttpResponse, HttpError> {
-        self.outage.check().map_err(last_word)?;
+        self.outage.check().map_err(permanent)?;
         let make = || ReqwestConnector::default().connect(&self.options).map_err(|error| misconfigured("HTTP", &error));
-        let client = self.made.get_or_init(make).clone().map_err(last_word)?;
+        let client = self.made.get_or_init(make).clone().map_err(permanent)?;
         let server = request.uri().authority().map_or("", |authority| authority.as_str()).to_owned();
         if request.uri().scheme_str() == Some("http")
             && self.options.get_config_value(&ClientConfigKey::AllowHttp).as_deref() == Some("false")
         {
-            return Err(last_word(Fault::new(format!("plain HTTP to {server} is not allowed"), "use https://")));
+            return Err(permanent(Fault::new(
+                ErrorCode::ConnectionFailed,
+                format!("plain HTTP to {server} is not allowed"),
+                "use https://",
+            )));
         }
         // A set ends its task when it is dropped.
-        let (mut task, started) = (JoinSet::new(), Instant::now());
-        task.spawn_on(exchange(client, request, server), &network().map_err(last_word)?);
+        let mut task = JoinSet::new();
+        let started = Instant::now();
+        task.spawn_on(exchange(client, request, server), &network().map_err(permanent)?);
         let fault = match task.join_next().await {
             Some(Ok(Ok(answer))) => {
                 self.outage.end();
@@ -85,18 +91,21 @@ impl HttpService for Client {
             }
             Some(Ok(Err(unanswered))) => {
                 self.outage.note(started, &unanswered);
-                self.outage.check().map_err(last_word)?;
+                self.outage.check().map_err(permanent)?;
                 unanswered
             }
-            _ => Error::failed("the request was cut short").into(),
+            _ => Error::new(ErrorCode::ConnectionFailed, "the request was cut short").into(),
         };
+        if fault.error.is_transient() {
+            tracing::debug!(%fault, "a request failed, and may be tried again");
+        }
         // This kind is retried whatever the method. A repeated put-if-absent can find its own first
         // try in the way, which callers allow for.
-        Err(if fault.error.is_transient() { HttpError::new(HttpErrorKind::Request, fault) } else { last_word(fault) })
+        Err(if fault.error.is_transient() { HttpError::new(HttpErrorKind::Request, fault) } else { permanent(fault) })
     }
 }
 
-fn last_word(fault: impl Into<Fault>) -> HttpError {
+fn permanent(fault: impl Into<Fault>) -> HttpError {
     HttpError::new(HttpErrorKind::Unknown, fault.into())
 }
 
@@ -112,10 +121,11 @@ async fn exchange(
     let (for_head, for_piece) = if is_long_work {
         (LONG_WORK, LONG_WORK)
     } else {
-        (patience::for_sending(request.body().content_length()), SILENCE)
+        (retry::for_sending(request.body().content_length()), SILENCE)
     };
     let is_ranged = request.headers().contains_key("range");
-    let (silent, lost) = (|_| patience::silent(&server), |error| unanswered(&error, &server));
+    let silent = |_| retry::silent(&server);
+    let lost = |error| unanswered(&error, &server);
 
     let response = timeout(for_head, client.execute(request)).await.map_err(silent)?.map_err(lost)?;
     let length = header(&response, "content-length").and_then(|length| length.parse().ok()).unwrap_or(0);
@@ -123,7 +133,8 @@ async fn exchange(
         return Ok(Ok(response));
     }
     let (head, body) = response.into_parts();
-    let (mut pieces, mut body) = (body.bytes_stream(), Vec::new());
+    let mut pieces = body.bytes_stream();
+    let mut body = Vec::new();
     while let Some(piece) = timeout(for_piece, pieces.try_next()).await.map_err(silent)?.map_err(lost)? {
         if body.is_empty() {
             body.reserve(length.min(MOST_GATHERED));
@@ -139,7 +150,11 @@ fn unanswered(error: &HttpError, server: &str) -> Fault {
     let why = innermost(error);
     if why.contains("certificate") {
         let remedy = "name the authority's certificate in AWS_CA_BUNDLE for S3, or in SSL_CERT_FILE";
-        return Fault::new(format!("the certificate of {server} is not trusted: {why}"), remedy);
+        return Fault::new(
+            ErrorCode::ConnectionFailed,
+            format!("the certificate of {server} is not trusted: {why}"),
+            remedy,
+        );
     }
     Fault::unreachable(server, &why)
 }

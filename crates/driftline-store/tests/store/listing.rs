@@ -40,7 +40,10 @@ async fn links_are_followed_once() {
     }
     let listing = list(&scratch.path("d"), &Filter::default()).await.unwrap();
     assert!(listing.files[0].canonical.ends_with("/elsewhere/e.csv"));
-    assert_eq!(listing.warnings, [scratch.path("d/broken.csv was left out: it is a link that leads nowhere")]);
+    assert_eq!(
+        crate::texts(&listing.warnings),
+        [scratch.path("d/broken.csv was left out: it is a link that leads nowhere")]
+    );
 }
 
 #[cfg(target_os = "linux")]

@@ -34,6 +34,13 @@ fn parsed(text: &str, variables: &[(&str, &str)]) -> driftline_core::Result<Loca
     Location::parse_with(text, || sealed_environment().into_iter().chain(variables).collect())
 }
 
+#[cfg(not(feature = "hdfs"))]
+#[test]
+fn hdfs_needs_its_feature() {
+    assert_eq!(parsed("hdfs://localhost/a", &[]).unwrap_err().code(), driftline_core::ErrorCode::MissingFeature);
+}
+
+#[cfg(feature = "hdfs")]
 #[test]
 fn every_spelling_of_an_object_has_one_canonical_name() {
     let hadoop = Scratch::with(&[]);

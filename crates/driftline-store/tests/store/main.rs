@@ -1,17 +1,22 @@
 //! The store crate, through its public API and on a real disk and real servers.
 #![cfg(test)]
 
+mod aws;
 mod conformance;
 mod listing;
 mod local;
 mod location;
 mod s3;
-mod tls;
 
 use std::fs;
 
+use driftline_core::Warning;
 use driftline_store::Location;
 use tempfile::TempDir;
+
+fn texts(warnings: &[Warning]) -> Vec<String> {
+    warnings.iter().map(Warning::to_string).collect()
+}
 
 struct Scratch(TempDir);
 

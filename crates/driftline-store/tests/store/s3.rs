@@ -67,7 +67,7 @@ async fn a_lost_connection_is_made_again() {
 }
 
 #[tokio::test]
-async fn an_outage_is_a_passing_fault_and_leaves_no_file_with_a_gap() {
+async fn an_outage_is_a_transient_fault_and_leaves_no_file_with_a_gap() {
     let (place, proxy) = behind_proxy("2");
     let file = place.root.child("big");
     let mut upload = file.store.put_multipart(&file.path).await.unwrap();

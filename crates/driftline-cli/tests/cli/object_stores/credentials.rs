@@ -57,20 +57,15 @@ fn a_credential_process_runs_again_only_when_its_keys_expire() {
     }
 }
 
-#[cfg(unix)]
 #[test]
-fn single_sign_on_goes_through_the_aws_program() {
-    use std::os::unix::fs::symlink;
-
-    let (client, _metadata) = configured("[profile work]\nendpoint_url = ENDPOINT\nsso_session = office");
-    let folder = client.scratch.path("drops").display().to_string();
-    let client = client.with(&[("AWS_PROFILE", "work"), ("PATH", &folder)]);
-    client.sql("select 1", "-o ${ROOT}/a.csv").exits(1).says(&["AWS CLI", "aws sso login --profile work"]);
-    // With a shell as `aws`, its first argument names the script.
-    symlink("/bin/sh", client.scratch.path("drops/aws")).unwrap();
-    client.scratch.write("configure", format!("echo \"$@\" > asked; echo '{{{KEYS}}}'"));
-    client.sql("select 1", "-o ${ROOT}/a.csv").succeeds();
-    assert_eq!(client.scratch.read("asked"), "export-credentials --format process --profile work\n");
+fn single_sign_on_with_no_session_says_how_to_sign_in() {
+    let (client, metadata) = configured(
+        "[profile work]\nendpoint_url = ENDPOINT\nsso_session = office\nsso_account_id = 1\nsso_role_name = loader\n\
+         [sso-session office]\nsso_region = us-east-1\nsso_start_url = https://localhost/start\n",
+    );
+    let client = client.with(&[("AWS_PROFILE", "work")]);
+    client.sql("select 1", "-o ${ROOT}/a.csv").exits(1).says(&["profile `work`", "aws sso login --profile work"]);
+    assert_eq!(metadata.count(&[]), 0);
 }
 
 #[test]
@@ -92,7 +87,8 @@ fn instance_and_container_roles_are_asked_for_once() {
 
 #[test]
 fn missing_credentials_are_explained() {
-    let (metadata, store) = (Mock::new(|_| (404, String::new())), Mock::new(empty_bucket));
+    let metadata = Mock::new(|_| (404, String::new()));
+    let store = Mock::new(empty_bucket);
     let client = store.client().keyless(&metadata).with(&[("NO_GCE_CHECK", "true")]);
     client.run("schema s3://bucket/a").exits(1).says(&["s3://bucket/a: no AWS credentials", "AWS_PROFILE"]);
     client.run("schema gs://bucket/a").exits(1).says(&["no Google Cloud credentials"]);
@@ -112,7 +108,8 @@ fn missing_credentials_are_explained() {
 
 #[test]
 fn a_public_bucket_needs_no_credentials() {
-    let (metadata, store) = (Mock::new(|_| (404, String::new())), Mock::new(empty_bucket));
+    let metadata = Mock::new(|_| (404, String::new()));
+    let store = Mock::new(empty_bucket);
     let switches = ["AWS_SKIP_SIGNATURE", "AZURE_SKIP_SIGNATURE", "GOOGLE_SKIP_SIGNATURE"].map(|name| (name, "true"));
     let client = store.client().keyless(&metadata).with(&switches);
     for scheme in ["s3", "az", "gs"] {
@@ -123,7 +120,8 @@ fn a_public_bucket_needs_no_credentials() {
 
 #[test]
 fn an_azure_service_principal_gets_a_token() {
-    let (login, store) = (Mock::new(|_| (200, TOKEN.into())), Mock::new(empty_bucket));
+    let login = Mock::new(|_| (200, TOKEN.into()));
+    let store = Mock::new(empty_bucket);
     let principal = [("AZURE_TENANT_ID", "tenant"), ("AZURE_CLIENT_ID", "app"), ("AZURE_CLIENT_SECRET", "dummy")];
     let client = store.client().keyless(&login).with(&principal).with(&[("AZURE_AUTHORITY_HOST", &login.url())]);
     client.run("load drops abfss://box@acme.dfs.core.windows.net/lake --dry-run").succeeds();
@@ -140,7 +138,8 @@ fn heavy_azure_takes_a_connection_string_a_signature_or_the_emulator_switch() {
         fields['sig'] = base64.b64encode(hmac.digest(base64.b64decode(sys.argv[1]), text.encode(), 'sha256'))\n\
         print(url.urlencode({name: value for name, value in fields.items() if value}), end='')";
     let client = Client::of(&Bucket::azure());
-    let (key, endpoint) = (client.variable("AZURE_STORAGE_ACCOUNT_KEY"), client.variable("AZURE_STORAGE_ENDPOINT"));
+    let key = client.variable("AZURE_STORAGE_ACCOUNT_KEY");
+    let endpoint = client.variable("AZURE_STORAGE_ENDPOINT");
     let sas = python(SIGN, &[&key]);
     let client = client.with(&[("AZURE_STORAGE_ACCOUNT_KEY", ""), ("AZURE_ALLOW_HTTP", ""), ("SAS", &sas)]);
     client.sql("select 1 as id", "-o ${ROOT}/drops/a.parquet?${SAS}").succeeds();
@@ -203,7 +202,8 @@ fn a_commit_to_google_cloud_storage_asks_for_generation_zero() {
 
 #[test]
 fn a_google_key_file_is_found_by_its_variable_or_in_the_default_place() {
-    let (metadata, store) = (Mock::new(|_| (404, String::new())), Mock::new(empty_bucket));
+    let metadata = Mock::new(|_| (404, String::new()));
+    let store = Mock::new(empty_bucket);
     let key = Command::new("openssl").args(["genpkey", "-algorithm", "RSA"]).output().unwrap().stdout;
     let key = String::from_utf8(key).unwrap();
     let account = serde_json::json!({

@@ -40,6 +40,9 @@ impl Mock {
                 let request = format!("{}\n{}", head.join("\n"), String::from_utf8_lossy(&body));
                 let (status, body) = answer(&request);
                 let mut headers = format!("connection: close\r\netag: \"1\"\r\ncontent-length: {}", body.len());
+                if request.contains("/latest/api/token") {
+                    headers += "\r\nx-aws-ec2-metadata-token-ttl-seconds: 21600";
+                }
                 if status == 206 {
                     headers += &format!("\r\ncontent-range: bytes 0-{}/{}", body.len() - 1, body.len());
                 }
@@ -73,7 +76,8 @@ impl Mock {
 impl Client {
     /// Takes its keys away, and makes `metadata` the metadata service of every cloud.
     pub(super) fn keyless(self, metadata: &Mock) -> Self {
-        let (url, host) = (&metadata.url(), &metadata.host);
+        let url = &metadata.url();
+        let host = &metadata.host;
         self.with(&[
             ("AWS_EC2_METADATA_SERVICE_ENDPOINT", url),
             ("AWS_METADATA_ENDPOINT", url),

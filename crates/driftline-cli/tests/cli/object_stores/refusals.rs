@@ -45,7 +45,8 @@ fn a_refusal_gives_its_cause_and_remedy() {
 
 #[test]
 fn a_conflict_between_two_conditional_writes_is_tried_again() {
-    let (mut conflicts, mut claims) = (0..2, 0..1);
+    let mut conflicts = 0..2;
+    let mut claims = 0..1;
     let store = Mock::new(move |request| match request.starts_with("PUT") {
         true if request.contains("/claims/") && claims.next().is_none() => (412, error("PreconditionFailed", "")),
         true if request.contains("/_delta_log/") && conflicts.next().is_some() => {

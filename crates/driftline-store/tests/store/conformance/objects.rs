@@ -35,7 +35,8 @@ async fn listings_are_in_path_order_and_start_after_their_offset(place: &Place) 
     let names = ["log-1", "log.json", "log/1.json", "log/2.json", "log/25/a", "log/3.json", "log0"];
     place.fill(&names).await;
     assert_eq!(place.names().await, names);
-    let (store, log) = (&place.root.store, place.root.child("log"));
+    let store = &place.root.store;
+    let log = place.root.child("log");
     for (offset, expected) in [("0", &names[2..6]), ("2", &names[3..6]), ("2.json", &names[4..6]), ("4", &[])] {
         let later = store.list_with_offset(Some(&log.path), &log.child(offset).path);
         assert_eq!(later.map_ok(|file| place.below(&file.location)).try_collect::<Vec<_>>().await.unwrap(), expected);
@@ -64,7 +65,8 @@ async fn one_of_many_creators_wins(place: &Place) {
     let names = ["claims/1", "claims/2", "claims/3"];
     for name in names {
         let racers = (0..8).map(|racer| {
-            let (claim, content) = (place.root.child(name), vec![racer; 100_000]);
+            let claim = place.root.child(name);
+            let content = vec![racer; 100_000];
             tokio::spawn(async move {
                 let put = claim.store.put_opts(&claim.path, content.clone().into(), PutMode::Create.into()).await;
                 let seen = claim.store.get(&claim.path).await.unwrap().bytes().await.unwrap();

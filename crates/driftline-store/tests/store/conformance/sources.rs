@@ -8,11 +8,12 @@ use driftline_testing::Bucket;
 use object_store::ObjectStoreExt;
 
 use super::{Place, in_every_store};
+use crate::texts;
 
 in_every_store![
     a_folder_gives_its_data_in_path_order,
-    a_partition_is_not_litter_whatever_its_value,
-    papers_are_left_out_unless_they_are_asked_for,
+    a_partition_is_not_junk_whatever_its_value,
+    sidecars_are_left_out_unless_they_are_asked_for,
     globs_match_files_and_folders,
     nothing_there_is_a_wrong_call_but_an_empty_folder_is_not,
     the_filter_leaves_out_exclusions_young_files_and_the_target,
@@ -26,27 +27,27 @@ async fn found(place: &Place, source: &str, filter: &Filter) -> Vec<String> {
 
 async fn a_folder_gives_its_data_in_path_order(place: &Place) {
     let data = ["d/_a.csv", "d/b.csv", "d/sub.csv", "d/sub/a#1 +%41é.csv", "d/z"];
-    let litter = ["d/.git/x.csv", "d/THUMBS.DB", "d/__MACOSX/b.csv", "d/~$b.xlsx", "d/c.csv.PART", "d/_SUCCESS"];
-    place.fill(&[&data[..], &litter, &["d/lake/_delta_log/0.json", "d/lake/a.parquet", "d2/a.csv"]].concat()).await;
+    let junk = ["d/.git/x.csv", "d/THUMBS.DB", "d/__MACOSX/b.csv", "d/~$b.xlsx", "d/c.csv.PART", "d/_SUCCESS"];
+    place.fill(&[&data[..], &junk, &["d/lake/_delta_log/0.json", "d/lake/a.parquet", "d2/a.csv"]].concat()).await;
     assert_eq!(found(place, "d/", &Filter::default()).await, data);
     for named in ["d/c.csv.PART", data[3]] {
         assert_eq!(found(place, named, &Filter::default()).await, [named]);
     }
     let listing = list(&place.url("d"), &Filter::default()).await.unwrap();
-    assert_eq!(listing.warnings, [place.url("d/lake was left out: it is a lake table")]);
+    assert_eq!(texts(&listing.warnings), [place.url("d/lake was left out: it is a lake table")]);
     for (file, name) in listing.files.iter().zip(data) {
         assert_eq!(file.canonical, place.root.child(name).canonical());
         assert_eq!(Location::of(file).unwrap().url(), place.root.child(name).url());
     }
 }
 
-async fn a_partition_is_not_litter_whatever_its_value(place: &Place) {
+async fn a_partition_is_not_junk_whatever_its_value(place: &Place) {
     let data = ["d/_started_at=1/a.csv", "d/file=b.tmp/a.csv"];
     place.fill(&[&data[..], &["d/day=1.csv.part", "d/job.tmp/a.csv"]].concat()).await;
     assert_eq!(found(place, "d", &Filter::default()).await, data);
 }
 
-async fn papers_are_left_out_unless_they_are_asked_for(place: &Place) {
+async fn sidecars_are_left_out_unless_they_are_asked_for(place: &Place) {
     let data = ["d/README.csv", "d/a.csv", "d/licence.dat", "d/license_plates.txt", "d/x.pdf/b.txt"];
     let left_out = ["d/.b.csv", "d/LICENSE", "d/Read me.txt", "d/a.csv.sha256", "d/a.ctl", "d/a.done", "d/map.JPG"];
     place.fill(&[&data[..], &left_out, &["d/._a.csv"]].concat()).await;
@@ -54,7 +55,7 @@ async fn papers_are_left_out_unless_they_are_asked_for(place: &Place) {
         assert_eq!(found(place, source, &Filter::default()).await, data);
         let warnings = list(&place.url(source), &Filter::default()).await.unwrap().warnings;
         let names = left_out.map(|name| place.url(name)).join(", ");
-        assert_eq!(warnings, [format!("left out 7 file(s) that are hidden or are not data: {names}")]);
+        assert_eq!(texts(&warnings), [format!("left out 7 file(s) that are hidden or are not data: {names}")]);
     }
     for source in ["d/a.ctl", "d/*.ctl", "d/*.{ctl,tsv}"] {
         assert_eq!(found(place, source, &Filter::default()).await, ["d/a.ctl"]);

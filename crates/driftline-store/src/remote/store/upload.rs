@@ -13,8 +13,10 @@ use object_store::{MultipartUpload, ObjectStoreExt, PutPayload, PutResult, Resul
 use tokio::sync::Mutex;
 use tokio::task::JoinSet;
 
-use super::patience::{self, LONG_WORK, SILENCE};
-use super::{Fault, RemoteStore, network};
+use super::RemoteStore;
+use crate::error::Fault;
+use crate::remote::network;
+use crate::remote::retry::{self, LONG_WORK, SILENCE};
 
 /// S3 takes no part under 5 MiB but the last, and Cloudflare R2 wants them all of one size.
 const PART_BYTES: usize = 8 << 20;
@@ -40,7 +42,8 @@ impl Pending {
     /// Gives nothing until there is that much.
     fn take(&mut self, length: usize) -> Option<PutPayload> {
         self.length = self.length.checked_sub(length)?;
-        let (mut part, mut lacking) = (Vec::new(), length);
+        let mut part = Vec::new();
+        let mut lacking = length;
         while lacking > 0 {
             let first = self.pieces.front_mut()?;
             let piece = if first.len() > lacking { first.split_to(lacking) } else { self.pieces.pop_front()? };
@@ -84,12 +87,13 @@ impl Sender {
 
     async fn send(&mut self, part: PutPayload) -> Result<()> {
         self.await_parts(PARTS_IN_FLIGHT - 1).await?;
-        let (store, location) = (self.store.clone(), &self.location);
+        let store = self.store.clone();
+        let location = &self.location;
         let upload = match &mut self.upload {
             Some(upload) => upload,
             none => none.insert(store.repeatable(SILENCE, || store.inner.put_multipart(location)).await?),
         };
-        let limit = patience::for_sending(PARTS_IN_FLIGHT * part.content_length());
+        let limit = retry::for_sending(PARTS_IN_FLIGHT * part.content_length());
         let sending = upload.put_part(part);
         self.in_flight.spawn(async move { store.once(limit, sending).await });
         self.parts += 1;
@@ -110,7 +114,8 @@ impl MultipartUpload for Upload {
         let mut pending = self.pending.lock().unwrap_or_else(PoisonError::into_inner);
         pending.length += data.content_length();
         pending.pieces.extend(data);
-        let (pending, sender) = (self.pending.clone(), self.sender.clone());
+        let pending = self.pending.clone();
+        let sender = self.sender.clone();
         async move {
             let mut sender = sender.lock().await;
             sender.send_whole_parts(&pending).await?;
@@ -150,12 +155,14 @@ impl MultipartUpload for Upload {
 /// Parts that are left behind are not listed, but are paid for.
 impl Drop for Sender {
     fn drop(&mut self) {
-        if let Some((mut upload, network)) = self.upload.take().zip(network().ok()) {
+        if let Some(mut upload) = self.upload.take()
+            && let Ok(network) = network()
+        {
             network.spawn(async move { upload.abort().await });
         }
     }
 }
 
 fn ended() -> object_store::Error {
-    Fault::from(driftline_core::Error::failed("the upload has already ended")).into()
+    Fault::from(driftline_core::Error::internal("the upload has already ended")).into()
 }

@@ -1,10 +1,13 @@
 //! A remote store that keeps the promises of the local one, where its library alone would not.
 //!
 //! - A put-if-absent has one winner, and a file appears only when it is whole.
-//! - Listings are in path order, start after their offset, and show neither folder markers nor drafts.
+//! - Listings are in path order, start after their offset, and show neither folder markers nor temporary files.
 //! - A file has one ETag, whether it is listed or read, and a read with `if_match` gets that version or fails.
 //! - A copy or a rename is done when it returns, whatever the file's size.
 //! - No error holds a secret.
+
+mod cluster;
+mod upload;
 
 use std::collections::HashSet;
 use std::fmt;
@@ -13,6 +16,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use async_trait::async_trait;
+use driftline_core::ErrorCode;
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryFutureExt, TryStreamExt};
 use object_store::path::Path;
@@ -23,13 +27,14 @@ use object_store::{
 };
 use url::Url;
 
-use super::Fault;
+use self::cluster::Cluster;
+use self::upload::Upload;
 use super::fault::{explained, misconfigured};
-use super::hdfs::{self, Cluster};
-use super::patience::{self, LONG_WORK, SILENCE};
-use super::upload::Upload;
+
+use super::retry::{self, LONG_WORK, SILENCE};
+
 use crate::address::Service;
-use crate::error::cause_of;
+use crate::error::{Fault, cause_of};
 
 /// The most that S3 copies in one request.
 const MOST_COPIED_IN_PLACE: u64 = 5_000_000_000;
@@ -41,10 +46,10 @@ pub(crate) struct RemoteStore {
     /// Its root, the same however it was spelled.
     pub(crate) url: Url,
     service: Service,
-    pub(super) inner: Arc<dyn ObjectStore>,
+    inner: Arc<dyn ObjectStore>,
     cluster: Option<Arc<Cluster>>,
     /// It has been seen to refuse a put-if-absent.
-    is_proven: Arc<AtomicBool>,
+    honours_conditions: Arc<AtomicBool>,
 }
 
 impl fmt::Display for RemoteStore {
@@ -64,21 +69,21 @@ impl RemoteStore {
     pub(super) fn new(service: Service, url: &str, inner: Arc<dyn ObjectStore>) -> driftline_core::Result<Self> {
         let url = Url::parse(url).map_err(|error| misconfigured("the store", &error))?;
         let cluster = (service == Service::Hdfs).then(|| Arc::new(Cluster::new(url.authority())));
-        Ok(Self { url, service, inner, cluster, is_proven: Arc::default() })
+        Ok(Self { url, service, inner, cluster, honours_conditions: Arc::default() })
     }
 
-    /// Runs an operation that is safe to repeat. `limit` is for HDFS: HTTP has its patience further down.
-    pub(super) async fn repeatable<T, Operation>(&self, limit: Duration, operation: impl Fn() -> Operation) -> Result<T>
+    /// Runs an operation that is safe to repeat. `limit` is for HDFS: HTTP has its timeouts further down.
+    async fn repeatable<T, Operation>(&self, limit: Duration, operation: impl Fn() -> Operation) -> Result<T>
     where
         Operation: Future<Output = Result<T>>,
     {
         match &self.cluster {
-            Some(cluster) => cluster.patiently(limit, operation).await.map_err(explained),
+            Some(cluster) => cluster.with_retries(limit, operation).await.map_err(explained),
             None => operation().await.map_err(explained),
         }
     }
 
-    pub(super) async fn once<T>(&self, limit: Duration, operation: impl Future<Output = Result<T>>) -> Result<T> {
+    async fn once<T>(&self, limit: Duration, operation: impl Future<Output = Result<T>>) -> Result<T> {
         match &self.cluster {
             Some(cluster) => cluster.once(limit, operation).await.map_err(explained),
             None => operation.await.map_err(explained),
@@ -119,9 +124,10 @@ impl RemoteStore {
 
     fn files_among(&self, mut objects: Vec<ObjectMeta>, folders: &HashSet<&str>) -> Vec<ObjectMeta> {
         objects.retain(|object| {
-            let (key, name) = (object.location.as_ref(), object.location.filename().unwrap_or_default());
+            let key = object.location.as_ref();
+            let name = object.location.filename().unwrap_or_default();
             let is_marker = object.size == 0 && (folders.contains(key) || key.ends_with(FOLDER_MARKER));
-            !(is_marker || self.cluster.is_some() && hdfs::is_draft(name))
+            !(is_marker || self.cluster.is_some() && cluster::is_temporary(name))
         });
         objects.iter_mut().for_each(|object| self.quote(&mut object.e_tag));
         objects.sort_unstable_by(|a, b| a.location.cmp(&b.location));
@@ -145,14 +151,15 @@ impl RemoteStore {
         };
         let created = put().await?;
         // Some stores that speak S3 ignore the condition. Writing the same bytes again shows it, and harms nothing.
-        if !self.is_proven.load(Ordering::Relaxed) {
+        if !self.honours_conditions.load(Ordering::Relaxed) {
             match put().await {
-                Err(Error::AlreadyExists { .. }) => self.is_proven.store(true, Ordering::Relaxed),
+                Err(Error::AlreadyExists { .. }) => self.honours_conditions.store(true, Ordering::Relaxed),
                 Err(error) => return Err(error),
                 Ok(_) => {
                     let cause =
                         "the store ignores conditional writes, so two loads could overwrite each other's commits";
                     return Err(Fault::new(
+                        ErrorCode::StorageFailed,
                         cause,
                         "upgrade the store, or write one .parquet file instead of a lake table",
                     )
@@ -164,22 +171,23 @@ impl RemoteStore {
     }
 
     /// The name node renames atomically, and can refuse to overwrite. The client's own put does the
-    /// same, but leaves its draft behind if it loses.
+    /// same, but leaves its temporary file behind if it loses.
     async fn create_by_rename(&self, location: &Path, payload: PutPayload) -> Result<PutResult> {
-        let draft = location.parent().unwrap_or_default().join(hdfs::draft_name());
+        let temporary = location.parent().unwrap_or_default().join(cluster::temporary_name());
         let created = async {
-            let written = self.put(&draft, payload).await?;
-            self.rename_if_not_exists(&draft, location).await.map(|()| written)
+            let written = self.put(&temporary, payload).await?;
+            self.rename_if_not_exists(&temporary, location).await.map(|()| written)
         };
         let created = created.await;
         if created.is_err() {
-            let _ = self.delete(&draft).await;
+            let _ = self.delete(&temporary).await;
         }
         created
     }
 
     async fn copy_through_here(&self, from: &Path, to: &Path) -> Result<()> {
-        let (mut pieces, mut upload) = (self.get(from).await?.into_stream(), self.put_multipart(to).await?);
+        let mut pieces = self.get(from).await?.into_stream();
+        let mut upload = self.put_multipart(to).await?;
         let copied = async {
             while let Some(piece) = pieces.try_next().await? {
                 upload.put_part(piece.into()).await?;
@@ -197,7 +205,7 @@ impl RemoteStore {
 #[async_trait]
 impl ObjectStore for RemoteStore {
     async fn put_opts(&self, location: &Path, payload: PutPayload, options: PutOptions) -> Result<PutResult> {
-        let limit = patience::for_sending(payload.content_length());
+        let limit = retry::for_sending(payload.content_length());
         let mut put = match options.mode {
             PutMode::Create if self.cluster.is_some() => self.create_by_rename(location, payload).await,
             PutMode::Create => self.create(location, payload, options).await,
@@ -243,11 +251,13 @@ impl ObjectStore for RemoteStore {
             };
             GetOptions::new().with_if_match(options.if_match).check_preconditions(&now).map_err(explained)?;
         }
-        let (meta, range, attributes) = (got.meta.clone(), got.range.clone(), got.attributes.clone());
+        let meta = got.meta.clone();
+        let range = got.range.clone();
+        let attributes = got.attributes.clone();
         let pieces = stream::try_unfold((got.into_stream(), self.clone()), |(mut pieces, store)| async move {
             // Long enough for the library to resume a broken download.
             let piece = tokio::time::timeout(2 * SILENCE, store.once(2 * SILENCE, pieces.try_next())).await;
-            let piece = piece.map_err(|_| patience::silent(store.url.as_str()))??;
+            let piece = piece.map_err(|_| retry::silent(store.url.as_str()))??;
             Ok(piece.map(|piece| (piece, (pieces, store))))
         });
         Ok(GetResult { payload: GetResultPayload::Stream(pieces.boxed()), meta, range, attributes })
@@ -271,7 +281,9 @@ impl ObjectStore for RemoteStore {
 
     /// HDFS, S3 Express and Azure's hierarchical accounts have other orders, and Azurite ignores the offset.
     fn list_with_offset(&self, prefix: Option<&Path>, offset: &Path) -> BoxStream<'static, Result<ObjectMeta>> {
-        let (store, prefix, offset) = (self.clone(), prefix.cloned().unwrap_or_default(), offset.clone());
+        let store = self.clone();
+        let prefix = prefix.cloned().unwrap_or_default();
+        let offset = offset.clone();
         let files = async move {
             let list = || match offset == Path::ROOT {
                 true => store.inner.list(Some(&prefix)).try_collect(),
