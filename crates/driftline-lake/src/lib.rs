@@ -1,35 +1,51 @@
-//! Driftline's file targets: Delta Lake tables with a ledger, and plain Parquet files.
+//! Driftline's file targets: lake tables with a ledger, plain Parquet files, and folders of plain files.
+//!
+//! A table format is one module, such as `delta`, that implements the traits in `table::format` and
+//! `vacuum::TableLogs`. The functions here choose it, and no other crate names it.
 //!
 //! `docs/lake-format.md` describes what they store. This crate is internal: the supported API is
 //! the `driftline` crate.
 
 mod delta;
+mod existing;
 pub mod folder;
+mod ledger;
 mod objects;
 mod plain;
+mod plain_rejects;
 mod rejects;
+mod table;
+mod vacuum;
 mod write;
 
-use driftline_core::{KeptReject, Result};
+use driftline_core::Result;
+use driftline_core::target::{TableState, Target};
 use driftline_store::Location;
-use futures::stream::BoxStream;
 
-pub use delta::{
-    DeltaTarget, FileStatistics, Partitioning, Removed, SectionsTarget, Vacuumed, Waste, as_of, bounds, history,
-    is_table, sections, sink_on, targets_in, vacuum,
-};
-pub use plain::ParquetTarget;
+use self::delta::DeltaTarget;
+pub use self::delta::{is_table, targets_in};
+use self::existing::ExistingTarget;
+pub use self::plain::ParquetTarget;
+pub use self::table::partitioning::Partitioning;
+pub use self::table::sink::sink_on;
 
-/// The rejects of any kind of target that are neither superseded nor retired, oldest load first.
-pub async fn rejects(location: &Location) -> Result<BoxStream<'static, Result<KeptReject>>> {
-    let is_plain = location.path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("parquet"));
-    if is_plain {
-        return plain::rejects(location).await;
+/// Whatever kind of target is here, for reading and for a vacuum. Each of its methods finds out only what it needs,
+/// and refuses a place that has no answer.
+pub async fn open(location: &Location) -> Result<Box<dyn Target>> {
+    Ok(Box::new(ExistingTarget(location.clone())))
+}
+
+/// The target of a load: a table in the subfolder of each section, or with no sections one table in the folder.
+pub fn tables(folder: Location, sections: Vec<String>, partitioning: Partitioning) -> Box<dyn Target> {
+    Box::new(DeltaTarget { folder, sections, partitioning })
+}
+
+/// The lake table that is here, if there is one.
+pub async fn table_at(location: &Location) -> Result<Option<TableState>> {
+    // What keeps a path from being looked at is better said by listing it.
+    if !is_table(location).await.unwrap_or(false) {
+        return Ok(None);
     }
-    match delta::rejects(location).await {
-        Err(error) if error.kind() == driftline_core::ErrorKind::WrongCall => {
-            folder::rejects(location).await?.ok_or(error)
-        }
-        outcome => outcome,
-    }
+    let session = DeltaTarget::one_table(location).open().await?;
+    Ok(session.state().tables.first().filter(|table| table.files.is_some()).cloned())
 }

@@ -8,6 +8,14 @@ use futures::{StreamExt, TryStreamExt, future};
 use object_store::path::Path;
 use object_store::{ObjectStoreExt, PutMode};
 
+/// How many small files are read at a time.
+pub(crate) const AT_ONCE: usize = 16;
+
+/// The name of a file below a folder.
+pub(crate) fn name_below(folder: &Location, path: &Path) -> String {
+    path.parts().skip(folder.path.parts().count()).collect::<Path>().into()
+}
+
 pub(crate) fn failed_at(location: &Location) -> impl Fn(object_store::Error) -> Error {
     |error| storage_error(error, &location.shown)
 }

@@ -14,7 +14,7 @@ use driftline_core::target::{
     Commit, CommitOutcome, Compression, DataFile, RejectFile, Session, Sink, TableState, Target, TargetState,
     WriteOptions,
 };
-use driftline_core::{Column, Error, Result, arrow_schema};
+use driftline_core::{Column, Error, ErrorCode, Result, arrow_schema};
 use driftline_parquet::{FileWriter, row_group_range};
 use driftline_store::{Location, REJECTS_SUFFIX};
 use futures::{StreamExt, stream};
@@ -24,8 +24,9 @@ use parquet::file::metadata::{FooterTail, ParquetMetaData, ParquetMetaDataReader
 
 use crate::folder::workspace::Workspace;
 use crate::objects::{self, failed_at};
-use crate::rejects::{self, Rejects};
-use crate::write::{Drafts, FileLimits, FileSink, Names};
+use crate::plain_rejects;
+use crate::rejects::Rejects;
+use crate::write::{FileLimits, FileSink, Names, Staging};
 
 const WAIT: Duration = Duration::from_millis(2);
 const MOST_WAITS: usize = 2500;
@@ -55,24 +56,30 @@ impl Target for ParquetTarget {
             },
             None if objects::children(&file).await?.is_empty() => false,
             None => {
-                return Err(Error::wrong_call("a target that ends in .parquet is one file, but this is a folder")
-                    .in_file(&file.shown)
-                    .with_hint("choose another name"));
+                return Err(Error::new(
+                    ErrorCode::InvalidTarget,
+                    "a target that ends in .parquet is one file, but this is a folder",
+                )
+                .in_file(&file.shown)
+                .with_hint("choose another name"));
             }
         };
         let tables = vec![TableState { has_rows, ..TableState::default() }];
         let state = TargetState { replaced_whole: true, tables, ..TargetState::default() };
         Ok(Box::new(ParquetSession { file, state, work: None }))
     }
-}
 
-pub(crate) async fn rejects(file: &Location) -> Result<Rejects> {
-    if let Some(rejects) = rejects::beside(file).await? {
-        Ok(rejects)
-    } else if objects::size(file).await?.is_some() {
-        Ok(stream::empty().boxed())
-    } else {
-        Err(Error::wrong_call("no such file").in_file(&file.shown).with_hint("give the target of a load"))
+    async fn rejects(&self) -> Result<Rejects> {
+        let file = &self.file;
+        if let Some(rejects) = plain_rejects::beside(file).await? {
+            Ok(rejects)
+        } else if objects::size(file).await?.is_some() {
+            Ok(stream::empty().boxed())
+        } else {
+            Err(Error::new(ErrorCode::NotFound, "no such file")
+                .in_file(&file.shown)
+                .with_hint("give the target of a load"))
+        }
     }
 }
 
@@ -80,23 +87,23 @@ struct ParquetSession {
     file: Location,
     state: TargetState,
     /// From when the load has its number.
-    work: Option<(Workspace, Arc<Drafts>)>,
+    work: Option<(Workspace, Arc<Staging>)>,
 }
 
 impl ParquetSession {
-    fn drafts(&self) -> Result<&Arc<Drafts>> {
-        let drafts = self.work.as_ref().map(|(_, drafts)| drafts);
-        drafts.ok_or_else(|| Error::failed("the load has no number yet").in_file(&self.file.shown))
+    fn staging(&self) -> Result<&Arc<Staging>> {
+        let staging = self.work.as_ref().map(|(_, staging)| staging);
+        staging.ok_or_else(|| Error::internal("the load has no number yet").in_file(&self.file.shown))
     }
 
-    /// Gives the name of a draft that holds the rows of all the parts.
+    /// Gives the name of a staged file that holds the rows of all the parts.
     async fn join(&self, parts: &[DataFile], schema: SchemaRef) -> Result<String> {
-        let mut upload = self.drafts()?.begin(Names::hidden().fresh(), None).await?;
+        let mut upload = self.staging()?.begin(Names::hidden().fresh(), None).await?;
         // Row groups are copied as they are, so nothing is compressed or held back.
         let mut joined =
             FileWriter::new(schema, WriteOptions { compression: Compression::None, memory_per_writer: 0 })?;
         for part in parts {
-            let file = self.drafts()?.folder.child(&part.name);
+            let file = self.staging()?.folder.child(&part.name);
             for group in read_footer(&file, part.bytes).await?.row_groups() {
                 joined.append_row_group(group, read_range(&file, row_group_range(group)).await?)?;
                 upload.append(joined.take_output()).await?;
@@ -107,13 +114,13 @@ impl ParquetSession {
     }
 }
 
-async fn put_in_place(draft: &Location, place: &Location) -> Result<()> {
-    place.store.rename(&draft.path, &place.path).await.map_err(failed_at(place))
+async fn put_in_place(staged: &Location, place: &Location) -> Result<()> {
+    place.store.rename(&staged.path, &place.path).await.map_err(failed_at(place))
 }
 
 /// Keeps other loads from coming between a file's rename and that of its rejects, for as long as it is held.
 /// It is a lock on their folder, where the storage has such locks.
-async fn take_turn(file: &Location) -> Option<File> {
+async fn lock_folder(file: &Location) -> Option<File> {
     let folder = File::open(file.parent().on_disk()?).ok()?;
     // Some other program may keep the folder locked.
     for _ in 0..MOST_WAITS {
@@ -134,8 +141,8 @@ impl Session for ParquetSession {
     async fn claim_load_id(&mut self) -> Result<u64> {
         if self.work.is_none() {
             let workspace = Workspace::beside(&self.file).await?;
-            let drafts = Drafts::new(workspace.place.clone(), &self.file);
-            self.work = Some((workspace, drafts));
+            let staging = Staging::new(workspace.place.clone(), &self.file);
+            self.work = Some((workspace, staging));
         }
         Ok(1)
     }
@@ -143,7 +150,7 @@ impl Session for ParquetSession {
     fn sink(&self, _: usize, columns: &[Column], options: WriteOptions) -> Result<Arc<dyn Sink>> {
         let schema = arrow_schema(columns);
         Ok(Arc::new(FileSink {
-            drafts: self.drafts()?.clone(),
+            staging: self.staging()?.clone(),
             incoming: schema.clone(),
             stored: schema,
             options,
@@ -155,44 +162,44 @@ impl Session for ParquetSession {
 
     async fn commit(&mut self, commit: &Commit) -> Result<CommitOutcome> {
         let [change] = commit.tables.as_slice() else {
-            return Err(Error::failed("a Parquet file holds exactly one table").in_file(&self.file.shown));
+            return Err(Error::internal("a Parquet file holds exactly one table").in_file(&self.file.shown));
         };
         let schema = arrow_schema(&change.columns);
         let shape = |schema: &SchemaRef| -> Vec<_> {
             schema.fields().iter().map(|field| (field.name().clone(), field.data_type().clone())).collect()
         };
         let names = change.written.data.iter().map(|part| part.name.as_str()).collect();
-        if self.drafts()?.schemas_of(&names).await.iter().any(|written| shape(written) != shape(&schema)) {
-            return Err(Error::failed("the rows were written with other columns than the file is to have")
+        if self.staging()?.schemas_of(&names).await.iter().any(|written| shape(written) != shape(&schema)) {
+            return Err(Error::internal("the rows were written with other columns than the file is to have")
                 .in_file(&self.file.shown));
         }
         let rows = match change.written.data.as_slice() {
             [only] => only.name.clone(),
             parts => self.join(parts, schema).await.map_err(|error| error.in_file(&self.file.shown))?,
         };
-        let rejects = rejects::gather(self.drafts()?, &change.written.rejects).await?;
-        let rows = self.drafts()?.folder.child(&rows);
-        let _turn = take_turn(&self.file).await;
-        let placed = put_in_place(&rows, &self.file).await;
+        let rejects = plain_rejects::gather(self.staging()?, &change.written.rejects).await?;
+        let rows = self.staging()?.folder.child(&rows);
+        let _lock = lock_folder(&self.file).await;
+        let moved = put_in_place(&rows, &self.file).await;
         // A rename can land and still fail, as when its folder cannot be synced.
-        if placed.is_err() && objects::size(&rows).await != Ok(None) {
-            placed.clone()?;
+        if moved.is_err() && objects::size(&rows).await != Ok(None) {
+            moved.clone()?;
         }
         let beside = self.file.with_suffix(REJECTS_SUFFIX);
         let kept = match rejects {
-            Some(draft) => put_in_place(&draft, &beside).await,
+            Some(staged) => put_in_place(&staged, &beside).await,
             None => objects::remove(&beside).await,
         };
-        rejects::forget_refusal(&self.file).await;
-        placed.and(kept).map_err(Error::commit_unknown)?;
+        plain_rejects::forget_refusal(&self.file).await;
+        moved.and(kept).map_err(Error::commit_unknown)?;
         Ok(CommitOutcome::Committed)
     }
 
     async fn refuse(&mut self, _: &Attempt, rejects: &[RejectFile]) -> Result<()> {
-        let Some(draft) = rejects::gather(self.drafts()?, rejects).await? else { return Ok(()) };
-        let _turn = take_turn(&self.file).await;
+        let Some(staged) = plain_rejects::gather(self.staging()?, rejects).await? else { return Ok(()) };
+        let _lock = lock_folder(&self.file).await;
         let has_load = objects::size(&self.file).await?.is_some();
-        put_in_place(&draft, &rejects::of_refusal(&self.file, has_load)).await
+        put_in_place(&staged, &plain_rejects::of_refusal(&self.file, has_load)).await
     }
 
     /// With no ledger, every file is read each time.
@@ -201,8 +208,8 @@ impl Session for ParquetSession {
     }
 
     async fn close(self: Box<Self>) {
-        if let Some((workspace, drafts)) = self.work {
-            drafts.discard_except(&HashSet::new()).await;
+        if let Some((workspace, staging)) = self.work {
+            staging.discard_except(&HashSet::new()).await;
             workspace.remove().await;
         }
     }
@@ -214,7 +221,8 @@ async fn read_range(file: &Location, range: Range<u64>) -> Result<Bytes> {
 
 async fn read_footer(file: &Location, size: u64) -> Result<ParquetMetaData> {
     let end = size.saturating_sub(FOOTER_SIZE as u64);
-    let tail = FooterTail::try_from(&read_range(file, end..size).await?[..]).map_err(Error::failed)?;
+    let tail = FooterTail::try_from(&read_range(file, end..size).await?[..])
+        .map_err(|error| Error::wrap(ErrorCode::DamagedTarget, error))?;
     let footer = read_range(file, end.saturating_sub(tail.metadata_length() as u64)..end).await?;
-    ParquetMetaDataReader::decode_metadata(&footer).map_err(Error::failed)
+    ParquetMetaDataReader::decode_metadata(&footer).map_err(|error| Error::wrap(ErrorCode::DamagedTarget, error))
 }

@@ -1,7 +1,7 @@
 //! The parts of the Delta protocol that Driftline honours, and those that it refuses by name.
 
 use deltalake_core::kernel::{DataType, Metadata, Protocol, StructField, StructType, contains_timestampntz};
-use driftline_core::{Error, Result};
+use driftline_core::{Error, ErrorCode, Result};
 use serde::{Deserialize, Serialize};
 
 const TIMESTAMP_NTZ: &str = "timestampNtz";
@@ -43,11 +43,11 @@ impl Features {
         Self { min_reader_version: 1, min_writer_version: 2, reader_features: None, writer_features: None };
 
     pub(super) fn of(protocol: &Protocol) -> Result<Self> {
-        serde_json::to_value(protocol).and_then(serde_json::from_value).map_err(Error::failed)
+        serde_json::to_value(protocol).and_then(serde_json::from_value).map_err(Error::internal)
     }
 
     pub(super) fn to_protocol(&self) -> Result<Protocol> {
-        serde_json::to_value(self).and_then(serde_json::from_value).map_err(Error::failed)
+        serde_json::to_value(self).and_then(serde_json::from_value).map_err(Error::internal)
     }
 
     /// With what the schema needs, and all that was there.
@@ -113,13 +113,14 @@ impl Features {
 }
 
 fn unwritable(obstacle: &str) -> Error {
-    Error::wrong_call(format!("Driftline cannot write to this table, as it {obstacle}"))
+    Error::new(ErrorCode::UnsupportedTarget, format!("Driftline cannot write to this table, as it {obstacle}"))
         .with_hint("load into another folder")
 }
 
 pub(super) fn check_removable(metadata: &Metadata) -> Result<()> {
     if metadata.configuration().get("delta.appendOnly").is_some_and(|value| value.eq_ignore_ascii_case("true")) {
-        return Err(Error::wrong_call(
+        return Err(Error::new(
+            ErrorCode::UnsupportedTarget,
             "the table is append-only (`delta.appendOnly`), and this load would remove files",
         )
         .with_hint("append without replacing, restating or widening, or unset that property"));
@@ -128,7 +129,7 @@ pub(super) fn check_removable(metadata: &Metadata) -> Result<()> {
 }
 
 pub(super) fn unreadable(feature: &str) -> Error {
-    Error::wrong_call(format!("the table uses {feature}, which Driftline does not support"))
+    Error::new(ErrorCode::UnsupportedTarget, format!("the table uses {feature}, which Driftline does not support"))
         .with_hint("copy it to a table without that, using the program that made it")
 }
 

@@ -14,20 +14,22 @@ use deltalake_core::logstore::{StorageConfig, default_logstore};
 use deltalake_core::protocol::{DeltaOperation, SaveMode};
 use deltalake_core::table::state::DeltaTableState;
 use deltalake_core::{DeltaTable, DeltaTableError, checkpoints};
-use driftline_core::target::{DataFile, LiveFile, Removal, TableFiles, TableState};
-use driftline_core::{Error, Result};
+use driftline_core::target::{DataFile, LiveFile, Removal, TableState};
+use driftline_core::{Error, ErrorCode, Result};
 use driftline_store::{DELTA_LOG, Location, storage_error};
 use futures::TryStreamExt;
 use object_store::path::Path;
 use object_store::prefix::PrefixStore;
 use percent_encoding::percent_decode_str;
-use serde::Deserialize;
+
 use serde_json::{Value, json};
 use url::Url;
 
 use super::features::{self, Features};
-use super::{is_ours, is_table, schema};
-use crate::objects::padded;
+use super::schema;
+use super::statistics::{load_ids, table_files};
+use crate::objects::{self, padded};
+use crate::table::is_ours;
 
 /// The `txn` action of this application names the table's last commit record.
 const APPLICATION: &str = "driftline";
@@ -44,9 +46,11 @@ pub(super) fn commit_name(version: u64) -> String {
     format!("{DELTA_LOG}/{}.json", padded(version))
 }
 
-/// The name of a file below a table's folder.
-pub(super) fn name_below(folder: &Location, path: &Path) -> String {
-    path.parts().skip(folder.path.parts().count()).collect::<Path>().into()
+/// Whether this is a folder with a lake table's log.
+pub async fn is_table(location: &Location) -> Result<bool> {
+    // A log that has a checkpoint may lack its first commit.
+    Ok(objects::size(&location.child(&commit_name(0))).await?.is_some()
+        || objects::has_number_above(&location.child(DELTA_LOG), 0).await?)
 }
 
 /// A path of the log as the name of a file.
@@ -124,9 +128,10 @@ impl Snapshot {
         let mut spellings = HashMap::new();
         if files.iter().any(|(path, _)| !is_ours(path)) {
             for batch in state.add_actions_batches(false).map_err(failed)? {
-                let paths = batch.column_by_name("path").map(|paths| cast(paths, &DataType::Utf8)).transpose()?;
-                let paths = paths.iter().flat_map(|paths| paths.as_string::<i32>()).flatten();
-                spellings.extend(paths.map(|path| (decoded(path), path.to_owned())));
+                let Some(paths) = batch.column_by_name("path") else { continue };
+                let paths = cast(paths, &DataType::Utf8)?;
+                spellings
+                    .extend(paths.as_string::<i32>().iter().flatten().map(|path| (decoded(path), path.to_owned())));
             }
         }
         Ok(Self {
@@ -167,13 +172,7 @@ impl Snapshot {
             columns: Some(schema::to_columns(&stored_schema)),
             foreign: !self.metadata.configuration().contains_key(CREATED_BY_US),
             has_rows: self.files.iter().any(|(_, file)| file.num_records() != Some(0)),
-            files: Some(TableFiles {
-                store: folder.store.clone(),
-                root: folder.root(),
-                stored_schema,
-                partition_columns,
-                live,
-            }),
+            files: Some(table_files(folder, stored_schema, partition_columns, live)),
         })
     }
 
@@ -210,15 +209,18 @@ impl Snapshot {
             let mut wanted: HashSet<_> = paths.iter().collect();
             files.retain(|(path, _)| wanted.remove(path));
             if let Some(path) = wanted.into_iter().next() {
-                return Err(Error::failed(format!("the file {path}, which this load rewrote, has left the table"))
-                    .with_hint("run the load again"));
+                return Err(Error::new(
+                    ErrorCode::CommitConflict,
+                    format!("the file {path}, which this load rewrote, has left the table"),
+                )
+                .with_hint("run the load again"));
             }
         }
         if !files.is_empty() {
             features::check_removable(&self.metadata)?;
         }
         let action = |(_, file): &(Path, LogicalFileView)| {
-            let mut remove = serde_json::to_value(file.remove_action(true)).map_err(Error::failed)?;
+            let mut remove = serde_json::to_value(file.remove_action(true)).map_err(Error::internal)?;
             if let Some(spelling) = self.spellings.get(file.path().as_ref()) {
                 remove["path"] = spelling.as_str().into();
             }
@@ -230,18 +232,21 @@ impl Snapshot {
 
 /// The log entry that makes this change to the table as it was `before`.
 pub(super) fn encode(before: Option<&Snapshot>, change: &Change, mark: Mark) -> Result<Bytes> {
-    let (schema, divided_by) = (&change.schema, &change.partition_columns);
+    let schema = &change.schema;
+    let divided_by = &change.partition_columns;
     let mut actions = Vec::new();
     let features = before.map_or(&Features::PLAIN, |table| &table.features).for_schema(schema);
     if before.is_none_or(|table| table.features != features) {
         actions.push(Action::Protocol(features.to_protocol()?));
     }
     let metadata = match before {
-        None => Some(new_metadata(schema, divided_by, [(CREATED_BY_US, "true")]).map_err(Error::failed)?),
+        None => Some(new_metadata(schema, divided_by, [(CREATED_BY_US, "true")]).map_err(Error::internal)?),
         Some(table) if table.schema.fields().eq(schema.fields()) && table.partition_columns() == divided_by => None,
-        Some(table) => Some(altered(&table.metadata, change).map_err(Error::failed)?),
+        Some(table) => Some(altered(&table.metadata, change).map_err(Error::internal)?),
     };
-    actions.extend(metadata.map(Action::Metadata));
+    if let Some(metadata) = metadata {
+        actions.push(Action::Metadata(metadata));
+    }
     before.map_or(Ok(()), Snapshot::check_writable)?;
     let removals = before.map_or(Ok(Vec::new()), |table| table.removals(&change.removed))?;
     // Files are read back by this time, so the steps keep those of one load in the order of their rows.
@@ -268,7 +273,7 @@ pub(super) fn encode(before: Option<&Snapshot>, change: &Change, mark: Mark) -> 
         Mark::Record(record) => Transaction::new(APPLICATION, record.cast_signed()),
         Mark::Step(step) => Transaction::new(SECTIONS_APPLICATION, step.cast_signed()),
     };
-    let entry = CommitData::new(actions, operation, about, vec![transaction]).get_bytes().map_err(Error::failed)?;
+    let entry = CommitData::new(actions, operation, about, vec![transaction]).get_bytes().map_err(Error::internal)?;
     let mut entry = Vec::from(entry.trim_ascii_end());
     removals.iter().for_each(|removal| entry.extend(format!("\n{removal}").as_bytes()));
     Ok(entry.into())
@@ -284,13 +289,13 @@ fn altered(metadata: &Metadata, change: &Change) -> serde_json::Result<Metadata>
 
 pub(super) async fn checkpoint(folder: &Location) -> Result<()> {
     let mut table = unloaded_table(folder)?;
-    table.load().await.map_err(Error::failed)?;
-    checkpoints::create_checkpoint(&table, None).await.map_err(Error::failed)
+    table.load().await.map_err(|error| Error::wrap(ErrorCode::StorageFailed, error))?;
+    checkpoints::create_checkpoint(&table, None).await.map_err(|error| Error::wrap(ErrorCode::StorageFailed, error))
 }
 
 fn unloaded_table(folder: &Location) -> Result<DeltaTable> {
     let store = Arc::new(PrefixStore::new(folder.store.clone(), folder.path.clone()));
-    let root = Url::parse(ROOT_URL).map_err(Error::failed)?;
+    let root = Url::parse(ROOT_URL).map_err(Error::internal)?;
     Ok(DeltaTable::new(default_logstore(store.clone(), store, &root, &StorageConfig::default())))
 }
 
@@ -301,35 +306,8 @@ fn log_error(error: DeltaTableError, folder: &Location) -> Error {
     let cause = error.to_string().replace(ROOT_URL, "");
     match cause.split_once("Unsupported: ") {
         Some((_, what)) => features::unreadable(&format!("a part of the Delta protocol ({what})")),
-        None => Error::failed(format!("the table's Delta log cannot be read: {cause}"))
+        None => Error::new(ErrorCode::DamagedTarget, format!("the table's Delta log cannot be read: {cause}"))
+            .with_source(error)
             .with_hint(format!("check that the files in `{DELTA_LOG}` are whole and readable")),
     }
-}
-
-/// A file as it will be once committed. Its name is taken from `folder`.
-pub(super) fn as_live(file: &DataFile, folder: &Location) -> LiveFile {
-    LiveFile {
-        path: folder.child(&file.name).path,
-        bytes: file.bytes,
-        load_ids: file.statistics.as_deref().and_then(load_ids),
-        statistics: file.statistics.as_deref().map(Arc::from),
-        partition_values: file.partition_values.clone(),
-    }
-}
-
-fn load_ids(statistics: &str) -> Option<(u64, u64)> {
-    #[derive(Deserialize)]
-    #[serde(rename_all = "camelCase")]
-    struct Bounds {
-        min_values: Bound,
-        max_values: Bound,
-    }
-    #[derive(Deserialize)]
-    struct Bound {
-        #[serde(rename = "_load_id")]
-        load_id: u64,
-    }
-
-    let bounds: Bounds = serde_json::from_str(statistics).ok()?;
-    Some((bounds.min_values.load_id, bounds.max_values.load_id))
 }

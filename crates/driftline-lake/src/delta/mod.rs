@@ -1,52 +1,107 @@
 //! Delta Lake tables as a target: one, or one for each section of a file.
 
-mod bounds;
-mod earlier;
 mod features;
-mod journal;
-mod lease;
+mod latest;
 mod log;
-mod partitioning;
-mod point;
-mod records;
+mod retention;
 mod schema;
 mod sections;
-mod session;
 mod single;
-mod sink;
-mod standing;
+mod statistics;
 mod step;
 mod table;
-mod vacancy;
+mod time_travel;
 mod vacuum;
 
+use std::time::Duration;
+
+use async_trait::async_trait;
 use driftline_core::Result;
-use driftline_store::{DELTA_LOG, Location};
-use object_store::path::Path;
+use driftline_core::ledger::Attempt;
+use driftline_core::target::{Session, TableChange, TableState, Target, TargetState, Vacuumed};
+use driftline_store::Location;
 
-pub use self::bounds::{FileStatistics, bounds};
-pub use self::earlier::as_of;
-pub use self::partitioning::Partitioning;
-pub(crate) use self::records::rejects;
-pub use self::records::{history, sections};
-pub use self::sections::SectionsTarget;
-pub use self::single::DeltaTarget;
-pub use self::sink::sink_on;
-pub use self::vacuum::{Removed, Vacuumed, Waste, targets_in, vacuum};
-use crate::objects;
+use self::latest::Latest;
+pub use self::latest::targets_in;
+pub use self::log::is_table;
+use self::sections::SectionTables;
+use self::single::Single;
+use self::step::Step;
+use crate::ledger::records::live_rejects;
+use crate::rejects::{self, Rejects};
+use crate::table::partitioning::Partitioning;
+use crate::table::session::LakeSession;
 
-const DATA_PREFIX: &str = "load-";
-/// How many small files are read at a time.
-const AT_ONCE: usize = 16;
-
-/// Whether Driftline wrote this data file.
-fn is_ours(path: &Path) -> bool {
-    path.filename().is_some_and(|name| name.starts_with(DATA_PREFIX))
+/// A folder that holds, or is to hold, Delta tables with their ledger and rejects.
+#[derive(Clone, Debug)]
+pub(crate) struct DeltaTarget {
+    pub(crate) folder: Location,
+    /// The subfolders of the sections' tables. With none, the folder is itself the table.
+    pub(crate) sections: Vec<String>,
+    pub(crate) partitioning: Partitioning,
 }
 
-/// Whether this is a folder with a Delta log.
-pub async fn is_table(location: &Location) -> Result<bool> {
-    // A log that has a checkpoint may lack its first commit.
-    Ok(objects::size(&location.child(&log::commit_name(0))).await?.is_some()
-        || objects::has_number_above(&location.child(DELTA_LOG), 0).await?)
+impl DeltaTarget {
+    pub(crate) fn one_table(folder: &Location) -> Self {
+        Self { folder: folder.clone(), sections: Vec::new(), partitioning: Partitioning::default() }
+    }
+
+    /// With the sections of its last load, if that had any.
+    pub(crate) async fn with_stored_sections(folder: &Location) -> Result<Option<Self>> {
+        Ok(Step::last(folder).await?.map(|step| Self { sections: step.tables(), ..Self::one_table(folder) }))
+    }
+
+    fn section_tables(&self) -> SectionTables {
+        SectionTables { folder: self.folder.clone(), names: self.sections.clone() }
+    }
+}
+
+#[async_trait]
+impl Target for DeltaTarget {
+    async fn open(&self) -> Result<Box<dyn Session>> {
+        if self.sections.is_empty() {
+            LakeSession::open(&self.folder, Single::read(&self.folder).await?, &self.partitioning).await
+        } else {
+            LakeSession::open(&self.folder, self.section_tables().read_completed().await?, &self.partitioning).await
+        }
+    }
+
+    async fn peek(&self) -> Result<TargetState> {
+        if self.sections.is_empty() {
+            Ok(self.open().await?.state().clone())
+        } else {
+            self.section_tables().peek().await
+        }
+    }
+
+    async fn statements(&self, before: &TargetState, tables: &[TableChange]) -> Result<Vec<String>> {
+        // A dry run has no sink to tell it this.
+        self.partitioning.check(&before.tables, tables).map_err(|error| error.in_file(&self.folder.shown))?;
+        Ok(Vec::new())
+    }
+
+    async fn history(&self) -> Result<Vec<Attempt>> {
+        let (_, records) = latest::of_target(&self.folder).await?;
+        Ok(records.in_order().into_iter().map(|load| load.record.attempt.clone()).collect())
+    }
+
+    async fn rejects(&self) -> Result<Rejects> {
+        let (_, records) = latest::of_target(&self.folder).await?;
+        Ok(rejects::read_counted(self.folder.clone(), live_rejects(&records.in_order())))
+    }
+
+    async fn sections(&self) -> Result<Vec<String>> {
+        Ok(match latest::of_target(&self.folder).await? {
+            (Latest::Step(step), _) => step.tables(),
+            (Latest::Table(_) | Latest::Nothing, _) => Vec::new(),
+        })
+    }
+
+    async fn as_of(&self, load_id: u64) -> Result<TableState> {
+        time_travel::as_of(&self.folder, load_id).await
+    }
+
+    async fn vacuum(&self, retain: Option<Duration>, is_dry_run: bool) -> Result<Vacuumed> {
+        crate::vacuum::run::<vacuum::Logs>(&self.folder, retain, is_dry_run).await
+    }
 }

@@ -3,11 +3,10 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use arrow::compute::can_cast_types;
 use arrow::datatypes::{Field, Schema, SchemaRef};
 use deltalake_core::kernel::engine::arrow_conversion::{TryFromArrow, TryFromKernel};
 use deltalake_core::kernel::{DataType, MetadataValue, StructField, StructType};
-use driftline_core::{Column, Error, Result, Type};
+use driftline_core::{Column, Error, ErrorCode, Opt, Result, Type};
 
 /// Readers parse a schema as JSON of at most 128 levels, and a struct takes three.
 const MAX_NESTING: usize = 40;
@@ -47,10 +46,12 @@ pub(super) fn to_column(field: &Field) -> Column {
 pub(super) fn to_delta(columns: &[Column], existing: Option<&StructType>) -> Result<StructType> {
     check_fields(columns.iter().map(|column| (&column.name, &column.ty)), None, 0)?;
     let fields = columns.iter().map(|column| to_field(column, existing.and_then(|schema| schema.field(&column.name))));
-    let unusable = |cause: String| Error::data(format!("these columns do not make a Delta schema: {cause}"));
+    let unusable = |cause: String| {
+        Error::new(ErrorCode::ValueDoesNotFit, format!("these columns do not make a Delta schema: {cause}"))
+    };
     let schema = StructType::try_new(fields.collect::<Result<Vec<_>>>()?).map_err(|e| unusable(e.to_string()))?;
     // A commit whose schema readers cannot parse would end the table.
-    let text = serde_json::to_string(&schema).map_err(Error::failed)?;
+    let text = serde_json::to_string(&schema).map_err(Error::internal)?;
     serde_json::from_str(&text).map_err(|cause| unusable(cause.to_string()))
 }
 
@@ -84,16 +85,21 @@ fn check_fields<'a>(
 ) -> Result<()> {
     let place = within.map_or("the table".into(), |column| format!("column `{column}`"));
     if fields.len() == 0 {
-        return Err(Error::data(format!("{place} has no fields, which Parquet cannot store"))
-            .with_hint("name the columns and their types in a contract"));
+        return Err(Error::new(
+            ErrorCode::ValueDoesNotFit,
+            format!("{place} has no fields, which Parquet cannot store"),
+        )
+        .with_hint("name the columns and their types in a contract"));
     }
     let mut seen = HashMap::new();
     for (name, ty) in fields {
         if let Some(other) = seen.insert(name.to_lowercase(), name) {
-            return Err(Error::data(format!(
-                "{place} has both `{other}` and `{name}`, and Delta ignores case in names"
-            ))
-            .with_hint("rename one of them, or use --names normalized"));
+            return Err(Error::new(
+                ErrorCode::ValueDoesNotFit,
+                format!("{place} has both `{other}` and `{name}`, and Delta ignores case in names"),
+            )
+            .with_column(within.unwrap_or(name))
+            .with_hint(format!("rename one of them, or use {}", Opt::Names.with("normalized"))));
         }
         check_type(ty, within.unwrap_or(name), depth)?;
     }
@@ -102,27 +108,16 @@ fn check_fields<'a>(
 
 fn check_type(ty: &Type, column: &str, depth: usize) -> Result<()> {
     match ty {
-        Type::List(_) | Type::Struct(_) if depth == MAX_NESTING => Err(Error::data(format!(
-            "column `{column}` nests more than the {MAX_NESTING} levels that a lake table holds"
-        ))
+        Type::List(_) | Type::Struct(_) if depth == MAX_NESTING => Err(Error::new(
+            ErrorCode::LimitExceeded,
+            format!("column `{column}` nests more than the {MAX_NESTING} levels that a lake table holds"),
+        )
+        .with_field("limit", MAX_NESTING)
+        .with_column(column)
         .with_hint("give it the type `json` in a contract")),
         Type::List(item) => check_type(item, column, depth + 1),
         Type::Struct(fields) => check_fields(fields.iter().map(|(name, ty)| (name, ty)), Some(column), depth + 1),
         _ => Ok(()),
-    }
-}
-
-/// Another program's table may hold a type, such as a map, that ours cannot be turned back into.
-pub(super) fn check_storable(incoming: &Schema, stored: &Schema) -> Result<()> {
-    let mut pairs = incoming.fields().iter().zip(stored.fields());
-    match pairs.find(|(incoming, stored)| !can_cast_types(incoming.data_type(), stored.data_type())) {
-        Some((_, field)) => Err(Error::wrong_call(format!(
-            "column `{}` has the type {}, which Driftline cannot write",
-            field.name(),
-            field.data_type()
-        ))
-        .with_hint("load into another folder")),
-        None => Ok(()),
     }
 }
 
@@ -133,23 +128,29 @@ pub(super) fn check_file(file: &Schema, table: &Schema) -> Result<()> {
         let name = field.name();
         match written.remove(name) {
             Some(held) if held.data_type() != field.data_type() => {
-                let (held, wanted) = (held.data_type(), field.data_type());
-                return Err(Error::failed(format!(
-                    "column `{name}` was written as {held}, but the table's is {wanted}"
-                ))
+                let held = held.data_type();
+                let wanted = field.data_type();
+                return Err(Error::new(
+                    ErrorCode::CommitConflict,
+                    format!("column `{name}` was written as {held}, but the table's is {wanted}"),
+                )
+                .with_column(name)
                 .with_hint("run the load again"));
             }
             held if !field.is_nullable() && held.is_none_or(|held| held.is_nullable()) => {
-                return Err(Error::data(format!(
-                    "column `{name}` is NOT NULL in this table, and the new rows lack it"
-                ))
+                return Err(Error::new(
+                    ErrorCode::ValueDoesNotFit,
+                    format!("column `{name}` is NOT NULL in this table, and the new rows lack it"),
+                )
+                .with_column(name)
                 .with_hint("give it a `default` in a contract"));
             }
             _ => {}
         }
     }
     written.into_keys().min().map_or(Ok(()), |name| {
-        Err(Error::failed(format!("column `{name}` was written, but the table lacks it"))
+        Err(Error::new(ErrorCode::CommitConflict, format!("column `{name}` was written, but the table lacks it"))
+            .with_column(name)
             .with_hint("run the load again"))
     })
 }

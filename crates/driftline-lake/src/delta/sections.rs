@@ -5,52 +5,40 @@ use std::collections::HashSet;
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use driftline_core::target::{Session, TableChange, Target, TargetState};
-use driftline_core::{Error, Result};
+use driftline_core::target::TargetState;
+use driftline_core::{Error, ErrorCode, Result};
 use driftline_store::{Location, is_junk};
 
-use super::journal::{self, Journal};
-use super::log::{Change, Mark};
-use super::point::CommitPoint;
-use super::session::{self, DeltaSession};
-use super::step::{Promise, Step};
+use super::log::{Change, Mark, is_table};
+use super::step::{PendingChange, Step};
 use super::table::Table;
-use super::{Partitioning, is_table, vacancy};
+use crate::ledger::document::damaged;
+use crate::ledger::journal::Journal;
+use crate::table::format::CommitPoint;
+use crate::table::{new_folder, session};
 
 /// A folder of Delta tables that share their load numbers, ledger and rejects.
 #[derive(Clone, Debug)]
-pub struct SectionsTarget {
-    folder: Location,
-    names: Vec<String>,
-    partitioning: Partitioning,
+pub(super) struct SectionTables {
+    pub(super) folder: Location,
+    /// Each is that of a subfolder. The list may differ from one load to the next.
+    pub(super) names: Vec<String>,
 }
 
-impl SectionsTarget {
-    /// Each of `tables` is the name of a subfolder. The list may differ from one load to the next.
-    pub fn new(location: Location, tables: Vec<String>) -> Self {
-        Self { folder: location, names: tables, partitioning: Partitioning::default() }
-    }
-
-    #[must_use]
-    pub fn partitioned(self, partitioning: Partitioning) -> Self {
-        Self { partitioning, ..self }
-    }
-
+impl SectionTables {
     fn check_names(&self) -> Result<()> {
         let is_unusable = |name: &str| {
             name.is_empty() || is_junk(name) || name.contains(|c: char| c.is_control() || "/\\".contains(c))
         };
         let mut seen = HashSet::new();
-        let cause = if self.names.is_empty() {
-            "there are no sections to load".into()
-        } else if let Some(name) = self.names.iter().find(|name| is_unusable(name)) {
+        let cause = if let Some(name) = self.names.iter().find(|name| is_unusable(name)) {
             format!("`{}` cannot name the folder of a section's table", name.escape_debug())
         } else if let Some(name) = self.names.iter().find(|name| !seen.insert(name.to_lowercase())) {
             format!("two sections would go to the table `{name}`")
         } else {
             return Ok(());
         };
-        Err(Error::wrong_call(cause)
+        Err(Error::new(ErrorCode::InvalidContract, cause)
             .in_file(&self.folder.shown)
             .with_hint("give each section a plain `table` name of its own in the contract"))
     }
@@ -58,7 +46,7 @@ impl SectionsTarget {
     async fn read_table(&self, name: &str) -> Result<Table> {
         let table = Table::section(&self.folder, name).await?;
         if table.snapshot.is_none() {
-            vacancy::check_for_table(&table.folder).await?;
+            new_folder::check_for_table(&table.folder).await?;
         } else if table.step().is_none() {
             return Err(plain_table(&table.folder, "give the section another `table`, or load into another folder"));
         }
@@ -73,9 +61,9 @@ impl SectionsTarget {
         }
         let journal = Journal::new(&self.folder);
         loop {
-            let last = journal.last_step().await?;
+            let last = Step::last(&self.folder).await?;
             if last.is_none() {
-                vacancy::check_for_sections(&self.folder).await?;
+                new_folder::check_for_sections(&self.folder).await?;
                 journal.check_last_refusal().await?;
             }
             let mut sections = Sections { target: self.clone(), last, tables: Vec::new() };
@@ -87,13 +75,28 @@ impl SectionsTarget {
                 return Ok(sections);
             };
             // Unless another writer has committed since the step was read, a step is lost.
-            if !journal.has_step_after(number).await? {
-                return Err(journal::damaged(&ahead.folder, "it lacks a load that this table holds"));
+            if !Step::exists_after(&self.folder, number).await? {
+                return Err(damaged(&ahead.folder, "it lacks a load that this table holds"));
             }
         }
     }
 
-    async fn read_completed(&self) -> Result<Sections> {
+    /// Shows a step that is not complete as if it were.
+    pub(super) async fn peek(&self) -> Result<TargetState> {
+        let sections = self.read().await?;
+        let (mut state, _) = session::read_state(&sections, &Journal::new(&self.folder)).await?;
+        for ((name, table), state) in sections.named().zip(&mut state.tables) {
+            if let Some(step) = &sections.last
+                && !step.is_taken_by(table)
+                && let Some(pending) = step.pending_changes.iter().find(|pending| pending.table == *name)
+            {
+                pending.preview(&table.folder, state)?;
+            }
+        }
+        Ok(state)
+    }
+
+    pub(super) async fn read_completed(&self) -> Result<Sections> {
         loop {
             let sections = self.read().await?;
             match &sections.last {
@@ -105,38 +108,13 @@ impl SectionsTarget {
 }
 
 fn plain_table(folder: &Location, hint: &str) -> Error {
-    Error::wrong_call("this is a lake table of its own, and cannot take a file with sections")
+    Error::new(ErrorCode::InvalidTarget, "this is a lake table of its own, and cannot take a file with sections")
         .in_file(&folder.shown)
         .with_hint(hint)
 }
 
-#[async_trait]
-impl Target for SectionsTarget {
-    async fn open(&self) -> Result<Box<dyn Session>> {
-        DeltaSession::open(&self.folder, self.read_completed().await?, &self.partitioning).await
-    }
-
-    async fn statements(&self, before: &TargetState, tables: &[TableChange]) -> Result<Vec<String>> {
-        // A dry run has no sink to tell it this.
-        self.partitioning.check(&before.tables, tables).map_err(|error| error.in_file(&self.folder.shown))?;
-        Ok(Vec::new())
-    }
-
-    async fn peek(&self) -> Result<TargetState> {
-        let sections = self.read().await?;
-        let (mut state, _) = session::read_state(&sections, &Journal::new(&self.folder)).await?;
-        for ((name, table), state) in sections.named().zip(&mut state.tables) {
-            let step = sections.last.iter().filter(|step| !step.is_taken_by(table));
-            if let Some(promise) = step.flat_map(|step| &step.promises).find(|promise| promise.table == *name) {
-                promise.preview(&table.folder, state)?;
-            }
-        }
-        Ok(state)
-    }
-}
-
-struct Sections {
-    target: SectionsTarget,
+pub(super) struct Sections {
+    target: SectionTables,
     last: Option<Step>,
     tables: Vec<Table>,
 }
@@ -152,10 +130,10 @@ impl Sections {
 
     /// Asks every table of the step, also those that are no longer among the sections.
     async fn has_taken(&self, step: &Step) -> Result<bool> {
-        for promise in &step.promises {
-            let is_taken = match self.named().find(|(name, _)| **name == promise.table) {
+        for pending in &step.pending_changes {
+            let is_taken = match self.named().find(|(name, _)| **name == pending.table) {
                 Some((_, table)) => step.is_taken_by(table),
-                None => step.is_taken_by(&Table::section(&self.target.folder, &promise.table).await?),
+                None => step.is_taken_by(&Table::section(&self.target.folder, &pending.table).await?),
             };
             if !is_taken {
                 return Ok(false);
@@ -167,6 +145,8 @@ impl Sections {
 
 #[async_trait]
 impl CommitPoint for Sections {
+    type Table = Table;
+
     async fn read_again(&self) -> Result<Self> {
         self.target.read_completed().await
     }
@@ -186,28 +166,23 @@ impl CommitPoint for Sections {
             }
         }
         let folder = &self.target.folder;
-        Ok(Journal::new(folder).has_step_after(self.step_number()).await?
-            || self.last.is_none() && is_table(folder).await?)
+        Ok(Step::exists_after(folder, self.step_number()).await? || self.last.is_none() && is_table(folder).await?)
     }
 
     fn propose(&self, changes: &[Change], record: u64) -> Result<(Location, Bytes)> {
         let number = self.step_number() + 1;
-        let promises = self.named().zip(changes).map(|((name, table), change)| {
+        let pending_changes = self.named().zip(changes).map(|((name, table), change)| {
             // A trial, since past the commit point it is too late for a table to refuse.
             table.next_entry(change, Mark::Step(number))?;
-            Promise::new(name, table, change)
+            PendingChange::new(name, table, change)
         });
-        Journal::new(&self.target.folder).propose_step(&Step {
-            number,
-            record,
-            promises: promises.collect::<Result<_>>()?,
-        })
+        Step { number, record, pending_changes: pending_changes.collect::<Result<_>>()? }.encode(&self.target.folder)
     }
 
     async fn follow_up(&self) -> Result<()> {
         let folder = &self.target.folder;
-        let completed = async { Journal::new(folder).step(self.step_number() + 1).await?.complete(folder).await };
-        completed.await.map_err(|error| match error.hint() {
+        let completed = async { Step::read(folder, self.step_number() + 1).await?.complete(folder).await };
+        completed.await.map_err(|error| match error.marked_hint() {
             Some(remedy) => {
                 let hint = format!("{remedy}; {COMPLETED_BY_NEXT_RUN}");
                 error.with_hint(hint)

@@ -2,92 +2,60 @@
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use driftline_core::target::{Session, TableChange, Target, TargetState};
-use driftline_core::{Error, Result};
+use driftline_core::{Error, ErrorCode, Result};
 use driftline_store::Location;
 
-use super::journal::Journal;
 use super::log::{Change, Mark};
-use super::point::CommitPoint;
-use super::session::DeltaSession;
 use super::step::Step;
 use super::table::Table;
-use super::{Partitioning, vacancy};
+use crate::ledger::journal::Journal;
+use crate::table::format::CommitPoint;
+use crate::table::new_folder;
 
-/// A folder that holds, or is to hold, a Delta table with its ledger and rejects.
-#[derive(Clone, Debug)]
-pub struct DeltaTarget {
-    folder: Location,
-    partitioning: Partitioning,
-}
-
-impl DeltaTarget {
-    pub fn new(folder: Location) -> Self {
-        Self { folder, partitioning: Partitioning::default() }
-    }
-
-    #[must_use]
-    pub fn partitioned(self, partitioning: Partitioning) -> Self {
-        Self { partitioning, ..self }
-    }
-}
-
-#[async_trait]
-impl Target for DeltaTarget {
-    async fn open(&self) -> Result<Box<dyn Session>> {
-        DeltaSession::open(&self.folder, Single::read(&self.folder).await?, &self.partitioning).await
-    }
-
-    async fn statements(&self, before: &TargetState, tables: &[TableChange]) -> Result<Vec<String>> {
-        // A dry run has no sink to tell it this.
-        self.partitioning.check(&before.tables, tables).map_err(|error| error.in_file(&self.folder.shown))?;
-        Ok(Vec::new())
-    }
-}
-
-struct Single {
+pub(super) struct Single {
     table: Table,
     is_section: bool,
 }
 
 impl Single {
-    async fn read(folder: &Location) -> Result<Self> {
+    pub(super) async fn read(folder: &Location) -> Result<Self> {
         let table = Table::whole(folder).await?;
         if table.snapshot.is_some() {
             return Ok(Self { is_section: table.step().is_some(), table });
         }
         // At once, since a copy makes hundreds of tables, and each look is a round trip to an object store.
         let journal = Journal::new(folder);
-        let (step, vacancy, refusal, is_section) = futures::join!(
-            journal.last_step(),
-            vacancy::check_for_table(folder),
+        let (step, is_usable, refusal, is_section) = futures::join!(
+            Step::last(folder),
+            new_folder::check_for_table(folder),
             journal.check_last_refusal(),
-            is_promised(folder)
+            is_pending_section(folder)
         );
         match step? {
             Some(step) => Err(holds_sections(folder, &step)),
-            None => vacancy.and(refusal).map(|()| Self { table, is_section }),
+            None => is_usable.and(refusal).map(|()| Self { table, is_section }),
         }
     }
 }
 
 /// Whether a load of sections has committed to making a table here, and was cut short.
-async fn is_promised(folder: &Location) -> bool {
+async fn is_pending_section(folder: &Location) -> bool {
     // The folder above need not be ours, nor readable.
-    let step = Journal::new(&folder.parent()).last_step().await.ok().flatten();
-    step.is_some_and(|step| step.promises.iter().any(|promise| folder.path.filename() == Some(&promise.table)))
+    let step = Step::last(&folder.parent()).await.ok().flatten();
+    step.is_some_and(|step| step.pending_changes.iter().any(|pending| folder.path.filename() == Some(&pending.table)))
 }
 
 fn holds_sections(folder: &Location, step: &Step) -> Error {
-    let names: Vec<_> = step.promises.iter().map(|promise| promise.table.as_str()).collect();
-    let names = names.join("`, `");
-    Error::wrong_call(format!("this folder is not one table, but holds the sections `{names}`"))
+    let names = step.tables().join("`, `");
+    Error::new(ErrorCode::InvalidTarget, format!("this folder is not one table, but holds the sections `{names}`"))
         .in_file(&folder.shown)
         .with_hint("load it under a contract with `sections`, and read each section from its subfolder")
 }
 
 #[async_trait]
 impl CommitPoint for Single {
+    type Table = Table;
+
     async fn read_again(&self) -> Result<Self> {
         Self::read(&self.table.folder).await
     }
@@ -104,14 +72,16 @@ impl CommitPoint for Single {
         if !self.is_section {
             return Ok(());
         }
-        Err(Error::wrong_call("this table is one section of a target, and is loaded only with the others")
-            .in_file(&self.table.folder.shown)
-            .with_hint("load into the folder above it, under the contract with `sections`"))
+        Err(Error::new(
+            ErrorCode::InvalidTarget,
+            "this table is one section of a target, and is loaded only with the others",
+        )
+        .in_file(&self.table.folder.shown)
+        .with_hint("load into the folder above it, under the contract with `sections`"))
     }
 
     async fn is_behind(&self) -> Result<bool> {
-        let journal = Journal::new(&self.table.folder);
-        let has_step = async { Ok(self.table.snapshot.is_none() && journal.has_step_after(0).await?) };
+        let has_step = async { Ok(self.table.snapshot.is_none() && Step::exists_after(&self.table.folder, 0).await?) };
         let (is_behind, has_step) = futures::try_join!(self.table.is_behind(), has_step)?;
         Ok(is_behind || has_step)
     }

@@ -1,18 +1,23 @@
-//! What a committed load of sections owes each table, and how any writer pays it exactly once.
+//! What a committed load of sections has yet to do to each table, and how any writer does that exactly once.
 
 use std::collections::BTreeSet;
 
+use bytes::Bytes;
 use deltalake_core::kernel::StructType;
-use driftline_core::target::{DataFile, Removal, TableFiles, TableState};
-use driftline_core::{Error, Result};
+use driftline_core::target::{DataFile, Removal, TableState};
+use driftline_core::{Error, ErrorCode, Result};
 use driftline_store::{Location, Syncing};
 use serde::{Deserialize, Serialize};
 
-use super::log::{self, Change, Mark};
-use super::point::{self, Landing};
+use super::log::{Change, Mark};
 use super::table::Table;
-use super::{journal, schema};
+use super::{schema, statistics};
+use crate::ledger::document::{self, damaged};
+use crate::ledger::journal::Journal;
 use crate::objects;
+use crate::table::format::{self, PutOutcome};
+
+const STEPS: &str = "steps";
 
 /// The commit point of a load of sections. The next is written only when every table has taken this one.
 #[derive(Serialize, Deserialize)]
@@ -20,39 +25,67 @@ pub(super) struct Step {
     /// From 1, with no gaps. Unlike load numbers, these are in the order of the commits.
     pub(super) number: u64,
     pub(super) record: u64,
-    pub(super) promises: Vec<Promise>,
+    #[serde(rename = "promises")]
+    pub(super) pending_changes: Vec<PendingChange>,
 }
 
 impl Step {
+    /// Only a target with sections has steps.
+    pub(super) async fn last(target: &Location) -> Result<Option<Self>> {
+        match objects::numbers_above(&Journal::new(target).subfolder(STEPS), 0).await?.pop() {
+            Some(number) => Self::read(target, number).await.map(Some),
+            None => Ok(None),
+        }
+    }
+
+    pub(super) async fn exists_after(target: &Location, number: u64) -> Result<bool> {
+        objects::has_number_above(&Journal::new(target).subfolder(STEPS), number).await
+    }
+
+    pub(super) async fn read(target: &Location, number: u64) -> Result<Self> {
+        let file = Journal::new(target).numbered(STEPS, number);
+        let step = document::read::<Self>(&file).await?.filter(|step| step.number == number);
+        step.ok_or_else(|| damaged(&file, "this step is missing or misnamed"))
+    }
+
+    /// Where it goes, and what that file holds.
+    pub(super) fn encode(&self, target: &Location) -> Result<(Location, Bytes)> {
+        Ok((Journal::new(target).numbered(STEPS, self.number), document::encode(self)?))
+    }
+
+    pub(super) fn tables(&self) -> Vec<String> {
+        self.pending_changes.iter().map(|pending| pending.table.clone()).collect()
+    }
+
     pub(super) fn is_taken_by(&self, table: &Table) -> bool {
         table.step() >= Some(self.number)
     }
 
     pub(super) async fn complete(&self, target: &Location) -> Result<()> {
-        for promise in &self.promises {
-            self.complete_table(target, promise).await?;
+        for pending in &self.pending_changes {
+            self.complete_table(target, pending).await?;
         }
         Ok(())
     }
 
     /// The entry goes right after a version that lacks the step, so of several writers only one lands it.
-    async fn complete_table(&self, target: &Location, promise: &Promise) -> Result<()> {
+    async fn complete_table(&self, target: &Location, pending: &PendingChange) -> Result<()> {
         loop {
-            let table = Table::section(target, &promise.table).await?;
+            let table = Table::section(target, &pending.table).await?;
             if self.is_taken_by(&table) {
                 return Ok(());
             }
-            promise.check_keepable(&table).await?;
+            pending.check_applicable(&table).await?;
             let (file, entry) = table
-                .next_entry(&promise.change(&table.folder)?, Mark::Step(self.number))
-                .map_err(|error| error.with_hint(promise.remedy()))?;
-            match point::land(&file, entry, Syncing::Whole).await {
-                Landing::Ours => {
+                .next_entry(&pending.change(&table.folder)?, Mark::Step(self.number))
+                .map_err(|error| error.with_hint(pending.remedy()))?;
+            match format::put_if_absent(&file, entry, Syncing::Whole).await {
+                PutOutcome::Ours => {
                     table.checkpoint_if_due().await;
                     return Ok(());
                 }
-                Landing::Theirs => {}
-                Landing::Failed(error) | Landing::Unknown(error) => return Err(error),
+                PutOutcome::Theirs => {}
+                PutOutcome::Failed(error) | PutOutcome::Unknown(error) => return Err(error),
             }
         }
     }
@@ -60,7 +93,7 @@ impl Step {
 
 /// A [`Change`] as stored. It is not a ready log entry, as another program may commit to the table first.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Promise {
+pub(super) struct PendingChange {
     pub(super) table: String,
     load_id: u64,
     /// The version that the change was checked against, and its schema.
@@ -77,9 +110,9 @@ pub(super) struct Promise {
     removed: Option<Vec<String>>,
 }
 
-impl Promise {
+impl PendingChange {
     pub(super) fn new(name: &str, table: &Table, change: &Change) -> Result<Self> {
-        let text = |schema: &StructType| serde_json::to_string(schema).map_err(Error::failed);
+        let text = |schema: &StructType| serde_json::to_string(schema).map_err(Error::internal);
         let is_retyped = table
             .schema()
             .into_iter()
@@ -114,10 +147,13 @@ impl Promise {
     }
 
     /// Finds what someone else has done since the commit point that the change would undo or trip over.
-    async fn check_keepable(&self, table: &Table) -> Result<()> {
+    async fn check_applicable(&self, table: &Table) -> Result<()> {
         let broken = |cause: &str| {
-            Error::failed(format!("load {} is committed but not in this table, and {cause}", self.load_id))
-                .in_file(&table.folder.shown)
+            Error::new(
+                ErrorCode::DamagedTarget,
+                format!("load {} is committed but not in this table, and {cause}", self.load_id),
+            )
+            .in_file(&table.folder.shown)
         };
         let before = self.schema_before.as_ref().map(|text| parse_schema(text, &table.folder)).transpose()?;
         let is_redivided = table.snapshot.as_ref().is_some_and(|now| now.partition_columns() != self.partition_columns);
@@ -143,26 +179,20 @@ impl Promise {
         }
     }
 
-    /// Makes `state` what it will be once the promise is kept.
+    /// Makes `state` what it will be once the change is applied.
     pub(super) fn preview(&self, folder: &Location, state: &mut TableState) -> Result<()> {
         let change = self.change(folder)?;
         let mut live = state.files.take().map_or_else(Vec::new, |files| files.live);
         live.retain(|file| matches!(&change.removed, Removal::Files(paths) if !paths.contains(&file.path)));
-        live.extend(change.added.iter().map(|file| log::as_live(file, folder)));
+        live.extend(change.added.iter().map(|file| statistics::as_live(file, folder)));
         let stored_schema = schema::to_arrow(&change.schema)?;
         state.columns = Some(schema::to_columns(&stored_schema));
         state.has_rows = !live.is_empty();
-        state.files = Some(TableFiles {
-            store: folder.store.clone(),
-            root: folder.root(),
-            stored_schema,
-            partition_columns: change.partition_columns,
-            live,
-        });
+        state.files = Some(statistics::table_files(folder, stored_schema, change.partition_columns, live));
         Ok(())
     }
 }
 
 fn parse_schema(text: &str, folder: &Location) -> Result<StructType> {
-    serde_json::from_str(text).map_err(|cause| journal::damaged(folder, cause))
+    serde_json::from_str(text).map_err(|cause| damaged(folder, cause))
 }

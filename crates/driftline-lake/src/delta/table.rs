@@ -1,24 +1,26 @@
 //! One Delta table of a target, as last read.
 
-use arrow::datatypes::Schema;
+use arrow::datatypes::{Schema, SchemaRef};
+use async_trait::async_trait;
 use bytes::Bytes;
 use deltalake_core::kernel::StructType;
-use driftline_core::target::{DataFile, Removal, TableChange, TableState};
-use driftline_core::{Column, Error, Result};
+use driftline_core::target::{DataFile, Removal, TableChange, TableFiles, TableState};
+use driftline_core::{Column, Error, ErrorCode, Result};
 use driftline_store::{DELTA_LOG, Location};
 use object_store::path::Path;
 
-use super::log::{self, Change, Mark, Snapshot};
-use super::{is_table, partitioning, schema};
+use super::log::{self, Change, Mark, Snapshot, is_table};
+use super::{schema, statistics};
 use crate::objects;
-use crate::write::Drafts;
+use crate::table::format::TableFormat;
+use crate::table::partitioning;
+use crate::write::Staging;
 
 const CHECKPOINT_EVERY: u64 = 20;
 
 pub(super) struct Table {
     pub(super) folder: Location,
-    /// What comes before the names of its files, as seen from the target's folder.
-    pub(super) prefix: String,
+    prefix: String,
     pub(super) snapshot: Option<Snapshot>,
 }
 
@@ -29,10 +31,6 @@ impl Table {
 
     pub(super) async fn section(target: &Location, name: &str) -> Result<Self> {
         Ok(Self { prefix: format!("{name}/"), ..Self::whole(&target.child(name)).await? })
-    }
-
-    pub(super) fn state(&self) -> Result<TableState> {
-        self.snapshot.as_ref().map_or(Ok(TableState::default()), |snapshot| snapshot.state(&self.folder))
     }
 
     pub(super) fn schema(&self) -> Option<&StructType> {
@@ -46,47 +44,16 @@ impl Table {
 
     /// The name of a file below the table's folder.
     pub(super) fn name_of(&self, path: &Path) -> String {
-        log::name_below(&self.folder, path)
+        objects::name_below(&self.folder, path)
     }
 
     pub(super) fn live_names(&self) -> impl Iterator<Item = String> {
         self.snapshot.iter().flat_map(Snapshot::paths).map(|path| self.name_of(path))
     }
 
-    pub(super) fn schema_for(&self, columns: &[Column]) -> Result<StructType> {
+    fn schema_for(&self, columns: &[Column]) -> Result<StructType> {
         self.snapshot.as_ref().map_or(Ok(()), Snapshot::check_writable)?;
         schema::to_delta(columns, self.schema())
-    }
-
-    /// Checks that the written files may join the table.
-    pub(super) async fn change(
-        &self,
-        wanted: &TableChange,
-        partition_columns: Vec<String>,
-        load_id: u64,
-        drafts: &Drafts,
-    ) -> Result<Change> {
-        let schema = self.schema_for(&wanted.columns)?;
-        let whole = schema::to_arrow(&schema)?;
-        let in_files = whole.fields().iter().filter(|field| !partition_columns.contains(field.name()));
-        let stored = Schema::new(in_files.cloned().collect::<Vec<_>>());
-        let is_misplaced = |file: &DataFile| {
-            let folders = partitioning::folders(&partition_columns, &file.partition_values);
-            file.partition_values.len() != partition_columns.len() || !file.name.contains(&folders)
-        };
-        let changes = self.snapshot.as_ref().is_some_and(|before| before.partition_columns() != partition_columns);
-        if wanted.written.data.iter().any(is_misplaced) || changes && wanted.removed != Removal::Everything {
-            return Err(Error::failed("the rows were divided into other partitions than the table now has")
-                .with_hint("run the load again"));
-        }
-        let names = wanted.written.data.iter().map(|file| file.name.as_str()).collect();
-        drafts.schemas_of(&names).await.iter().try_for_each(|file| schema::check_file(file, &stored))?;
-        let added = wanted.written.data.iter().map(|file| match file.name.strip_prefix(&self.prefix) {
-            Some(name) => Ok(DataFile { name: name.into(), ..file.clone() }),
-            None => Err(Error::failed(format!("the file {} was written for another table", file.name))),
-        });
-        let added = added.collect::<Result<_>>()?;
-        Ok(Change { load_id, schema, partition_columns, added, removed: wanted.removed.clone() })
     }
 
     /// Put-if-absent alone would miss later commits if the next one had since been cleaned away.
@@ -106,12 +73,83 @@ impl Table {
 
     /// For when the next entry has landed. A later checkpoint makes up for a failure.
     pub(super) async fn checkpoint_if_due(&self) {
-        if self.snapshot.is_some() && self.next_version().is_multiple_of(CHECKPOINT_EVERY) {
-            log::checkpoint(&self.folder).await.ok();
+        if self.snapshot.is_some()
+            && self.next_version().is_multiple_of(CHECKPOINT_EVERY)
+            && let Err(error) = log::checkpoint(&self.folder).await
+        {
+            tracing::debug!(table = self.folder.shown, %error, "no checkpoint was written");
         }
     }
 
     fn next_version(&self) -> u64 {
         self.snapshot.as_ref().map_or(0, |snapshot| snapshot.version + 1)
+    }
+}
+
+#[async_trait]
+impl TableFormat for Table {
+    type Change = Change;
+
+    fn folder(&self) -> &Location {
+        &self.folder
+    }
+
+    fn prefix(&self) -> &str {
+        &self.prefix
+    }
+
+    fn version(&self) -> Option<u64> {
+        self.snapshot.as_ref().map(|snapshot| snapshot.version)
+    }
+
+    fn state(&self) -> Result<TableState> {
+        self.snapshot.as_ref().map_or(Ok(TableState::default()), |snapshot| snapshot.state(&self.folder))
+    }
+
+    fn stored_schema(&self, columns: &[Column]) -> Result<SchemaRef> {
+        schema::to_arrow(&self.schema_for(columns)?)
+    }
+
+    fn written_files(
+        target: &Location,
+        stored_schema: SchemaRef,
+        partition_columns: Vec<String>,
+        data: &[DataFile],
+    ) -> TableFiles {
+        let live = data.iter().map(|file| statistics::as_live(file, target)).collect();
+        statistics::table_files(target, stored_schema, partition_columns, live)
+    }
+
+    async fn change(
+        &self,
+        wanted: &TableChange,
+        partition_columns: Vec<String>,
+        load_id: u64,
+        staging: &Staging,
+    ) -> Result<Change> {
+        let schema = self.schema_for(&wanted.columns)?;
+        let whole = schema::to_arrow(&schema)?;
+        let in_files = whole.fields().iter().filter(|field| !partition_columns.contains(field.name()));
+        let stored = Schema::new(in_files.cloned().collect::<Vec<_>>());
+        let is_misplaced = |file: &DataFile| {
+            let folders = partitioning::folders(&partition_columns, &file.partition_values);
+            file.partition_values.len() != partition_columns.len() || !file.name.contains(&folders)
+        };
+        let changes = self.snapshot.as_ref().is_some_and(|before| before.partition_columns() != partition_columns);
+        if wanted.written.data.iter().any(is_misplaced) || changes && wanted.removed != Removal::Everything {
+            return Err(Error::new(
+                ErrorCode::CommitConflict,
+                "the rows were divided into other partitions than the table now has",
+            )
+            .with_hint("run the load again"));
+        }
+        let names = wanted.written.data.iter().map(|file| file.name.as_str()).collect();
+        staging.schemas_of(&names).await.iter().try_for_each(|file| schema::check_file(file, &stored))?;
+        let added = wanted.written.data.iter().map(|file| match file.name.strip_prefix(&self.prefix) {
+            Some(name) => Ok(DataFile { name: name.into(), ..file.clone() }),
+            None => Err(Error::internal(format!("the file {} was written for another table", file.name))),
+        });
+        let added = added.collect::<Result<_>>()?;
+        Ok(Change { load_id, schema, partition_columns, added, removed: wanted.removed.clone() })
     }
 }

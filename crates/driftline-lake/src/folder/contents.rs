@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use driftline_core::ledger::Versioned;
-use driftline_core::{Error, Result};
+use driftline_core::{Error, ErrorCode, Result};
 use driftline_store::{DELTA_LOG, LEDGER_FOLDER, Location, is_junk};
 use futures::TryStreamExt;
 use serde::{Deserialize, Serialize};
@@ -29,7 +29,7 @@ pub(super) struct Manifest {
     pub(super) workspace: String,
     pub(super) files: Vec<Entry>,
     pub(super) script: String,
-    /// The draft of its rejects. They are kept hidden among its files, and the file beside the folder is a copy.
+    /// The staged file of its rejects. They are kept hidden among its files, and the file beside the folder is a copy.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) rejects: Option<String>,
 }
@@ -37,18 +37,19 @@ pub(super) struct Manifest {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Entry {
     /// Its path in the workspace.
-    pub(super) draft: String,
+    #[serde(rename = "draft")]
+    pub(super) staged: String,
     /// Its partition's path, which is empty or ends in `/`.
     pub(super) partition: String,
     pub(super) extension: String,
 }
 
 impl Manifest {
-    /// Each file's draft, and its path in the folder.
+    /// Each file's staged file, and its path in the folder.
     pub(super) fn moves(&self) -> Vec<(String, String)> {
         let Self { id, generation, .. } = self;
-        let paths = |(index, Entry { draft, partition, extension }): (usize, &Entry)| {
-            (draft.clone(), format!("{partition}{DATA_PREFIX}{generation:05}-{index:05}-{id}.{extension}"))
+        let paths = |(index, Entry { staged, partition, extension }): (usize, &Entry)| {
+            (staged.clone(), format!("{partition}{DATA_PREFIX}{generation:05}-{index:05}-{id}.{extension}"))
         };
         self.files.iter().enumerate().map(paths).chain(self.rejects.clone().zip(self.rejects_path())).collect()
     }
@@ -63,22 +64,28 @@ impl Manifest {
     }
 
     pub(super) fn encode(&self) -> Result<Vec<u8>> {
-        serde_json::to_vec(&Versioned { format: FORMAT, content: self }).map_err(Error::failed)
+        serde_json::to_vec(&Versioned { format: FORMAT, content: self }).map_err(Error::internal)
     }
 
     pub(super) async fn read(folder: &Location, generation: u64) -> Result<Option<Self>> {
         let file = folder.child(&manifest_name(generation));
         let Some(bytes) = objects::read(&file).await? else { return Ok(None) };
         let damaged = |cause: serde_json::Error| {
-            Error::failed(format!("this manifest is damaged: {cause}"))
+            Error::new(ErrorCode::DamagedTarget, format!("this manifest is damaged: {cause}"))
                 .in_file(&file.shown)
+                .with_source(cause)
                 .with_hint("delete the folder, and run the load again")
         };
         let Versioned { format, content } = serde_json::from_slice(&bytes).map_err(damaged)?;
         if format > FORMAT {
-            return Err(Error::failed(format!("the folder has format {format}, and this build knows {FORMAT}"))
-                .in_file(&folder.shown)
-                .with_hint("use a newer Driftline"));
+            return Err(Error::new(
+                ErrorCode::DamagedTarget,
+                format!("the folder has format {format}, and this build knows {FORMAT}"),
+            )
+            .in_file(&folder.shown)
+            .with_field("found", format)
+            .with_field("limit", FORMAT)
+            .with_hint("use a newer Driftline"));
         }
         serde_json::from_value(content).map(Some).map_err(damaged)
     }
@@ -108,14 +115,16 @@ pub(super) struct Contents {
     /// The paths of the files of rows and of rejects, of any generation.
     pub(super) files: HashSet<String>,
     /// The paths of hidden things that are to stay: other programs' and other loads'.
-    pub(super) bystanders: Vec<String>,
+    pub(super) hidden_files: Vec<String>,
 }
 
 impl Contents {
     /// It is a wrong call if a reader would see anything here that Driftline did not write.
     pub(super) async fn of(folder: &Location) -> Result<Self> {
         let refusal = |cause: &str| {
-            Error::wrong_call(cause).in_file(&folder.shown).with_hint("give a new or empty folder as the target")
+            Error::new(ErrorCode::InvalidTarget, cause)
+                .in_file(&folder.shown)
+                .with_hint("give a new or empty folder as the target")
         };
         if folder.path.filename().is_none() {
             return Err(refusal("plain files need a folder of their own, with their rejects beside it"));
@@ -135,7 +144,7 @@ impl Contents {
         }
     }
 
-    /// Or else gives a stranger's path.
+    /// Or else gives a foreign file's path.
     async fn look(folder: &Location) -> Result<Result<Self, String>> {
         let names = objects::children(folder).await?;
         if let Some(mark) = [DELTA_LOG, LEDGER_FOLDER].into_iter().find(|mark| names.iter().any(|name| name == mark)) {
@@ -163,7 +172,7 @@ impl Contents {
             if found.latest.as_ref().is_some_and(|manifest| manifest.writer_of(&path).is_some()) {
                 found.files.insert(path);
             } else if name.starts_with(['.', '_']) && is_junk(name) {
-                found.bystanders.push(path);
+                found.hidden_files.push(path);
             } else {
                 return Ok(Err(path));
             }
@@ -172,7 +181,7 @@ impl Contents {
     }
 
     /// Whether the latest load's files are all in place, and nothing is left of earlier ones.
-    pub(super) fn is_settled(&self) -> bool {
+    pub(super) fn is_complete(&self) -> bool {
         self.latest.as_ref().is_none_or(|manifest| {
             self.generations.len() == 1
                 && self.files.len() == manifest.moves().len()

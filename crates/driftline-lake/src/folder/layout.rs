@@ -1,12 +1,12 @@
 //! A table's columns as a folder's files hold them.
 
 use driftline_core::names::{first_free, normalize};
-use driftline_core::{Column, Error, Result, Type};
+use driftline_core::{Column, Error, ErrorCode, Result, Type};
 use driftline_ddl::{Dialect, with_hive_fields};
 
 use super::FolderTarget;
 use super::text::TextFormat;
-use crate::write::partitions::{folder_name, given_names, partition_places};
+use crate::write::partitions::{folder_name, given_names, partition_positions};
 
 /// The longest name on most disks and in HDFS, and what a path leaves of an object store's longest key.
 const MOST_NAME_BYTES: usize = 255;
@@ -33,18 +33,18 @@ pub(super) struct Layout {
     pub(super) incoming: Vec<Column>,
     /// The same with the names and types that Hive is to see.
     pub(super) stored: Vec<Column>,
-    /// The places of the partition columns, which are not in the files.
+    /// The positions of the partition columns, which are not in the files.
     pub(super) partitions: Vec<usize>,
 }
 
 impl Layout {
     pub(super) fn new(target: &FolderTarget, columns: &[Column]) -> Result<Self> {
-        let partitions = partition_places(&given_names(&target.partition_by), columns)?;
+        let partitions = partition_positions(&given_names(&target.partition_by), columns)?;
         let mut stored: Vec<Column> = Vec::with_capacity(columns.len());
-        for (place, column) in columns.iter().enumerate() {
+        for (position, column) in columns.iter().enumerate() {
             let mut column = column.clone();
             column.db_name = None;
-            let is_partition = partitions.contains(&place);
+            let is_partition = partitions.contains(&position);
             column.ty = match (&column.ty, target.encoding) {
                 (Type::List(_) | Type::Struct(_), Encoding::Text(_)) => Type::Json,
                 (Type::List(_) | Type::Struct(_), _) => with_hive_fields(&without_times(&column.ty)),
@@ -57,22 +57,24 @@ impl Layout {
         Ok(Self { incoming: columns.to_vec(), stored, partitions })
     }
 
-    /// The places of the columns that the files hold.
+    /// The positions of the columns that the files hold.
     pub(super) fn kept(&self) -> Vec<usize> {
-        (0..self.stored.len()).filter(|place| !self.partitions.contains(place)).collect()
+        (0..self.stored.len()).filter(|position| !self.partitions.contains(position)).collect()
     }
 
     /// The path of a partition's folder, with a `/` after each part. Missing values are nulls.
     pub(super) fn partition_path(&self, values: &[Option<String>]) -> Result<String> {
         let mut path = String::new();
-        for (index, place) in self.partitions.iter().enumerate() {
-            let column = &self.stored[*place].name;
+        for (index, position) in self.partitions.iter().enumerate() {
+            let column = &self.stored[*position].name;
             let name = folder_name(column, values.get(index).and_then(Option::as_deref));
             path += &format!("{name}/");
             if name.len() > MOST_NAME_BYTES || path.len() > MOST_PATH_BYTES {
-                return Err(Error::data(format!(
-                    "the partition column `{column}` holds a value too long for a folder's name"
-                ))
+                return Err(Error::new(
+                    ErrorCode::ValueDoesNotFit,
+                    format!("the partition column `{column}` holds a value too long for a folder's name"),
+                )
+                .with_column(column)
                 .with_hint("partition by another column"));
             }
         }

@@ -9,22 +9,26 @@ use arrow::util::display::array_value_to_string;
 use async_trait::async_trait;
 use bytes::Bytes;
 use driftline_core::target::{DataFile, Sink, Writer, Written};
-use driftline_core::{Error, KeptReject, Result, audit};
+use driftline_core::{Error, ErrorCode, KeptReject, Opt, Result, audit};
 use driftline_values::excerpt;
 
 use super::layout::Layout;
-use super::text::{OTHER_FORMATS, TextFormat};
-use crate::write::partitions::Divider;
+use super::text::{TextFormat, other_formats};
+use crate::write::partitions::Partitioner;
 use crate::write::{FileSink, Upload};
 
 /// The first line of each file, or nothing.
 pub(super) fn header(layout: &Layout, format: TextFormat) -> Result<String> {
     let mut line = String::new();
     if let TextFormat::Csv { header: true, delimiter } = format {
-        for name in layout.kept().into_iter().map(|place| &layout.incoming[place].name) {
+        for name in layout.kept().into_iter().map(|position| &layout.incoming[position].name) {
             format.push(Some(name), &mut line).map_err(|what| {
-                Error::data(format!("the name of the column `{}` holds {what}", name.escape_debug()))
-                    .with_hint("give --names normalized, or --no-header")
+                Error::new(
+                    ErrorCode::ValueDoesNotFit,
+                    format!("the name of the column `{}` holds {what}", name.escape_debug()),
+                )
+                .with_column(name)
+                .with_hint(format!("give {}, or {}", Opt::Names.with("normalized"), Opt::NoHeader))
             })?;
             line.push(delimiter);
         }
@@ -47,7 +51,7 @@ pub(super) struct LineSink {
 
 impl LineSink {
     pub(super) fn new(files: FileSink, layout: Layout, format: TextFormat) -> Result<Self> {
-        let partitions = layout.partitions.iter().map(|place| layout.incoming[*place].to_field());
+        let partitions = layout.partitions.iter().map(|position| layout.incoming[*position].to_field());
         let fields: Vec<_> = [Field::new("", DataType::Utf8, false)].into_iter().chain(partitions).collect();
         let header = header(&layout, format)?.into();
         Ok(Self { files, layout: Arc::new(layout), format, header, schema: Arc::new(Schema::new(fields)) })
@@ -55,23 +59,35 @@ impl LineSink {
 
     fn lines(&self, batch: &RecordBatch) -> Result<RecordBatch> {
         let mut columns = Vec::new();
-        for place in self.layout.kept() {
-            let (column, mut misfits) = (&self.layout.incoming[place], Vec::new());
-            columns.push((&column.name, self.format.spell(batch.column(place), &column.ty, &mut misfits)?));
+        for position in self.layout.kept() {
+            let column = &self.layout.incoming[position];
+            let mut misfits = Vec::new();
+            columns.push((&column.name, self.format.spell(batch.column(position), &column.ty, &mut misfits)?));
             if let Some(misfit) = misfits.first() {
-                let refusal = Error::data(format!("column `{}`: {}", column.name, misfit.reason));
-                return Err(self.placed(refusal.with_hint("give --format parquet"), batch, misfit.row));
+                let refusal =
+                    Error::new(ErrorCode::ValueDoesNotFit, format!("column `{}`: {}", column.name, misfit.reason));
+                return Err(self.located(
+                    refusal.with_column(&column.name).with_hint(format!("give {}", Opt::Format.with("parquet"))),
+                    batch,
+                    misfit.row,
+                ));
             }
         }
         let columns: Vec<_> = columns.iter().map(|(name, texts)| (name, texts.as_string::<i32>())).collect();
-        let (mut lines, mut line, delimiter) = (StringBuilder::new(), String::new(), self.format.delimiter());
+        let mut lines = StringBuilder::new();
+        let mut line = String::new();
+        let delimiter = self.format.delimiter();
         for row in 0..batch.num_rows() {
             line.clear();
             for (name, texts) in &columns {
                 self.format.push(texts.is_valid(row).then(|| texts.value(row)), &mut line).map_err(|what| {
                     let value = excerpt(texts.value(row).as_bytes(), 40);
                     let cause = format!("column `{name}` holds {what}, which Hive cannot read from CSV: `{value}`");
-                    self.placed(Error::data(cause).with_hint(OTHER_FORMATS), batch, row)
+                    self.located(
+                        Error::new(ErrorCode::ValueDoesNotFit, cause).with_column(name).with_hint(other_formats()),
+                        batch,
+                        row,
+                    )
                 })?;
                 line.push(delimiter);
             }
@@ -79,25 +95,29 @@ impl LineSink {
             // CSV readers pass over a blank line.
             line.push_str(if line.is_empty() && self.format != TextFormat::Hive { "\"\"\n" } else { "\n" });
             if line == self.header {
-                let refusal = Error::data("a row repeats the header, and readers could not tell the two apart");
-                return Err(self.placed(refusal.with_hint("give --no-header, or --format parquet"), batch, row));
+                let refusal = Error::new(
+                    ErrorCode::ValueDoesNotFit,
+                    "a row repeats the header, and readers could not tell the two apart",
+                );
+                let hint = format!("give {}, or {}", Opt::NoHeader, Opt::Format.with("parquet"));
+                return Err(self.located(refusal.with_hint(hint), batch, row));
             }
             lines.append_value(&line);
         }
-        let partitions = self.layout.partitions.iter().map(|place| batch.column(*place).clone());
+        let partitions = self.layout.partitions.iter().map(|position| batch.column(*position).clone());
         let arrays = [Arc::new(lines.finish()) as ArrayRef].into_iter().chain(partitions);
         Ok(RecordBatch::try_from_iter(arrays.map(|array| ("", array)))?)
     }
 
     /// Names the row's file and line, if the audit columns tell them.
-    fn placed(&self, refusal: Error, batch: &RecordBatch, row: usize) -> Error {
+    fn located(&self, refusal: Error, batch: &RecordBatch, row: usize) -> Error {
         let audited = |name: &str| {
-            let place = self.layout.incoming.iter().position(|column| column.name == name)?;
-            array_value_to_string(batch.column(place), row).ok()
+            let position = self.layout.incoming.iter().position(|column| column.name == name)?;
+            array_value_to_string(batch.column(position), row).ok()
         };
         match (audited(audit::SOURCE_FILE), audited(audit::SOURCE_ROW).and_then(|line| line.parse().ok())) {
             (Some(file), Some(line)) => refusal.in_file(file).at_line(line),
-            _ => refusal.in_file(&self.files.drafts.target),
+            _ => refusal.in_file(&self.files.staging.target),
         }
     }
 
@@ -108,14 +128,15 @@ impl LineSink {
 
 impl Sink for LineSink {
     fn writer(&self) -> Box<dyn Writer> {
-        let (sink, places) = (self.clone(), (1..self.schema.fields().len()).collect::<Vec<_>>());
-        let rows = if places.is_empty() {
+        let sink = self.clone();
+        let positions = (1..self.schema.fields().len()).collect::<Vec<_>>();
+        let rows = if positions.is_empty() {
             Rows::Whole(self.file_writer())
         } else {
             let memory = self.files.options.memory_per_writer / 2;
-            Rows::Divided(Box::new(Divider::new(
+            Rows::Divided(Box::new(Partitioner::new(
                 self.schema.clone(),
-                places,
+                positions,
                 memory,
                 Box::new(move |_| sink.file_writer()),
             )))
@@ -126,7 +147,7 @@ impl Sink for LineSink {
 
 enum Rows {
     Whole(Box<dyn Writer>),
-    Divided(Box<Divider>),
+    Divided(Box<Partitioner>),
 }
 
 struct LineWriter {
@@ -141,9 +162,9 @@ impl Writer for LineWriter {
         let lines = self.sink.lines(batch)?;
         let written = match &mut self.rows {
             Rows::Whole(files) => files.write(&lines).await,
-            Rows::Divided(divider) => divider.write(&lines).await,
+            Rows::Divided(partitioner) => partitioner.write(&lines).await,
         };
-        written.map_err(|error| error.in_file(&self.sink.files.drafts.target))
+        written.map_err(|error| error.in_file(&self.sink.files.staging.target))
     }
 
     async fn reject(&mut self, rejects: &[KeptReject]) -> Result<()> {
@@ -153,7 +174,7 @@ impl Writer for LineWriter {
     async fn finish(self: Box<Self>) -> Result<Written> {
         let data = match self.rows {
             Rows::Whole(files) => files.finish().await?.data,
-            Rows::Divided(divider) => divider.finish().await?,
+            Rows::Divided(partitioner) => partitioner.finish().await?,
         };
         Ok(Written { data, ..self.rejects.finish().await? })
     }
@@ -169,7 +190,7 @@ struct LineFiles {
 
 impl LineFiles {
     async fn begin_file(&self) -> Result<Upload> {
-        let mut upload = self.sink.files.drafts.begin(self.sink.files.data_names.fresh(), None).await?;
+        let mut upload = self.sink.files.staging.begin(self.sink.files.data_names.fresh(), None).await?;
         upload.append(vec![self.sink.header.clone()]).await?;
         Ok(upload)
     }
@@ -187,7 +208,8 @@ impl LineFiles {
 impl Writer for LineFiles {
     async fn write(&mut self, batch: &RecordBatch) -> Result<()> {
         let lines = batch.column(0).as_string::<i32>();
-        let (ends, rows) = (lines.value_offsets(), lines.len());
+        let ends = lines.value_offsets();
+        let rows = lines.len();
         if rows == 0 {
             return Ok(());
         }
@@ -203,7 +225,7 @@ impl Writer for LineFiles {
     }
 
     async fn reject(&mut self, _: &[KeptReject]) -> Result<()> {
-        Err(Error::failed("a file of rows takes no rejects"))
+        Err(Error::internal("a file of rows takes no rejects"))
     }
 
     async fn finish(mut self: Box<Self>) -> Result<Written> {

@@ -4,6 +4,7 @@ mod contents;
 mod layout;
 mod lines;
 mod publish;
+mod recovery;
 mod rejects;
 mod session;
 mod statements;
@@ -11,17 +12,17 @@ mod text;
 pub(crate) mod workspace;
 
 use async_trait::async_trait;
+use driftline_core::Result;
 use driftline_core::target::{Session, TableChange, TableState, Target, TargetState};
-use driftline_core::{KeptReject, Result};
 use driftline_store::Location;
-use futures::StreamExt;
-use futures::stream::{self, BoxStream};
+use futures::{StreamExt, stream};
 
 use self::contents::Contents;
 use self::layout::{Encoding, Layout};
 use self::session::FolderSession;
 use self::text::TextFormat;
-use crate::objects;
+use crate::rejects::Rejects;
+use crate::{objects, plain_rejects};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum FileFormat {
@@ -52,7 +53,7 @@ impl FolderTarget {
 #[async_trait]
 impl Target for FolderTarget {
     async fn open(&self) -> Result<Box<dyn Session>> {
-        let state = state_of(&publish::mend(&self.folder).await?);
+        let state = state_of(&recovery::recover(&self.folder).await?);
         Ok(Box::new(FolderSession::new(self.clone(), state)))
     }
 
@@ -65,6 +66,15 @@ impl Target for FolderTarget {
     }
 }
 
+/// Whether a load has made this a folder of plain files.
+pub(crate) async fn is_plain(folder: &Location) -> Result<bool> {
+    Ok(has_manifest(&objects::children(folder).await?))
+}
+
+fn has_manifest(names: &[String]) -> bool {
+    names.iter().any(|name| contents::generation_of(name).is_some())
+}
+
 fn state_of(contents: &Contents) -> TargetState {
     let has_rows = contents.latest.as_ref().is_some_and(|manifest| manifest.rows > 0);
     let tables = vec![TableState { has_rows, ..TableState::default() }];
@@ -73,12 +83,12 @@ fn state_of(contents: &Contents) -> TargetState {
 
 /// The rejects of a folder of plain files. `None` if this is not such a folder, and no load that was
 /// to make one has been refused.
-pub async fn rejects(folder: &Location) -> Result<Option<BoxStream<'static, Result<KeptReject>>>> {
+pub(crate) async fn rejects(folder: &Location) -> Result<Option<Rejects>> {
     let names = objects::children(folder).await?;
-    let is_plain = names.iter().any(|name| contents::generation_of(name).is_some());
-    let is_vacant = names.iter().all(|name| name.starts_with('.'));
-    if (is_plain || is_vacant)
-        && let Some(rejects) = crate::rejects::beside(folder).await?
+    let is_plain = has_manifest(&names);
+    let is_empty = names.iter().all(|name| name.starts_with('.'));
+    if (is_plain || is_empty)
+        && let Some(rejects) = plain_rejects::beside(folder).await?
     {
         return Ok(Some(rejects));
     }

@@ -6,13 +6,13 @@ use std::fs::{self, File};
 use std::io;
 use std::path::Path;
 
-use driftline_core::{Error, Result};
+use driftline_core::{Error, ErrorCode, Result};
 use driftline_store::Location;
 use futures::{StreamExt, TryStreamExt, stream};
 use object_store::ObjectStoreExt;
 
 use super::contents::{Contents, Manifest, SCRIPT, manifest_name};
-use super::rejects::mirror;
+
 use super::workspace::{Workspace, copy_access, remove_if_empty};
 use crate::objects::{self, failed_at};
 
@@ -23,31 +23,10 @@ const OLD: &str = "old";
 pub(super) const MOST_TRIES: usize = 100;
 const MOVES_AT_ONCE: usize = 16;
 
-/// Completes or undoes what killed loads left, and gives what the folder then holds.
-pub(super) async fn mend(folder: &Location) -> Result<Contents> {
-    // Found first, so that none is removed whose manifest came after the folder was settled.
-    let abandoned = Workspace::abandoned(folder).await;
-    if let Some(path) = folder.on_disk() {
-        abandoned.iter().filter_map(|workspace| workspace.place.on_disk()).for_each(|from| restore(&from, &path));
-    }
-    let contents = Contents::of(folder).await?;
-    // If this fails, the load that follows may still replace everything.
-    if contents.is_settled() || settle(folder).await.is_ok() {
-        let is_abandoned = |latest: &Manifest| abandoned.iter().any(|workspace| workspace.name == latest.workspace);
-        if !contents.is_settled() || contents.latest.as_ref().is_some_and(is_abandoned) {
-            mirror(folder, None).await?;
-        }
-        for workspace in abandoned {
-            workspace.remove().await;
-        }
-    }
-    Ok(contents)
-}
-
 /// Makes these the folder's files. `manifest` comes as the first of a new folder.
 pub(super) async fn publish(folder: &Location, workspace: &Workspace, mut manifest: Manifest) -> Result<()> {
     let mut contents = Contents::of(folder).await?;
-    if workspace.is_beside() && contents.bystanders.is_empty() {
+    if workspace.is_beside() && contents.hidden_files.is_empty() {
         arrange(workspace, &mut manifest).await?;
         if workspace.place.on_disk().zip(folder.on_disk()).is_some_and(|(from, to)| swap(&from, &to).is_ok()) {
             return Ok(());
@@ -55,33 +34,38 @@ pub(super) async fn publish(folder: &Location, workspace: &Workspace, mut manife
     }
     for _ in 0..MOST_TRIES {
         if let Some(latest) = contents.latest {
-            (manifest.id, manifest.generation) = (latest.id, latest.generation + 1);
+            manifest.id = latest.id;
+            manifest.generation = latest.generation + 1;
         }
         let created =
             objects::create(&folder.child(&manifest_name(manifest.generation)), manifest.encode()?.into()).await;
         // A put can land and still report that it failed.
         if created == Ok(true) || Manifest::read(folder, manifest.generation).await?.as_ref() == Some(&manifest) {
-            return settle(folder).await.map_err(|error| error.with_hint("run the load again, to complete the folder"));
+            return complete(folder)
+                .await
+                .map_err(|error| error.with_hint("run the load again, to complete the folder"));
         }
         created?;
         contents = Contents::of(folder).await?;
     }
-    Err(crowded(folder))
+    Err(too_many_conflicts(folder))
 }
 
-pub(super) fn crowded(folder: &Location) -> Error {
-    Error::failed("other loads keep replacing the folder").in_file(&folder.shown).with_hint("run one at a time")
+pub(super) fn too_many_conflicts(folder: &Location) -> Error {
+    Error::new(ErrorCode::CommitConflict, "other loads keep replacing the folder")
+        .in_file(&folder.shown)
+        .with_hint("run one at a time")
 }
 
 /// Builds the whole new folder in the workspace.
 async fn arrange(workspace: &Workspace, manifest: &mut Manifest) -> Result<()> {
     let new = workspace.place.child(NEW);
-    for (index, (draft, path)) in manifest.moves().into_iter().enumerate() {
+    for (index, (staged, path)) in manifest.moves().into_iter().enumerate() {
         let to = new.child(&path);
-        to.store.rename(&workspace.place.child(&draft).path, &to.path).await.map_err(failed_at(&to))?;
+        to.store.rename(&workspace.place.child(&staged).path, &to.path).await.map_err(failed_at(&to))?;
         let moved = format!("{NEW}/{path}");
         match manifest.files.get_mut(index) {
-            Some(entry) => entry.draft = moved,
+            Some(entry) => entry.staged = moved,
             None => manifest.rejects = Some(moved),
         }
     }
@@ -111,7 +95,7 @@ fn swap(workspace: &Path, folder: &Path) -> io::Result<()> {
 }
 
 /// Puts back a folder that was swapped out, if nothing was swapped in.
-fn restore(workspace: &Path, folder: &Path) {
+pub(super) fn restore(workspace: &Path, folder: &Path) {
     let entries = fs::read_dir(workspace).into_iter().flatten().flatten().map(|entry| entry.file_name());
     let old = entries.filter(|name| name.to_string_lossy().starts_with(OLD)).max();
     if let Some(old) = old.filter(|_| workspace.join(NEW).exists() && !folder.exists()) {
@@ -120,27 +104,28 @@ fn restore(workspace: &Path, folder: &Path) {
 }
 
 /// Brings the folder to its latest manifest. Any number of loads may do this at once.
-async fn settle(folder: &Location) -> Result<()> {
+pub(super) async fn complete(folder: &Location) -> Result<()> {
     let mut contents = Contents::of(folder).await?;
     for _ in 0..MOST_TRIES {
         let Some(manifest) = &contents.latest else { return Ok(()) };
-        let missing = follow(folder, &contents, manifest).await?;
+        let missing = apply_manifest(folder, &contents, manifest).await?;
         // If a later load has come meanwhile, what was just moved in must go again.
         let after = Contents::of(folder).await?;
-        if after.is_settled() && after.latest == contents.latest {
+        if after.is_complete() && after.latest == contents.latest {
             return Ok(());
         } else if let Some(path) =
             missing.into_iter().find(|path| after.latest == contents.latest && !after.files.contains(path))
         {
-            return Err(Error::failed(format!("`{path}` was removed before it was in place")).in_file(&folder.shown));
+            return Err(Error::new(ErrorCode::StorageFailed, format!("`{path}` was removed before it was in place"))
+                .in_file(&folder.shown));
         }
         contents = after;
     }
-    Err(crowded(folder))
+    Err(too_many_conflicts(folder))
 }
 
-/// The old files all go before a new one comes, so no reader sees both. Gives the paths whose drafts were gone.
-async fn follow(folder: &Location, contents: &Contents, manifest: &Manifest) -> Result<Vec<String>> {
+/// The old files all go before a new one comes, so no reader sees both. Gives the paths whose staged files were gone.
+async fn apply_manifest(folder: &Location, contents: &Contents, manifest: &Manifest) -> Result<Vec<String>> {
     let is_older = |generation: u64| generation < manifest.generation;
     let old: Vec<&String> =
         contents.files.iter().filter(|path| manifest.writer_of(path).is_some_and(is_older)).collect();
@@ -152,11 +137,12 @@ async fn follow(folder: &Location, contents: &Contents, manifest: &Manifest) -> 
     }
     objects::overwrite(&folder.child(SCRIPT), manifest.script.clone().into()).await?;
 
-    let drafts = Workspace::at(folder, &manifest.workspace).place;
+    let workspace = Workspace::at(folder, &manifest.workspace).place;
     let mut moves = manifest.moves();
     moves.retain(|(_, path)| !contents.files.contains(path));
-    let moved = stream::iter(moves).map(|(draft, path)| {
-        let (from, to) = (drafts.child(&draft), folder.child(&path));
+    let moved = stream::iter(moves).map(|(staged, path)| {
+        let from = workspace.child(&staged);
+        let to = folder.child(&path);
         async move { Ok::<_, Error>((!move_file(&from, &to).await?).then_some(path)) }
     });
     let missing: Vec<Option<String>> = moved.buffer_unordered(MOVES_AT_ONCE).try_collect().await?;

@@ -8,24 +8,24 @@ use driftline_store::{Location, REJECTS_SUFFIX};
 use object_store::ObjectStoreExt;
 
 use super::contents::Contents;
-use super::publish::{MOST_TRIES, crowded, move_file};
+use super::publish::{MOST_TRIES, move_file, too_many_conflicts};
 use crate::objects::{self, failed_at};
 
 /// A load's copy of its own rejects, made before it commits, so that a failing disk has only to rename it.
-pub(super) struct Spare<'a> {
+pub(super) struct RejectsCopy<'a> {
     pub(super) workspace: &'a str,
     pub(super) file: Location,
 }
 
-pub(super) async fn mirror(folder: &Location, mut spare: Option<Spare<'_>>) -> Result<()> {
+pub(super) async fn mirror(folder: &Location, mut copy: Option<RejectsCopy<'_>>) -> Result<()> {
     let beside = folder.with_suffix(REJECTS_SUFFIX);
     let mut latest = Contents::of(folder).await?.latest;
     for _ in 0..MOST_TRIES {
         // With none, another load is swapping the folder, and will come here afterwards.
         let Some(manifest) = &latest else { return Ok(()) };
-        let written = match (manifest.rejects_path(), spare.take_if(|spare| spare.workspace == manifest.workspace)) {
+        let written = match (manifest.rejects_path(), copy.take_if(|copy| copy.workspace == manifest.workspace)) {
             (None, _) => objects::remove(&beside).await,
-            (Some(_), Some(spare)) => move_file(&spare.file, &beside).await.map(drop),
+            (Some(_), Some(copy)) => move_file(&copy.file, &beside).await.map(drop),
             (Some(path), None) => match folder.store.copy(&folder.child(&path).path, &beside.path).await {
                 // The same holds of a load whose files are not yet in place.
                 Err(object_store::Error::NotFound { .. }) => Ok(()),
@@ -38,5 +38,5 @@ pub(super) async fn mirror(folder: &Location, mut spare: Option<Spare<'_>>) -> R
         }
         latest = after;
     }
-    Err(crowded(folder))
+    Err(too_many_conflicts(folder))
 }

@@ -20,20 +20,20 @@ use super::contents::{Contents, Entry, Manifest};
 use super::layout::{Encoding, Layout};
 use super::lines::{self, LineSink};
 use super::publish::{move_file, publish};
-use super::rejects::{Spare, mirror};
+use super::rejects::{RejectsCopy, mirror};
 use super::workspace::Workspace;
-use crate::write::{Drafts, FileLimits, FileSink, HIDDEN, Names, PartitionedSink};
-use crate::{objects, rejects};
+use crate::write::{FileLimits, FileSink, HIDDEN, Names, PartitionedSink, Staging};
+use crate::{objects, plain_rejects};
 
 pub(super) struct FolderSession {
     target: FolderTarget,
     state: TargetState,
     /// From when the load has its number.
-    work: Option<(Workspace, Arc<Drafts>)>,
+    work: Option<(Workspace, Arc<Staging>)>,
     /// The columns of the last sink.
     written: Mutex<Option<Vec<Column>>>,
-    /// A manifest may name the drafts, which the next load then needs.
-    is_pledged: bool,
+    /// A manifest may name the staged files, which the next load then needs.
+    keeps_workspace: bool,
 }
 
 fn parquet_schema(layout: &Layout) -> SchemaRef {
@@ -42,11 +42,13 @@ fn parquet_schema(layout: &Layout) -> SchemaRef {
 
 impl FolderSession {
     pub(super) fn new(target: FolderTarget, state: TargetState) -> Self {
-        Self { target, state, work: None, written: Mutex::default(), is_pledged: false }
+        Self { target, state, work: None, written: Mutex::default(), keeps_workspace: false }
     }
 
-    fn work(&self) -> Result<&(Workspace, Arc<Drafts>)> {
-        self.work.as_ref().ok_or_else(|| Error::failed("the load has no number yet").in_file(&self.target.folder.shown))
+    fn work(&self) -> Result<&(Workspace, Arc<Staging>)> {
+        self.work
+            .as_ref()
+            .ok_or_else(|| Error::internal("the load has no number yet").in_file(&self.target.folder.shown))
     }
 
     /// A table with no rows still has a file, from which readers learn its columns.
@@ -59,7 +61,8 @@ impl FolderSession {
                 FileWriter::new(schema, options)?.finish()?.0.concat().into()
             }
         };
-        let (name, size) = (Names::hidden().fresh(), bytes.len() as u64);
+        let name = Names::hidden().fresh();
+        let size = bytes.len() as u64;
         objects::overwrite(&self.work()?.0.place.child(&name), bytes).await?;
         Ok(DataFile { name, bytes: size, rows: 0, statistics: None, partition_values: Vec::new() })
     }
@@ -69,7 +72,7 @@ impl FolderSession {
         let data = if data.is_empty() { &[self.write_empty(&layout).await?] } else { data };
         let entry = |file: &DataFile| {
             let partition = layout.partition_path(&file.partition_values)?;
-            Ok(Entry { draft: file.name.clone(), partition, extension: self.target.encoding.extension().into() })
+            Ok(Entry { staged: file.name.clone(), partition, extension: self.target.encoding.extension().into() })
         };
         Ok(Manifest {
             id: format!("{:08x}", Uuid::new_v4().as_fields().0),
@@ -78,7 +81,7 @@ impl FolderSession {
             workspace: self.work()?.0.name.clone(),
             files: data.iter().map(entry).collect::<Result<_>>()?,
             script: layout.statements(&self.target)?.iter().map(|statement| format!("{statement};\n")).collect(),
-            rejects: rejects.and_then(|draft| draft.path.filename()).map(String::from),
+            rejects: rejects.and_then(|staged| staged.path.filename()).map(String::from),
         })
     }
 }
@@ -92,8 +95,8 @@ impl Session for FolderSession {
     async fn claim_load_id(&mut self) -> Result<u64> {
         if self.work.is_none() {
             let workspace = Workspace::create(&self.target.folder).await?;
-            let drafts = Drafts::new(workspace.place.clone(), &self.target.folder);
-            self.work = Some((workspace, drafts));
+            let staging = Staging::new(workspace.place.clone(), &self.target.folder);
+            self.work = Some((workspace, staging));
         }
         Ok(1)
     }
@@ -102,7 +105,7 @@ impl Session for FolderSession {
         let layout = Layout::new(&self.target, columns)?;
         *self.written.lock().unwrap_or_else(PoisonError::into_inner) = Some(columns.to_vec());
         let files = FileSink {
-            drafts: self.work()?.1.clone(),
+            staging: self.work()?.1.clone(),
             incoming: arrow_schema(columns),
             stored: parquet_schema(&layout),
             options,
@@ -125,37 +128,37 @@ impl Session for FolderSession {
             [change] if written.as_ref().is_none_or(|written| shape(written) == shape(&change.columns)) => change,
             _ => {
                 let cause = "the rows were written with other columns than the folder is to have";
-                return Err(Error::failed(cause).in_file(&folder.shown));
+                return Err(Error::internal(cause).in_file(&folder.shown));
             }
         };
-        let drafts = &self.work()?.1;
-        let kept = rejects::gather(drafts, &change.written.rejects).await?;
-        let spare = rejects::gather(drafts, &change.written.rejects).await?;
+        let staging = &self.work()?.1;
+        let kept = plain_rejects::gather(staging, &change.written.rejects).await?;
+        let copy = plain_rejects::gather(staging, &change.written.rejects).await?;
         let manifest = self.manifest(&change.columns, &change.written.data, kept.as_ref()).await;
         let manifest = manifest.map_err(|error| error.in_file(&folder.shown))?;
-        self.is_pledged = true;
+        self.keeps_workspace = true;
         let published = publish(&folder, &self.work()?.0, manifest).await;
-        self.is_pledged = published.as_ref().is_err_and(|error| error.kind() == ErrorKind::Failed);
+        self.keeps_workspace = published.as_ref().is_err_and(|error| error.kind() == ErrorKind::Failed);
         let workspace = self.work()?.0.name.as_str();
         let is_own = |contents: Contents| contents.latest.is_some_and(|latest| latest.workspace == workspace);
         let mirrored = if published.is_ok() || Contents::of(&folder).await.is_ok_and(is_own) {
-            mirror(&folder, spare.map(|file| Spare { workspace, file })).await
+            mirror(&folder, copy.map(|file| RejectsCopy { workspace, file })).await
         } else {
             Ok(())
         };
-        self.is_pledged |= mirrored.is_err();
+        self.keeps_workspace |= mirrored.is_err();
         published?;
         mirrored.map_err(|error| error.commit_unknown().with_hint("run the load again, to complete the folder"))?;
-        rejects::forget_refusal(&folder).await;
+        plain_rejects::forget_refusal(&folder).await;
         Ok(CommitOutcome::Committed)
     }
 
     async fn refuse(&mut self, _: &Attempt, rejects: &[RejectFile]) -> Result<()> {
         let folder = &self.target.folder;
-        let Some((_, drafts)) = &self.work else { return Ok(()) };
-        let Some(draft) = rejects::gather(drafts, rejects).await? else { return Ok(()) };
+        let Some((_, staging)) = &self.work else { return Ok(()) };
+        let Some(staged) = plain_rejects::gather(staging, rejects).await? else { return Ok(()) };
         let has_load = Contents::of(folder).await?.latest.is_some();
-        move_file(&draft, &rejects::of_refusal(folder, has_load)).await?;
+        move_file(&staged, &plain_rejects::of_refusal(folder, has_load)).await?;
         // A first load may have committed meanwhile.
         if has_load { Ok(()) } else { mirror(folder, None).await }
     }
@@ -166,8 +169,8 @@ impl Session for FolderSession {
     }
 
     async fn close(self: Box<Self>) {
-        if let Some((workspace, drafts)) = self.work.filter(|_| !self.is_pledged) {
-            drafts.discard_except(&HashSet::new()).await;
+        if let Some((workspace, staging)) = self.work.filter(|_| !self.keeps_workspace) {
+            staging.discard_except(&HashSet::new()).await;
             workspace.remove().await;
         }
     }

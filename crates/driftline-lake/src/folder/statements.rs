@@ -16,21 +16,23 @@ const TEXT_SUFFIX: &str = "_text";
 impl Layout {
     pub(super) fn statements(&self, target: &FolderTarget) -> Result<Vec<String>> {
         let mut columns = self.stored.clone();
-        for &place in &self.partitions {
+        for &position in &self.partitions {
             // Hive does not read every spelling of a timestamp in a folder's name.
-            if matches!(columns[place].ty, Type::Timestamp | Type::TimestampTz) {
-                columns[place].ty = Type::TEXT;
+            if matches!(columns[position].ty, Type::Timestamp | Type::TimestampTz) {
+                columns[position].ty = Type::TEXT;
             }
         }
         let typed = Table::design(TableName::new(Hive, None, &normalize(&target.table)), &columns, Rules::default())?;
-        let (mut external, mut view) = (typed.clone(), None);
+        let mut external = typed.clone();
+        let mut view = None;
         if let Encoding::Text(TextFormat::Csv { header, .. }) = target.encoding {
             external.name = typed.name.with_suffix(TEXT_SUFFIX);
-            self.kept().into_iter().for_each(|place| external.columns[place].sql_type = "STRING".into());
+            self.kept().into_iter().for_each(|position| external.columns[position].sql_type = "STRING".into());
             view = Some(self.view(&typed, &external.name, header));
         }
-        let list = |places: &[usize]| {
-            let spelled: Vec<_> = places.iter().map(|place| external.spell(&external.columns[*place])).collect();
+        let list = |positions: &[usize]| {
+            let spelled: Vec<_> =
+                positions.iter().map(|position| external.spell(&external.columns[*position])).collect();
             format!("(\n  {}\n)", spelled.join(",\n  "))
         };
         let is_partitioned = !self.partitions.is_empty();
@@ -49,16 +51,16 @@ impl Layout {
 
     /// Gives the text its types and nulls, and leaves out the headers, which Spark does not skip.
     fn view(&self, typed: &Table, text: &TableName, has_header: bool) -> String {
-        let quoted = |place: usize| Hive.quote(&typed.columns[place].name);
-        let header = |place: usize| Hive.text(&self.incoming[place].name);
-        let is_telling = |place: &usize| has_header && is_never_its_name(&self.incoming[*place]);
-        let item = |(place, column): (usize, &Definition)| {
-            let name = quoted(place);
+        let quoted = |position: usize| Hive.quote(&typed.columns[position].name);
+        let header = |position: usize| Hive.text(&self.incoming[position].name);
+        let is_distinct = |position: &usize| has_header && is_never_its_name(&self.incoming[*position]);
+        let item = |(position, column): (usize, &Definition)| {
+            let name = quoted(position);
             // A query's own filter may be run on a header too, where a cast must not fail.
-            let is_null = if is_telling(&place) { format!("IN ('', {})", header(place)) } else { "= ''".into() };
+            let is_null = if is_distinct(&position) { format!("IN ('', {})", header(position)) } else { "= ''".into() };
             let value = format!("IF({name} {is_null}, NULL, {name})");
             match column.holds {
-                _ if self.partitions.contains(&place) => name,
+                _ if self.partitions.contains(&position) => name,
                 Type::String(_) | Type::Json => format!("{value} AS {name}"),
                 Type::Boolean => format!("({value} = 'true') AS {name}"),
                 Type::Binary => format!("unbase64({value}) AS {name}"),
@@ -69,8 +71,9 @@ impl Layout {
         let items: Vec<String> = typed.columns.iter().enumerate().map(item).collect();
         let mut view = format!("CREATE VIEW {} AS SELECT\n  {}\nFROM {text}", typed.name, items.join(",\n  "));
         if has_header {
-            let places = self.kept().into_iter().find(is_telling).map_or_else(|| self.kept(), |place| vec![place]);
-            let differs: Vec<_> = places.into_iter().map(|it| format!("{} <> {}", quoted(it), header(it))).collect();
+            let positions =
+                self.kept().into_iter().find(is_distinct).map_or_else(|| self.kept(), |position| vec![position]);
+            let differs: Vec<_> = positions.into_iter().map(|it| format!("{} <> {}", quoted(it), header(it))).collect();
             view += &format!("\nWHERE {}", differs.join(" OR "));
         }
         view

@@ -7,15 +7,23 @@ use arrow::array::{ArrayRef, AsArray, StringArray, StringBuilder};
 use arrow::compute::cast;
 use arrow::datatypes::DataType;
 use base64::prelude::{BASE64_STANDARD, Engine};
-use driftline_core::{Error, Result, Type};
+use driftline_core::{Error, ErrorCode, Opt, Result, Type};
 use driftline_values::{Misfit, convert};
 
 /// Hive's own delimiter, Ctrl-A.
 pub(super) const HIVE_DELIMITER: char = '\x01';
 /// `OpenCSVSerde` must have an escape character, and drops it from values, so it gets one that text does not use.
 pub(super) const UNUSED_ESCAPE: char = '\x7f';
-pub(super) const OTHER_FORMATS: &str =
-    r"give --format parquet, or --no-header --out-delimiter '\x01' for Hive's own text format, which escapes it";
+
+/// The remedy for a value that CSV cannot hold.
+pub(super) fn other_formats() -> String {
+    format!(
+        "give {}, or {} {} for Hive's own text format, which escapes it",
+        Opt::Format.with("parquet"),
+        Opt::NoHeader,
+        Opt::OutDelimiter.with(r"'\x01'")
+    )
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum TextFormat {
@@ -37,12 +45,16 @@ impl TextFormat {
             one => one.parse().ok().filter(is_usable),
         };
         match delimiter {
-            None => Err(Error::wrong_call(format!("`{}` cannot be the --out-delimiter", spelled.escape_debug()))
-                .with_hint(r"give one character, such as ; or | or \t, that is no letter, digit, quote or line end")),
-            Some(HIVE_DELIMITER) if header => {
-                Err(Error::wrong_call(r"\x01 as the --out-delimiter means Hive's own text format, which has no header")
-                    .with_hint("add --no-header"))
-            }
+            None => Err(Error::new(
+                ErrorCode::InvalidOption,
+                format!("`{}` cannot be the {}", spelled.escape_debug(), Opt::OutDelimiter),
+            )
+            .with_hint(r"give one character, such as ; or | or \t, that is no letter, digit, quote or line end")),
+            Some(HIVE_DELIMITER) if header => Err(Error::new(
+                ErrorCode::ConflictingOptions,
+                format!(r"\x01 as the {} means Hive's own text format, which has no header", Opt::OutDelimiter),
+            )
+            .with_hint(format!("add {}", Opt::NoHeader))),
             Some(HIVE_DELIMITER) => Ok(Self::Hive),
             Some(delimiter) => Ok(Self::Csv { delimiter, header }),
         }
@@ -102,7 +114,7 @@ impl TextFormat {
                 Some("inf") => respelled.append_value("Infinity"),
                 Some("-inf") => respelled.append_value("-Infinity"),
                 Some(text) if ty.has_date() && (text.starts_with(['+', '-']) || text.starts_with("0000")) => {
-                    misfits.push(Misfit { row, reason: format!("`{text}` is outside the years 1 to 9999") });
+                    misfits.push(Misfit::new(row, format!("`{text}` is outside the years 1 to 9999")));
                     respelled.append_null();
                 }
                 Some(text) => match text.trim_end_matches('Z').split_once('T') {

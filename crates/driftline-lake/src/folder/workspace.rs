@@ -42,7 +42,7 @@ impl Workspace {
         let Some(path) = folder.on_disk() else { return Ok(Self::at(folder, &name)) };
         if can_be_swapped(&path) {
             let mut beside = Self::at(folder, &format!("{name}{}", beside_suffix(folder)));
-            if beside.take_lock(folder).await.is_ok() && beside.guard_like(&path) {
+            if beside.take_lock(folder).await.is_ok() && beside.restrict_like(&path) {
                 return Ok(beside);
             }
             beside.remove().await;
@@ -77,7 +77,7 @@ impl Workspace {
     }
 
     /// Rows are no more open here than they will be in the folder.
-    fn guard_like(&self, folder: &Path) -> bool {
+    fn restrict_like(&self, folder: &Path) -> bool {
         self.place.on_disk().is_some_and(|path| copy_access(folder, &path).is_ok())
     }
 
@@ -180,7 +180,8 @@ pub(super) fn copy_access(from: &Path, to: &Path) -> std::io::Result<()> {
 /// Removes only what Driftline wrote, since a file may have come into a folder just before it was swapped out.
 fn clear(folder: &Path) {
     for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
-        let (path, name) = (entry.path(), entry.file_name().to_string_lossy().into_owned());
+        let path = entry.path();
+        let name = entry.file_name().to_string_lossy().into_owned();
         if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
             clear(&path);
             let _ = fs::remove_dir(path);

@@ -1,8 +1,8 @@
 //! The writers that all targets hand out: rows to Parquet files, and rejects to JSON Lines.
 
-mod drafts;
 mod partitioned;
 pub(crate) mod partitions;
+mod staging;
 pub(crate) mod statistics;
 
 use std::collections::BTreeMap;
@@ -13,12 +13,12 @@ use arrow::compute::{CastOptions, cast_with_options};
 use arrow::datatypes::{Field, Schema, SchemaRef};
 use async_trait::async_trait;
 use driftline_core::target::{DataFile, RejectFile, Sink, WriteOptions, Writer, Written};
-use driftline_core::{Error, KeptReject, Result};
+use driftline_core::{Error, ErrorCode, KeptReject, Result};
 use driftline_parquet::FileWriter;
 use uuid::Uuid;
 
-pub(crate) use self::drafts::{Drafts, Upload};
 pub(crate) use self::partitioned::PartitionedSink;
+pub(crate) use self::staging::{Staging, Upload};
 use self::statistics::Statistics;
 use crate::rejects;
 
@@ -33,7 +33,7 @@ pub(crate) struct Names {
 }
 
 impl Names {
-    /// For the drafts of a plain target, which neither a glob nor a load of their folder may take.
+    /// For the staged files of a plain target, which neither a glob nor a load of their folder may take.
     pub(crate) fn hidden() -> Self {
         Self { prefix: HIDDEN.into(), extension: "part" }
     }
@@ -57,7 +57,7 @@ impl FileLimits {
 
 #[derive(Clone, Debug)]
 pub(crate) struct FileSink {
-    pub(crate) drafts: Arc<Drafts>,
+    pub(crate) staging: Arc<Staging>,
     /// The columns as batches bring them.
     pub(crate) incoming: SchemaRef,
     /// The same columns as files hold them.
@@ -82,7 +82,7 @@ impl FileSink {
             column_chunks: 0,
             encoder: FileWriter::new(self.stored.clone(), self.options)?,
             statistics: Statistics::new(self.stored.clone()),
-            upload: self.drafts.begin(self.data_names.fresh(), Some(self.stored.clone())).await?,
+            upload: self.staging.begin(self.data_names.fresh(), Some(self.stored.clone())).await?,
         })
     }
 
@@ -90,10 +90,11 @@ impl FileSink {
         if self.incoming == self.stored {
             return Ok(batch.clone());
         }
-        let (mut fields, mut arrays) = (Vec::new(), Vec::new());
+        let mut fields = Vec::new();
+        let mut arrays = Vec::new();
         for ((array, incoming), stored) in batch.columns().iter().zip(self.incoming.fields()).zip(self.stored.fields())
         {
-            let array = store_column(array, incoming, stored).map_err(|error| error.in_file(&self.drafts.target))?;
+            let array = store_column(array, incoming, stored).map_err(|error| error.in_file(&self.staging.target))?;
             fields.push(Field::new(stored.name(), array.data_type().clone(), true));
             arrays.push(array);
         }
@@ -104,16 +105,24 @@ impl FileSink {
 fn store_column(array: &ArrayRef, incoming: &Field, stored: &Field) -> Result<ArrayRef> {
     let name = stored.name();
     if !stored.is_nullable() && array.logical_null_count() > 0 {
-        return Err(Error::data(format!("column `{name}` is NOT NULL in this table, and a row has no value for it"))
-            .with_hint("give it a `default` in a contract, or `nullable: false` to reject such rows"));
+        return Err(Error::new(
+            ErrorCode::ValueDoesNotFit,
+            format!("column `{name}` is NOT NULL in this table, and a row has no value for it"),
+        )
+        .with_column(name)
+        .with_hint("give it a `default` in a contract, or `nullable: false` to reject such rows"));
     }
     if incoming.data_type() == stored.data_type() {
         return Ok(array.clone());
     }
     cast_with_options(array, stored.data_type(), &CastOptions { safe: false, ..CastOptions::default() }).map_err(
         |cause| {
-            Error::data(format!("a value of column `{name}` does not fit the table's {}: {cause}", stored.data_type()))
-                .with_hint("give the column a wider type in a contract, or load into another table")
+            Error::new(
+                ErrorCode::ValueDoesNotFit,
+                format!("a value of column `{name}` does not fit the table's {}: {cause}", stored.data_type()),
+            )
+            .with_column(name)
+            .with_hint("give the column a wider type in a contract, or load into another table")
         },
     )
 }
@@ -156,7 +165,8 @@ impl FileSinkWriter {
         file.encoder.write(batch)?;
         file.statistics.observe(batch);
         file.upload.append(file.encoder.take_output()).await?;
-        let (bytes, limits) = (file.encoder.bytes_written(), self.sink.limits);
+        let bytes = file.encoder.bytes_written();
+        let limits = self.sink.limits;
         if bytes > bytes_before {
             file.column_chunks += file.columns;
         }
@@ -193,7 +203,7 @@ impl Writer for FileSinkWriter {
         }
         let upload = match &mut self.rejects {
             Some(upload) => upload,
-            none => none.insert(self.sink.drafts.begin(self.sink.reject_names.fresh(), None).await?),
+            none => none.insert(self.sink.staging.begin(self.sink.reject_names.fresh(), None).await?),
         };
         for reject in rejects {
             *self.counts.entry(reject.source_file.clone()).or_default() += 1;
@@ -229,7 +239,7 @@ mod tests {
         let batch = RecordBatch::try_from_iter([("a", numbers.clone()), ("b", numbers)]).unwrap();
         let names = Names { prefix: String::new(), extension: "parquet" };
         let sink = FileSink {
-            drafts: Drafts::new(folder.clone(), &folder),
+            staging: Staging::new(folder.clone(), &folder),
             incoming: batch.schema(),
             stored: batch.schema(),
             options: WriteOptions { compression: Compression::None, memory_per_writer: 1 << 20 },

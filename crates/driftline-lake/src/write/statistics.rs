@@ -38,7 +38,7 @@ struct Encoded<'a> {
 
 pub(super) struct Statistics {
     schema: SchemaRef,
-    /// The places of the columns that get statistics.
+    /// The positions of the columns that get statistics.
     wanted: Vec<usize>,
     /// Parquet's bounds pass over NaN, which SQL engines sort above every number.
     with_nan: HashSet<usize>,
@@ -79,7 +79,8 @@ impl Statistics {
         file: &ParquetMetaData,
         into: &mut Encoded<'a>,
     ) -> Option<()> {
-        let (name, groups) = (field.name().as_str(), file.row_groups());
+        let name = field.name().as_str();
+        let groups = file.row_groups();
         let column = StatisticsConverter::try_new(name, &self.schema, file.file_metadata().schema_descr()).ok()?;
         let column = column.with_missing_null_counts_as_zero(false);
         let nulls: Vec<u64> = column.row_group_null_counts(groups).ok()?.iter().collect::<Option<_>>()?;

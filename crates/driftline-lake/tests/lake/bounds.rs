@@ -7,13 +7,14 @@ use driftline_core::target::TableFiles;
 use crate::support::{Place, integers, parsed};
 
 fn shown(files: &TableFiles, name: &str, ty: &str) -> Option<String> {
-    let bounds = driftline_lake::bounds(files, &Column::new(name, ty.parse().unwrap()))?;
+    let bounds = files.statistics().bounds(&Column::new(name, ty.parse().unwrap()))?;
     Some([bounds.least, bounds.greatest].map(|bound| array_value_to_string(&bound, 0).unwrap()).join(" .. "))
 }
 
 #[tokio::test]
 async fn bounds_hold_every_value_in_the_type_that_is_asked_for() {
-    let (long, beyond) = ("z".repeat(70), format!("a .. {}{{", "z".repeat(63)));
+    let long = "z".repeat(70);
+    let beyond = format!("a .. {}{{", "z".repeat(63));
     for (held, values, wanted, expected) in [
         ("int64", ["-9223372036854775807", "5"], "int64", Some("-9223372036854775807 .. 5")),
         ("int32", ["9", "10"], "decimal(12,2)", Some("9.00 .. 10.00")),

@@ -4,12 +4,12 @@ use std::fs;
 use std::sync::Arc;
 
 use driftline_core::ErrorKind;
-use driftline_core::target::{CommitOutcome, Removal, Target};
-use driftline_lake::{DeltaTarget, is_table};
+use driftline_core::target::{CommitOutcome, Removal};
+use driftline_lake::is_table;
 use futures::FutureExt;
 
 use crate::faulty::{Fault, Faulty};
-use crate::support::{Load, Place};
+use crate::support::{Load, Place, tables};
 
 /// A table that holds 1, and a load of 2 whose commit meets the fault.
 async fn load_that_meets(fault: Fault) -> (Place, Load) {
@@ -95,8 +95,10 @@ async fn named_files_are_removed_once() {
     let place = Place::delta_in_memory();
     place.begin().await.file("a.csv", &[1], &[]).await.file("b.csv", &[2], &[]).await.land().await;
     let removed = Removal::Files(vec![place.state().await.files.unwrap().live.remove(0).path]);
-    let (mut first, mut second) = (place.begin().await, place.begin().await);
-    (first.commit.tables[0].removed, second.commit.tables[0].removed) = (removed.clone(), removed);
+    let mut first = place.begin().await;
+    let mut second = place.begin().await;
+    first.commit.tables[0].removed = removed.clone();
+    second.commit.tables[0].removed = removed;
     first.land().await;
     assert_eq!(place.numbers().await, [2]);
     assert_eq!(second.commit().await.unwrap(), CommitOutcome::Conflict);
@@ -119,14 +121,15 @@ async fn what_is_not_ours_is_a_wrong_call() {
     let place = Place::delta_on_disk();
     place.put("notes.txt", "mine").await;
     for location in [place.location.clone(), place.location.child("notes.txt")] {
-        let error = DeltaTarget::new(location).open().await.err().unwrap();
+        let error = tables(location, &[]).open().await.err().unwrap();
         assert!(error.kind() == ErrorKind::WrongCall && error.to_string().contains("notes.txt"), "{error}");
     }
 }
 
 #[tokio::test]
 async fn a_table_can_be_moved() {
-    let (old, new) = (Place::delta_on_disk(), Place::delta_on_disk());
+    let old = Place::delta_on_disk();
+    let new = Place::delta_on_disk();
     old.load("a.csv", &[1], &[2]).await;
     fs::rename(&old.location.shown, &new.location.shown).unwrap();
     new.load("b.csv", &[2], &[]).await;

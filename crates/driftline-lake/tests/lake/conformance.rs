@@ -32,6 +32,7 @@ for_every_target!(
     a_new_target_is_empty_and_opening_writes_nothing,
     rows_appear_at_the_commit_and_in_order,
     a_commit_may_have_no_rows,
+    it_is_found_by_its_location_alone,
     everything_can_be_replaced,
     text_may_come_as_a_dictionary_and_metadata_is_kept,
     rejects_come_back_whole,
@@ -47,7 +48,7 @@ async fn a_new_target_is_empty_and_opening_writes_nothing(place: Place) {
     assert!(
         state.columns.is_none() && !state.has_rows && !state.foreign && place.ledger().await.entries().count() == 0
     );
-    assert_eq!(driftline_lake::rejects(&place.location).await.err().unwrap().kind(), ErrorKind::WrongCall);
+    assert_eq!(place.existing().await.rejects().await.err().unwrap().kind(), ErrorKind::WrongCall);
     assert_eq!(place.files("").await, []);
 }
 
@@ -67,6 +68,16 @@ async fn rows_appear_at_the_commit_and_in_order(place: Place) {
 async fn a_commit_may_have_no_rows(place: Place) {
     place.load("empty.csv", &[], &[]).await;
     assert!(!place.state().await.has_rows && place.rejects().await.is_empty());
+}
+
+async fn it_is_found_by_its_location_alone(place: Place) {
+    place.load("a.csv", &[1], &[]).await;
+    let expected = place.target.peek().await.unwrap();
+    let found = place.existing().await.peek().await.unwrap();
+    assert!(found.tables[0].has_rows);
+    assert_eq!((found.tables.len(), found.replaced_whole), (expected.tables.len(), expected.replaced_whole));
+    let is_one_table = found.tables.len() == 1 && !found.replaced_whole;
+    assert_eq!(driftline_lake::table_at(&place.location).await.unwrap().is_some(), is_one_table);
 }
 
 async fn everything_can_be_replaced(place: Place) {
@@ -94,7 +105,7 @@ async fn rejects_come_back_whole(place: Place) {
     let load = place.begin().await.file("a.csv", &[1], &rows).await;
     let expected = load.rejects("a.csv", &rows);
     load.land().await;
-    assert!(driftline_lake::rejects(&place.location).await.unwrap().try_collect::<Vec<_>>().await.unwrap() == expected);
+    assert!(place.existing().await.rejects().await.unwrap().try_collect::<Vec<_>>().await.unwrap() == expected);
 }
 
 async fn only_counted_rejects_are_kept(place: Place) {
@@ -125,7 +136,8 @@ async fn closing_removes_what_was_not_committed(place: Place) {
 async fn closing_ends_writers_that_were_left_midway(place: Place) {
     let load = place.begin().await;
     let sink = load.session.sink(0, &load.commit.tables[0].columns, OPTIONS).unwrap();
-    let (mut dropped, mut running) = (sink.writer(), sink.writer());
+    let mut dropped = sink.writer();
+    let mut running = sink.writer();
     let batch = RecordBatch::try_from_iter([("n", integers(&[1]))]).unwrap();
     for writer in [&mut dropped, &mut running] {
         writer.write(&batch).await.unwrap();

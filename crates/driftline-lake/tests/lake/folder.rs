@@ -6,8 +6,8 @@ use std::sync::Arc;
 use std::task::Poll;
 use std::time::Duration;
 
-use driftline_core::ErrorKind;
-use driftline_lake::folder::{self, FileFormat, FolderTarget};
+use driftline_core::{ErrorCode, ErrorKind};
+use driftline_lake::folder::{FileFormat, FolderTarget};
 use driftline_store::Location;
 use futures::{FutureExt, TryStreamExt, future};
 use object_store::ObjectStoreExt;
@@ -33,7 +33,7 @@ fn on_disk() -> Place {
 }
 
 /// Another program's hidden file keeps the folder from being swapped.
-async fn on_disk_with_a_bystander() -> Place {
+async fn on_disk_with_a_hidden_file() -> Place {
     let place = on_disk();
     place.put(".gitkeep", "").await;
     place
@@ -48,7 +48,7 @@ fn in_an_object_store() -> Place {
 }
 
 async fn places() -> [Place; 3] {
-    [on_disk(), on_disk_with_a_bystander().await, in_an_object_store()]
+    [on_disk(), on_disk_with_a_hidden_file().await, in_an_object_store()]
 }
 
 /// Gives each number a partition of its own.
@@ -75,7 +75,10 @@ async fn visible(place: &Place) -> Vec<i64> {
 }
 
 async fn rejected_rows(place: &Place) -> Option<Vec<u64>> {
-    let rejects = folder::rejects(&place.location).await.unwrap()?;
+    let rejects = match place.existing().await.rejects().await {
+        Err(error) if error.code() == ErrorCode::NotFound => return None,
+        rejects => rejects.unwrap(),
+    };
     Some(rejects.map_ok(|reject| reject.row_number).try_collect().await.unwrap())
 }
 
@@ -83,14 +86,15 @@ async fn rejected_rows(place: &Place) -> Option<Vec<u64>> {
 async fn a_load_replaces_rows_partitions_and_rejects() {
     for place in places().await {
         assert_eq!(rejected_rows(&place).await, None);
-        let bystanders = place.files("").await.len();
+        let hidden_files = place.files("").await.len();
         staged(&place, &[1, 2], &[7]).await.land().await;
         let load = staged(&place, &[2, 3, 4], &[]).await;
         assert_eq!((visible(&place).await, rejected_rows(&place).await), (vec![1, 2], Some(vec![7])));
         load.land().await;
         assert_eq!((visible(&place).await, rejected_rows(&place).await), (vec![2, 3, 4], Some(vec![])));
+        assert!(place.existing().await.peek().await.unwrap().tables[0].has_rows);
         // The manifest and the statements are all that there is besides.
-        assert_eq!(place.files("").await.len(), bystanders + 3 + 2);
+        assert_eq!(place.files("").await.len(), hidden_files + 3 + 2);
         assert!(place.state().await.has_rows && !fs::exists(place.location.child("p=1").canonical()).unwrap());
         assert!(place.disk.as_ref().is_none_or(|disk| fs::read_dir(disk).unwrap().count() == 1));
 
@@ -111,7 +115,7 @@ async fn a_load_that_does_not_commit_leaves_only_its_rejects() {
 }
 
 #[tokio::test]
-async fn a_strangers_file_is_never_replaced() {
+async fn a_foreign_file_is_never_replaced() {
     for name in ["notes.txt", "notes.tmp", "p=1/mine.csv", "p=9", "part-00001-00000-0badf00d.csv", "_delta_log/0.json"]
     {
         for place in places().await {
@@ -141,7 +145,8 @@ async fn a_commit_that_stops_at_any_write_is_completed_or_never_seen() {
         let place = in_an_object_store();
         staged(&place, &[1, 2], &[]).await.land().await;
         let mut load = staged(&place, &[3, 4], &[]).await;
-        let (mut commit, mut polls) = (load.commit().boxed(), 0..steps);
+        let mut commit = load.commit().boxed();
+        let mut polls = 0..steps;
         let stopped = future::poll_fn(|context| match polls.next() {
             Some(_) => commit.poll_unpin(context).map(Some),
             None => Poll::Ready(None),
@@ -165,7 +170,8 @@ async fn a_commit_that_stops_at_any_write_is_completed_or_never_seen() {
 async fn a_load_killed_between_its_two_renames_is_undone() {
     let place = on_disk();
     staged(&place, &[1], &[]).await.land().await;
-    let (before, running) = (place.files("").await, staged(&place, &[2], &[]).await);
+    let before = place.files("").await;
+    let running = staged(&place, &[2], &[]).await;
     let beside = || fs::read_dir(place.disk.as_ref().unwrap()).unwrap().map(|entry| entry.unwrap().path());
     let workspace = beside().min().unwrap();
     place.target.open().await.unwrap().close().await;

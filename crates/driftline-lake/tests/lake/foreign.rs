@@ -108,7 +108,8 @@ async fn an_append_only_table_loses_no_file() {
 #[tokio::test]
 async fn what_we_cannot_read_is_refused_by_name() {
     let needing = |feature: &str| {
-        let (reader, writer) = ([feature], [feature]);
+        let reader = [feature];
+        let writer = [feature];
         json!({"protocol": {
             "minReaderVersion": 3, "minWriterVersion": 7, "readerFeatures": reader, "writerFeatures": writer,
         }})

@@ -13,5 +13,6 @@ mod plain;
 mod recovery;
 mod schemas;
 mod sections;
+mod stored;
 mod support;
 mod vacuum;

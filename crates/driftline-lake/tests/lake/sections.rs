@@ -2,15 +2,15 @@
 
 use std::sync::Arc;
 
-use driftline_core::target::{CommitOutcome, Removal, Target};
+use driftline_core::target::{CommitOutcome, Removal};
 use driftline_core::{Column, ErrorKind, Result, Type};
-use driftline_lake::{DeltaTarget, SectionsTarget};
+
 use object_store::ObjectStoreExt;
 use object_store::memory::InMemory;
 use serde_json::json;
 
 use crate::faulty::{Fault, Faulty};
-use crate::support::{Load, Place, SECTIONS, fingerprint, integers};
+use crate::support::{Load, Place, SECTIONS, fingerprint, integers, tables};
 
 /// A load of `number` to the header, and of its negative to the body.
 async fn begin(place: &Place, number: i64) -> Load {
@@ -128,7 +128,8 @@ async fn a_table_that_was_altered_or_vacuumed_meanwhile_is_not_overwritten() {
     assert_refused(place.target.open().await, ErrorKind::Failed, "restore the table to its version 0");
 
     commit_as_another_program(&body, 2, json!({"metaData": original})).await;
-    let (file, aside) = (place.files("body/load-000002").await.remove(0), "aside".into());
+    let file = place.files("body/load-000002").await.remove(0);
+    let aside = "aside".into();
     store.rename(&file, &aside).await.unwrap();
     assert_refused(place.target.open().await, ErrorKind::Failed, "is gone");
     store.rename(&aside, &file).await.unwrap();
@@ -179,17 +180,18 @@ async fn a_plain_load_goes_neither_into_a_section_nor_into_their_folder() {
         let mut session = place.section("body").target.open().await.unwrap();
         assert_refused(session.claim_load_id().await, ErrorKind::WrongCall, "one section of a target");
         assert_refused(session.note_sightings(&[fingerprint("a.csv")]).await, ErrorKind::WrongCall, "one section");
-        let whole = DeltaTarget::new(place.location.clone());
+        let whole = tables(place.location.clone(), &[]);
         assert_refused(whole.open().await, ErrorKind::WrongCall, "holds the sections `header`, `body`");
         place.target.open().await.unwrap();
     }
-    assert_refused(driftline_lake::rejects(&place.location.child("body")).await, ErrorKind::WrongCall, "folder above");
+    assert_refused(place.section("body").existing().await.rejects().await, ErrorKind::WrongCall, "folder above");
 }
 
 #[tokio::test]
 async fn sections_go_neither_into_a_plain_table_nor_among_strange_files() {
     let store = Arc::new(InMemory::new());
-    let (plain, sections) = (Place::delta_in(store.clone()), Place::sections_in(store, &SECTIONS));
+    let plain = Place::delta_in(store.clone());
+    let sections = Place::sections_in(store, &SECTIONS);
     let mut late = sections.begin().await;
     plain.load("a.csv", &[1], &[]).await;
     assert_refused(late.commit().await, ErrorKind::WrongCall, "a lake table of its own");
@@ -207,13 +209,12 @@ async fn sections_go_neither_into_a_plain_table_nor_among_strange_files() {
 async fn each_table_needs_a_folder_of_its_own() {
     let location = Place::sections_in_memory().location;
     for (names, words) in [
-        (&[][..], "no sections"),
-        (&[".."], "cannot name"),
+        (&[".."][..], "cannot name"),
         (&["a/b"], "cannot name"),
         (&["_driftline"], "cannot name"),
         (&["body", "Body"], "two sections"),
     ] {
-        let target = SectionsTarget::new(location.clone(), names.iter().map(ToString::to_string).collect());
+        let target = tables(location.clone(), names);
         assert_refused(target.open().await, ErrorKind::WrongCall, words);
     }
 }

@@ -9,8 +9,8 @@ use driftline_core::ledger::{Attempt, Fingerprint, Ledger, LedgerEntry, RefusedF
 use driftline_core::target::{
     Commit, CommitOutcome, Compression, Removal, Session, TableChange, TableState, Target, WriteOptions, Written,
 };
-use driftline_core::{Column, KeptReject, Report, Result, Type};
-use driftline_lake::{DeltaTarget, ParquetTarget, SectionsTarget};
+use driftline_core::{Column, KeptReject, RejectCode, Report, Result, Type};
+use driftline_lake::{ParquetTarget, Partitioning};
 use driftline_store::Location;
 use futures::TryStreamExt;
 use object_store::memory::InMemory;
@@ -36,7 +36,7 @@ impl Place {
     }
 
     fn delta_at(location: Location) -> Self {
-        Self { target: Arc::new(DeltaTarget::new(location.clone())), location, disk: None }
+        Self { target: tables(location.clone(), &[]), location, disk: None }
     }
 
     pub(crate) fn delta_in_memory() -> Self {
@@ -44,12 +44,12 @@ impl Place {
     }
 
     pub(crate) fn delta_on_disk() -> Self {
-        Self::on_disk("table #1 a%20b", |location| Arc::new(DeltaTarget::new(location)))
+        Self::on_disk("table #1 a%20b", |location| tables(location, &[]))
     }
 
     pub(crate) fn sections_in(store: Arc<dyn ObjectStore>, names: &[&str]) -> Self {
         let place = Self::delta_in(store);
-        Self { target: sections(place.location.clone(), names), ..place }
+        Self { target: tables(place.location.clone(), names), ..place }
     }
 
     pub(crate) fn sections_in_memory() -> Self {
@@ -57,7 +57,7 @@ impl Place {
     }
 
     pub(crate) fn sections_on_disk() -> Self {
-        Self::on_disk("sections #1 a%20b", |location| sections(location, &SECTIONS))
+        Self::on_disk("sections #1 a%20b", |location| tables(location, &SECTIONS))
     }
 
     /// One section's table, opened as any other.
@@ -73,6 +73,11 @@ impl Place {
         let disk = TempDir::new().unwrap();
         let location = Location::parse(disk.path().join(name).to_str().unwrap()).unwrap();
         Self { target: target(location.clone()), location, disk: Some(disk) }
+    }
+
+    /// As a command finds it, which knows only where it is.
+    pub(crate) async fn existing(&self) -> Box<dyn Target> {
+        driftline_lake::open(&self.location).await.unwrap()
     }
 
     pub(crate) async fn begin(&self) -> Load {
@@ -112,7 +117,7 @@ impl Place {
 
     /// Each as `file:row`.
     pub(crate) async fn rejects(&self) -> Vec<String> {
-        let rejects = driftline_lake::rejects(&self.location).await.unwrap();
+        let rejects = self.existing().await.rejects().await.unwrap();
         rejects.map_ok(|reject| format!("{}:{}", reject.source_file, reject.row_number)).try_collect().await.unwrap()
     }
 
@@ -136,8 +141,8 @@ impl Place {
     }
 }
 
-fn sections(location: Location, names: &[&str]) -> Arc<dyn Target> {
-    Arc::new(SectionsTarget::new(location, names.iter().map(ToString::to_string).collect()))
+pub(crate) fn tables(location: Location, names: &[&str]) -> Arc<dyn Target> {
+    driftline_lake::tables(location, names.iter().map(ToString::to_string).collect(), Partitioning::default()).into()
 }
 
 pub(crate) struct Load {
@@ -218,6 +223,7 @@ impl Load {
             raw_line: "\"two\nlines\", é".repeat(20),
             column_name: None,
             reason: "too many values".into(),
+            reason_code: RejectCode::WrongFieldCount,
         };
         rows.iter().map(reject).collect()
     }

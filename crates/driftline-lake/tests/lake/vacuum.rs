@@ -4,9 +4,9 @@ use std::fs::{self, File};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use driftline_core::target::{CommitOutcome, Removal};
+use driftline_core::target::{CommitOutcome, Removal, Vacuumed};
 use driftline_core::{ErrorKind, Result};
-use driftline_lake::{Vacuumed, Waste};
+
 use driftline_store::{LocalStore, Location};
 use object_store::ObjectStoreExt;
 use tempfile::TempDir;
@@ -15,7 +15,7 @@ use crate::paused::Paused;
 use crate::support::{Load, Place, SECTIONS, integers};
 
 async fn vacuum(place: &Place) -> Vacuumed {
-    driftline_lake::vacuum(&place.location, Some(Duration::ZERO), false).await.unwrap()
+    place.existing().await.vacuum(Some(Duration::ZERO), false).await.unwrap()
 }
 
 /// A store that gives no locks, and whose files' times can be set.
@@ -69,9 +69,11 @@ async fn numbers(place: &Place, has_sections: bool) -> Vec<i64> {
 
 /// The load stalls before each of its writes in turn, for so long that it is taken for dead.
 async fn stall_everywhere(has_sections: bool, is_refused: bool, is_overtaken: bool) {
-    let (mut fenced, mut landed) = (0, 0);
+    let mut fenced = 0;
+    let mut landed = 0;
     for writes in 0.. {
-        let (remote, paused) = (Remote(TempDir::new().unwrap()), Arc::new(Paused::before_write(writes)));
+        let remote = Remote(TempDir::new().unwrap());
+        let paused = Arc::new(Paused::before_write(writes));
         let place = remote.place(Arc::new(LocalStore::default()), has_sections);
         load(&place, 1, false).await.unwrap();
         let meanwhile = async {
@@ -116,7 +118,8 @@ async fn a_load_that_is_taken_for_dead_lands_whole_or_fails() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_load_that_commits_just_before_its_fence_keeps_its_files() {
-    let (remote, paused) = (Remote(TempDir::new().unwrap()), Arc::new(Paused::before_write(0)));
+    let remote = Remote(TempDir::new().unwrap());
+    let paused = Arc::new(Paused::before_write(0));
     let place = remote.place(Arc::new(LocalStore::default()), false);
     place.load("a.csv", &[1], &[]).await;
     let mut slow = place.begin().await.file("b.csv", &[2], &[7]).await;
@@ -145,7 +148,7 @@ async fn a_running_load_keeps_what_it_wrote_and_what_it_reads() {
         assert_eq!((vacuumed.removed.len(), vacuumed.running_loads), (0, 1));
         assert_eq!(running.commit().await.unwrap(), CommitOutcome::Conflict);
         running.land().await;
-        assert_eq!(vacuum(&place).await.removed.iter().map(|file| file.waste).collect::<Vec<_>>(), [Waste::Data]);
+        assert_eq!(vacuum(&place).await.removed.iter().map(|file| file.kind).collect::<Vec<_>>(), ["data"]);
         assert!(place.location.store.head(&read).await.is_err());
         assert_eq!((place.numbers().await, place.rejects().await), (vec![3, 2], vec!["b.csv:7".into()]));
     }
@@ -158,11 +161,11 @@ async fn a_killed_loads_leavings_go_and_its_number_is_not_used_again() {
     drop(place.begin().await.file("b.csv", &[2], &[7]).await);
     let temporary = place.location.url().to_file_path().unwrap().join("body/.driftline-0123456789ab.upload");
     fs::write(&temporary, "half").unwrap();
-    assert!(driftline_lake::vacuum(&place.location, None, false).await.unwrap().removed.is_empty());
-    assert_eq!(vacuum(&place).await.removed.iter().map(|file| file.waste).collect::<Vec<_>>(), [Waste::Leftover; 3]);
+    assert!(place.existing().await.vacuum(None, false).await.unwrap().removed.is_empty());
+    assert_eq!(vacuum(&place).await.removed.iter().map(|file| file.kind).collect::<Vec<_>>(), ["leftover"; 3]);
     assert!(!temporary.exists() && place.files("load-000002").await.is_empty());
     assert_eq!(place.begin().await.commit.attempt.load_id, 3);
 
-    let error = driftline_lake::vacuum(&place.section("body").location, None, false).await.unwrap_err();
+    let error = place.section("body").existing().await.vacuum(None, false).await.unwrap_err();
     assert!(error.kind() == ErrorKind::WrongCall && error.to_string().contains("one section"), "{error}");
 }

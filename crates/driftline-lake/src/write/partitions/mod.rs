@@ -19,21 +19,21 @@ use driftline_core::target::{DataFile, Writer};
 use driftline_core::{Error, Result};
 
 use self::spill::Spill;
-pub(crate) use self::values::{find_column, folder_name, given_names, partition_places};
+pub(crate) use self::values::{find_column, folder_name, given_names, partition_positions};
 
 /// Each level of spilling tells partitions apart by this many more bits of their numbers.
 const BUCKET_BITS: u32 = 5;
 /// At this size the spilled rows are written out, so that a table need not fit the temporary folder.
 const MOST_SPILL_BYTES: u64 = 4 << 30;
 /// What sorting takes for each row that is held.
-const SORT_BYTES_PER_ROW: usize = size_of::<Held>() + size_of::<(usize, usize)>();
+const SORT_BYTES_PER_ROW: usize = size_of::<HeldRow>() + size_of::<(usize, usize)>();
 
 /// Gives a writer for the rows that have these partition values.
 pub(crate) type OpenPartition = Box<dyn Fn(&[Option<String>]) -> Box<dyn Writer> + Send + Sync>;
 
-pub(crate) struct Divider {
+pub(crate) struct Partitioner {
     schema: SchemaRef,
-    places: Vec<usize>,
+    positions: Vec<usize>,
     /// The other columns, and then each row's partition number.
     numbered: SchemaRef,
     numbers: HashMap<Box<[u8]>, u32>,
@@ -41,17 +41,17 @@ pub(crate) struct Divider {
     output: Output,
 }
 
-impl Divider {
-    /// Writers get the columns of `schema` that are not at `places`. Held rows take at most `memory` bytes,
+impl Partitioner {
+    /// Writers get the columns of `schema` that are not at `positions`. Held rows take at most `memory` bytes,
     /// besides one batch and what the one open writer holds.
-    pub(crate) fn new(schema: SchemaRef, places: Vec<usize>, memory: usize, open: OpenPartition) -> Self {
-        let kept = schema.fields().iter().enumerate().filter(|(place, _)| !places.contains(place));
+    pub(crate) fn new(schema: SchemaRef, positions: Vec<usize>, memory: usize, open: OpenPartition) -> Self {
+        let kept = schema.fields().iter().enumerate().filter(|(position, _)| !positions.contains(position));
         let kept = kept.map(|(_, field)| Field::new(field.name(), field.data_type().clone(), true));
         let fields: Vec<_> = kept.chain([Field::new("", DataType::UInt32, false)]).collect();
         Self {
             numbered: Arc::new(Schema::new(fields)),
             schema,
-            places,
+            positions,
             numbers: HashMap::new(),
             // Sorting makes a copy.
             level: Level::new(0, memory / 2),
@@ -67,8 +67,9 @@ impl Divider {
         let plain =
             batch.columns().iter().zip(self.schema.fields()).map(|(array, field)| cast(array, field.data_type()));
         let plain = plain.collect::<Result<Vec<_>, _>>()?;
-        let numbers = self.number(&self.places.iter().map(|place| plain[*place].clone()).collect::<Vec<_>>())?;
-        let kept = plain.into_iter().enumerate().filter(|(place, _)| !self.places.contains(place));
+        let numbers =
+            self.number(&self.positions.iter().map(|position| plain[*position].clone()).collect::<Vec<_>>())?;
+        let kept = plain.into_iter().enumerate().filter(|(position, _)| !self.positions.contains(position));
         let columns = kept.map(|(_, array)| array).chain([numbers]).collect();
         self.level.push(RecordBatch::try_new(self.numbered.clone(), columns)?, &mut self.output).await?;
         if self.level.spill.as_ref().is_some_and(|spill| spill.bytes >= MOST_SPILL_BYTES) {
@@ -94,9 +95,10 @@ impl Divider {
             } else if let Some(number) = self.numbers.get(row.as_ref()) {
                 *number
             } else {
-                let number = u32::try_from(self.numbers.len()).map_err(Error::failed)?;
-                let text = |(key, place): (_, &usize)| values::to_text(self.schema.field(*place).name(), key, index);
-                self.output.values.push(keys.iter().zip(&self.places).map(text).collect::<Result<_>>()?);
+                let number = u32::try_from(self.numbers.len()).map_err(Error::internal)?;
+                let text =
+                    |(key, position): (_, &usize)| values::to_text(self.schema.field(*position).name(), key, index);
+                self.output.values.push(keys.iter().zip(&self.positions).map(text).collect::<Result<_>>()?);
                 self.numbers.insert(row.as_ref().into(), number);
                 number
             };
@@ -135,7 +137,8 @@ impl Output {
 
     async fn close(&mut self) -> Result<()> {
         if let Some((partition, writer)) = self.current.take() {
-            let (files, values) = (writer.finish().await?.data, &self.values[partition as usize]);
+            let files = writer.finish().await?.data;
+            let values = &self.values[partition as usize];
             self.files.extend(files.into_iter().map(|file| DataFile { partition_values: values.clone(), ..file }));
         }
         Ok(())
@@ -150,8 +153,13 @@ enum Route {
     Bucket(u32),
 }
 
-/// A row's route, its batch, and its place in that.
-type Held = (Route, u32, u32);
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct HeldRow {
+    route: Route,
+    batch: u32,
+    /// Its position in that batch.
+    row: u32,
+}
 
 /// The rows of all partitions, or at a greater depth those of one bucket.
 struct Level {
@@ -175,7 +183,7 @@ impl Level {
         let bytes = if self.depth == 0 { batch.get_array_memory_size() } else { own.sum() };
         self.held_bytes += bytes + batch.num_rows() * SORT_BYTES_PER_ROW;
         let numbers = numbers_of(&batch);
-        let newcomer = numbers.last().copied().filter(|last| {
+        let next_partition = numbers.last().copied().filter(|last| {
             // Sorted rows are never spilled, if each partition that fills a batch takes over the open file.
             let takes_over = || self.depth == 0 && numbers.iter().all(|number| number == last);
             self.held_bytes >= self.memory
@@ -186,33 +194,39 @@ impl Level {
         if self.held_bytes < self.memory {
             return Ok(());
         }
-        self.flush(output, |partition| Some(partition) == newcomer).await
+        self.flush(output, |partition| Some(partition) == next_partition).await
     }
 
     /// Sends on every held row: to its partition's file if that is open or `gets_file`, and else to a bucket.
     async fn flush(&mut self, output: &mut Output, gets_file: impl Fn(u32) -> bool) -> Result<()> {
-        let (held, open, shift) = (mem::take(&mut self.held), output.partition(), self.depth * BUCKET_BITS);
+        let held = mem::take(&mut self.held);
+        let open = output.partition();
+        let shift = self.depth * BUCKET_BITS;
         self.held_bytes = 0;
         let route = |partition: u32| match partition {
             _ if Some(partition) == open => Route::OpenFile(partition),
             _ if gets_file(partition) => Route::NewFile(partition),
             _ => Route::Bucket(partition.unbounded_shr(shift) % (1 << BUCKET_BITS)),
         };
-        let mut rows: Vec<Held> = Vec::with_capacity(held.iter().map(RecordBatch::num_rows).sum());
+        let mut rows: Vec<HeldRow> = Vec::with_capacity(held.iter().map(RecordBatch::num_rows).sum());
         for (index, batch) in (0..).zip(&held) {
             self.begun.extend(numbers_of(batch).chunk_by(|a, b| a == b).map(|run| run[0]));
-            rows.extend((0..).zip(numbers_of(batch)).map(|(row, partition)| (route(*partition), index, row)));
+            rows.extend((0..).zip(numbers_of(batch)).map(|(row, partition)| HeldRow {
+                route: route(*partition),
+                batch: index,
+                row,
+            }));
         }
         rows.sort_unstable();
         let held: Vec<&RecordBatch> = held.iter().collect();
-        let runs: Vec<&[Held]> = rows.chunk_by(|a, b| a.0 == b.0).collect();
+        let runs: Vec<&[HeldRow]> = rows.chunk_by(|a, b| a.route == b.route).collect();
         for run in runs {
-            let places: Vec<_> = run.iter().map(|(_, batch, row)| (*batch as usize, *row as usize)).collect();
-            let batch = interleave_record_batch(&held, &places)?;
-            match (run[0].0, &mut self.spill) {
+            let positions: Vec<_> = run.iter().map(|held| (held.batch as usize, held.row as usize)).collect();
+            let batch = interleave_record_batch(&held, &positions)?;
+            match (run[0].route, &mut self.spill) {
                 (Route::OpenFile(partition) | Route::NewFile(partition), _) => output.write(partition, &batch).await?,
                 (Route::Bucket(bucket), Some(spill)) => spill.write(bucket, &batch)?,
-                (Route::Bucket(bucket), none) => none.insert(Spill::new()?).write(bucket, &batch)?,
+                (Route::Bucket(bucket), none) => none.insert(Spill::new(batch.schema_ref())?).write(bucket, &batch)?,
             }
         }
         Ok(())
@@ -225,10 +239,11 @@ impl Level {
         output.close().await?;
         self.begun.clear();
         let Some(spill) = self.spill.take() else { return Ok(()) };
-        for starts in spill.buckets.values() {
+        let (buckets, mut reader) = spill.finish()?;
+        for numbers in buckets {
             let mut bucket = Self::new(self.depth + 1, self.memory);
-            for start in starts {
-                bucket.push(spill.read(*start)?, output).await?;
+            for number in numbers {
+                bucket.push(reader.read(number)?, output).await?;
             }
             Box::pin(bucket.drain(output)).await?;
         }

@@ -42,9 +42,10 @@ impl Writer for Recorder {
     }
 }
 
-/// Holds the divider to a plain grouping. Gives the most files of one partition, and whether it spilled.
+/// Holds the partitioner to a plain grouping. Gives the most files of one partition, and whether it spilled.
 async fn divide(memory: usize, partition_of: fn(i64) -> i64) -> (usize, bool) {
-    let (seen, mut expected) = (Arc::new(Mutex::new(Seen::default())), BTreeMap::<i64, Vec<i64>>::new());
+    let seen = Arc::new(Mutex::new(Seen::default()));
+    let mut expected = BTreeMap::<i64, Vec<i64>>::new();
     let shared = seen.clone();
     let open = move |values: &[Option<String>]| -> Box<dyn Writer> {
         assert!(!mem::replace(&mut shared.lock().unwrap().is_open, true), "two files are open");
@@ -52,17 +53,17 @@ async fn divide(memory: usize, partition_of: fn(i64) -> i64) -> (usize, bool) {
         Box::new(Recorder { seen: shared.clone(), partition, rows: Vec::new() })
     };
     let schema = Arc::new(Schema::new(["p", "n"].map(|name| Field::new(name, DataType::Int64, true)).to_vec()));
-    let mut divider = Divider::new(schema.clone(), vec![0], memory, Box::new(open));
+    let mut partitioner = Partitioner::new(schema.clone(), vec![0], memory, Box::new(open));
     for start in (0..40_000).step_by(250) {
         let rows = start..start + 250;
         rows.clone().for_each(|row| expected.entry(partition_of(row)).or_default().push(row));
         let columns = [Int64Array::from_iter_values(rows.clone().map(partition_of)), rows.collect()];
         let batch = RecordBatch::try_new(schema.clone(), columns.map(|array| Arc::new(array) as _).to_vec());
-        divider.write(&batch.unwrap()).await.unwrap();
-        assert!(divider.level.held_bytes < memory / 2);
+        partitioner.write(&batch.unwrap()).await.unwrap();
+        assert!(partitioner.level.held_bytes < memory / 2);
     }
-    let has_spilled = divider.level.spill.is_some();
-    divider.finish().await.unwrap();
+    let has_spilled = partitioner.level.spill.is_some();
+    partitioner.finish().await.unwrap();
     let files = &seen.lock().unwrap().files;
     assert!(files.iter().map(|(partition, files)| (*partition, files.concat())).eq(expected));
     (files.values().map(Vec::len).max().unwrap(), has_spilled)

@@ -7,19 +7,19 @@ use arrow::datatypes::{DataType, Date32Type, TimeUnit, TimestampMicrosecondType}
 use arrow::util::display::array_value_to_string;
 use chrono::Datelike;
 use driftline_core::names::{self, Spelling};
-use driftline_core::{Column, Error, Result, Type};
+use driftline_core::{Column, Error, ErrorCode, Opt, Result, Type};
 
 /// What a folder's name has for a null.
 const NULL_NAME: &str = "__HIVE_DEFAULT_PARTITION__";
 /// What Hive escapes, and what Windows allows in no name.
 const ESCAPED: &str = "\"#%'*/:=?\\{[]^<>|";
 
-/// The names that `--partition-by` gives. A blank one is none.
+/// The names of the partition columns that a user gives. A blank one is none.
 pub(crate) fn given_names(spelled: &[String]) -> Vec<String> {
     spelled.iter().map(|name| name.trim().to_owned()).filter(|name| !name.is_empty()).collect()
 }
 
-/// The place of the column that a user means by `name`.
+/// The position of the column that a user means by `name`.
 pub(crate) fn find_column(name: &str, columns: &[Column]) -> Option<usize> {
     columns.iter().position(|column| column.name == name).or_else(|| {
         let known = columns.iter().map(|it| Spelling::of_header(&it.original_name, &it.name));
@@ -27,30 +27,35 @@ pub(crate) fn find_column(name: &str, columns: &[Column]) -> Option<usize> {
     })
 }
 
-/// The places of the columns that `--partition-by` names, if rows can be divided by them.
-pub(crate) fn partition_places(names: &[String], columns: &[Column]) -> Result<Vec<usize>> {
-    let mut places = Vec::new();
+/// The positions of the columns with these names, if rows can be divided by them.
+pub(crate) fn partition_positions(names: &[String], columns: &[Column]) -> Result<Vec<usize>> {
+    let mut positions = Vec::new();
     for name in names {
-        let refusal = |cause: &str| Error::wrong_call(format!("cannot partition by `{name}`: {cause}"));
-        let Some(place) = find_column(name, columns) else {
-            let known: Vec<_> = columns.iter().map(|column| column.name.as_str()).collect();
-            let hint = format!("give --partition-by some of `{}`", known.join("`, `"));
-            return Err(refusal("there is no such column").with_hint(hint));
+        let refusal = |cause: &str| {
+            Error::new(ErrorCode::InvalidOption, format!("cannot partition by `{name}`: {cause}")).with_column(name)
         };
-        let ty = &columns[place].ty;
+        let Some(position) = find_column(name, columns) else {
+            let known: Vec<_> = columns.iter().map(|column| column.name.as_str()).collect();
+            let hint = format!("give {} some of `{}`", Opt::PartitionBy, known.join("`, `"));
+            return Err(refusal("there is no such column").with_code(ErrorCode::ColumnNotFound).with_hint(hint));
+        };
+        let ty = &columns[position].ty;
         if ty.is_float() || matches!(ty, Type::Binary | Type::List(_) | Type::Struct(_)) {
             return Err(refusal(&format!("its type is {ty}"))
                 .with_hint("partition by text, whole or decimal numbers, booleans, dates or times"));
-        } else if places.contains(&place) {
+        } else if positions.contains(&position) {
             return Err(refusal("it is named twice").with_hint("name each column once"));
         }
-        places.push(place);
+        positions.push(position);
     }
-    if !places.is_empty() && places.len() == columns.len() {
-        return Err(Error::wrong_call("cannot partition by every column, as the files would hold none")
-            .with_hint("leave one out of --partition-by"));
+    if !positions.is_empty() && positions.len() == columns.len() {
+        return Err(Error::new(
+            ErrorCode::InvalidOption,
+            "cannot partition by every column, as the files would hold none",
+        )
+        .with_hint(format!("leave one out of {}", Opt::PartitionBy)));
     }
-    Ok(places)
+    Ok(positions)
 }
 
 /// One value as the Delta protocol spells it. One that a reader would take for another is refused.
@@ -59,7 +64,8 @@ pub(super) fn to_text(column: &str, array: &ArrayRef, row: usize) -> Result<Opti
         return Ok(None);
     }
     let refusal = |what: &str| {
-        Error::data(format!("the partition column `{column}` holds {what}"))
+        Error::new(ErrorCode::ValueDoesNotFit, format!("the partition column `{column}` holds {what}"))
+            .with_column(column)
             .with_hint("partition by another column, or change that value at its source")
     };
     let out_of_range = || refusal("a year outside 1 to 9999, which readers do not take in a partition");

@@ -1,6 +1,6 @@
 //! Whether a folder may be taken for a new target.
 
-use driftline_core::{Error, Result};
+use driftline_core::{Error, ErrorCode, Result};
 use driftline_store::{DELTA_LOG, Location, is_junk};
 use futures::{TryStreamExt, future};
 use object_store::ObjectMeta;
@@ -9,17 +9,17 @@ use super::DATA_PREFIX;
 use super::partitioning::is_partition_folder;
 use crate::objects;
 
-pub(super) async fn check_for_table(folder: &Location) -> Result<()> {
+pub(crate) async fn check_for_table(folder: &Location) -> Result<()> {
     check_not_a_file(folder).await?;
-    strangers(folder).await?.first().map_or(Ok(()), |name| Err(occupied(folder, name)))
+    foreign_names(folder).await?.first().map_or(Ok(()), |name| Err(occupied(folder, name)))
 }
 
 /// Allows subfolders of our files too, which a killed load leaves, whatever its sections were.
-pub(super) async fn check_for_sections(folder: &Location) -> Result<()> {
+pub(crate) async fn check_for_sections(folder: &Location) -> Result<()> {
     check_not_a_file(folder).await?;
-    for name in strangers(folder).await? {
+    for name in foreign_names(folder).await? {
         let child = folder.child(&name);
-        if objects::size(&child).await?.is_some() || !strangers(&child).await?.is_empty() {
+        if objects::size(&child).await?.is_some() || !foreign_names(&child).await?.is_empty() {
             return Err(occupied(folder, &name));
         }
     }
@@ -35,7 +35,7 @@ fn is_ours(name: &str) -> bool {
     is_junk(name) || name.starts_with(DATA_PREFIX) && name.ends_with(".parquet")
 }
 
-async fn strangers(folder: &Location) -> Result<Vec<String>> {
+async fn foreign_names(folder: &Location) -> Result<Vec<String>> {
     let mut found = Vec::new();
     for name in objects::children(folder).await?.into_iter().filter(|name| !is_ours(name)) {
         if !is_partition_folder(&name) || !is_left_over(&folder.child(&name)).await? {
@@ -50,11 +50,11 @@ async fn is_left_over(folder: &Location) -> Result<bool> {
     if objects::size(folder).await?.is_some() {
         return Ok(false);
     }
-    let is_stranger = |file: ObjectMeta| {
+    let is_foreign = |file: ObjectMeta| {
         let is_in_table = file.location.parts().any(|part| part.as_ref() == DELTA_LOG);
         future::ready(is_in_table || !file.location.filename().is_some_and(is_ours))
     };
-    Ok(!folder.store.list(Some(&folder.path)).try_any(is_stranger).await.map_err(objects::failed_at(folder))?)
+    Ok(!folder.store.list(Some(&folder.path)).try_any(is_foreign).await.map_err(objects::failed_at(folder))?)
 }
 
 fn occupied(folder: &Location, name: &str) -> Error {
@@ -62,5 +62,7 @@ fn occupied(folder: &Location, name: &str) -> Error {
 }
 
 fn refusal(folder: &Location, cause: &str) -> Error {
-    Error::wrong_call(cause).in_file(&folder.shown).with_hint("give a new or empty folder as the target")
+    Error::new(ErrorCode::InvalidTarget, cause)
+        .in_file(&folder.shown)
+        .with_hint("give a new or empty folder as the target")
 }

@@ -1,9 +1,9 @@
-//! Which columns a Delta table is partitioned by, and the folders that its files go to.
+//! Which columns a table is partitioned by, and the folders that its files go to.
 
 use driftline_core::target::{TableChange, TableState};
-use driftline_core::{Column, Error, Result};
+use driftline_core::{Column, Error, ErrorCode, Opt, Result};
 
-use crate::write::partitions::{find_column, folder_name, given_names, partition_places};
+use crate::write::partitions::{find_column, folder_name, given_names, partition_positions};
 
 /// File systems allow 255 bytes. Readers take the values from the log, so a name may be cut short.
 const MOST_FOLDER_BYTES: usize = 160;
@@ -18,49 +18,63 @@ pub struct Partitioning {
 }
 
 impl Partitioning {
-    /// The places of the partition columns, once `table` has these columns. Of several tables, one that lacks
+    /// The positions of the partition columns, once `table` has these columns. Of several tables, one that lacks
     /// a named column stays as it is.
-    pub(super) fn places(&self, table: &TableState, columns: &[Column], is_one_of_several: bool) -> Result<Vec<usize>> {
-        let (held, named) =
-            (table.files.as_ref().map(|files| files.partition_columns.as_slice()), given_names(&self.columns));
+    pub(crate) fn positions(
+        &self,
+        table: &TableState,
+        columns: &[Column],
+        is_one_of_several: bool,
+    ) -> Result<Vec<usize>> {
+        let held = table.files.as_ref().map(|files| files.partition_columns.as_slice());
+        let named = given_names(&self.columns);
         if self.columns.is_empty() || is_one_of_several && !has_all(columns, &named) {
             let held = held.unwrap_or_default();
-            return partition_places(held, columns).map_err(|error| {
-                let remedy = "with --mode replace, --partition-by gives it other columns, and --partition-by '' none";
+            return partition_positions(held, columns).map_err(|error| {
+                let remedy = format!(
+                    "with {}, {} gives it other columns, and {} none",
+                    Opt::Mode.with("replace"),
+                    Opt::PartitionBy,
+                    Opt::PartitionBy.with("''")
+                );
                 error.with_hint(format!("the table is {}; {remedy}", described(held)))
             });
         }
-        let name_of = |name: &String| find_column(name, columns).map_or(name, |place| &columns[place].name).clone();
+        let name_of =
+            |name: &String| find_column(name, columns).map_or(name, |position| &columns[position].name).clone();
         let named: Vec<String> = named.iter().map(name_of).collect();
         match held.filter(|held| !self.may_change && *held != named) {
-            None => partition_places(&named, columns),
-            Some(held) => Err(Error::wrong_call(format!(
-                "the table is {}, and this load would make it {}",
-                described(held),
-                described(&named)
-            ))
-            .with_hint("leave out --partition-by, or load every file again with --mode replace")),
+            None => partition_positions(&named, columns),
+            Some(held) => Err(Error::new(
+                ErrorCode::ConflictingOptions,
+                format!("the table is {}, and this load would make it {}", described(held), described(&named)),
+            )
+            .with_hint(format!(
+                "leave out {}, or load every file again with {}",
+                Opt::PartitionBy,
+                Opt::Mode.with("replace")
+            ))),
         }
     }
 
     /// Refuses what the tables cannot be, once they have these columns.
-    pub(super) fn check(&self, tables: &[TableState], changes: &[TableChange]) -> Result<()> {
+    pub(crate) fn check(&self, tables: &[TableState], changes: &[TableChange]) -> Result<()> {
         // A name that no table has is a mistake.
         let is_lenient =
             changes.len() > 1 && changes.iter().any(|change| has_all(&change.columns, &given_names(&self.columns)));
         tables
             .iter()
             .zip(changes)
-            .try_for_each(|(table, change)| self.places(table, &change.columns, is_lenient).map(drop))
+            .try_for_each(|(table, change)| self.positions(table, &change.columns, is_lenient).map(drop))
     }
 
     /// Refuses another partitioning before any file is read, and also if there is none to read.
-    pub(super) fn check_unchanged(&self, tables: &[TableState]) -> Result<()> {
+    pub(crate) fn check_unchanged(&self, tables: &[TableState]) -> Result<()> {
         if self.may_change || self.columns.is_empty() {
             return Ok(());
         }
         let mut existing = tables.iter().filter_map(|table| Some((table, table.columns.as_ref()?)));
-        existing.try_for_each(|(table, columns)| self.places(table, columns, tables.len() > 1).map(drop))
+        existing.try_for_each(|(table, columns)| self.positions(table, columns, tables.len() > 1).map(drop))
     }
 }
 
@@ -73,7 +87,7 @@ fn described(columns: &[String]) -> String {
 }
 
 /// The folders of a partition, each followed by a slash.
-pub(super) fn folders(columns: &[String], values: &[Option<String>]) -> String {
+pub(crate) fn folders(columns: &[String], values: &[Option<String>]) -> String {
     let folder = |(column, value): (&String, &Option<String>)| {
         let name = folder_name(column, value.as_deref());
         let short = &name[..name.floor_char_boundary(MOST_FOLDER_BYTES)];
@@ -82,6 +96,6 @@ pub(super) fn folders(columns: &[String], values: &[Option<String>]) -> String {
     columns.iter().zip(values).map(folder).collect()
 }
 
-pub(super) fn is_partition_folder(name: &str) -> bool {
+pub(crate) fn is_partition_folder(name: &str) -> bool {
     name.contains('=')
 }

@@ -4,27 +4,26 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use chrono::{DateTime, Utc};
-use driftline_core::{Error, Result};
+use driftline_core::{Error, ErrorCode, Result};
 use driftline_store::{DELTA_LOG, LEDGER_FOLDER, Location, is_temporary};
 use futures::TryStreamExt;
 
-use crate::delta::DATA_PREFIX;
-use crate::delta::journal::{CLAIMS, COMMITS, REJECTS, TRIES_PER_LOAD};
-use crate::delta::log::name_below;
-use crate::delta::partitioning::is_partition_folder;
-use crate::objects::failed_at;
+use crate::ledger::journal::{CLAIMS, COMMITS, REJECTS, TRIES_PER_LOAD};
+use crate::objects::{failed_at, name_below};
+use crate::table::DATA_PREFIX;
+use crate::table::partitioning::is_partition_folder;
 
 #[derive(Clone, Debug)]
-pub(super) struct Found {
+pub(crate) struct ListedFile {
     /// Below the folder that was listed.
-    pub(super) name: String,
-    pub(super) bytes: u64,
-    pub(super) modified: DateTime<Utc>,
+    pub(crate) name: String,
+    pub(crate) bytes: u64,
+    pub(crate) modified: DateTime<Utc>,
 }
 
 /// What Driftline would have written under a name. Each number is that of a load, but a record's is its own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Kind {
+pub(crate) enum Kind {
     Claim(u64),
     Record(u64),
     Rejects(u64),
@@ -33,13 +32,13 @@ pub(super) enum Kind {
     Other,
 }
 
-impl Found {
+impl ListedFile {
     /// The folders, each with its slash, and the rest.
-    pub(super) fn split(&self) -> (&str, &str) {
+    pub(crate) fn split(&self) -> (&str, &str) {
         self.name.split_at(self.name.rfind('/').map_or(0, |slash| slash + 1))
     }
 
-    pub(super) fn kind(&self) -> Kind {
+    pub(crate) fn kind(&self) -> Kind {
         let (folder, name) = self.split();
         let number = |text: &str| text.parse().ok();
         let in_ledger = folder.strip_prefix(LEDGER_FOLDER).map(|rest| rest.trim_matches('/'));
@@ -54,7 +53,7 @@ impl Found {
     }
 
     /// The load that wrote it after taking its number.
-    pub(super) fn load_id(&self) -> Option<u64> {
+    pub(crate) fn load_id(&self) -> Option<u64> {
         match self.kind() {
             Kind::Record(record) => Some(record / TRIES_PER_LOAD),
             Kind::Rejects(load_id) | Kind::Data(load_id) => Some(load_id),
@@ -63,14 +62,14 @@ impl Found {
     }
 
     /// Whether it is where the table whose names begin with `prefix` keeps its rows.
-    pub(super) fn is_among_rows(&self, prefix: &str) -> bool {
+    pub(crate) fn is_among_rows(&self, prefix: &str) -> bool {
         self.split().0.strip_prefix(prefix).is_some_and(|rest| rest.split_terminator('/').all(is_partition_folder))
     }
 }
 
 /// What tells a table's file from the others. One of ours goes by its own name, since a disk that ignores
 /// case or accents may list its folder in another spelling than the log has.
-pub(super) fn identity(name: &str) -> &str {
+pub(crate) fn identity(name: &str) -> &str {
     let own = name.rsplit('/').next().filter(|own| own.strip_suffix(".parquet").and_then(load_of).is_some());
     own.unwrap_or(name)
 }
@@ -82,12 +81,14 @@ fn load_of(stem: &str) -> Option<u64> {
 }
 
 /// Every file below the folder, in the order of their names.
-pub(super) async fn list(folder: &Location) -> Result<Vec<Found>> {
+pub(crate) async fn list(folder: &Location) -> Result<Vec<ListedFile>> {
     let mut found = match folder.on_disk() {
         // The store would hide its temporary files, and follow links out of the folder.
-        Some(root) => walk(root).map_err(|cause| Error::failed(cause).in_file(&folder.shown))?,
+        Some(root) => {
+            walk(root).map_err(|cause| Error::wrap(ErrorCode::StorageFailed, cause).in_file(&folder.shown))?
+        }
         None => {
-            let listed = folder.store.list(Some(&folder.path)).map_ok(|object| Found {
+            let listed = folder.store.list(Some(&folder.path)).map_ok(|object| ListedFile {
                 name: name_below(folder, &object.location),
                 bytes: object.size,
                 modified: object.last_modified,
@@ -99,25 +100,25 @@ pub(super) async fn list(folder: &Location) -> Result<Vec<Found>> {
     Ok(found)
 }
 
-fn walk(root: PathBuf) -> io::Result<Vec<Found>> {
+fn walk(root: PathBuf) -> io::Result<Vec<ListedFile>> {
     fn unless_gone<T>(outcome: io::Result<T>) -> io::Result<Option<T>> {
         outcome.map(Some).or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(None) } else { Err(error) })
     }
 
-    let (mut found, mut folders) = (Vec::new(), vec![(root, String::new())]);
+    let mut found = Vec::new();
+    let mut folders = vec![(root, String::new())];
     while let Some((folder, prefix)) = folders.pop() {
         for entry in unless_gone(fs::read_dir(folder))?.into_iter().flatten() {
             let entry = entry?;
-            let (Ok(name), Some(facts)) = (entry.file_name().into_string(), unless_gone(entry.metadata())?) else {
-                continue;
-            };
-            if facts.is_dir() {
+            let Some(metadata) = unless_gone(entry.metadata())? else { continue };
+            let Ok(name) = entry.file_name().into_string() else { continue };
+            if metadata.is_dir() {
                 folders.push((entry.path(), format!("{prefix}{name}/")));
-            } else if facts.is_file() {
-                found.push(Found {
+            } else if metadata.is_file() {
+                found.push(ListedFile {
                     name: prefix.clone() + &name,
-                    bytes: facts.len(),
-                    modified: facts.modified()?.into(),
+                    bytes: metadata.len(),
+                    modified: metadata.modified()?.into(),
                 });
             }
         }
@@ -126,7 +127,7 @@ fn walk(root: PathBuf) -> io::Result<Vec<Found>> {
 }
 
 /// The folders below the listed one that have a log or a ledger, each with its slash.
-pub(super) fn inner_tables(files: &[Found]) -> Vec<&str> {
+pub(crate) fn inner_tables(files: &[ListedFile]) -> Vec<&str> {
     let markers = [DELTA_LOG, LEDGER_FOLDER].map(|marker| format!("/{marker}/"));
     let folders = files.iter().filter_map(|file| {
         markers.iter().filter_map(|marker| file.name.find(marker)).min().map(|slash| &file.name[..=slash])
@@ -137,7 +138,7 @@ pub(super) fn inner_tables(files: &[Found]) -> Vec<&str> {
 }
 
 /// Removes the partition folders that a removed file has left empty. A writer makes them again if need be.
-pub(super) fn prune_above(target: &Location, file: &Found) {
+pub(crate) fn prune_above(target: &Location, file: &ListedFile) {
     let Some(root) = target.on_disk() else { return };
     let is_partition =
         |folder: &&Path| folder.file_name().and_then(|name| name.to_str()).is_some_and(is_partition_folder);

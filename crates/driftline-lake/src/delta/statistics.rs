@@ -5,14 +5,16 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, StringArray, TimestampMicrosecondArray, UInt64Array};
 use arrow::compute::cast;
-use arrow::datatypes::{DataType, Field, TimeUnit, TimestampMicrosecondType};
+use arrow::datatypes::{DataType, Field, SchemaRef, TimeUnit, TimestampMicrosecondType};
 use driftline_core::source::Bounds;
-use driftline_core::target::{LiveFile, TableFiles};
+use driftline_core::target::{DataFile, FileStatistics, LiveFile, TableFiles};
 use driftline_core::{Column, Type};
+use driftline_store::Location;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::{is_ours, schema};
+use super::schema;
+use crate::table::is_ours;
 use crate::write::statistics::{Side, text_after};
 
 /// A decimal of more digits may not survive the float that other writers pass it through.
@@ -20,15 +22,29 @@ const FLOAT_DIGITS: u8 = 15;
 /// What other writers put after a text that they have cut short.
 const TIE_BREAKERS: [char; 4] = ['\u{7f}', '\u{fffd}', '\u{10fffd}', char::MAX];
 
-/// For each live file, values of the column's type that none of its own lie outside.
-pub fn bounds(files: &TableFiles, column: &Column) -> Option<Bounds> {
-    FileStatistics::new(files).bounds(column)
+pub(super) fn table_files(
+    folder: &Location,
+    stored_schema: SchemaRef,
+    partition_columns: Vec<String>,
+    live: Vec<LiveFile>,
+) -> TableFiles {
+    TableFiles {
+        store: folder.store.clone(),
+        root: folder.root(),
+        stored_schema,
+        partition_columns,
+        live,
+        parse_statistics,
+    }
 }
 
-/// The statistics and partition values of a table's live files. Each array has an item for each file,
-/// which is null where nothing is known.
-#[derive(Debug)]
-pub struct FileStatistics<'a> {
+fn parse_statistics<'a>(files: &'a TableFiles) -> Box<dyn FileStatistics + 'a> {
+    let parse = |file: &'a LiveFile| serde_json::from_str(file.statistics.as_deref()?).ok();
+    Box::new(Statistics { files, parsed: files.live.iter().map(|file| parse(file).unwrap_or_default()).collect() })
+}
+
+/// The statistics and partition values of a table's live files.
+struct Statistics<'a> {
     files: &'a TableFiles,
     parsed: Vec<Parsed<'a>>,
 }
@@ -45,20 +61,15 @@ struct Parsed<'a> {
     null_count: HashMap<String, &'a RawValue>,
 }
 
-impl<'a> FileStatistics<'a> {
-    pub fn new(files: &'a TableFiles) -> Self {
-        let parse = |file: &'a LiveFile| serde_json::from_str(file.statistics.as_deref()?).ok();
-        Self { files, parsed: files.live.iter().map(|file| parse(file).unwrap_or_default()).collect() }
-    }
-
-    pub fn row_counts(&self) -> ArrayRef {
+impl FileStatistics for Statistics<'_> {
+    fn row_counts(&self) -> ArrayRef {
         Arc::new(self.parsed.iter().map(|parsed| parsed.num_records).collect::<UInt64Array>())
     }
 
-    pub fn null_counts(&self, name: &str) -> ArrayRef {
-        let place = self.partition_place(name);
-        let count = |(file, parsed): (&LiveFile, &Parsed)| match place {
-            Some(place) if file.partition_values.get(place)?.is_some() => Some(0),
+    fn null_counts(&self, name: &str) -> ArrayRef {
+        let position = self.partition_position(name);
+        let count = |(file, parsed): (&LiveFile, &Parsed)| match position {
+            Some(position) if file.partition_values.get(position)?.is_some() => Some(0),
             Some(_) => parsed.num_records,
             None => parsed.null_count.get(name)?.get().parse().ok(),
         };
@@ -66,9 +77,10 @@ impl<'a> FileStatistics<'a> {
     }
 
     /// The column may have a wider type than the files hold it in.
-    pub fn bounds(&self, column: &Column) -> Option<Bounds> {
+    fn bounds(&self, column: &Column) -> Option<Bounds> {
         let field = self.files.stored_schema.field_with_name(&column.name).ok()?;
-        let (held, wanted) = (schema::to_column(field).ty, &column.ty);
+        let held = schema::to_column(field).ty;
+        let wanted = &column.ty;
         let keeps_order =
             held.to_arrow() == wanted.to_arrow() || wanted.holds(&held) || held.is_number() && wanted.is_number();
         if !keeps_order || field.data_type().is_nested() || held == Type::Binary {
@@ -83,15 +95,18 @@ impl<'a> FileStatistics<'a> {
         };
         Some(Bounds { least: side(Side::Least)?, greatest: side(Side::Greatest)? })
     }
+}
 
-    fn partition_place(&self, name: &str) -> Option<usize> {
+impl Statistics<'_> {
+    fn partition_position(&self, name: &str) -> Option<usize> {
         self.files.partition_columns.iter().position(|column| column == name)
     }
 
     fn stored_bounds(&self, field: &Field, side: Side) -> Option<ArrayRef> {
-        let (live, data_type) = (&self.files.live, field.data_type());
-        if let Some(place) = self.partition_place(field.name()) {
-            let texts: StringArray = live.iter().map(|file| file.partition_values.get(place)?.as_ref()).collect();
+        let live = &self.files.live;
+        let data_type = field.data_type();
+        if let Some(position) = self.partition_position(field.name()) {
+            let texts: StringArray = live.iter().map(|file| file.partition_values.get(position)?.as_ref()).collect();
             return cast(&texts, data_type).ok();
         }
         let text = |(file, parsed): (&LiveFile, &Parsed)| {
@@ -123,4 +138,32 @@ fn distrusted(text: String, data_type: &DataType, side: Side) -> Option<String> 
         DataType::Decimal128(digits, _) if *digits > FLOAT_DIGITS => None,
         _ => Some(text),
     }
+}
+
+/// A file as it will be once committed. Its name is taken from `folder`.
+pub(super) fn as_live(file: &DataFile, folder: &Location) -> LiveFile {
+    LiveFile {
+        path: folder.child(&file.name).path,
+        bytes: file.bytes,
+        load_ids: file.statistics.as_deref().and_then(load_ids),
+        statistics: file.statistics.as_deref().map(Arc::from),
+        partition_values: file.partition_values.clone(),
+    }
+}
+
+pub(super) fn load_ids(statistics: &str) -> Option<(u64, u64)> {
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Bounds {
+        min_values: Bound,
+        max_values: Bound,
+    }
+    #[derive(Deserialize)]
+    struct Bound {
+        #[serde(rename = "_load_id")]
+        load_id: u64,
+    }
+
+    let bounds: Bounds = serde_json::from_str(statistics).ok()?;
+    Some((bounds.min_values.load_id, bounds.max_values.load_id))
 }

@@ -1,28 +1,27 @@
-//! One load's dealings with a Delta target, and the commit protocol.
+//! One load's dealings with a lake target, and the commit protocol.
 
 use std::collections::HashSet;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use driftline_core::ledger::{Attempt, Fingerprint};
 use driftline_core::ipc::Ipc;
+use driftline_core::ledger::{Attempt, Fingerprint};
 use driftline_core::target::{
     Commit, CommitOutcome, DataFile, RejectFile, Session, Sink, TableFiles, TargetState, WriteOptions,
 };
-use driftline_core::{Column, Error, Result, arrow_schema};
+use driftline_core::{Column, Error, ErrorCode, Result, arrow_schema};
 use driftline_store::Location;
 
-use super::journal::{Head, Journal, TRIES_PER_LOAD};
-use super::lease::{Lease, Reading};
-use super::log::{self, Change};
-use super::point::{self, CommitPoint, Landing};
-use super::sink::Terms;
-use super::table::Table;
-use super::{Partitioning, schema};
-use crate::write::Drafts;
+use super::format::{self, CommitPoint, PutOutcome, TableFormat};
+use super::partitioning::Partitioning;
+use super::sink::{SinkDescriptor, check_storable};
+use crate::ledger::journal::{Journal, TRIES_PER_LOAD};
+use crate::ledger::lease::{Lease, ReadVersions};
+use crate::ledger::record::Head;
+use crate::write::Staging;
 
-pub(super) async fn read_state(point: &impl CommitPoint, journal: &Journal) -> Result<(TargetState, Head)> {
-    let tables = point.tables().iter().map(Table::state).collect::<Result<_>>()?;
+pub(crate) async fn read_state(point: &impl CommitPoint, journal: &Journal) -> Result<(TargetState, Head)> {
+    let tables = point.tables().iter().map(TableFormat::state).collect::<Result<_>>()?;
     let (ledger, head) = journal.ledger(point.record()).await?;
     Ok((TargetState { replaced_whole: false, ledger, tables }, head))
 }
@@ -35,7 +34,7 @@ struct Claim {
     spent: bool,
 }
 
-pub(super) struct DeltaSession<P> {
+pub(crate) struct LakeSession<P> {
     journal: Journal,
     point: P,
     partitioning: Partitioning,
@@ -44,18 +43,18 @@ pub(super) struct DeltaSession<P> {
     claim: Option<Claim>,
     /// Tells a vacuum that the claim's load is running.
     lease: Option<Lease>,
-    drafts: Arc<Drafts>,
-    /// The drafts that a commit or a refusal names, or may name.
+    staging: Arc<Staging>,
+    /// The staged files that a commit or a refusal names, or may name.
     kept: HashSet<String>,
 }
 
-impl<P: CommitPoint> DeltaSession<P> {
-    pub(super) async fn open(folder: &Location, point: P, partitioning: &Partitioning) -> Result<Box<dyn Session>> {
+impl<P: CommitPoint> LakeSession<P> {
+    pub(crate) async fn open(folder: &Location, point: P, partitioning: &Partitioning) -> Result<Box<dyn Session>> {
         let journal = Journal::new(folder);
         let (state, head) = read_state(&point, &journal).await?;
         partitioning.check_unchanged(&state.tables).map_err(|error| error.in_file(&folder.shown))?;
-        let (drafts, partitioning) =
-            (Drafts::syncing(folder.clone(), folder, journal.before_commit()), partitioning.clone());
+        let staging = Staging::syncing(folder.clone(), folder, journal.before_commit());
+        let partitioning = partitioning.clone();
         Ok(Box::new(Self {
             journal,
             point,
@@ -64,63 +63,67 @@ impl<P: CommitPoint> DeltaSession<P> {
             state,
             claim: None,
             lease: None,
-            drafts,
+            staging,
             kept: HashSet::new(),
         }))
     }
 
     fn unspent_claim(&self) -> Result<Claim> {
-        self.claim.filter(|claim| !claim.spent).ok_or_else(|| Error::failed("the load has no unused load number"))
+        self.claim.filter(|claim| !claim.spent).ok_or_else(|| Error::internal("the load has no unused load number"))
     }
 
-    fn table(&self, index: usize) -> Result<&Table> {
-        let missing = || Error::failed(format!("the target has no table {index}")).in_file(&self.drafts.target);
+    fn table(&self, index: usize) -> Result<&P::Table> {
+        let missing = || Error::internal(format!("the target has no table {index}")).in_file(&self.staging.target);
         self.point.tables().get(index).ok_or_else(missing)
     }
 
-    /// The places and names of a table's partition columns, once it has these columns.
+    /// The positions and names of a table's partition columns, once it has these columns.
     fn partition_columns(&self, table: usize, columns: &[Column]) -> Result<(Vec<usize>, Vec<String>)> {
-        let places = self.partitioning.places(&self.state.tables[table], columns, self.state.tables.len() > 1)?;
-        let names = places.iter().map(|place| columns[*place].name.clone()).collect();
-        Ok((places, names))
+        let positions = self.partitioning.positions(&self.state.tables[table], columns, self.state.tables.len() > 1)?;
+        let names = positions.iter().map(|position| columns[*position].name.clone()).collect();
+        Ok((positions, names))
     }
 
     fn file_sink(&self, index: usize, columns: &[Column], options: WriteOptions) -> Result<Arc<dyn Sink>> {
         self.point.check_loadable()?;
         let table = self.table(index)?;
-        let stored = schema::to_arrow(&table.schema_for(columns)?)?;
+        let stored = table.stored_schema(columns)?;
         let incoming = arrow_schema(columns);
-        schema::check_storable(&incoming, &stored)?;
-        let (folder, (partition_places, partition_names)) =
-            (&self.drafts.folder, self.partition_columns(index, columns)?);
-        let terms = Terms {
-            folder: [folder.root(), folder.path.to_string(), folder.shown.clone()],
-            table_prefix: table.prefix.clone(),
+        check_storable(&incoming, &stored)?;
+        let folder = &self.staging.folder;
+        let (partition_positions, partition_names) = self.partition_columns(index, columns)?;
+        let descriptor = SinkDescriptor {
+            root: folder.root(),
+            path: folder.path.to_string(),
+            shown: folder.shown.clone(),
+            table_prefix: table.prefix().into(),
             load_id: self.claim.map_or(0, |claim| claim.load_id),
             incoming: Ipc::of_schema(incoming),
             stored: Ipc::of_schema(stored),
             options,
-            partition_places,
+            partition_positions,
             partition_names,
         };
-        terms.sink(self.drafts.clone())
+        descriptor.sink(self.staging.clone())
     }
 
-    async fn changes(&self, commit: &Commit) -> Result<Vec<Change>> {
-        let (given, held) = (commit.tables.len(), self.point.tables().len());
+    async fn changes(&self, commit: &Commit) -> Result<Vec<<P::Table as TableFormat>::Change>> {
+        let given = commit.tables.len();
+        let held = self.point.tables().len();
         if given != held {
-            return Err(Error::failed(format!("the load changes {given} tables, but the target has {held}")));
+            return Err(Error::internal(format!("the load changes {given} tables, but the target has {held}")));
         }
         let mut changes = Vec::new();
         for (index, (table, wanted)) in self.point.tables().iter().zip(&commit.tables).enumerate() {
             let (_, partition_columns) = self.partition_columns(index, &wanted.columns)?;
-            let change = table.change(wanted, partition_columns, commit.attempt.load_id, &self.drafts).await;
-            changes.push(change.map_err(|error| error.in_file(&table.folder.shown))?);
+            let change = table.change(wanted, partition_columns, commit.attempt.load_id, &self.staging).await;
+            changes.push(change.map_err(|error| error.in_file(&table.folder().shown))?);
         }
         Ok(changes)
     }
 
     async fn conflict(&mut self) -> Result<CommitOutcome> {
+        tracing::debug!(lake = self.staging.target, "another writer committed first");
         let point = self.point.read_again().await?;
         point.check_loadable()?;
         (self.state, self.head) = read_state(&point, &self.journal).await?;
@@ -139,9 +142,9 @@ impl<P: CommitPoint> DeltaSession<P> {
         let rejects: Vec<_> = written().flat_map(|written| written.rejects.clone()).collect();
         let mut record = self.head.next(&commit.attempt, &rejects);
         let record_name = Journal::commit_name(record_id);
-        let mut claim = self.spend_for_now()?;
+        let mut claim = self.spend_provisionally()?;
         self.journal.write_commit(record_id, &mut record, &self.head, &self.state.ledger).await?;
-        self.drafts.add(&record_name, None).await?;
+        self.staging.add(&record_name, None).await?;
         claim.tries += 1;
 
         // From here on the commit may land even if this future is dropped, so its files are kept first.
@@ -149,20 +152,22 @@ impl<P: CommitPoint> DeltaSession<P> {
         self.kept
             .extend(written().flat_map(|written| &written.data).map(|file| file.name.clone()).chain([record_name]));
         self.spend(claim, &record.rejects);
-        let landing = point::land(&file, content, self.journal.after(&self.kept)).await;
-        if matches!(landing, Landing::Theirs | Landing::Failed(_)) {
-            (self.kept, self.claim) = (kept_before, Some(claim));
+        let outcome = format::put_if_absent(&file, content, self.journal.after(&self.kept)).await;
+        if matches!(outcome, PutOutcome::Theirs | PutOutcome::Failed(_)) {
+            self.kept = kept_before;
+            self.claim = Some(claim);
         }
-        match landing {
-            Landing::Ours => {
+        match outcome {
+            PutOutcome::Ours => {
+                tracing::debug!(lake = self.staging.target, load_id = claim.load_id, record_id, "committed");
                 // An old fold only takes room.
                 self.journal.remove_old_fold(&record, &self.head).await.ok();
                 self.point.follow_up().await?;
                 Ok(CommitOutcome::Committed)
             }
-            Landing::Theirs => self.conflict().await,
-            Landing::Failed(error) => Err(error),
-            Landing::Unknown(error) => {
+            PutOutcome::Theirs => self.conflict().await,
+            PutOutcome::Failed(error) => Err(error),
+            PutOutcome::Unknown(error) => {
                 Err(error.with_hint("the commit may have landed; run the load again, and no file is loaded twice"))
             }
         }
@@ -172,13 +177,14 @@ impl<P: CommitPoint> DeltaSession<P> {
     fn next_slot(&self) -> Result<u64> {
         let claim = self.unspent_claim()?;
         if claim.tries == TRIES_PER_LOAD {
-            return Err(Error::failed("other writers keep committing first").with_hint("run the load again"));
+            return Err(Error::new(ErrorCode::CommitConflict, "other writers keep committing first")
+                .with_hint("run the load again"));
         }
         Ok(claim.load_id.saturating_mul(TRIES_PER_LOAD).saturating_add(claim.tries))
     }
 
     /// A load that cannot fill its slot may have met a fence there, and must not try the next. Gives the claim as it was.
-    fn spend_for_now(&mut self) -> Result<Claim> {
+    fn spend_provisionally(&mut self) -> Result<Claim> {
         let claim = self.unspent_claim()?;
         self.spend(claim, &[]);
         Ok(claim)
@@ -191,7 +197,7 @@ impl<P: CommitPoint> DeltaSession<P> {
 }
 
 #[async_trait]
-impl<P: CommitPoint> Session for DeltaSession<P> {
+impl<P: CommitPoint> Session for LakeSession<P> {
     fn state(&self) -> &TargetState {
         &self.state
     }
@@ -201,38 +207,36 @@ impl<P: CommitPoint> Session for DeltaSession<P> {
             return Ok(claim.load_id);
         }
         self.point.check_loadable()?;
-        let version = |table: &Table| Some((table.prefix.clone(), table.snapshot.as_ref()?.version));
-        let reading = Reading { versions: self.point.tables().iter().filter_map(version).collect() };
-        let (load_id, lease) = self.journal.claim(self.head.load_id, &reading).await?;
+        let version = |table: &P::Table| Some((table.prefix().to_owned(), table.version()?));
+        let read_versions = ReadVersions { versions: self.point.tables().iter().filter_map(version).collect() };
+        let (load_id, lease) = self.journal.claim(self.head.load_id, &read_versions).await?;
+        tracing::debug!(lake = self.staging.target, load_id, "claimed a load number");
         self.lease = Some(lease);
         self.claim = Some(Claim { load_id, tries: 0, spent: false });
         Ok(load_id)
     }
 
     fn sink(&self, table: usize, columns: &[Column], options: WriteOptions) -> Result<Arc<dyn Sink>> {
-        let folder = &self.table(table)?.folder;
+        let folder = self.table(table)?.folder();
         self.file_sink(table, columns, options).map_err(|error| error.in_file(&folder.shown))
     }
 
     fn written_files(&self, table: usize, columns: &[Column], data: &[DataFile]) -> Result<Option<TableFiles>> {
-        let folder = &self.drafts.folder;
-        Ok(Some(TableFiles {
-            store: folder.store.clone(),
-            root: folder.root(),
-            stored_schema: schema::to_arrow(&self.table(table)?.schema_for(columns)?)?,
-            partition_columns: self.partition_columns(table, columns)?.1,
-            live: data.iter().map(|file| log::as_live(file, folder)).collect(),
-        }))
+        let stored_schema = self.table(table)?.stored_schema(columns)?;
+        let (_, partition_columns) = self.partition_columns(table, columns)?;
+        Ok(Some(P::Table::written_files(&self.staging.folder, stored_schema, partition_columns, data)))
     }
 
     async fn commit(&mut self, commit: &Commit) -> Result<CommitOutcome> {
-        self.try_commit(commit).await.map_err(|error| error.in_file(&self.drafts.target))
+        self.try_commit(commit).await.map_err(|error| error.in_file(&self.staging.target))
     }
 
     async fn refuse(&mut self, attempt: &Attempt, rejects: &[RejectFile]) -> Result<()> {
-        let (record, slot, claim) = (self.head.next(attempt, rejects), self.next_slot()?, self.spend_for_now()?);
+        let record = self.head.next(attempt, rejects);
+        let slot = self.next_slot()?;
+        let claim = self.spend_provisionally()?;
         self.journal.announce_refusal(slot, claim.load_id).await?;
-        self.drafts.add(&Journal::commit_name(slot), None).await?;
+        self.staging.add(&Journal::commit_name(slot), None).await?;
         self.spend(claim, &record.rejects);
         self.journal.write_refusal(&record, &self.kept).await
     }
@@ -248,7 +252,7 @@ impl<P: CommitPoint> Session for DeltaSession<P> {
 
     async fn close(self: Box<Self>) {
         // Records are named by the number alone, so a vacuum could take the next holder's for this load's.
-        if self.drafts.discard_except(&self.kept).await
+        if self.staging.discard_except(&self.kept).await
             && let Ok(claim) = self.unspent_claim()
             && claim.tries == 0
         {

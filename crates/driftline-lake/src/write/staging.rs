@@ -19,7 +19,7 @@ const HELD_BYTES: u64 = 5 << 20;
 type UploadSlot = Arc<Mutex<Option<Box<dyn MultipartUpload>>>>;
 
 #[derive(Debug)]
-struct Draft {
+struct StagedFile {
     name: String,
     /// For a Parquet file, its columns.
     schema: Option<SchemaRef>,
@@ -27,65 +27,65 @@ struct Draft {
 }
 
 #[derive(Debug)]
-pub(crate) struct Drafts {
+pub(crate) struct Staging {
     pub(crate) folder: Location,
-    /// Errors name the target, since a draft's name means nothing to the user.
+    /// Errors name the target, since a staged file's name means nothing to the user.
     pub(crate) target: String,
     syncing: Syncing,
     /// Gone once the session is closed.
-    drafts: Mutex<Option<Vec<Draft>>>,
+    files: Mutex<Option<Vec<StagedFile>>>,
 }
 
-impl Drafts {
+impl Staging {
     pub(crate) fn new(folder: Location, target: &Location) -> Arc<Self> {
         Self::syncing(folder, target, Syncing::Whole)
     }
 
     pub(crate) fn syncing(folder: Location, target: &Location, syncing: Syncing) -> Arc<Self> {
-        Arc::new(Self { folder, target: target.shown.clone(), syncing, drafts: Mutex::new(Some(Vec::new())) })
+        Arc::new(Self { folder, target: target.shown.clone(), syncing, files: Mutex::new(Some(Vec::new())) })
     }
 
     /// Answers for a file that is about to be written.
     pub(crate) async fn add(&self, name: &str, schema: Option<SchemaRef>) -> Result<UploadSlot> {
         let upload = UploadSlot::default();
-        let mut drafts = self.drafts.lock().await;
-        let drafts = drafts.as_mut().ok_or_else(|| ended(&self.target))?;
-        drafts.push(Draft { name: name.into(), schema, upload: upload.clone() });
+        let mut files = self.files.lock().await;
+        let files = files.as_mut().ok_or_else(|| ended(&self.target))?;
+        files.push(StagedFile { name: name.into(), schema, upload: upload.clone() });
         Ok(upload)
     }
 
     pub(crate) async fn begin(self: &Arc<Self>, name: String, schema: Option<SchemaRef>) -> Result<Upload> {
         let slot = self.add(&name, schema).await?;
-        Ok(Upload { drafts: self.clone(), name, slot, pending: Vec::new(), sent: 0, length: 0 })
+        Ok(Upload { staging: self.clone(), name, slot, pending: Vec::new(), sent: 0, length: 0 })
     }
 
     /// The columns of those of the named Parquet files that were written here.
     pub(crate) async fn schemas_of(&self, names: &HashSet<&str>) -> Vec<SchemaRef> {
-        let drafts = self.drafts.lock().await;
-        let named = drafts.iter().flatten().filter(|draft| names.contains(draft.name.as_str()));
-        let mut schemas: Vec<_> = named.filter_map(|draft| draft.schema.clone()).collect();
+        let files = self.files.lock().await;
+        let named = files.iter().flatten().filter(|staged| names.contains(staged.name.as_str()));
+        let mut schemas: Vec<_> = named.filter_map(|staged| staged.schema.clone()).collect();
         schemas.dedup();
         schemas
     }
 
     /// Ends all writing. Gives whether everything that is not `kept` is gone.
     pub(crate) async fn discard_except(&self, kept: &HashSet<String>) -> bool {
-        let drafts = self.drafts.lock().await.take().unwrap_or_default();
+        let files = self.files.lock().await.take().unwrap_or_default();
         let mut all_gone = true;
-        for draft in drafts.iter().filter(|draft| !kept.contains(&draft.name)) {
-            if let Some(mut upload) = draft.upload.lock().await.take() {
+        for staged in files.iter().filter(|staged| !kept.contains(&staged.name)) {
+            if let Some(mut upload) = staged.upload.lock().await.take() {
                 all_gone &= upload.abort().await.is_ok();
             }
-            all_gone &= objects::remove(&self.folder.child(&draft.name)).await.is_ok();
+            all_gone &= objects::remove(&self.folder.child(&staged.name)).await.is_ok();
         }
         all_gone
     }
 }
 
-/// A draft on its way to the store.
+/// A staged file on its way to the store.
 #[derive(Debug)]
 pub(crate) struct Upload {
-    drafts: Arc<Drafts>,
+    staging: Arc<Staging>,
     name: String,
     /// Stays empty for a small file, which is one put and so can share its syncs with the commit.
     slot: UploadSlot,
@@ -116,15 +116,15 @@ impl Upload {
         self.sent = self.length;
         // Held first, so that a `discard_except` from now on waits for this and then undoes it.
         let mut slot = self.slot.lock().await;
-        if self.drafts.drafts.lock().await.is_none() {
-            return Err(ended(&self.drafts.target));
+        if self.staging.files.lock().await.is_none() {
+            return Err(ended(&self.staging.target));
         }
-        let file = self.drafts.folder.child(&self.name);
+        let file = self.staging.folder.child(&self.name);
         let sending = async {
             let upload = match &mut *slot {
                 Some(upload) => upload,
                 None if is_last => {
-                    let options = self.drafts.syncing.clone().options(PutMode::Overwrite);
+                    let options = self.staging.syncing.clone().options(PutMode::Overwrite);
                     return file.store.put_opts(&file.path, part, options).await.map(drop);
                 }
                 none => none.insert(file.store.put_multipart(&file.path).await?),
@@ -136,10 +136,10 @@ impl Upload {
             }
             Ok(())
         };
-        sending.await.map_err(|error| storage_error(error, &self.drafts.target))
+        sending.await.map_err(|error| storage_error(error, &self.staging.target))
     }
 }
 
 fn ended(target: &str) -> Error {
-    Error::failed("the load has ended, and can write no more").in_file(target)
+    Error::internal("the load has ended, and can write no more").in_file(target)
 }

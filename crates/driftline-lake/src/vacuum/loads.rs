@@ -6,16 +6,17 @@ use chrono::{DateTime, Utc};
 use driftline_core::Result;
 use driftline_store::Location;
 
-use super::listing::{Found, Kind};
-use crate::delta::journal::{Journal, Slot, TRIES_PER_LOAD};
-use crate::delta::lease::{self, Reading, SILENCE};
-use crate::delta::records::Records;
+use super::listing::{Kind, ListedFile};
+use crate::ledger::journal::{Journal, TRIES_PER_LOAD};
+use crate::ledger::lease::{self, ReadVersions, SILENCE};
+use crate::ledger::record::Slot;
+use crate::ledger::records::Records;
 
 /// The loads that have neither committed nor been refused.
 #[derive(Default)]
 pub(super) struct Unfinished {
     /// What each of those that may be running reads.
-    pub(super) running: Vec<Reading>,
+    pub(super) running: Vec<ReadVersions>,
     /// Those that have left files, and are not running.
     abandoned: Vec<Abandoned>,
 }
@@ -28,24 +29,35 @@ struct Abandoned {
     last_record: Option<u64>,
 }
 
-pub(super) fn finished(records: &Records) -> HashSet<u64> {
-    records.commits.iter().chain(&records.refusals).map(|record| record.attempt.load_id).collect()
+/// What a load has left in the target's folder.
+#[derive(Default)]
+struct LoadFiles<'a> {
+    claim: Option<&'a ListedFile>,
+    files: Vec<&'a ListedFile>,
 }
 
 impl Unfinished {
     /// The claims must have been listed after the files, so that no file's claim is missed.
-    pub(super) async fn find(target: &Location, files: &[Found], claims: &[Found], records: &Records) -> Result<Self> {
-        let (finished, mut found) = (finished(records), Self::default());
-        let mut loads: BTreeMap<u64, (Option<&Found>, Vec<&Found>)> = BTreeMap::new();
+    pub(super) async fn find(
+        target: &Location,
+        files: &[ListedFile],
+        claims: &[ListedFile],
+        records: &Records,
+    ) -> Result<Self> {
+        let finished = records.load_ids();
+        let mut found = Self::default();
+        let mut loads: BTreeMap<u64, LoadFiles> = BTreeMap::new();
         for file in claims {
             if let Kind::Claim(load_id) = file.kind() {
-                loads.entry(load_id).or_default().0 = Some(file);
+                loads.entry(load_id).or_default().claim = Some(file);
             }
         }
         for (load_id, file) in files.iter().filter_map(|file| Some((file.load_id()?, file))) {
-            loads.entry(load_id).or_default().1.push(file);
+            loads.entry(load_id).or_default().files.push(file);
         }
-        for (load_id, (claim, files)) in loads.into_iter().filter(|(load_id, _)| !finished.contains(load_id)) {
+        for (load_id, LoadFiles { claim, files }) in
+            loads.into_iter().filter(|(load_id, _)| !finished.contains(load_id))
+        {
             let last_record =
                 files.iter().filter_map(|file| if let Kind::Record(id) = file.kind() { Some(id) } else { None });
             // A fence is a record, and no sign of life.
@@ -56,9 +68,10 @@ impl Unfinished {
                 None => Utc::now() - last_written < SILENCE,
             };
             if is_running {
-                found.running.push(Journal::new(target).reading(load_id).await?);
+                found.running.push(Journal::new(target).read_versions(load_id).await?);
             } else if !files.is_empty() {
-                let (is_claimed, last_record) = (claim.is_some(), last_record.max());
+                let is_claimed = claim.is_some();
+                let last_record = last_record.max();
                 found.abandoned.push(Abandoned { load_id, is_claimed, files: files.len(), last_written, last_record });
             }
         }
@@ -70,24 +83,26 @@ impl Unfinished {
     /// A load writes a record before each try at a commit or a refusal, in numbered slots and only if the slot is
     /// empty. So whoever fills the next slot first decides whether it goes on. It may have finished just before,
     /// which the caller finds by reading the target again.
-    pub(super) async fn shut_out(
+    pub(super) async fn fence_off(
         &self,
         journal: &Journal,
         head: Option<u64>,
         cutoff: DateTime<Utc>,
         dry_run: bool,
     ) -> Result<BTreeMap<u64, Option<u64>>> {
-        let mut shut = BTreeMap::new();
+        let mut fenced = BTreeMap::new();
         for load in self.abandoned.iter().filter(|load| load.last_written <= cutoff) {
             let next = match load.last_record {
                 None if !load.is_claimed => {
-                    shut.insert(load.load_id, None);
+                    fenced.insert(load.load_id, None);
                     continue;
                 }
                 None => load.load_id.saturating_mul(TRIES_PER_LOAD),
                 Some(last) => match journal.slot(last).await? {
                     Some(Slot::Fence { .. }) => {
-                        shut.extend((load.files > 1).then_some((load.load_id, Some(last))));
+                        if load.files > 1 {
+                            fenced.insert(load.load_id, Some(last));
+                        }
                         continue;
                     }
                     Some(Slot::Commit(record)) if record.parent != head && (last + 1) % TRIES_PER_LOAD != 0 => last + 1,
@@ -96,9 +111,9 @@ impl Unfinished {
                 },
             };
             if dry_run || journal.fence(next).await? {
-                shut.insert(load.load_id, Some(next));
+                fenced.insert(load.load_id, Some(next));
             }
         }
-        Ok(shut)
+        Ok(fenced)
     }
 }

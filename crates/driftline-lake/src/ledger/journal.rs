@@ -1,114 +1,59 @@
-//! What Driftline keeps under `_driftline/`: load numbers, records, steps, folds and sightings.
+//! Reads and writes a target's load numbers, records, folds and sightings.
 
 use std::collections::{HashMap, HashSet};
 
 use bytes::Bytes;
-use chrono::{DateTime, Utc};
-use driftline_core::ledger::{Attempt, Fingerprint, Ledger, LedgerEntry, Versioned};
-use driftline_core::target::RejectFile;
-use driftline_core::{Error, Result};
+use chrono::Utc;
+use driftline_core::ledger::{Fingerprint, Ledger, LedgerEntry, Versioned};
+use driftline_core::{Error, ErrorCode, Result};
 use driftline_store::{LEDGER_FOLDER, Location, Syncing};
 use futures::{StreamExt, TryStreamExt, future, stream};
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
-use super::AT_ONCE;
-use super::lease::{Lease, Reading};
-use super::step::Step;
-use crate::objects::{self, padded};
+use super::document::{damaged, encode, read};
+use super::lease::{Lease, ReadVersions};
+use super::record::{Head, Record, Slot};
+use crate::objects::{self, AT_ONCE, padded};
 
-/// The version of every document here. A change that an older build would misread raises it.
-const FORMAT: u64 = 1;
 /// The ledger is folded once opening it takes this many records.
 const FOLD_AFTER: usize = 32;
 
 /// A commit record's number is its load's number times this, plus the tries that came before.
-pub(super) const TRIES_PER_LOAD: u64 = 10_000;
+pub(crate) const TRIES_PER_LOAD: u64 = 10_000;
 
-pub(super) const CLAIMS: &str = "claims";
-pub(super) const COMMITS: &str = "commits";
-pub(super) const REJECTS: &str = "rejects";
+pub(crate) const CLAIMS: &str = "claims";
+pub(crate) const COMMITS: &str = "commits";
+pub(crate) const REJECTS: &str = "rejects";
 const FOLDS: &str = "folds";
 const REFUSALS: &str = "refusals";
-const STEPS: &str = "steps";
+
 const SIGHTINGS: &str = "sightings.json";
 
-/// One load's attempt to commit, or its refusal. It never changes.
-#[derive(Debug, Serialize, Deserialize)]
-pub(super) struct Record {
-    /// The commit record that the table named when this one was written.
-    pub(super) parent: Option<u64>,
-    /// How many commit records lead up to and include the parent.
-    pub(super) ancestors: u64,
-    /// The ledger as of the parent was written as a fold.
-    parent_folded: bool,
-    pub(super) attempt: Attempt,
-    pub(super) rejects: Vec<RejectFile>,
-}
-
-/// What the place of a load's next record was filled with.
-#[derive(Serialize, Deserialize)]
-#[serde(untagged)]
-pub(super) enum Slot {
-    /// A vacuum took the load for dead. It must not go on, as its files may be gone.
-    Fence {
-        fenced_at: DateTime<Utc>,
-    },
-    /// The load is about to write its refusal.
-    Refusal {
-        refusing: u64,
-    },
-    Commit(Box<Record>),
-}
-
-/// The end of the chain of commit records.
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Head {
-    record: Option<u64>,
-    length: u64,
-    pub(super) load_id: u64,
-    /// The fold that the ledger was read from, and the number of records after it.
-    fold: Option<u64>,
-    unfolded: usize,
-}
-
-impl Head {
-    pub(super) fn next(&self, attempt: &Attempt, rejects: &[RejectFile]) -> Record {
-        Record {
-            parent: self.record,
-            ancestors: self.length,
-            parent_folded: false,
-            attempt: attempt.clone(),
-            rejects: rejects.iter().filter(|file| !file.counts.is_empty()).cloned().collect(),
-        }
-    }
-}
-
-pub(super) struct Journal {
+pub(crate) struct Journal {
     target: Location,
     folder: Location,
 }
 
 impl Journal {
-    pub(super) fn new(table: &Location) -> Self {
+    pub(crate) fn new(table: &Location) -> Self {
         Self { target: table.clone(), folder: table.child(LEDGER_FOLDER) }
     }
 
     /// For a file that counts only once a commit or a refusal names it.
-    pub(super) fn before_commit(&self) -> Syncing {
+    pub(crate) fn before_commit(&self) -> Syncing {
         Syncing::Bytes { root: self.target.path.clone() }
     }
 
     /// For the put that makes these files count. They are named from the target's folder.
-    pub(super) fn after(&self, names: &HashSet<String>) -> Syncing {
+    pub(crate) fn after(&self, names: &HashSet<String>) -> Syncing {
         let files = names.iter().map(|name| self.target.child(name).path).collect();
         Syncing::After { root: self.target.path.clone(), files }
     }
 
     /// Takes a load number above `floor`, and above any that is taken.
-    pub(super) async fn claim(&self, floor: u64, reading: &Reading) -> Result<(u64, Lease)> {
-        let content = encode(reading)?;
-        let claimed = objects::numbers_above(&self.folder.child(CLAIMS), floor).await?;
+    pub(crate) async fn claim(&self, floor: u64, read_versions: &ReadVersions) -> Result<(u64, Lease)> {
+        let content = encode(read_versions)?;
+        let claimed = objects::numbers_above(&self.subfolder(CLAIMS), floor).await?;
         let mut load_id = claimed.last().unwrap_or(&floor).saturating_add(1);
         // A power cut ends the load too, and a commit or a refusal keeps its number taken.
         let syncing = Syncing::Nothing { root: self.target.path.clone() };
@@ -119,7 +64,7 @@ impl Journal {
     }
 
     /// For a load that has written no record. A fence would stop the number's next holder too.
-    pub(super) async fn release(&self, load_id: u64) -> Result<()> {
+    pub(crate) async fn release(&self, load_id: u64) -> Result<()> {
         match objects::size(&self.numbered(COMMITS, load_id.saturating_mul(TRIES_PER_LOAD))).await? {
             Some(_) => Ok(()),
             None => objects::remove(&self.claim_file(load_id)).await,
@@ -127,23 +72,24 @@ impl Journal {
     }
 
     /// What a claim says that its load reads. If it does not say, that is every version.
-    pub(super) async fn reading(&self, load_id: u64) -> Result<Reading> {
+    pub(crate) async fn read_versions(&self, load_id: u64) -> Result<ReadVersions> {
         let claim = objects::read(&self.claim_file(load_id)).await?.unwrap_or_default();
-        Ok(serde_json::from_slice::<Versioned<Reading>>(&claim).map(|claim| claim.content).unwrap_or_default())
+        Ok(serde_json::from_slice::<Versioned<ReadVersions>>(&claim).map(|claim| claim.content).unwrap_or_default())
     }
 
-    pub(super) async fn slot(&self, id: u64) -> Result<Option<Slot>> {
+    pub(crate) async fn slot(&self, id: u64) -> Result<Option<Slot>> {
         read(&self.numbered(COMMITS, id)).await
     }
 
     /// Gives false if the load has filled the slot first.
-    pub(super) async fn fence(&self, id: u64) -> Result<bool> {
+    pub(crate) async fn fence(&self, id: u64) -> Result<bool> {
         objects::create(&self.numbered(COMMITS, id), encode(Slot::Fence { fenced_at: Utc::now() })?).await
     }
 
     /// The ledger as of a commit record.
-    pub(super) async fn ledger(&self, record: Option<u64>) -> Result<(Ledger, Head)> {
-        let (mut ledger, mut head) = (Ledger::default(), Head { record, ..Head::default() });
+    pub(crate) async fn ledger(&self, record: Option<u64>) -> Result<(Ledger, Head)> {
+        let mut ledger = Ledger::default();
+        let mut head = Head { record, ..Head::default() };
         let mut records = Vec::new();
         let mut next = record;
         while let Some(id) = next {
@@ -174,12 +120,13 @@ impl Journal {
     }
 
     /// The whole chain that ends in a commit record, oldest first.
-    pub(super) async fn commits(&self, mut next: Option<u64>) -> Result<Vec<Record>> {
+    pub(crate) async fn commits(&self, mut next: Option<u64>) -> Result<Vec<Record>> {
         // One at a time would take a round trip for each load. What cannot be read may not be in the chain.
-        let ids = objects::numbers_above(&self.folder.child(COMMITS), 0).await?;
+        let ids = objects::numbers_above(&self.subfolder(COMMITS), 0).await?;
         let fetch = |id| async move { Some((id, read::<Record>(&self.numbered(COMMITS, id)).await.ok()??)) };
         let fetched = stream::iter(ids).map(fetch).buffer_unordered(AT_ONCE).filter_map(future::ready);
-        let (mut fetched, mut records) = (fetched.collect::<HashMap<_, _>>().await, Vec::new());
+        let mut fetched = fetched.collect::<HashMap<_, _>>().await;
+        let mut records = Vec::new();
         while let Some(id) = next {
             let record = self.commit(id, fetched.remove(&id), records.last()).await?;
             next = record.parent;
@@ -189,50 +136,27 @@ impl Journal {
         Ok(records)
     }
 
-    pub(super) async fn refusals(&self) -> Result<Vec<Record>> {
-        let load_ids = objects::numbers_above(&self.folder.child(REFUSALS), 0).await?;
+    pub(crate) async fn refusals(&self) -> Result<Vec<Record>> {
+        let load_ids = objects::numbers_above(&self.subfolder(REFUSALS), 0).await?;
         let fetch = |load_id| async move { read(&self.numbered(REFUSALS, load_id)).await };
         stream::iter(load_ids).map(fetch).buffered(AT_ONCE).try_filter_map(future::ok).try_collect().await
     }
 
     /// For a folder with no commit, whose only sign of a newer format is in its refusals.
-    pub(super) async fn check_last_refusal(&self) -> Result<()> {
-        match objects::numbers_above(&self.folder.child(REFUSALS), 0).await?.pop() {
+    pub(crate) async fn check_last_refusal(&self) -> Result<()> {
+        match objects::numbers_above(&self.subfolder(REFUSALS), 0).await?.pop() {
             Some(load_id) => read::<Record>(&self.numbered(REFUSALS, load_id)).await.map(drop),
             None => Ok(()),
         }
     }
 
-    /// Only a target with sections has steps.
-    pub(super) async fn last_step(&self) -> Result<Option<Step>> {
-        match objects::numbers_above(&self.folder.child(STEPS), 0).await?.pop() {
-            Some(number) => self.step(number).await.map(Some),
-            None => Ok(None),
-        }
-    }
-
-    pub(super) async fn has_step_after(&self, number: u64) -> Result<bool> {
-        objects::has_number_above(&self.folder.child(STEPS), number).await
-    }
-
-    pub(super) async fn step(&self, number: u64) -> Result<Step> {
-        let file = self.numbered(STEPS, number);
-        let step = read::<Step>(&file).await?.filter(|step| step.number == number);
-        step.ok_or_else(|| damaged(&file, "this step is missing or misnamed"))
-    }
-
-    /// Where a step goes, and what it holds.
-    pub(super) fn propose_step(&self, step: &Step) -> Result<(Location, Bytes)> {
-        Ok((self.numbered(STEPS, step.number), encode(step)?))
-    }
-
     /// The name of a commit record, below the table's folder.
-    pub(super) fn commit_name(id: u64) -> String {
+    pub(crate) fn commit_name(id: u64) -> String {
         format!("{LEDGER_FOLDER}/{COMMITS}/{}.json", padded(id))
     }
 
     /// Writes a record that is to follow `head`, whose ledger is folded first if that is due.
-    pub(super) async fn write_commit(&self, id: u64, record: &mut Record, head: &Head, ledger: &Ledger) -> Result<()> {
+    pub(crate) async fn write_commit(&self, id: u64, record: &mut Record, head: &Head, ledger: &Ledger) -> Result<()> {
         if let Some(parent) = head.record.filter(|_| head.unfolded >= FOLD_AFTER && !record.attempt.fresh_ledger) {
             let entries = encode(ledger.entries().collect::<Vec<_>>())?;
             record.parent_folded = objects::overwrite(&self.numbered(FOLDS, parent), entries).await.is_ok();
@@ -241,7 +165,7 @@ impl Journal {
     }
 
     /// Removes the fold that a committed record has made needless.
-    pub(super) async fn remove_old_fold(&self, committed: &Record, head: &Head) -> Result<()> {
+    pub(crate) async fn remove_old_fold(&self, committed: &Record, head: &Head) -> Result<()> {
         match head.fold.filter(|_| committed.parent_folded || committed.attempt.fresh_ledger) {
             Some(fold) => objects::remove(&self.numbered(FOLDS, fold)).await,
             None => Ok(()),
@@ -249,18 +173,19 @@ impl Journal {
     }
 
     /// Fills the load's next slot, so that no vacuum removes the rejects that its refusal will name.
-    pub(super) async fn announce_refusal(&self, slot: u64, load_id: u64) -> Result<()> {
+    pub(crate) async fn announce_refusal(&self, slot: u64, load_id: u64) -> Result<()> {
         write_once(&self.numbered(COMMITS, slot), &Slot::Refusal { refusing: load_id }, Syncing::Whole).await
     }
 
-    pub(super) async fn write_refusal(&self, record: &Record, kept: &HashSet<String>) -> Result<()> {
-        let (load_id, mut names) = (record.attempt.load_id, kept.clone());
+    pub(crate) async fn write_refusal(&self, record: &Record, kept: &HashSet<String>) -> Result<()> {
+        let load_id = record.attempt.load_id;
+        let mut names = kept.clone();
         names.insert(format!("{LEDGER_FOLDER}/{CLAIMS}/{}", padded(load_id)));
         write_once(&self.numbered(REFUSALS, load_id), record, self.after(&names)).await
     }
 
     /// Of two loaders at once the last wins, which costs the other's files one more reading.
-    pub(super) async fn write_sightings(&self, ledger: &Ledger) -> Result<()> {
+    pub(crate) async fn write_sightings(&self, ledger: &Ledger) -> Result<()> {
         objects::overwrite(&self.folder.child(SIGHTINGS), encode(ledger.sightings().collect::<Vec<_>>())?).await
     }
 
@@ -274,17 +199,19 @@ impl Journal {
         Ok(record)
     }
 
-    fn claim_file(&self, load_id: u64) -> Location {
-        self.folder.child(CLAIMS).child(&padded(load_id))
+    /// The subfolder for one kind of document.
+    pub(crate) fn subfolder(&self, kind: &str) -> Location {
+        self.folder.child(kind)
     }
 
-    fn numbered(&self, kind: &str, number: u64) -> Location {
+    fn claim_file(&self, load_id: u64) -> Location {
+        self.subfolder(CLAIMS).child(&padded(load_id))
+    }
+
+    /// A document in one of the ledger's subfolders.
+    pub(crate) fn numbered(&self, kind: &str, number: u64) -> Location {
         self.folder.child(&format!("{kind}/{}.json", padded(number)))
     }
-}
-
-fn encode(content: impl Serialize) -> Result<Bytes> {
-    serde_json::to_vec(&Versioned { format: FORMAT, content }).map(Bytes::from).map_err(Error::failed)
 }
 
 async fn write_once(file: &Location, record: &impl Serialize, syncing: Syncing) -> Result<()> {
@@ -294,39 +221,14 @@ async fn write_once(file: &Location, record: &impl Serialize, syncing: Syncing) 
         return Ok(());
     }
     match read(file).await {
-        Ok(Some(Slot::Fence { fenced_at })) => Err(Error::failed(format!(
-            "this load was silent for so long that a vacuum took it for dead at {}, and removed its files",
-            fenced_at.format("%F %T UTC")
-        ))
+        Ok(Some(Slot::Fence { fenced_at })) => Err(Error::new(
+            ErrorCode::CommitConflict,
+            format!(
+                "this load was silent for so long that a vacuum took it for dead at {}, and removed its files",
+                fenced_at.format("%F %T UTC")
+            ),
+        )
         .with_hint("nothing was committed; run the load again")),
         _ => Err(damaged(file, "another load has written this record")),
     }
-}
-
-async fn read<T: DeserializeOwned>(file: &Location) -> Result<Option<T>> {
-    #[derive(Deserialize)]
-    struct AnyVersion {
-        format: u64,
-    }
-
-    let Some(bytes) = objects::read(file).await? else { return Ok(None) };
-    // Checking the whole text is quicker than checking each string in it.
-    let text = str::from_utf8(&bytes).map_err(|cause| damaged(file, cause))?;
-    let format = match serde_json::from_str::<Versioned<T>>(text) {
-        Ok(document) if document.format <= FORMAT => return Ok(Some(document.content)),
-        Ok(document) => document.format,
-        Err(cause) => match serde_json::from_str(text) {
-            Ok(AnyVersion { format }) if format > FORMAT => format,
-            _ => return Err(damaged(file, cause)),
-        },
-    };
-    Err(Error::wrong_call(format!("it is stored in format {format}, and this Driftline knows formats up to {FORMAT}"))
-        .in_file(&file.shown)
-        .with_hint("upgrade Driftline"))
-}
-
-pub(super) fn damaged(file: &Location, cause: impl std::fmt::Display) -> Error {
-    Error::failed(format!("the table's ledger is damaged: {cause}"))
-        .in_file(&file.shown)
-        .with_hint(format!("restore `{LEDGER_FOLDER}` from a backup; it must be copied and moved with the table"))
 }

@@ -15,22 +15,22 @@ use crate::objects;
 
 const HEARTBEAT: Duration = Duration::from_secs(5 * 60);
 /// A load that has been silent for this long is taken for dead.
-pub(super) const SILENCE: TimeDelta = TimeDelta::hours(1);
+pub(crate) const SILENCE: TimeDelta = TimeDelta::hours(1);
 
 /// What a claim holds. Those of earlier builds are empty, and are neither locked nor renewed.
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct Reading {
+pub(crate) struct ReadVersions {
     /// The version that the load saw of each table, by what comes before the names of its files.
-    pub(super) versions: BTreeMap<String, u64>,
+    pub(crate) versions: BTreeMap<String, u64>,
 }
 
-pub(super) enum Lease {
+pub(crate) enum Lease {
     Lock(File),
     Heartbeat(JoinHandle<()>),
 }
 
 impl Lease {
-    pub(super) fn hold(claim: Location, content: Bytes) -> Self {
+    pub(crate) fn hold(claim: Location, content: Bytes) -> Self {
         // A shared lock leaves the claim readable on Windows.
         let lock = |path| File::open(path).ok().filter(|file| file.lock_shared().is_ok());
         if let Some(file) = claim.on_disk().and_then(lock) {
@@ -56,12 +56,12 @@ impl Drop for Lease {
     }
 }
 
-/// Whether the load that made this claim may be running. It was last seen to write at `last_sign`.
-pub(super) fn is_held(claim: &Location, claim_bytes: u64, last_sign: DateTime<Utc>) -> bool {
+/// Whether the load that made this claim may be running. It was last seen to write at `last_written`.
+pub(crate) fn is_held(claim: &Location, claim_bytes: u64, last_written: DateTime<Utc>) -> bool {
     let file = claim.on_disk().filter(|_| claim_bytes > 0).and_then(|path| File::options().write(true).open(path).ok());
     match file.map(|file| file.try_lock().map(|()| file.unlock())) {
         Some(Ok(_)) => false,
         Some(Err(TryLockError::WouldBlock)) => true,
-        Some(Err(TryLockError::Error(_))) | None => Utc::now() - last_sign < SILENCE,
+        Some(Err(TryLockError::Error(_))) | None => Utc::now() - last_written < SILENCE,
     }
 }
