@@ -45,7 +45,7 @@ pub(super) struct Entry {
 }
 
 impl Manifest {
-    /// Each file's staged file, and its path in the folder.
+    /// Each file's path in the workspace, and its path in the folder.
     pub(super) fn moves(&self) -> Vec<(String, String)> {
         let Self { id, generation, .. } = self;
         let paths = |(index, Entry { staged, partition, extension }): (usize, &Entry)| {

@@ -2,7 +2,6 @@
 
 use std::collections::{HashMap, HashSet};
 
-use bytes::Bytes;
 use chrono::Utc;
 use driftline_core::ledger::{Fingerprint, Ledger, LedgerEntry, Versioned};
 use driftline_core::{Error, ErrorCode, Result};

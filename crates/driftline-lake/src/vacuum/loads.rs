@@ -1,6 +1,6 @@
 //! Which loads may yet commit, and how one that is taken for dead is kept from ever doing so.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 
 use chrono::{DateTime, Utc};
 use driftline_core::Result;
