@@ -84,7 +84,7 @@ impl Location {
         self.store_url.to_string()
     }
 
-    /// The place that another process knows by its [`Self::root`] and its path. It is reached with this one's credentials.
+    /// The place that another process knows by its [`Self::root`] and its path, reached with our own credentials.
     pub fn under(root: &str, path: &str, shown: &str) -> Result<Self> {
         Ok(Self { path: Path::parse(path).map_err(Error::internal)?, shown: shown.into(), ..Self::parse(root)? })
     }

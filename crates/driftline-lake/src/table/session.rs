@@ -183,7 +183,7 @@ impl<P: CommitPoint> LakeSession<P> {
         Ok(claim.load_id.saturating_mul(TRIES_PER_LOAD).saturating_add(claim.tries))
     }
 
-    /// A load that cannot fill its slot may have met a fence there, and must not try the next. Gives the claim as it was.
+    /// A load that cannot fill its slot may have met a fence, and must not try the next. Gives the claim as it was.
     fn spend_provisionally(&mut self) -> Result<Claim> {
         let claim = self.unspent_claim()?;
         self.spend(claim, &[]);

@@ -8,6 +8,7 @@ mod faulty;
 mod folder;
 mod foreign;
 mod ledger;
+mod partitions;
 mod paused;
 mod plain;
 mod recovery;
