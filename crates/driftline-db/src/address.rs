@@ -5,7 +5,9 @@ use std::fmt;
 use driftline_core::urls::fill_variables;
 use driftline_core::{Error, Result};
 
-const HIDDEN: &str = "***";
+use crate::errors::database_failed;
+
+pub(crate) const HIDDEN: &str = "***";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum System {
@@ -64,7 +66,7 @@ impl Address {
 
     /// A failure of this database's.
     pub(crate) fn failed(&self, cause: impl fmt::Display) -> Error {
-        Error::failed(cause).in_file(self)
+        database_failed(cause).in_file(self)
     }
 }
 

@@ -8,13 +8,13 @@ use arrow::array::ArrayRef;
 use async_trait::async_trait;
 use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime, Utc};
 use driftline_core::source::Split;
-use driftline_core::{Column, Result, Type};
+use driftline_core::{Column, Result, Type, Warning};
+use driftline_ddl::Dialect;
 use futures::stream::BoxStream;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
-use crate::postgres::sql::identifier;
 use crate::sql::mentions;
-use crate::{Narrowing, Oddity, SharedScan};
+use crate::{Narrowing, SpecialValue};
 
 /// A database as of one moment, as far as its system can promise that. It is never written to.
 #[async_trait]
@@ -40,7 +40,7 @@ pub trait Database: Debug + Send + Sync {
     async fn open(&self, relation: &Relation) -> Result<Arc<dyn Table>>;
 
     /// Where the rows read so far are not all of one moment, and anything else that concerns the whole.
-    fn warnings(&self) -> Vec<String>;
+    fn warnings(&self) -> Vec<Warning>;
 }
 
 /// A table or a view, named as the database spells it.
@@ -77,7 +77,8 @@ impl Heir {
         if self.name == self.ancestor_name || !mentions(filter, &self.ancestor_name) {
             return filter.into();
         }
-        let [own, ancestor] = [&self.name, &self.ancestor_name].map(|name| identifier(name));
+        let own = Dialect::Postgres.quote(&self.name);
+        let ancestor = Dialect::Postgres.quote(&self.ancestor_name);
         format!("exists (select from (select {own}.*) as {ancestor} where ({filter}\n))")
     }
 }
@@ -174,9 +175,17 @@ pub trait Scan: Debug + Send + Sync {
     }
 
     /// Such as why a column is text, though it was declared otherwise. They name the column, not the table.
-    fn warnings(&self) -> Vec<String> {
+    fn warnings(&self) -> Vec<Warning> {
         Vec::new()
     }
+}
+
+/// A scan for another process to read. It holds no password: a reader has its own, in `PGPASSWORD` or a password file.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SharedScan {
+    pub(crate) address: String,
+    /// In the system's own form.
+    pub(crate) plan: String,
 }
 
 /// Some rows: at most [`Self::ROWS`], and no more once they hold [`Self::BYTES`].
@@ -185,7 +194,7 @@ pub struct Chunk {
     /// One for each of [`Scan::columns`], in its type. Values that may have changed since they were measured
     /// can come as text instead, and one that then does not fit makes its row a reject.
     pub columns: Vec<ArrayRef>,
-    pub oddities: Vec<Oddity>,
+    pub special_values: Vec<SpecialValue>,
 }
 
 impl Chunk {

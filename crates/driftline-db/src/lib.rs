@@ -8,15 +8,16 @@
 mod address;
 mod blocking;
 mod database;
+mod errors;
 mod literal;
 mod measure;
 mod mysql;
 mod narrowing;
 #[cfg(feature = "odbc")]
 mod odbc;
-mod oddity;
 mod pool;
 mod postgres;
+mod special_value;
 mod sql;
 mod sqlite;
 mod target;
@@ -25,19 +26,20 @@ mod warehouse;
 use std::sync::Arc;
 
 pub use address::{Address, System, without_password};
-pub use database::{Chunk, CursorValue, Database, Heir, Listed, Relation, Scan, Selection, Since, Table};
+pub use database::{Chunk, CursorValue, Database, Heir, Listed, Relation, Scan, Selection, SharedScan, Since, Table};
 use driftline_core::{Error, ErrorCode, Result};
+use futures::stream::BoxStream;
 pub use literal::{Literal, Unit, survives_as_double};
 pub use narrowing::{Comparison, Constant, Filter, Narrowing, Test};
-pub use oddity::{Oddity, Outcome};
-pub use postgres::SharedScan;
 #[cfg(fuzzing)]
 pub use postgres::decode::fuzzing::decode_copy;
+pub use special_value::{Replacement, SpecialValue};
 pub use target::alteration::{Alteration, Retyping};
 pub use warehouse::{BulkWriter, Limit, LiveColumn, LiveTable, Warehouse};
 
 /// Opens a database for reading, through at most `connections` at a time and one that holds the snapshot.
 pub async fn connect(address: &Address, connections: usize) -> Result<Arc<dyn Database>> {
+    tracing::debug!(%address, connections, "connecting to read");
     match address.system {
         System::Postgres => postgres::connect(address, connections).await,
         System::MySql => mysql::connect(address, connections).await,
@@ -69,6 +71,18 @@ pub async fn connect_warehouse(address: &Address, is_dry: bool) -> Result<Arc<dy
         #[cfg(not(feature = "snowflake"))]
         System::Snowflake => Err(missing_feature(address, "snowflake")),
         System::Redshift => target::redshift::connect(address).await,
+    }
+}
+
+impl SharedScan {
+    /// Reads the split at this position in [`Scan::splits`], on a connection of its own.
+    pub async fn read(&self, position: usize) -> Result<BoxStream<'static, Result<Chunk>>> {
+        match Address::parse(&self.address)? {
+            Some(address) if address.system == System::Postgres => {
+                postgres::read_shared(&address, &self.plan, position).await
+            }
+            _ => Err(Error::internal("this system shares no scans")),
+        }
     }
 }
 

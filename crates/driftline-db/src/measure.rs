@@ -1,6 +1,6 @@
 //! Types for numbers whose size is not declared.
 
-use driftline_core::Type;
+use driftline_core::{Type, Warning, WarningCode};
 
 /// What such a column is taken to hold until its values are measured, and as a target.
 pub(crate) const UNSIZED: Type = Type::Decimal(38, UNSIZED_PLACES);
@@ -18,6 +18,11 @@ impl Digits {
     pub(crate) fn to_type(self) -> Type {
         Type::decimal(self.whole, self.places).unwrap_or(Type::TEXT)
     }
+}
+
+/// Says why a column does not have the type that it declares.
+pub(crate) fn retyped(why: String) -> Warning {
+    Warning::new(WarningCode::TypeFromValues, why)
 }
 
 pub(crate) fn without_spare_places(decimal: &str) -> &str {

@@ -11,7 +11,7 @@ type Idle<C> = Arc<Mutex<Vec<C>>>;
 
 /// To wait for a connection while holding another can wait for ever.
 pub(crate) struct Pool<C> {
-    room: Arc<Semaphore>,
+    permits: Arc<Semaphore>,
     idle: Idle<C>,
 }
 
@@ -19,23 +19,23 @@ pub(crate) struct Pool<C> {
 pub(crate) struct Lease<C> {
     connection: C,
     idle: Idle<C>,
-    _room: OwnedSemaphorePermit,
+    _permit: OwnedSemaphorePermit,
 }
 
 impl<C> Pool<C> {
     pub(crate) fn new(most: usize, ready: Vec<C>) -> Self {
-        Self { room: Arc::new(Semaphore::new(most.max(1))), idle: Arc::new(Mutex::new(ready)) }
+        Self { permits: Arc::new(Semaphore::new(most.max(1))), idle: Arc::new(Mutex::new(ready)) }
     }
 
     /// Waits for room, and runs `open` if no connection is idle.
     pub(crate) async fn lease(&self, open: impl Future<Output = Result<C>>) -> Result<Lease<C>> {
-        let room = Arc::clone(&self.room).acquire_owned().await.map_err(Error::failed)?;
+        let permit = Arc::clone(&self.permits).acquire_owned().await.map_err(Error::internal)?;
         let idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner).pop();
         let connection = match idle {
             Some(connection) => connection,
             None => open.await?,
         };
-        Ok(Lease { connection, idle: Arc::clone(&self.idle), _room: room })
+        Ok(Lease { connection, idle: Arc::clone(&self.idle), _permit: permit })
     }
 
     /// For when one connection is lost, and the idle ones have likely gone with it.
@@ -67,6 +67,6 @@ impl<C> DerefMut for Lease<C> {
 
 impl<C> fmt::Debug for Pool<C> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Pool").field("room", &self.room.available_permits()).finish()
+        f.debug_struct("Pool").field("permits", &self.permits.available_permits()).finish()
     }
 }

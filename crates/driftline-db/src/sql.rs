@@ -2,7 +2,9 @@
 
 use std::collections::HashSet;
 
-use driftline_core::{Error, Result};
+use driftline_core::Result;
+
+use crate::errors::invalid_sql;
 
 /// What a stretch of SQL is, and its length.
 pub(crate) enum Token {
@@ -29,9 +31,12 @@ pub(crate) fn through(text: &[u8], from: usize, end: &[u8]) -> usize {
 
 /// The query without the comments and semicolons around it, so that it can stand in brackets.
 pub(crate) fn only_select(query: &str, token: impl Fn(&[u8]) -> Token) -> Result<&str> {
-    let refuse = |cause| Error::wrong_call(cause).with_hint("a query is one SELECT, which may start with WITH");
+    let refuse = |cause| invalid_sql(cause).with_hint("a query is one SELECT, which may start with WITH");
     let query = query.trim_start_matches('\u{feff}');
-    let (mut at, mut start, mut end, mut is_closed) = (0, None, 0, false);
+    let mut at = 0;
+    let mut start = None;
+    let mut end = 0;
+    let mut is_closed = false;
     while let rest @ [first, ..] = &query.as_bytes()[at..] {
         at += match token(rest) {
             Token::Comment(length) => length,
@@ -49,10 +54,8 @@ pub(crate) fn only_select(query: &str, token: impl Fn(&[u8]) -> Token) -> Result
     }
     let select = &query[start.ok_or_else(|| refuse("the query is empty"))?..end];
     let verb = select.split(|c: char| !c.is_ascii_alphabetic()).next().unwrap_or_default().to_ascii_lowercase();
-    match select.starts_with('(') || ["select", "with", "values", "table"].contains(&verb.as_str()) {
-        true => Ok(select),
-        false => Err(refuse("the query is not a SELECT")),
-    }
+    let is_select = select.starts_with('(') || ["select", "with", "values", "table"].contains(&verb.as_str());
+    if is_select { Ok(select) } else { Err(refuse("the query is not a SELECT")) }
 }
 
 /// A name for each of a query's columns to be selected by: its own, unless an earlier column has that.
@@ -72,7 +75,8 @@ pub(crate) fn with_names(query: &str, names: &[String]) -> String {
 
 /// The text within `mark`s, if `sql` is one literal in which they are doubled.
 pub(crate) fn unquote(sql: &str, mark: &str) -> Option<String> {
-    let (inner, doubled) = (sql.strip_prefix(mark)?.strip_suffix(mark)?, mark.repeat(2));
+    let inner = sql.strip_prefix(mark)?.strip_suffix(mark)?;
+    let doubled = mark.repeat(2);
     (!inner.replace(&doubled, "").contains(mark)).then(|| inner.replace(&doubled, mark))
 }
 

@@ -39,5 +39,6 @@ codes! {
         ColumnsLeftOut = "columns_left_out", "A file's audit columns, from the load that wrote it, were left out.";
 
         SourceCaveat = "source_caveat", "A database cannot promise all that a read of it usually does.";
+        TypeFromValues = "type_from_values", "A database column's values do not fit its declared type, so it is read as another.";
     }
 }

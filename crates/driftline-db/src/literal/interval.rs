@@ -67,6 +67,10 @@ impl Span {
         }
     }
 
+    fn add_named(&mut self, amount: i128, named: NamedUnit) {
+        self.add(amount * named.multiplier / named.divisor, named.field);
+    }
+
     /// Adds `1-2` or `3:04:05`, whose sign is that of all their fields.
     fn add_joined(&mut self, joined: &str, mark: char, units: &[Unit]) -> Option<()> {
         let sign = if joined.starts_with('-') { -1 } else { 1 };
@@ -104,8 +108,8 @@ fn iso(fields: &str) -> Option<Span> {
         }
         for field in part.split_inclusive(char::is_alphabetic) {
             let (number, letter) = field.split_at(field.find(char::is_alphabetic)?);
-            let (unit, times, by) = named(if letter == "m" && !is_time { "mon" } else { letter })?;
-            span.add(amount(number)? * times / by, unit);
+            let named = named(if letter == "m" && !is_time { "mon" } else { letter })?;
+            span.add_named(amount(number)?, named);
         }
     }
     Some(span)
@@ -128,34 +132,50 @@ fn worded(text: &str, least: Unit) -> Option<Span> {
         } else if word.trim_start_matches('-').contains('-') {
             span.add_joined(word, '-', &[Unit::Year, Unit::Month])?;
         } else {
-            let (unit, times, by) = match words.next_if(|next| next.starts_with(char::is_alphabetic)) {
+            let named = match words.next_if(|next| next.starts_with(char::is_alphabetic)) {
                 Some(name) => named(name)?,
-                None if words.peek().is_some() => (Unit::Day, 1, 1),
-                None => (least, 1, 1),
+                None if words.peek().is_some() => NamedUnit::multiple(Unit::Day, 1),
+                None => NamedUnit::multiple(least, 1),
             };
-            span.add(amount(word)? * times / by, unit);
+            span.add_named(amount(word)?, named);
         }
     }
     Some(span)
 }
 
-/// The field that a unit counts, what it is multiplied by, and what it is divided by.
-fn named(name: &str) -> Option<(Unit, i128, i128)> {
+/// A unit such as a week or a millisecond, in terms of the field that it counts.
+struct NamedUnit {
+    field: Unit,
+    multiplier: i128,
+    divisor: i128,
+}
+
+impl NamedUnit {
+    fn multiple(field: Unit, multiplier: i128) -> Self {
+        Self { field, multiplier, divisor: 1 }
+    }
+
+    fn fraction(field: Unit, divisor: i128) -> Self {
+        Self { field, multiplier: 1, divisor }
+    }
+}
+
+fn named(name: &str) -> Option<NamedUnit> {
     let starts = |starts: &[&str]| starts.iter().any(|start| name.starts_with(start));
     Some(match name {
-        _ if starts(&["us", "micro"]) => (Unit::Second, 1, 1_000_000),
-        _ if starts(&["ms", "millis"]) => (Unit::Second, 1, 1000),
-        _ if starts(&["mil"]) => (Unit::Year, 1000, 1),
-        _ if starts(&["mon"]) => (Unit::Month, 1, 1),
-        _ if starts(&["dec"]) => (Unit::Year, 10, 1),
+        _ if starts(&["us", "micro"]) => NamedUnit::fraction(Unit::Second, 1_000_000),
+        _ if starts(&["ms", "millis"]) => NamedUnit::fraction(Unit::Second, 1000),
+        _ if starts(&["mil"]) => NamedUnit::multiple(Unit::Year, 1000),
+        _ if starts(&["mon"]) => NamedUnit::multiple(Unit::Month, 1),
+        _ if starts(&["dec"]) => NamedUnit::multiple(Unit::Year, 10),
         _ => match name.chars().next()? {
-            'c' => (Unit::Year, 100, 1),
-            'y' => (Unit::Year, 1, 1),
-            'w' => (Unit::Day, 7, 1),
-            'd' => (Unit::Day, 1, 1),
-            'h' => (Unit::Hour, 1, 1),
-            'm' => (Unit::Minute, 1, 1),
-            's' => (Unit::Second, 1, 1),
+            'c' => NamedUnit::multiple(Unit::Year, 100),
+            'y' => NamedUnit::multiple(Unit::Year, 1),
+            'w' => NamedUnit::multiple(Unit::Day, 7),
+            'd' => NamedUnit::multiple(Unit::Day, 1),
+            'h' => NamedUnit::multiple(Unit::Hour, 1),
+            'm' => NamedUnit::multiple(Unit::Minute, 1),
+            's' => NamedUnit::multiple(Unit::Second, 1),
             _ => return None,
         },
     })

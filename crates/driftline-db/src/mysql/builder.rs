@@ -11,39 +11,38 @@ use chrono::NaiveDate;
 use driftline_core::{Column, Type};
 use mysql_async::Value;
 
+use crate::Replacement;
 use crate::measure::without_spare_places;
-use crate::oddity::MICROS_PER_DAY;
-use crate::{Oddity, Outcome};
+use crate::special_value::MICROS_PER_DAY;
 
 /// Why a value is not kept as it came.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Odd {
+pub(super) enum Special {
     ZeroDate,
     NoSuchDate,
     NotUtf8,
     NoSuchCharacter,
     /// It is not of the column's type.
-    Foreign,
+    WrongType,
 }
 
-impl Odd {
-    pub(super) fn counted(self, column: usize, count: u64) -> Oddity {
-        let (what, outcome) = match self {
-            Self::ZeroDate => ("with a zero date", Outcome::Null),
-            Self::NoSuchDate => ("with a partial or impossible date", Outcome::Null),
-            Self::NotUtf8 => ("with bytes that are not UTF-8", Outcome::StandIn("text with U+FFFD in their place")),
+impl Special {
+    pub(super) fn describe(self) -> (&'static str, Replacement) {
+        match self {
+            Self::ZeroDate => ("with a zero date", Replacement::Null),
+            Self::NoSuchDate => ("with a partial or impossible date", Replacement::Null),
+            Self::NotUtf8 => ("with bytes that are not UTF-8", Replacement::StandIn("text with U+FFFD in their place")),
             Self::NoSuchCharacter => {
-                ("with bytes that are no character", Outcome::StandIn("text with ? in their place"))
+                ("with bytes that are no character", Replacement::StandIn("text with ? in their place"))
             }
-            Self::Foreign => ("of another type", Outcome::Null),
-        };
-        Oddity { column, what, outcome, count }
+            Self::WrongType => ("of another type", Replacement::Null),
+        }
     }
 }
 
 pub(super) trait Builder: Send {
     /// Appends the value, or what stands in for it.
-    fn push(&mut self, value: &Value) -> Result<(), Odd>;
+    fn push(&mut self, value: &Value) -> Result<(), Special>;
 
     /// The values since the last call.
     fn finish(&mut self) -> ArrayRef;
@@ -62,26 +61,26 @@ pub(super) fn builder(column: &Column) -> Box<dyn Builder> {
         Type::Int64 => primitive::<Int64Type>(ty, integer),
         Type::Float32 => primitive::<Float32Type>(ty, |value| match *value {
             Value::Float(float) => Ok(float),
-            _ => Err(Odd::Foreign),
+            _ => Err(Special::WrongType),
         }),
         Type::Float64 => primitive::<Float64Type>(ty, |value| match *value {
             Value::Double(float) => Ok(float),
-            _ => Err(Odd::Foreign),
+            _ => Err(Special::WrongType),
         }),
         Type::Decimal(precision, scale) => {
             let limit = 10_u128.pow(precision.into());
             primitive::<Decimal128Type>(ty, move |value| {
-                decimal(value, scale).filter(|units| units.unsigned_abs() < limit).ok_or(Odd::Foreign)
+                decimal(value, scale).filter(|units| units.unsigned_abs() < limit).ok_or(Special::WrongType)
             })
         }
         Type::Date => primitive::<Date32Type>(ty, |value| match moment(value)? {
             (day, 0) => Ok(day),
-            _ => Err(Odd::Foreign),
+            _ => Err(Special::WrongType),
         }),
         // It comes as seconds since 1970.
         Type::TimestampTz => primitive::<TimestampMicrosecondType>(ty, |value| match decimal(value, 6) {
-            Some(0) => Err(Odd::ZeroDate),
-            micros => micros.and_then(|micros| micros.try_into().ok()).ok_or(Odd::Foreign),
+            Some(0) => Err(Special::ZeroDate),
+            micros => micros.and_then(|micros| micros.try_into().ok()).ok_or(Special::WrongType),
         }),
         Type::Timestamp => primitive::<TimestampMicrosecondType>(ty, |value| {
             moment(value).map(|(day, micros)| i64::from(day) * MICROS_PER_DAY + micros)
@@ -98,13 +97,13 @@ struct Primitive<T: ArrowPrimitiveType, F> {
 
 fn primitive<T: ArrowPrimitiveType + Send>(
     ty: &Type,
-    convert: impl Fn(&Value) -> Result<T::Native, Odd> + Send + 'static,
+    convert: impl Fn(&Value) -> Result<T::Native, Special> + Send + 'static,
 ) -> Box<dyn Builder> {
     Box::new(Primitive { values: PrimitiveBuilder::<T>::new().with_data_type(ty.to_arrow()), convert })
 }
 
-impl<T: ArrowPrimitiveType + Send, F: Fn(&Value) -> Result<T::Native, Odd> + Send> Builder for Primitive<T, F> {
-    fn push(&mut self, value: &Value) -> Result<(), Odd> {
+impl<T: ArrowPrimitiveType + Send, F: Fn(&Value) -> Result<T::Native, Special> + Send> Builder for Primitive<T, F> {
+    fn push(&mut self, value: &Value) -> Result<(), Special> {
         let converted = (*value != Value::NULL).then(|| (self.convert)(value)).transpose();
         self.values.append_option(converted.unwrap_or(None));
         converted.map(drop)
@@ -116,11 +115,11 @@ impl<T: ArrowPrimitiveType + Send, F: Fn(&Value) -> Result<T::Native, Odd> + Sen
 }
 
 impl Builder for BooleanBuilder {
-    fn push(&mut self, value: &Value) -> Result<(), Odd> {
+    fn push(&mut self, value: &Value) -> Result<(), Special> {
         match *value {
             Value::NULL => self.append_null(),
             Value::Int(bit @ (0 | 1)) => self.append_value(bit == 1),
-            _ => return Err(Odd::Foreign),
+            _ => return Err(Special::WrongType),
         }
         Ok(())
     }
@@ -131,7 +130,7 @@ impl Builder for BooleanBuilder {
 }
 
 impl Builder for BinaryBuilder {
-    fn push(&mut self, value: &Value) -> Result<(), Odd> {
+    fn push(&mut self, value: &Value) -> Result<(), Special> {
         bytes(value).map(|bytes| self.append_option(bytes))
     }
 
@@ -147,7 +146,7 @@ struct Text {
 }
 
 impl Builder for Text {
-    fn push(&mut self, value: &Value) -> Result<(), Odd> {
+    fn push(&mut self, value: &Value) -> Result<(), Special> {
         let Some(bytes) = bytes(value)? else {
             self.values.append_null();
             return Ok(());
@@ -159,7 +158,7 @@ impl Builder for Text {
                 let mut chars: Vec<_> = String::from_utf8_lossy(bytes).chars().collect();
                 chars.dedup_by(|a, b| a == b && *a == char::REPLACEMENT_CHARACTER);
                 self.values.append_value(String::from_iter(chars));
-                return Err(Odd::NotUtf8);
+                return Err(Special::NotUtf8);
             }
         }
         Ok(())
@@ -176,18 +175,18 @@ fn without_padding(number: &str) -> &str {
     &number[zeros..]
 }
 
-fn bytes(value: &Value) -> Result<Option<&[u8]>, Odd> {
+fn bytes(value: &Value) -> Result<Option<&[u8]>, Special> {
     match value {
         Value::NULL => Ok(None),
         Value::Bytes(bytes) => Ok(Some(bytes)),
-        _ => Err(Odd::Foreign),
+        _ => Err(Special::WrongType),
     }
 }
 
-fn integer<T: TryFrom<i64>>(value: &Value) -> Result<T, Odd> {
+fn integer<T: TryFrom<i64>>(value: &Value) -> Result<T, Special> {
     match *value {
-        Value::Int(integer) => integer.try_into().map_err(|_| Odd::Foreign),
-        _ => Err(Odd::Foreign),
+        Value::Int(integer) => integer.try_into().map_err(|_| Special::WrongType),
+        _ => Err(Special::WrongType),
     }
 }
 
@@ -208,14 +207,14 @@ fn decimal(value: &Value, scale: u8) -> Option<i128> {
 }
 
 /// Days since 1970, and microseconds since midnight.
-fn moment(value: &Value) -> Result<(i32, i64), Odd> {
+fn moment(value: &Value) -> Result<(i32, i64), Special> {
     match *value {
-        Value::Date(0, 0, 0, ..) => Err(Odd::ZeroDate),
+        Value::Date(0, 0, 0, ..) => Err(Special::ZeroDate),
         Value::Date(year, month, day, hour, minute, second, micros) => {
             let date = NaiveDate::from_ymd_opt(year.into(), month.into(), day.into()).filter(|_| year > 0);
             let seconds = i64::from(hour) * 3600 + i64::from(minute) * 60 + i64::from(second);
-            Ok((date.ok_or(Odd::NoSuchDate)?.to_epoch_days(), seconds * 1_000_000 + i64::from(micros)))
+            Ok((date.ok_or(Special::NoSuchDate)?.to_epoch_days(), seconds * 1_000_000 + i64::from(micros)))
         }
-        _ => Err(Odd::Foreign),
+        _ => Err(Special::WrongType),
     }
 }

@@ -1,12 +1,13 @@
 //! Tables and their columns, from `information_schema`, and the columns of queries.
 
-use driftline_core::{Column, Error, Result, Type};
+use driftline_core::{Column, Result, Type};
 
 use super::connection::{Connection, Server};
 use super::errors::{READ_ONLY_TRANSACTION, TABLE_ACCESS_DENIED, code, explain, explain_reading};
 use super::sql::{self, qualified, quote};
 use super::types::{self, Field, Form};
 use crate::Listed;
+use crate::errors::{invalid_sql, unreadable_table};
 use crate::sql::{distinct_names, only_select};
 
 const LONGEST_NAME: usize = 64;
@@ -99,11 +100,19 @@ pub(super) async fn databases(connection: &mut Connection) -> mysql_async::Resul
     connection.rows(&format!("select schema_name from information_schema.schemata where {scope}"), ()).await
 }
 
-/// The database, the name and the SQL of each view and routine. The SQL is empty if the login may not see it.
+/// A view or a routine.
+#[derive(Debug)]
+pub(super) struct Derived {
+    pub schema: String,
+    pub name: String,
+    /// Empty if the login may not see it.
+    pub definition: String,
+}
+
 pub(super) async fn definitions(
     connection: &mut Connection,
     database: Option<&str>,
-) -> mysql_async::Result<Vec<(String, String, String)>> {
+) -> mysql_async::Result<Vec<Derived>> {
     let (scope, params) = scope(database);
     let views = format!("select table_schema, table_name, view_definition from information_schema.views where {scope}");
     let routines = format!(
@@ -113,7 +122,7 @@ pub(super) async fn definitions(
     let mut rows: Vec<(String, String, Option<Vec<u8>>)> = connection.rows(&views, params.clone()).await?;
     rows.extend(connection.rows(&routines, params).await?);
     let text = |sql: Option<Vec<u8>>| String::from_utf8_lossy(&sql.unwrap_or_default()).into();
-    Ok(rows.into_iter().map(|(schema, name, sql)| (schema, name, text(sql))).collect())
+    Ok(rows.into_iter().map(|(schema, name, sql)| Derived { schema, name, definition: text(sql) }).collect())
 }
 
 pub(super) async fn table(connection: &mut Connection, server: &Server, listed: &Listed) -> Result<Described> {
@@ -124,7 +133,8 @@ pub(super) async fn table(connection: &mut Connection, server: &Server, listed: 
         where table_schema = ? and table_name = ? and index_name = 'PRIMARY' order by seq_in_index";
     type Entry = (String, Vec<u8>, Option<String>, bool, Option<Vec<u8>>, String);
 
-    let (from, name) = (qualified(&listed.schema, &listed.name), (&listed.schema, &listed.name));
+    let from = qualified(&listed.schema, &listed.name);
+    let name = (&listed.schema, &listed.name);
     // The catalogue shows only the columns that the login has privileges on, whereas `*` is refused.
     connection.describe(&format!("select * from {from}")).await.map_err(|error| match code(&error) {
         Some(TABLE_ACCESS_DENIED | 1143) => {
@@ -134,7 +144,8 @@ pub(super) async fn table(connection: &mut Connection, server: &Server, listed: 
         _ => explain(error),
     })?;
     let mut described = Described { is_stored: !listed.is_view, bytes: listed.bytes, ..Described::default() };
-    let (mut definition, mut key) = (String::new(), Vec::<String>::new());
+    let mut definition = String::new();
+    let mut key = Vec::<String>::new();
     if described.is_stored {
         match connection.rows::<(String, Vec<u8>)>(&format!("show create table {from}"), ()).await {
             Ok(rows) => definition.extend(rows.iter().map(|(_, sql)| String::from_utf8_lossy(sql))),
@@ -155,14 +166,16 @@ pub(super) async fn table(connection: &mut Connection, server: &Server, listed: 
         if form == Form::Integer && key.first() == Some(&column.name) {
             described.split_by = Some(described.columns.len());
         }
-        (column.key, column.nullable) = (key.contains(&column.name), nullable);
+        column.key = key.contains(&column.name);
+        column.nullable = nullable;
         column.default = default.and_then(|default| bare_default(String::from_utf8_lossy(&default).into(), server));
         column.comment = (!comment.is_empty()).then_some(comment);
         described.columns.push(column);
         described.fields.push(Field { sql, form });
     }
     if described.columns.is_empty() {
-        return Err(Error::failed(format!("the catalogue shows no columns of {from}"))
+        return Err(unreadable_table(format!("the catalogue shows no columns of {from}"))
+            .with_field("table", listed)
             .with_hint("the table was dropped, or is a view that this login may not see into"));
     }
     Ok(Described { from, ..described })
@@ -180,7 +193,7 @@ fn bare_default(default: String, server: &Server) -> Option<String> {
 /// The query becomes a common table expression, where the server allows nothing but a SELECT without INTO.
 pub(super) async fn query(connection: &mut Connection, query: &str) -> Result<Described> {
     let query = only_select(query, sql::token)?;
-    let writes = || Error::wrong_call("the query would write or lock").with_hint("a query is one plain SELECT");
+    let writes = || invalid_sql("the query would write or lock").with_hint("a query is one plain SELECT");
     let refusal = |error| {
         if code(&error) == Some(READ_ONLY_TRANSACTION) { writes() } else { explain(error) }
     };
@@ -190,7 +203,7 @@ pub(super) async fn query(connection: &mut Connection, query: &str) -> Result<De
         return Err(writes());
     }
     if alone.num_params() > 0 {
-        return Err(Error::wrong_call("the query has parameters").with_hint("write their values in their place"));
+        return Err(invalid_sql("the query has parameters").with_hint("write their values in their place"));
     }
     let names: Vec<_> = results.iter().map(|result| result.name_str()).collect();
     // A column is named after its expression, which need not be a lawful name.

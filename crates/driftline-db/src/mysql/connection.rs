@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use driftline_core::{Error, Result};
+use driftline_core::Result;
 use futures::FutureExt;
 use mysql_async::prelude::{FromRow, Queryable};
 use mysql_async::{Conn, DriverError, OptsBuilder, Params, Row, SslOpts};
@@ -11,6 +11,7 @@ use rustls::CertificateError;
 use super::errors::{explain, explain_connecting, tls_cause, unreachable};
 use super::options::Options;
 use super::tls::SslMode;
+use crate::errors::connection_failed;
 
 /// Lifts the limits that would end a long read or silently cut it short. MariaDB passes over `/*!50708`. The time
 /// zone stays the server's, for views, defaults and triggers.
@@ -37,7 +38,7 @@ pub(crate) struct Server {
     pub is_mariadb: bool,
     pub version: (u16, u16, u16),
     /// Its clocks may go back, and it passes a view's `TIMESTAMP` through local time, as MySQL does.
-    pub blurs_instants: bool,
+    pub has_ambiguous_instants: bool,
     /// The same by whatever way it is reached.
     pub name: String,
 }
@@ -64,7 +65,7 @@ impl Connector {
         }
         let mut connection = attempt.map_err(explain_connecting)?;
         connector.server = connection.server().await.map_err(explain)?;
-        connector.settle(&mut connection).await?;
+        connector.finish_setup(&mut connection).await?;
         Ok((connector, connection))
     }
 
@@ -74,16 +75,16 @@ impl Connector {
 
     pub(crate) async fn open(&self) -> Result<Connection> {
         let mut connection = self.attempt().await?.map_err(explain_connecting)?;
-        self.settle(&mut connection).await?;
+        self.finish_setup(&mut connection).await?;
         Ok(connection)
     }
 
-    async fn settle(&self, connection: &mut Connection) -> Result<()> {
-        if let Some(wanted) = self.options.tls.only_version.filter(|_| self.tls.is_some()) {
+    async fn finish_setup(&self, connection: &mut Connection) -> Result<()> {
+        if let Some(expected) = self.options.tls.only_version.filter(|_| self.tls.is_some()) {
             let status = connection.rows("show session status like 'Ssl_version'", ()).await.map_err(explain)?.pop();
             let (_, spoken): (String, String) = status.unwrap_or_default();
-            if !spoken.eq_ignore_ascii_case(wanted) {
-                return Err(Error::failed(format!("the server chose {spoken}, which `tls-version` does not list"))
+            if !spoken.eq_ignore_ascii_case(expected) {
+                return Err(connection_failed(format!("the server chose {spoken}, which `tls-version` does not list"))
                     .with_hint("add it to the list, or change the server's tls_version"));
             }
         }
@@ -107,6 +108,7 @@ impl Connector {
             .tcp_keepalive(Some(Duration::from_secs(60)))
             .max_allowed_packet(Some(LONGEST_ROW))
             .init(vec![format!("set names utf8mb4; {LIMITS}; {}", self.setup)]);
+        tracing::debug!(host = %options.host, port = options.port, tls = self.tls.is_some(), "connecting to MySQL");
         let connected = tokio::time::timeout(options.connect_timeout, Conn::new(builder)).await;
         let seconds = options.connect_timeout.as_secs();
         let connected = connected.map_err(|_| unreachable(format!("no answer in {seconds} s (`connect-timeout`)")))?;
@@ -178,20 +180,22 @@ impl Connection {
     async fn server(&mut self) -> mysql_async::Result<Server> {
         const FACTS: &str = "select version() like '%MariaDB%', concat(@@hostname, ':', @@port)";
         let (is_mariadb, mut name): (bool, String) = self.rows(FACTS, ()).await?.pop().unwrap_or_default();
-        let mut blurs_instants = false;
+        let mut has_ambiguous_instants = false;
         if !is_mariadb {
             const MORE: &str = "select @@server_uuid, if(@@time_zone = 'SYSTEM', @@system_time_zone, @@time_zone)";
             let zone: String;
             (name, zone) = self.rows(MORE, ()).await?.pop().unwrap_or_default();
-            blurs_instants = !zone.starts_with(['+', '-']) && !zone.ends_with("UTC");
+            has_ambiguous_instants = !zone.starts_with(['+', '-']) && !zone.ends_with("UTC");
         }
-        Ok(Server { is_mariadb, blurs_instants, version: self.driver()?.server_version(), name })
+        Ok(Server { is_mariadb, has_ambiguous_instants, version: self.driver()?.server_version(), name })
     }
 }
 
 impl Drop for Connection {
     fn drop(&mut self) {
         // One poll says goodbye on an idle connection, and marks a busy one as closed.
-        self.0.take().and_then(|driver| driver.disconnect().now_or_never());
+        if let Some(driver) = self.0.take() {
+            driver.disconnect().now_or_never();
+        }
     }
 }

@@ -3,8 +3,7 @@
 use chrono::{NaiveDateTime, TimeDelta};
 use driftline_core::{Column, Type};
 
-use super::scan::CLOCK_CHANGE_SECONDS;
-use super::types::{Field, Form};
+use super::types::{CLOCK_CHANGE_SECONDS, Field, Form};
 use crate::narrowing::{hexadecimal, is_sendable};
 use crate::{Constant, Test};
 

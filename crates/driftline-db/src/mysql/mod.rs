@@ -9,6 +9,7 @@ pub(crate) mod connection;
 pub(crate) mod errors;
 mod filters;
 mod option_file;
+mod option_values;
 pub(crate) mod options;
 mod read;
 mod scan;
@@ -20,12 +21,11 @@ mod tls;
 pub(crate) mod types;
 pub(crate) mod warnings;
 
-use std::collections::BTreeSet;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use async_trait::async_trait;
-use driftline_core::{Error, Result};
+use driftline_core::{Error, Result, Warning, WarningCode};
 use tokio::sync::OnceCell;
 
 use self::connection::{Connection, Connector};
@@ -33,7 +33,7 @@ use self::errors::explain;
 use self::options::Options;
 use self::scan::MySqlTable;
 use self::snapshot::{READ_ONLY, Snapshot};
-use self::swaps::Wanted;
+use self::swaps::PlannedRead;
 use crate::pool::{Lease, Pool};
 use crate::{Address, Database, Listed, Relation, Table};
 
@@ -59,10 +59,10 @@ struct Source {
     /// Taken when rows are first wanted, so that to read the catalogue locks nothing.
     snapshot: OnceCell<Snapshot>,
     /// What is known to be coming when the snapshot is taken.
-    wanted: Mutex<Vec<Wanted>>,
+    planned: Mutex<Vec<PlannedRead>>,
     /// Some reader has a later snapshot than the first.
     is_renewed: AtomicBool,
-    warnings: Mutex<BTreeSet<String>>,
+    warnings: Mutex<Vec<Warning>>,
 }
 
 pub(crate) async fn connect(address: &Address, connections: usize) -> Result<Arc<dyn Database>> {
@@ -74,7 +74,7 @@ pub(crate) async fn connect(address: &Address, connections: usize) -> Result<Arc
         control: Pool::new(1, vec![first]),
         most_readers: connections,
         snapshot: OnceCell::new(),
-        wanted: Mutex::default(),
+        planned: Mutex::default(),
         is_renewed: AtomicBool::new(false),
         warnings: Mutex::default(),
     }))))
@@ -90,16 +90,20 @@ impl Source {
         Ok(lease)
     }
 
-    fn want(&self, wanted: Wanted) {
-        self.wanted.lock().unwrap_or_else(PoisonError::into_inner).push(wanted);
+    fn add_planned(&self, planned: PlannedRead) {
+        self.planned.lock().unwrap_or_else(PoisonError::into_inner).push(planned);
     }
 
     fn locate(&self, error: Error) -> Error {
         error.in_file(&self.address)
     }
 
-    fn warn(&self, warning: impl Into<String>) {
-        self.warnings.lock().unwrap_or_else(PoisonError::into_inner).insert(warning.into());
+    /// Warnings are kept once each, in an order that does not depend on which reader came first.
+    fn warn(&self, text: &str) {
+        let mut warnings = self.warnings.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Err(at) = warnings.binary_search_by(|warning| warning.text.as_str().cmp(text)) {
+            warnings.insert(at, Warning::new(WarningCode::SourceCaveat, text));
+        }
     }
 }
 
@@ -111,7 +115,7 @@ impl Database for MySql {
     }
 
     fn search_path(&self) -> Vec<String> {
-        self.0.connector.database().map(String::from).into_iter().collect()
+        self.0.connector.database().map_or(Vec::new(), |database| vec![database.into()])
     }
 
     async fn tables(&self) -> Result<Vec<Listed>> {
@@ -123,7 +127,7 @@ impl Database for MySql {
     }
 
     fn announce(&self, relation: &Relation, filter: Option<&str>) {
-        self.0.want(Wanted::new(relation, filter));
+        self.0.add_planned(PlannedRead::new(relation, filter));
     }
 
     async fn open(&self, relation: &Relation) -> Result<Arc<dyn Table>> {
@@ -138,12 +142,13 @@ impl Database for MySql {
         let described = described.map_err(|error| source.locate(error))?;
         if described.may_lack_columns {
             let table = &described.from;
-            source.warn(format!("this login may read {table} only by column, so any invisible column may be left out"));
+            source
+                .warn(&format!("this login may read {table} only by column, so any invisible column may be left out"));
         }
         Ok(Arc::new(MySqlTable { relation: relation.clone(), described, source }))
     }
 
-    fn warnings(&self) -> Vec<String> {
-        self.0.warnings.lock().unwrap_or_else(PoisonError::into_inner).iter().cloned().collect()
+    fn warnings(&self) -> Vec<Warning> {
+        self.0.warnings.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 }

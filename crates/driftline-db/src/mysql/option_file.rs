@@ -3,7 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use driftline_core::{Error, Result};
+use driftline_core::Result;
+
+use crate::errors::invalid_address;
 
 /// As deep as the servers' own clients go.
 const MOST_INCLUDES: usize = 10;
@@ -60,8 +62,9 @@ pub(super) fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
 /// What cannot be read may ask for TLS. A home that cannot even be entered, as under `sudo`, is somebody else's.
 fn unless_missing<T: Default>(path: &Path, read: io::Result<T>) -> Result<T> {
     match read {
-        Err(error) if path.exists() => Err(Error::wrong_call(format!("cannot read `{}`: {error}", path.display()))
-            .with_hint("it may hold options for TLS: let this user read it, or move it away")),
+        Err(error) if path.exists() => Err(invalid_address(format!("cannot read `{}`: {error}", path.display()))
+            .with_hint("it may hold options for TLS: let this user read it, or move it away")
+            .with_source(error)),
         read => Ok(read.unwrap_or_default()),
     }
 }
@@ -69,7 +72,8 @@ fn unless_missing<T: Default>(path: &Path, read: io::Result<T>) -> Result<T> {
 fn unquote(written: &str) -> String {
     let mut chars = written.chars().peekable();
     let quote = chars.next_if(|first| matches!(first, '"' | '\''));
-    let (mut value, mut kept) = (String::new(), 0);
+    let mut value = String::new();
+    let mut kept = 0;
     while let Some(next) = chars.next().filter(|next| *next != quote.unwrap_or('#')) {
         let escape = chars.next_if(|after| next == '\\' && "btnrs\\\"'".contains(*after));
         value.push(escape.map_or(next, |escape| match escape {

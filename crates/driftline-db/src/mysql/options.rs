@@ -4,13 +4,15 @@ use std::collections::HashMap;
 use std::time::Duration;
 use std::{env, fmt};
 
-use driftline_core::{Error, Result};
+use driftline_core::Result;
 use percent_encoding::percent_decode_str;
 use url::{ParseError, Url};
 
 use super::option_file::{self, Setting};
+use super::option_values::{must_be, normalized, switch};
 use super::tls::{Tls, is_tls_option};
 use crate::Address;
+use crate::errors::invalid_address;
 
 const KEYS: [&str; 9] =
     ["user", "password", "socket", "connect-timeout", "ssl-mode", "ssl-ca", "ssl-cert", "ssl-key", "snapshot-lock"];
@@ -57,10 +59,10 @@ impl Options {
         let mut take = |key: &str| settings.remove(key).filter(|value| !value.is_empty());
         let may_lock = switch("snapshot-lock", take("snapshot-lock"))?.unwrap_or(true);
         let seconds = take("connect-timeout").map_or(Some(10), |seconds| seconds.parse().ok());
-        let seconds = seconds.ok_or_else(|| bad("connect-timeout", "a whole number of seconds"))?;
+        let seconds = seconds.ok_or_else(|| must_be("connect-timeout", "a whole number of seconds"))?;
         Ok(Self {
             host: take("host").unwrap_or_else(|| "localhost".into()),
-            port: take("port").map_or(Ok(3306), |port| port.parse()).map_err(|_| bad("port", "a port's number"))?,
+            port: take("port").map_or(Ok(3306), |port| port.parse()).map_err(|_| must_be("port", "a port's number"))?,
             socket: take("socket"),
             user: take("user").or_else(|| variable("USER")),
             password: settings.remove("password").or_else(|| variable("MYSQL_PWD")),
@@ -72,30 +74,17 @@ impl Options {
     }
 }
 
-pub(super) fn bad(key: &str, wanted: &str) -> Error {
-    Error::wrong_call(format!("`{key}` must be {wanted}"))
-}
-
-pub(super) fn switch(name: &str, value: Option<String>) -> Result<Option<bool>> {
-    match value.map(|value| key(&value)).as_deref() {
-        None => Ok(None),
-        Some("true" | "on" | "yes" | "1") => Ok(Some(true)),
-        Some("false" | "off" | "no" | "0") => Ok(Some(false)),
-        Some(_) => Err(bad(name, "true or false")),
-    }
-}
-
 /// A later setting overrides an earlier one. Each group is also read with `suffix` after its name.
 fn from_file(file: &[Setting], suffix: &str) -> HashMap<String, String> {
     let within = |groups: &[&str]| {
         let names: Vec<String> = groups.iter().flat_map(|name| [name.to_string(), format!("{name}{suffix}")]).collect();
         let is_read = |setting: &&Setting| names.iter().any(|name| name.eq_ignore_ascii_case(&setting.group));
-        file.iter().filter(is_read).filter_map(plainly).collect::<HashMap<_, _>>()
+        file.iter().filter(is_read).filter_map(name_and_value).collect::<HashMap<_, _>>()
     };
     let mut settings = within(&SHELL_GROUPS);
     let turns_off = |name: &str, value: &str| match name {
         "ssl" => switch(name, Some(value.into())) == Ok(Some(false)),
-        _ => name == "ssl-mode" && key(value).starts_with("disable"),
+        _ => name == "ssl-mode" && normalized(value).starts_with("disable"),
     };
     settings.retain(|name, value| is_tls_option(name) && !turns_off(name, value));
     settings.extend(within(&CLIENT_GROUPS));
@@ -103,8 +92,8 @@ fn from_file(file: &[Setting], suffix: &str) -> HashMap<String, String> {
 }
 
 /// A setting without the prefixes and the bare form that a switch may have.
-fn plainly(setting: &Setting) -> Option<(String, String)> {
-    let name = key(&setting.key);
+fn name_and_value(setting: &Setting) -> Option<(String, String)> {
+    let name = normalized(&setting.key);
     let name = name.strip_prefix("loose-").unwrap_or(&name);
     let value = setting.value.clone();
     if let Some(name) = name.strip_prefix("skip-").or_else(|| name.strip_prefix("disable-")) {
@@ -116,14 +105,10 @@ fn plainly(setting: &Setting) -> Option<(String, String)> {
     Some((name.into(), value.or_else(|| is_tls_option(name).then(|| "true".into()))?))
 }
 
-pub(super) fn key(written: &str) -> String {
-    written.to_ascii_lowercase().replace('_', "-").replace("sslmode", "ssl-mode")
-}
-
 /// No message quotes the URL, as any part of a malformed one may be the password.
 fn from_url(address: &Address) -> Result<HashMap<String, String>> {
     let malformed = || {
-        Error::wrong_call("the URL is malformed").with_hint(
+        invalid_address("the URL is malformed").with_hint(
             "write mysql://USER:PASSWORD@HOST:PORT/DATABASE, with / ? # and % in a password as %2F %3F %23 %25",
         )
     };
@@ -150,13 +135,13 @@ fn from_url(address: &Address) -> Result<HashMap<String, String>> {
     }
     for option in url.query().unwrap_or_default().split('&').filter(|option| !option.is_empty()) {
         let (written, value) = option.split_once('=').ok_or_else(malformed)?;
-        match key(written) {
+        match normalized(written) {
             key if KEYS.contains(&key.as_str()) => settings.insert(key, decode(value)?),
             // URLs made for other programs often have it. The session is always in utf8mb4.
             key if key == "charset" => None,
             _ if address.to_string().contains(&format!("{written}=")) => {
                 let hint = format!("the options are {}", KEYS.join(", "));
-                return Err(Error::wrong_call(format!("`{written}` is not an option")).with_hint(hint));
+                return Err(invalid_address(format!("`{written}` is not an option")).with_hint(hint));
             }
             _ => return Err(malformed()),
         };

@@ -5,22 +5,23 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use driftline_core::source::Split;
-use driftline_core::{Column, Error, Result};
+use driftline_core::{Column, Error, Result, Warning};
 use futures::stream::BoxStream;
 use mysql_async::prelude::Queryable;
 use mysql_async::{Row, Value};
 use tokio::sync::mpsc;
 
-use super::builder::{Builder, Odd, builder};
+use super::builder::{Builder, Special, builder};
 use super::connection::Connection;
 use super::errors::{altered, explain_reading};
 use super::selects::Selects;
-use super::snapshot::give_back;
-use super::swaps::Wanted;
+use super::snapshot::release_reader;
+use super::swaps::PlannedRead;
 use super::types::Form;
 use super::warnings::Warnings;
 use super::{Source, filters};
-use crate::{Chunk, Narrowing, Scan, blocking};
+use crate::special_value::count_special;
+use crate::{Chunk, Narrowing, Scan, SpecialValue, blocking};
 
 /// How long a result that nobody wants is still read, since to stop it costs the connection and its snapshot.
 const GRACE: Duration = Duration::from_secs(2);
@@ -33,9 +34,9 @@ const COPY_INSTANTS: &str = "set @driftline_mode = @@sql_mode,
 pub(super) struct MySqlScan {
     pub columns: Vec<Column>,
     pub selects: Selects,
-    pub wanted: Wanted,
+    pub planned: PlannedRead,
     pub bytes: u64,
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Warning>,
     pub source: Arc<Source>,
 }
 
@@ -52,13 +53,13 @@ impl Scan for MySqlScan {
 
     async fn read(&self, split: &Split) -> Result<BoxStream<'static, Result<Chunk>>> {
         let select =
-            self.selects.of_split(split.start as usize).ok_or_else(|| Error::failed("there is no such split"))?;
+            self.selects.of_split(split.start as usize).ok_or_else(|| Error::internal("there is no such split"))?;
         let source = Arc::clone(&self.source);
         let mut reader = source.reader().await.map_err(|error| source.locate(error))?;
         let mut chunks = Chunks::new(&self.columns, &self.selects.checked());
-        let wanted = self.wanted.clone();
+        let planned = self.planned.clone();
         // Such a SELECT computes values that the server has limits for.
-        let may_be_cut = wanted.is_open_ended() || self.selects.has(&Form::Geometry);
+        let may_be_cut = planned.is_open_ended() || self.selects.has(&Form::Geometry);
         let is_materialized = self.selects.is_materialized();
         let (sender, receiver) = mpsc::channel(1);
         let task = tokio::spawn(async move {
@@ -73,7 +74,7 @@ impl Scan for MySqlScan {
                 chunks.send_all(&mut reader, &select, &sender).await?;
                 let warnings = Warnings::read(reader.driver().map_err(explain_reading)?).await;
                 warnings.map_err(explain_reading)?.check_whole(may_be_cut)?;
-                check_unswapped(&source, &mut reader, &wanted).await
+                check_unswapped(&source, &mut reader, &planned).await
             };
             let outcome = tokio::select! {
                 outcome = read => outcome,
@@ -82,7 +83,7 @@ impl Scan for MySqlScan {
             // The rest of a result that was left midway is read first, which may take long.
             let restore = async {
                 if !is_materialized || reader.run("set sql_mode = @driftline_mode").await.is_ok() {
-                    give_back(reader).await;
+                    release_reader(reader).await;
                 }
             };
             let _ = tokio::time::timeout(5 * GRACE, restore).await;
@@ -96,28 +97,32 @@ impl Scan for MySqlScan {
         let mut selects = self.selects.clone();
         selects.fields = narrowing.pick(fields);
         selects.limit_clause = narrowing.limit_clause();
-        selects.conditions.extend(
-            narrowing
-                .conditions(|at, test| filters::condition(self.columns.get(at)?, fields.get(at)?, *is_stored, test)),
-        );
+        let more = narrowing
+            .conditions(|at, test| filters::condition(self.columns.get(at)?, fields.get(at)?, *is_stored, test));
+        selects.conditions.extend(more);
         Arc::new(Self {
             columns: narrowing.pick(&self.columns),
             selects,
-            wanted: self.wanted.clone(),
+            planned: self.planned.clone(),
             bytes: self.bytes,
             warnings: Vec::new(),
             source: Arc::clone(&self.source),
         })
     }
 
-    fn warnings(&self) -> Vec<String> {
+    fn warnings(&self) -> Vec<Warning> {
         self.warnings.clone()
     }
 }
 
-async fn check_unswapped(source: &Source, reader: &mut Connection, wanted: &Wanted) -> Result<()> {
-    let swapped = source.snapshot().await?.watch.find_swapped(source, reader, wanted).await?;
-    swapped.map_or(Ok(()), |table| Err(altered(format!("{table} is not the table that the snapshot saw"))))
+async fn check_unswapped(source: &Source, reader: &mut Connection, planned: &PlannedRead) -> Result<()> {
+    let swapped = source.snapshot().await?.swaps.find_swapped(source, reader, planned).await?;
+    match swapped {
+        Some(table) => {
+            Err(altered(format!("{table} is not the table that the snapshot saw")).with_field("table", table))
+        }
+        None => Ok(()),
+    }
 }
 
 /// The chunk being filled.
@@ -125,7 +130,7 @@ struct Chunks {
     columns: Vec<Column>,
     builders: Vec<Box<dyn Builder>>,
     checked: Vec<usize>,
-    odd: Vec<(usize, Odd, u64)>,
+    special_values: Vec<SpecialValue>,
     rows: usize,
     bytes: usize,
 }
@@ -133,7 +138,14 @@ struct Chunks {
 impl Chunks {
     fn new(columns: &[Column], checked: &[usize]) -> Self {
         let builders = columns.iter().map(builder).collect();
-        Self { columns: columns.into(), builders, checked: checked.into(), odd: Vec::new(), rows: 0, bytes: 0 }
+        Self {
+            columns: columns.into(),
+            builders,
+            checked: checked.into(),
+            special_values: Vec::new(),
+            rows: 0,
+            bytes: 0,
+        }
     }
 
     async fn send_all(&mut self, reader: &mut Connection, select: &str, sender: &mpsc::Sender<Chunk>) -> Result<()> {
@@ -157,16 +169,16 @@ impl Chunks {
             self.bytes += size_of::<i64>() + if let Value::Bytes(bytes) = value { bytes.len() } else { 0 };
             match builder.push(value) {
                 Ok(()) => {}
-                Err(Odd::Foreign) => {
+                Err(Special::WrongType) => {
                     let Column { name, ty, .. } = &self.columns[at];
-                    return Err(altered(format!("column `{name}` has a value that is not {ty}")));
+                    return Err(altered(format!("column `{name}` has a value that is not {ty}")).with_column(name));
                 }
-                Err(odd) => count(&mut self.odd, at, odd),
+                Err(special) => count(&mut self.special_values, at, special),
             }
         }
         for (flag, at) in (self.builders.len()..).zip(&self.checked) {
             if row[flag] == Value::Int(1) {
-                count(&mut self.odd, *at, Odd::NoSuchCharacter);
+                count(&mut self.special_values, *at, Special::NoSuchCharacter);
             }
         }
         self.rows += 1;
@@ -174,17 +186,16 @@ impl Chunks {
     }
 
     fn finish(&mut self) -> Chunk {
-        (self.rows, self.bytes) = (0, 0);
+        self.rows = 0;
+        self.bytes = 0;
         Chunk {
             columns: self.builders.iter_mut().map(|builder| builder.finish()).collect(),
-            oddities: self.odd.drain(..).map(|(column, odd, count)| odd.counted(column, count)).collect(),
+            special_values: std::mem::take(&mut self.special_values),
         }
     }
 }
 
-fn count(counts: &mut Vec<(usize, Odd, u64)>, column: usize, odd: Odd) {
-    match counts.iter_mut().find(|counted| (counted.0, counted.1) == (column, odd)) {
-        Some((.., count)) => *count += 1,
-        None => counts.push((column, odd, 1)),
-    }
+fn count(counts: &mut Vec<SpecialValue>, column: usize, special: Special) {
+    let (what, replacement) = special.describe();
+    count_special(counts, column, what, replacement);
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use chrono::{Datelike, TimeDelta};
-use driftline_core::{Column, Result, Type};
+use driftline_core::{Column, Result, Type, Warning};
 
 use super::Source;
 use super::catalogue::Described;
@@ -12,17 +12,15 @@ use super::connection::Connection;
 use super::errors::{explain, explain_reading};
 use super::read::MySqlScan;
 use super::selects::Selects;
-use super::snapshot::{Snapshot, give_back};
-use super::swaps::Wanted;
-use super::types::{Field, Form};
-use crate::measure::Digits;
+use super::snapshot::{Snapshot, release_reader};
+use super::swaps::PlannedRead;
+use super::types::{CLOCK_CHANGE_SECONDS, Field, Form};
+use crate::measure::{Digits, retyped};
 use crate::sql::where_all;
 use crate::{CursorValue, Relation, Scan, Selection, Since, Table};
 
 const SPLIT_BYTES: u64 = 16 << 20;
 const MOST_SPLITS: u64 = 4096;
-/// More than clocks have gone back by in any zone since 1970.
-pub(super) const CLOCK_CHANGE_SECONDS: i64 = 4 * 3600;
 
 #[derive(Debug)]
 pub(super) struct MySqlTable {
@@ -48,13 +46,13 @@ impl Table for MySqlTable {
 impl MySqlTable {
     async fn plan(&self, selection: &Selection) -> Result<MySqlScan> {
         let Described { columns, fields, .. } = &self.described;
-        let wanted = Wanted::new(&self.relation, selection.filter.as_deref());
-        self.source.want(wanted.clone());
+        let planned = PlannedRead::new(&self.relation, selection.filter.as_deref());
+        self.source.add_planned(planned.clone());
         let snapshot = self.source.snapshot().await?;
         let is_covered = self.is_covered_by(snapshot);
-        let is_blurred = self.source.connector.server.blurs_instants && !self.described.is_stored;
+        let has_ambiguous_instants = self.source.connector.server.has_ambiguous_instants && !self.described.is_stored;
         let since = match &selection.since {
-            Some(Since::Value { column, least: CursorValue::Instant(least) }) if is_blurred => {
+            Some(Since::Value { column, least: CursorValue::Instant(least) }) if has_ambiguous_instants => {
                 let least = CursorValue::Instant(*least - TimeDelta::seconds(CLOCK_CHANGE_SECONDS));
                 at_least(&columns[*column].ty, &fields[*column].sql, &least)
             }
@@ -74,7 +72,8 @@ impl MySqlTable {
         }
         let mut columns: Vec<_> = selection.columns.iter().map(|at| columns[*at].clone()).collect();
         let fields: Vec<_> = selection.columns.iter().map(|at| &fields[*at]).collect();
-        let (mut warnings, mut ranges) = (Vec::new(), vec![None]);
+        let mut warnings = Vec::new();
+        let mut ranges = vec![None];
         if key.is_some() || columns.iter().any(|column| column.annotations.measured) {
             let mut reader = self.source.reader().await?;
             let probed = async {
@@ -85,7 +84,7 @@ impl MySqlTable {
                 Ok(())
             };
             let probed = probed.await;
-            give_back(reader).await;
+            release_reader(reader).await;
             probed.map_err(explain_reading)?;
         }
         // Measured values come as text in any case.
@@ -98,14 +97,14 @@ impl MySqlTable {
             with: self.described.with.clone(),
             from: self.described.from.clone(),
             is_stored: self.described.is_stored,
-            is_blurred,
+            has_ambiguous_instants,
             fields: fields.into_iter().cloned().collect(),
             conditions,
             ranges,
             limit_clause: String::new(),
         };
         let source = Arc::clone(&self.source);
-        Ok(MySqlScan { columns, selects, wanted, bytes: self.described.bytes, warnings, source })
+        Ok(MySqlScan { columns, selects, planned, bytes: self.described.bytes, warnings, source })
     }
 
     fn select<'a>(&self, list: &str, conditions: impl IntoIterator<Item = &'a String>) -> String {
@@ -120,7 +119,7 @@ impl MySqlTable {
         if let Some((table, engine)) = found {
             let what =
                 if *is_stored { "its rows are".into() } else { format!("a view or query that reads {table} is") };
-            self.source.warn(format!(
+            self.source.warn(&format!(
                 "{table} is stored by {engine}, which has no transactions, so {what} not of the same moment as the rest"
             ));
         }
@@ -134,13 +133,13 @@ impl MySqlTable {
         columns: &mut [Column],
         fields: &[&Field],
         conditions: &[String],
-    ) -> mysql_async::Result<Vec<String>> {
+    ) -> mysql_async::Result<Vec<Warning>> {
         let measured: Vec<_> =
             columns.iter_mut().zip(fields).filter(|(column, _)| column.annotations.measured).collect();
         if measured.is_empty() {
             return Ok(Vec::new());
         }
-        let list = measured.iter().map(|(_, field)| evidence(field)).collect::<Vec<_>>().join(", ");
+        let list = measured.iter().map(|(_, field)| measuring_sql(field)).collect::<Vec<_>>().join(", ");
         let rows: Vec<mysql_async::Row> = reader.rows(&self.select(&list, conditions), ()).await?;
         let mut warnings = Vec::new();
         for (at, (column, field)) in measured.into_iter().enumerate() {
@@ -153,12 +152,13 @@ impl MySqlTable {
                 format!("holds `{found}`, which is no time of day")
             } else {
                 let mut counts = found.split(' ').map(|count| count.parse().unwrap_or(u32::MAX));
-                let (whole, places) = (counts.next().unwrap_or_default(), counts.next().unwrap_or_default());
+                let whole = counts.next().unwrap_or_default();
+                let places = counts.next().unwrap_or_default();
                 column.ty = Digits { whole, places }.to_type();
                 format!("needs {whole} digits before the point and {places} after it, which is more than 38")
             };
             if column.ty == Type::TEXT {
-                warnings.push(format!("column `{}` {cause}, so it is string", column.name));
+                warnings.push(retyped(format!("column `{}` {cause}, so it is string", column.name)));
             }
         }
         Ok(warnings)
@@ -174,9 +174,14 @@ impl MySqlTable {
         let width = most - least + 1;
         let count = i128::from(self.described.bytes.div_ceil(SPLIT_BYTES).min(MOST_SPLITS)).min(width);
         let range = |at: i128| {
-            let from = (at > 0).then(|| format!("{key} >= {}", least + width * at / count));
-            let to = (at + 1 < count).then(|| format!("{key} < {}", least + width * (at + 1) / count));
-            from.into_iter().chain(to).reduce(|from, to| format!("{from} and {to}"))
+            let mut bounds = Vec::new();
+            if at > 0 {
+                bounds.push(format!("{key} >= {}", least + width * at / count));
+            }
+            if at + 1 < count {
+                bounds.push(format!("{key} < {}", least + width * (at + 1) / count));
+            }
+            (!bounds.is_empty()).then(|| bounds.join(" and "))
         };
         Ok((0..count).map(range).collect())
     }
@@ -184,7 +189,7 @@ impl MySqlTable {
 
 /// An aggregate that is null for a column of nulls. For a `TIME` it gives a value that is no time of day, or
 /// empty text; for a decimal, the most digits before and after the point.
-fn evidence(Field { sql: name, form }: &Field) -> String {
+fn measuring_sql(Field { sql: name, form }: &Field) -> String {
     if *form == Form::Span {
         return format!(
             "max(case when {name} + 0 < 0 or {name} + 0 >= 240000 then cast({name} as char)

@@ -10,7 +10,7 @@ pub(super) struct Selects {
     pub from: String,
     pub is_stored: bool,
     /// The server gives its instants by way of local time.
-    pub is_blurred: bool,
+    pub has_ambiguous_instants: bool,
     pub fields: Vec<Field>,
     pub conditions: Vec<String>,
     /// One for each split.
@@ -26,7 +26,7 @@ impl Selects {
 
     /// Whether the rows pass through a temporary table.
     pub(super) fn is_materialized(&self) -> bool {
-        self.is_blurred && self.has(&Form::Instant)
+        self.has_ambiguous_instants && self.has(&Form::Instant)
     }
 
     pub(super) fn has(&self, form: &Form) -> bool {

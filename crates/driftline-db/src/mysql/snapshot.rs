@@ -16,7 +16,7 @@ use tokio::time::{sleep, timeout};
 
 use super::connection::{Connection, Server};
 use super::errors::{LOCK_WAIT_TIMEOUT, code, explain};
-use super::swaps::Watch;
+use super::swaps::SwapDetector;
 use super::{Source, catalogue};
 use crate::pool::{Lease, Pool};
 
@@ -37,7 +37,7 @@ pub(super) struct Snapshot {
     pub is_shared: bool,
     /// The tables that it does not cover, by quoted name, with their engines.
     pub uncovered: BTreeMap<String, String>,
-    pub watch: Watch,
+    pub swaps: SwapDetector,
 }
 
 impl Source {
@@ -49,8 +49,8 @@ impl Source {
         let mut control = self.control().await?;
         let database = self.connector.database();
         let tables = catalogue::stored(&mut control, database).await.map_err(explain)?;
-        let wanted = self.wanted.lock().unwrap_or_else(PoisonError::into_inner).clone();
-        let mut watch = Watch::prepare(&mut control, database, &tables, &wanted).await.map_err(explain)?;
+        let planned = self.planned.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let mut swaps = SwapDetector::prepare(&mut control, database, &tables, &planned).await.map_err(explain)?;
         let mut readers = vec![self.connector.open().await?];
         if self.connector.options.may_lock && !tables.is_empty() {
             // The server may allow fewer than were asked for.
@@ -70,12 +70,13 @@ impl Source {
             readers.truncate(1);
             begin(&mut readers).await.map_err(explain)?;
         }
+        tracing::debug!(address = %self.address, connections = readers.len(), "began a snapshot");
         let mut control = self.control().await?;
-        watch.count(&mut control, &wanted).await.map_err(explain)?;
+        swaps.count(&mut control, &planned).await.map_err(explain)?;
         control.release();
         let uncovered = tables.into_iter().filter(|table| !table.has_transactions);
         let uncovered = uncovered.map(|table| (table.quoted(), table.engine)).collect();
-        Ok(Snapshot { readers: Pool::new(readers.len(), readers), is_shared, uncovered, watch })
+        Ok(Snapshot { readers: Pool::new(readers.len(), readers), is_shared, uncovered, swaps })
     }
 
     /// Whether the readers began at one moment.
@@ -100,11 +101,12 @@ impl Source {
         locker.run("unlock tables").await.map(|()| true)
     }
 
-    /// A connection in the snapshot, or else in a new one. Hand it to [`give_back`].
+    /// A connection in the snapshot, or else in a new one. Hand it to [`release_reader`].
     pub(super) async fn reader(&self) -> Result<Lease<Connection>> {
         let reconnect = || async {
             let mut reader = [self.connector.open().await?];
             begin(&mut reader).await.map_err(explain)?;
+            tracing::debug!(address = %self.address, "a connection was replaced, and has a later snapshot");
             self.is_renewed.store(true, Ordering::Relaxed);
             self.warn("a connection was replaced, so the rows read after that are of a later moment than the others");
             let [reader] = reader;
@@ -119,7 +121,7 @@ impl Source {
 }
 
 /// Keeps a reader for the next use if it still has its snapshot, as it does after most errors.
-pub(super) async fn give_back(mut reader: Lease<Connection>) {
+pub(super) async fn release_reader(mut reader: Lease<Connection>) {
     if reader.run(REWIND).await.is_ok() {
         reader.release();
     }

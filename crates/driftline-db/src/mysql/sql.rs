@@ -32,7 +32,8 @@ pub(crate) fn token(rest: &[u8]) -> Token {
 
 /// The text of a string literal as MariaDB's catalogue writes it, if `sql` is one.
 pub(crate) fn unquote(sql: &str) -> Option<String> {
-    let (mut chars, mut text) = (sql.strip_prefix('\'')?.strip_suffix('\'')?.chars(), String::new());
+    let mut chars = sql.strip_prefix('\'')?.strip_suffix('\'')?.chars();
+    let mut text = String::new();
     while let Some(next) = chars.next() {
         text.push(match next {
             '\'' => chars.next().filter(|second| *second == '\'')?,

@@ -15,7 +15,7 @@ use mysql_async::Row;
 use mysql_async::prelude::Queryable;
 
 use super::Source;
-use super::catalogue::{self, Stored};
+use super::catalogue::{self, Derived, Stored};
 use super::connection::Connection;
 use super::errors::{code, explain};
 use super::sql::{qualified, quote};
@@ -29,14 +29,14 @@ const TABLES_AT_ONCE: usize = 50;
 
 /// Something that will be read.
 #[derive(Clone, Debug)]
-pub(super) struct Wanted {
+pub(super) struct PlannedRead {
     /// The quoted name of a table that is read itself.
     table: Option<String>,
     /// SQL that may lead to other tables.
     text: String,
 }
 
-impl Wanted {
+impl PlannedRead {
     pub(super) fn new(relation: &Relation, filter: Option<&str>) -> Self {
         let (table, text) = match relation {
             Relation::Table(listed) if listed.is_view => (None, qualified(&listed.schema, &listed.name)),
@@ -53,67 +53,62 @@ impl Wanted {
 }
 
 #[derive(Debug)]
-struct Watched {
+struct TableState {
     stored: Stored,
     partitions: Vec<String>,
     /// The least that were seen, for each partition and then for the whole.
     counts: Option<Vec<u32>>,
 }
 
-/// A view or a routine.
-#[derive(Debug)]
-struct Derived {
-    schema: String,
-    name: String,
-    /// Empty if the login may not see it.
-    definition: String,
-}
-
 /// The tables as they were when the snapshot began.
 #[derive(Debug, Default)]
-pub(super) struct Watch {
+pub(super) struct SwapDetector {
     /// By quoted name.
-    tables: BTreeMap<String, Watched>,
+    tables: BTreeMap<String, TableState>,
     derived: Vec<Derived>,
     /// The value of [`statements`].
     statements: Vec<(String, String)>,
 }
 
-impl Watch {
+impl SwapDetector {
     /// Reads the catalogue, before the snapshot begins. `tables` are those of `database`, or of all if it is `None`.
     pub(super) async fn prepare(
         connection: &mut Connection,
         database: Option<&str>,
         tables: &[Stored],
-        wanted: &[Wanted],
+        planned: &[PlannedRead],
     ) -> mysql_async::Result<Self> {
-        let mut watch = Self { statements: statements(connection).await?, ..Self::default() };
-        watch.add(tables.iter().cloned());
-        if wanted.iter().any(Wanted::is_open_ended) {
-            watch.add_derived(connection, database).await?;
+        let mut detector = Self { statements: statements(connection).await?, ..Self::default() };
+        detector.add(tables.iter().cloned());
+        if planned.iter().any(PlannedRead::is_open_ended) {
+            detector.derived = catalogue::definitions(connection, database).await?;
             let mut others = if database.is_some() { catalogue::databases(connection).await? } else { Vec::new() };
             others.retain(|other| Some(other.as_str()) != database);
-            while let Some(at) = others.iter().position(|other| watch.leads_to(wanted, other)) {
+            while let Some(at) = others.iter().position(|other| detector.leads_to(planned, other)) {
                 let other = others.swap_remove(at);
-                watch.add(catalogue::stored(connection, Some(&other)).await?);
-                watch.add_derived(connection, Some(&other)).await?;
+                detector.add(catalogue::stored(connection, Some(&other)).await?);
+                detector.derived.extend(catalogue::definitions(connection, Some(&other)).await?);
             }
         }
-        for name in watch.all_reached(wanted) {
-            if let Some(table) = watch.tables.get_mut(&name).filter(|table| table.stored.is_partitioned) {
+        for name in detector.reached_tables(planned) {
+            if let Some(table) = detector.tables.get_mut(&name).filter(|table| table.stored.is_partitioned) {
                 table.partitions = catalogue::partitions(connection, &table.stored).await?;
             }
         }
-        watch.count(connection, wanted).await?;
-        Ok(watch)
+        detector.count(connection, planned).await?;
+        Ok(detector)
     }
 
     /// Counts rows, outside the snapshot. It is called again once that has begun.
-    pub(super) async fn count(&mut self, connection: &mut Connection, wanted: &[Wanted]) -> mysql_async::Result<()> {
-        let names = self.all_reached(wanted);
+    pub(super) async fn count(
+        &mut self,
+        connection: &mut Connection,
+        planned: &[PlannedRead],
+    ) -> mysql_async::Result<()> {
+        let names = self.reached_tables(planned);
         // A table that is locked goes uncounted, and holds up no other.
         connection.run("set @driftline_wait = @@lock_wait_timeout, lock_wait_timeout = 1").await?;
-        let found = self.ask(connection, &names, Watched::counting).await?;
+        let found = self.evaluate(connection, &names, TableState::counts_sql).await?;
         for (name, counts) in names.iter().zip(found) {
             if let (Some(table), Some(counts)) = (self.tables.get_mut(name), counts) {
                 let before = table.counts.take().unwrap_or_else(|| numbers(&counts).collect());
@@ -123,25 +118,25 @@ impl Watch {
         connection.run("set lock_wait_timeout = @driftline_wait").await
     }
 
-    /// The first table that is not the one it was, among those that `wanted` has read. The reader must still hold
+    /// The first table that is not the one it was, among those that `planned` has read. The reader must still hold
     /// their locks.
     pub(super) async fn find_swapped(
         &self,
         source: &Source,
         reader: &mut Connection,
-        wanted: &Wanted,
+        planned: &PlannedRead,
     ) -> Result<Option<String>> {
         if statements(reader).await.map_err(explain)? == self.statements {
             return Ok(None);
         }
-        if let Some(missing) = wanted.table.as_ref().filter(|table| !self.tables.contains_key(*table)) {
+        if let Some(missing) = planned.table.as_ref().filter(|table| !self.tables.contains_key(*table)) {
             return Ok(Some(missing.clone()));
         }
-        let names = self.all_reached(std::slice::from_ref(wanted));
-        let counts = self.ask(reader, &names, Watched::counting).await.map_err(explain)?;
+        let names = self.reached_tables(std::slice::from_ref(planned));
+        let counts = self.evaluate(reader, &names, TableState::counts_sql).await.map_err(explain)?;
         // MySQL would show the reader the catalogue as of its snapshot.
         let mut control = source.control().await?;
-        let dates = self.ask(&mut control, &names, Watched::dating).await.map_err(explain)?;
+        let dates = self.evaluate(&mut control, &names, TableState::created_sql).await.map_err(explain)?;
         control.release();
         let has_first_snapshot = !source.is_renewed.load(Ordering::Relaxed);
         for (name, (counts, created)) in names.into_iter().zip(counts.into_iter().zip(dates)) {
@@ -157,14 +152,8 @@ impl Watch {
     }
 
     fn add(&mut self, tables: impl IntoIterator<Item = Stored>) {
-        let entry = |stored: Stored| (stored.quoted(), Watched { stored, partitions: Vec::new(), counts: None });
+        let entry = |stored: Stored| (stored.quoted(), TableState { stored, partitions: Vec::new(), counts: None });
         self.tables.extend(tables.into_iter().map(entry));
-    }
-
-    async fn add_derived(&mut self, connection: &mut Connection, database: Option<&str>) -> mysql_async::Result<()> {
-        let found = catalogue::definitions(connection, database).await?;
-        self.derived.extend(found.into_iter().map(|(schema, name, definition)| Derived { schema, name, definition }));
-        Ok(())
     }
 
     /// The views and routines that some SQL may use, at any depth.
@@ -179,15 +168,15 @@ impl Watch {
         used
     }
 
-    fn leads_to(&self, wanted: &[Wanted], database: &str) -> bool {
-        let text = all_text(wanted);
+    fn leads_to(&self, planned: &[PlannedRead], database: &str) -> bool {
+        let text = all_text(planned);
         mentions(&text, database) || self.used_by(&text).iter().any(|used| mentions(&used.definition, database))
     }
 
     /// The tables under the snapshot that may be read. To take too many is harmless.
-    fn all_reached(&self, wanted: &[Wanted]) -> Vec<String> {
-        let mut names: BTreeSet<&String> = wanted.iter().filter_map(|wanted| wanted.table.as_ref()).collect();
-        let text = all_text(wanted);
+    fn reached_tables(&self, planned: &[PlannedRead]) -> Vec<String> {
+        let mut names: BTreeSet<&String> = planned.iter().filter_map(|planned| planned.table.as_ref()).collect();
+        let text = all_text(planned);
         if !text.is_empty() {
             let used = self.used_by(&text);
             let is_reached = |Stored { schema, name, .. }: &Stored| {
@@ -204,11 +193,11 @@ impl Watch {
     }
 
     /// The value of an expression for each table. One that the server refuses to read has none.
-    async fn ask(
+    async fn evaluate(
         &self,
         reader: &mut Connection,
         names: &[String],
-        expression: impl Fn(&Watched) -> String,
+        expression: impl Fn(&TableState) -> String,
     ) -> mysql_async::Result<Vec<Option<String>>> {
         let expressions: Vec<String> = names.iter().map(|name| expression(&self.tables[name])).collect();
         let mut found = Vec::new();
@@ -225,8 +214,8 @@ impl Watch {
     }
 }
 
-impl Watched {
-    fn counting(&self) -> String {
+impl TableState {
+    fn counts_sql(&self) -> String {
         let table = self.stored.quoted();
         let count = |from: &str, rows: u32| format!("(select count(*) from (select 1 from {from} limit {rows}) as s)");
         let of_partition = |name: &String| count(&format!("{table} partition ({})", quote(name)), PARTITION_ROWS);
@@ -234,7 +223,7 @@ impl Watched {
         format!("concat_ws(' ', {})", counts.join(", "))
     }
 
-    fn dating(&self) -> String {
+    fn created_sql(&self) -> String {
         // These read the same in every `sql_mode`.
         let text = |name: &str| format!("_utf8mb4 x'{}'", name.bytes().map(|b| format!("{b:02x}")).collect::<String>());
         format!(
@@ -256,8 +245,8 @@ fn numbers(counts: &str) -> impl Iterator<Item = u32> {
     counts.split(' ').filter_map(|count| count.parse().ok())
 }
 
-fn all_text(wanted: &[Wanted]) -> String {
-    let texts: BTreeSet<&str> = wanted.iter().map(|wanted| wanted.text.as_str()).collect();
+fn all_text(planned: &[PlannedRead]) -> String {
+    let texts: BTreeSet<&str> = planned.iter().map(|planned| planned.text.as_str()).collect();
     texts.into_iter().collect::<Vec<_>>().join(" ")
 }
 

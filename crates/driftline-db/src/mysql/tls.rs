@@ -4,11 +4,12 @@ use std::collections::HashMap;
 use std::fs;
 use std::path::Path;
 
-use driftline_core::{Error, Result};
+use driftline_core::Result;
 use mysql_async::{ClientIdentity, SslOpts};
 
 use super::option_file::files_in;
-use super::options::{bad, key, switch};
+use super::option_values::{must_be, normalized, switch};
+use crate::errors::invalid_address;
 
 /// Those that the driver offers. It cannot be made to offer only one.
 const VERSIONS: [&str; 2] = ["tlsv1.2", "tlsv1.3"];
@@ -48,7 +49,7 @@ impl Tls {
         let has_authority = authority_file.is_some() || authority_folder.is_some();
         let identity = match (take("ssl-cert"), take("ssl-key")) {
             (Some(certificate), key) => Some((certificate.clone(), key.unwrap_or(certificate))),
-            (None, Some(_)) => return Err(bad("ssl-cert", "given with `ssl-key`")),
+            (None, Some(_)) => return Err(must_be("ssl-cert", "given with `ssl-key`")),
             (None, None) => None,
         };
         let versions = take("tls-version");
@@ -79,7 +80,7 @@ impl Tls {
         };
         if let Some(other) = settings.iter().filter(|(key, value)| !asks_nothing(key, value)).map(|(key, _)| key).min()
         {
-            return Err(Error::wrong_call(format!("`{other}` in ~/.my.cnf is not supported")).with_hint(
+            return Err(invalid_address(format!("`{other}` in ~/.my.cnf is not supported")).with_hint(
                 "to pass over it would check less than it asks for: move it to a group for other programs, such as \
                  [mysqldump], or run this command with another HOME",
             ));
@@ -103,7 +104,10 @@ impl Tls {
         if self.mode < SslMode::VerifyCa {
             return Ok(Some(tls.with_danger_accept_invalid_certs(true)));
         }
-        let mut roots = Vec::from_iter(self.authority_file.as_ref().map(read).transpose()?);
+        let mut roots = Vec::new();
+        if let Some(file) = &self.authority_file {
+            roots.push(read(file)?);
+        }
         let is_named = self.authority_file.is_some() || self.authority_folder.is_some();
         let mut found = if is_named { Vec::new() } else { rustls_native_certs::load_native_certs().certs };
         if let Some(folder) = &self.authority_folder {
@@ -123,14 +127,14 @@ impl Tls {
 }
 
 fn parse_mode(mode: &str, has_authority: bool) -> Result<SslMode> {
-    match key(mode).as_str() {
+    match normalized(mode).as_str() {
         "preferred" | "prefer" => Ok(SslMode::Preferred),
         "disabled" | "disable" => Ok(SslMode::Disabled),
         "required" | "require" => Ok(SslMode::Required),
         "verify-ca" if has_authority => Ok(SslMode::VerifyCa),
-        "verify-ca" => Err(bad("ssl-ca", "given with VERIFY_CA")),
+        "verify-ca" => Err(must_be("ssl-ca", "given with VERIFY_CA")),
         "verify-identity" | "verify-full" => Ok(SslMode::VerifyIdentity),
-        _ => Err(bad("ssl-mode", "DISABLED, PREFERRED, REQUIRED, VERIFY_CA or VERIFY_IDENTITY")),
+        _ => Err(must_be("ssl-mode", "DISABLED, PREFERRED, REQUIRED, VERIFY_CA or VERIFY_IDENTITY")),
     }
 }
 
@@ -138,12 +142,12 @@ fn parse_mode(mode: &str, has_authority: bool) -> Result<SslMode> {
 fn only_version(list: &str) -> Result<Option<&'static str>> {
     let is_listed = |version: &&str| list.split(',').any(|listed| listed.trim().eq_ignore_ascii_case(version));
     match VERSIONS.into_iter().filter(is_listed).collect::<Vec<_>>()[..] {
-        [] => Err(bad("tls-version", "a list with TLSv1.2 or TLSv1.3")),
+        [] => Err(must_be("tls-version", "a list with TLSv1.2 or TLSv1.3")),
         [only] => Ok(Some(only)),
         _ => Ok(None),
     }
 }
 
-fn read(path: &String) -> Result<Vec<u8>> {
-    fs::read(path).map_err(|error| Error::wrong_call(format!("cannot read `{path}`: {error}")))
+fn read(path: &str) -> Result<Vec<u8>> {
+    fs::read(path).map_err(|error| invalid_address(format!("cannot read `{path}`: {error}")).with_source(error))
 }

@@ -4,6 +4,8 @@ use driftline_core::{Column, Type};
 use mysql_async::consts::{ColumnFlags, ColumnType};
 
 const BINARY_CHARSET: u16 = 63;
+/// More than clocks have gone back by in any zone since 1970.
+pub(super) const CLOCK_CHANGE_SECONDS: i64 = 4 * 3600;
 
 /// What more a column needs than to be selected by its name.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -65,7 +67,8 @@ pub(crate) fn column(name: String, db_type: String, charset: Option<&str>) -> (C
     let base = db_type.split(['(', ' ']).next().unwrap_or_default();
     let sizes = db_type.split(['(', ')']).nth(1).unwrap_or_default();
     let mut sizes = sizes.split(',').map(|size| size.parse::<u32>().ok());
-    let (size, places) = (sizes.next().flatten(), sizes.next().flatten().unwrap_or(0));
+    let size = sizes.next().flatten();
+    let places = sizes.next().flatten().unwrap_or(0);
     let is_unsigned = db_type.contains(" unsigned");
     let is_complete = |charset: &str| charset.starts_with("utf") || ["latin1", "ucs2"].contains(&charset);
     let text = if charset.is_none_or(is_complete) { Form::Plain } else { Form::Legacy };
@@ -109,7 +112,9 @@ pub(crate) fn column(name: String, db_type: String, charset: Option<&str>) -> (C
 /// The type of a query's column, as the catalogue would spell it. Only a stored column's length can be relied on.
 pub(crate) fn result_type(result: &mysql_async::Column, is_stored: bool) -> String {
     use ColumnType as T;
-    let (flags, length, places) = (result.flags(), result.column_length(), u32::from(result.decimals()));
+    let flags = result.flags();
+    let length = result.column_length();
+    let places = u32::from(result.decimals());
     let is_unsigned = flags.contains(ColumnFlags::UNSIGNED_FLAG);
     let integer = |name: &str| format!("{name}{}", if is_unsigned { " unsigned" } else { "" });
     match result.column_type() {

@@ -1,8 +1,10 @@
 //! What a statement has warned of. The server lists only the first `max_error_count` warnings, but counts all.
 
-use driftline_core::{Error, Result};
+use driftline_core::Result;
 use mysql_async::Conn;
 use mysql_async::prelude::Queryable;
+
+use crate::errors::{database_failed, unreadable_table};
 
 /// A limit cut a result short: that of a regular expression, of `uncompress` (twice), of `group_concat`, of a packet,
 /// of rows examined or of recursion (twice), and of the depth of JSON.
@@ -42,24 +44,29 @@ impl Warnings {
     pub(crate) fn check_whole(&self, may_be_cut: bool) -> Result<()> {
         let is_cut = |(code, message): &&(u16, String)| CUT_SHORT.contains(code) || message.contains("max_sort_length");
         if let Some((code, message)) = self.listed.iter().find(is_cut) {
-            return Err(Error::failed(format!("the server cut the result short: {message} (warning {code})"))
+            return Err(unreadable_table(format!("the server cut the result short: {message} (warning {code})"))
+                .with_field("error_number", code)
                 .with_hint("raise that limit on the server, or have the query ask for less"));
         }
-        self.unlisted().filter(|_| may_be_cut).map_or(Ok(()), |cause| {
-            Err(Error::failed(format!("the result may have been cut short, as {cause}"))
-                .with_hint("write the query so that it gives fewer warnings, or raise the server's max_error_count"))
-        })
+        match self.unlisted() {
+            Some(cause) if may_be_cut => Err(unreadable_table(format!(
+                "the result may have been cut short, as {cause}"
+            ))
+            .with_hint("write the query so that it gives fewer warnings, or raise the server's max_error_count")),
+            _ => Ok(()),
+        }
     }
 
-    /// Fails if a statement that writes has left a warning that `is_grave`, or one that is not listed.
-    pub(crate) fn check_unchanged(&self, is_grave: impl Fn(u16) -> bool) -> Result<()> {
-        let grave = self.listed.iter().find(|(code, _)| is_grave(*code));
-        let grave = grave.map(|(code, message)| format!("{message} (warning {code})"));
-        let cause = grave.or_else(|| Some(format!("a value may have been changed, as {}", self.unlisted()?)));
-        cause.map_or(Ok(()), |cause| {
-            Err(Error::failed(cause)
-                .with_hint("correct the rows at their source, or change the table so that it takes them"))
-        })
+    /// Fails if a statement that writes has left a warning that `is_error`, or one that is not listed.
+    pub(crate) fn check_unchanged(&self, is_error: impl Fn(u16) -> bool) -> Result<()> {
+        let error = if let Some((code, message)) = self.listed.iter().find(|(code, _)| is_error(*code)) {
+            database_failed(format!("{message} (warning {code})")).with_field("error_number", code)
+        } else if let Some(cause) = self.unlisted() {
+            database_failed(format!("a value may have been changed, as {cause}"))
+        } else {
+            return Ok(());
+        };
+        Err(error.with_hint("correct the rows at their source, or change the table so that it takes them"))
     }
 }
 

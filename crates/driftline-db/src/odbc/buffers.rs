@@ -8,7 +8,7 @@
 use std::ptr;
 
 use arrow::buffer::MutableBuffer;
-use driftline_core::{Error, Result};
+use driftline_core::Result;
 use odbc_api::handles::{AsStatementRef, SqlResult, SqlText, Statement, StatementImpl, StatementRef};
 use odbc_api::sys::{
     CDataType, Desc, Len, ParamType, Pointer, SQLBindCol, SQLBindParameter, SQLColAttributeW, SQLGetData,
@@ -16,7 +16,8 @@ use odbc_api::sys::{
 };
 use odbc_api::{CursorImpl, DataType};
 
-use super::connection::explain;
+use super::errors::explain;
+use crate::errors::{database_failed, unreadable_table};
 
 const NULL: i32 = -1;
 const INDICATOR_BYTES: usize = size_of::<Len>();
@@ -107,7 +108,7 @@ pub(super) fn get(statement: &StatementRef, column: u16, form: Form, value: &mut
         room = match length {
             Some(length) if length <= room => return Ok(true),
             Some(_) if is_length_known => {
-                return Err(Error::failed(format!("the driver does not give all of a value in column {column}")));
+                return Err(unreadable_table(format!("the driver does not give all of a value in column {column}")));
             }
             Some(length) => length - room,
             None => value.len(),
@@ -209,7 +210,7 @@ impl Block {
         match form.length(indicator) {
             _ if indicator == NULL => Ok(None),
             Some(length) if length <= room => Ok(Some(&cell[INDICATOR_BYTES..][..length])),
-            _ => Err(Error::failed(format!("column {} has a longer value than its type allows", column + 1))
+            _ => Err(unreadable_table(format!("column {} has a longer value than its type allows", column + 1))
                 .with_hint("copy a query that casts the column to a larger type")),
         }
     }
@@ -306,7 +307,7 @@ impl Block {
         let counts = counts?;
         match statuses.iter().filter(|status| NOT_TAKEN.contains(status)).count() {
             0 => Ok(counts.iter().sum()),
-            refused => Err(Error::failed(format!("the database refused or changed {refused} row(s) of a batch"))
+            refused => Err(database_failed(format!("the database refused or changed {refused} row(s) of a batch"))
                 .with_hint("check the rows against the table's constraints and sizes")),
         }
     }

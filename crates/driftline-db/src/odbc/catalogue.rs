@@ -1,14 +1,16 @@
 //! The columns of tables, from ODBC's catalogue functions, and those of queries.
 
-use driftline_core::{Error, Result};
+use driftline_core::Result;
 use driftline_ddl::Dialect;
 use odbc_api::handles::AsStatementRef;
 use odbc_api::sys::SqlDataType;
 use odbc_api::{ColumnDescription, DataType, ResultSetMetadata};
 
 use super::buffers;
-use super::connection::{Connection, explain};
+use super::connection::Connection;
+use super::errors::explain;
 use super::types::Described;
+use crate::errors::invalid_sql;
 use crate::postgres::locals::Settings;
 use crate::sql::unquote;
 
@@ -89,7 +91,8 @@ impl Connection {
     }
 
     fn reported_columns(&self, schema: &str, name: &str) -> Result<Vec<Entry>> {
-        let ((catalog, scope), mut statement) = (self.scope(schema), self.driver.preallocate().map_err(explain)?);
+        let (catalog, scope) = self.scope(schema);
+        let mut statement = self.driver.preallocate().map_err(explain)?;
         let rows = self.rows(statement.columns_cursor(catalog, scope, name, "%").map_err(explain)?)?;
         let given = |part| Some(part).filter(|part: &&str| !part.is_empty());
         let key = self.rows(statement.primary_keys_cursor(given(catalog), given(scope), name).map_err(explain)?)?;
@@ -126,7 +129,7 @@ impl Connection {
         let mut statement = self.driver.prepare(self.sendable(query)?).map_err(explain)?;
         let width = statement.num_result_cols().map_err(explain)?.cast_unsigned();
         if width == 0 {
-            return Err(Error::wrong_call("the query gives no columns").with_hint("a query is one plain SELECT"));
+            return Err(invalid_sql("the query gives no columns").with_hint("a query is one plain SELECT"));
         }
         let describe = |at| {
             let mut found = ColumnDescription::default();

@@ -1,17 +1,19 @@
 //! Opens connections, with a session whose text for dates and numbers is known.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use arrow::array::{Array, AsArray};
-use driftline_core::{Error, Result};
+use driftline_core::Result;
 use driftline_ddl::Dialect;
 use odbc_api::handles::AsStatementRef;
 use odbc_api::{ConnectionOptions, Cursor, environment};
 
 use super::buffers::{self, Form};
+use super::errors::{explain, explain_connecting};
 use super::fetch;
-use super::postgres::at_once;
 use crate::Address;
+use crate::blocking::at_once;
+use crate::errors::database_failed;
 use crate::postgres::locals::Locals;
 use crate::warehouse::Texts;
 
@@ -47,6 +49,7 @@ impl Connection {
         let quote = driver.identifier_quote_char().map_err(explain)?;
         let catalog = driver.current_catalog().unwrap_or_default();
         let dialect = dialect_of(&system);
+        tracing::debug!(%address, system, "connected through ODBC");
         let mut connection =
             Self { driver, system, dialect, catalog, locals: Locals::default(), shows_warnings: false, quote };
         // The session keeps its zone, by which views and defaults go.
@@ -60,7 +63,9 @@ impl Connection {
             Some(Dialect::Mssql) => &["set textsize -1", "set ansi_warnings on"],
             _ => &[],
         };
-        settings.iter().try_for_each(|sql| connection.execute(sql).map(drop))?;
+        for sql in settings {
+            connection.execute(sql)?;
+        }
         match dialect {
             Some(Dialect::Postgres) => connection.locals = at_once(Locals::find(&connection, None, &[]))?,
             Some(Dialect::Mysql) => connection.shows_warnings = connection.set_up_mysql()?,
@@ -120,7 +125,7 @@ impl Connection {
     pub(crate) fn sendable<'a>(&self, sql: &'a str) -> Result<&'a str> {
         match sql.chars().find(|letter| self.system == "MariaDB" && matches!(u32::from(*letter) & 0xFF, 0xD8..=0xDB)) {
             Some(letter) => {
-                Err(Error::failed(format!("MariaDB's ODBC driver garbles a statement that holds `{letter}`"))
+                Err(database_failed(format!("MariaDB's ODBC driver garbles a statement that holds `{letter}`"))
                     .with_hint("use a mysql:// address"))
             }
             None => Ok(sql),
@@ -161,31 +166,25 @@ fn connect(attributes: &str) -> Result<odbc_api::Connection<'static>> {
         let options = ConnectionOptions { login_timeout_sec: Some(LOGIN_SECONDS), ..ConnectionOptions::default() };
         environment()?.connect_with_connection_string(attributes, options)
     };
-    let connected = attempt(&attributes).or_else(|error| {
-        let message = error.to_string();
-        let library = message.split_once("Can't open lib '").and_then(|(_, rest)| rest.split('\'').next());
-        let mut paths = library.into_iter().flat_map(|name| DRIVER_FOLDERS.map(|folder| Path::new(folder).join(name)));
-        let is_driver =
-            |pair: &&str| pair.split('=').next().is_some_and(|key| key.trim().eq_ignore_ascii_case("driver"));
-        let others = attributes.split(';').filter(|pair| !is_driver(pair)).collect::<Vec<_>>().join(";");
-        paths
-            .find(|path| path.is_file())
-            .map_or(Err(error), |path| attempt(&format!("Driver={};{others}", path.display())))
+    let connected = attempt(&attributes).or_else(|error| match find_driver(&error) {
+        Some(library) => attempt(&with_driver(&attributes, &library)),
+        None => Err(error),
     });
-    connected.map_err(|error| hide_secrets(explain(error), &attributes))
+    connected.map_err(|error| explain_connecting(&error, &attributes))
 }
 
-/// A driver may quote a connection string that it cannot parse.
-fn hide_secrets(error: Error, attributes: &str) -> Error {
-    let secrets = attributes.split(';').filter_map(|pair| pair.split_once('='));
-    let secrets =
-        secrets.filter(|(key, _)| crate::address::is_secret(key)).map(|(_, value)| value.trim_matches(['{', '}']));
-    match secrets.into_iter().find(|secret| secret.len() > 3 && error.to_string().contains(secret)) {
-        Some(secret) => {
-            error.hint().into_iter().fold(Error::failed(error.to_string().replace(secret, "***")), Error::with_hint)
-        }
-        None => error,
-    }
+/// The library that the driver manager could not open, if it is in one of the usual folders.
+fn find_driver(error: &odbc_api::Error) -> Option<PathBuf> {
+    let message = error.to_string();
+    let (_, rest) = message.split_once("Can't open lib '")?;
+    let name = rest.split('\'').next()?;
+    DRIVER_FOLDERS.iter().map(|folder| Path::new(folder).join(name)).find(|path| path.is_file())
+}
+
+fn with_driver(attributes: &str, library: &Path) -> String {
+    let is_driver = |pair: &&str| pair.split('=').next().is_some_and(|key| key.trim().eq_ignore_ascii_case("driver"));
+    let others: Vec<&str> = attributes.split(';').filter(|pair| !is_driver(pair)).collect();
+    format!("Driver={};{}", library.display(), others.join(";"))
 }
 
 fn dialect_of(system: &str) -> Option<Dialect> {
@@ -202,32 +201,4 @@ fn dialect_of(system: &str) -> Option<Dialect> {
     ];
     let system = system.to_ascii_lowercase();
     NAMES.iter().find(|(name, _)| system.contains(name)).map(|(_, dialect)| *dialect)
-}
-
-/// The driver's own message, with a remedy by its SQLSTATE.
-pub(crate) fn explain(error: odbc_api::Error) -> Error {
-    let odbc_api::Error::Diagnostics { record, .. } = &error else { return Error::failed(error) };
-    let (state, message) = (record.state.as_str(), String::from_utf16_lossy(&record.message));
-    let message = message.split_whitespace().collect::<Vec<_>>().join(" ");
-    let error = Error::failed(format!("{message} (SQLSTATE {state})"));
-    match state {
-        _ if state == "IM002" || message.contains("Can't open lib") => error.with_hint(
-            "install the database's ODBC driver, and give Driver= its name in odbcinst.ini or the path of its library",
-        ),
-        _ if state.starts_with("28") || message.contains("authentication failed") => {
-            error.with_hint("check Uid and Pwd in the connection string")
-        }
-        "08001" | "08004" | "HYT00" => {
-            error.with_hint("check the host and the port, and that the server is running").transient()
-        }
-        _ if state.starts_with("08") || state.starts_with("57P") => {
-            error.with_hint("the connection was lost: check the network and the server's log").transient()
-        }
-        "40001" => error.with_hint("another session holds a lock on the table").transient(),
-        "42501" if message.contains("row-level security") => {
-            error.with_hint("a policy hides some of the table's rows: use its owner's login, or one with BYPASSRLS")
-        }
-        "42501" => error.with_hint("GRANT the login that privilege"),
-        _ => error,
-    }
 }

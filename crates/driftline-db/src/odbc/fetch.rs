@@ -1,13 +1,14 @@
 //! A result as arrays of text, bytes and doubles.
 
 use arrow::array::{ArrayBuilder, ArrayRef, BinaryBuilder, Float64Builder, StringBuilder};
-use driftline_core::{Error, Result};
+use driftline_core::Result;
 use odbc_api::handles::StatementImpl;
 use odbc_api::{Cursor, CursorImpl};
 
 use super::buffers::{self, Block, Form};
-use super::connection::explain;
+use super::errors::explain;
 use crate::Chunk;
+use crate::errors::unreadable_table;
 
 const BLOCK_BYTES: usize = 16 << 20;
 /// The most that a character takes, in UTF-8 and in UTF-16.
@@ -85,7 +86,7 @@ impl Arrays {
 
     fn push(&mut self, column: usize, value: Option<&[u8]>) -> Result<()> {
         let not_unicode = || {
-            Error::failed(format!("column {} has text that is not Unicode", column + 1))
+            unreadable_table(format!("column {} has text that is not Unicode", column + 1))
                 .with_hint("copy a query that casts the column to bytes")
         };
         self.bytes += value.map_or(0, <[u8]>::len) + size_of::<i32>();

@@ -6,8 +6,9 @@ use driftline_core::Result;
 use driftline_ddl::Dialect;
 
 use super::catalogue::text;
-use super::connection::{Connection, explain};
-use super::postgres::at_once;
+use super::connection::Connection;
+use super::errors::explain;
+use crate::blocking::at_once;
 use crate::postgres::catalogue::{self, RelationKind};
 use crate::{Heir, Listed};
 

@@ -3,13 +3,15 @@
 pub(crate) mod buffers;
 pub(crate) mod catalogue;
 pub(crate) mod connection;
+pub(crate) mod errors;
 mod fetch;
 mod listing;
 mod mysql;
 mod policies;
-pub(crate) mod postgres;
+mod postgres;
 mod scan;
 mod session;
+mod table;
 pub(crate) mod types;
 mod values;
 
@@ -17,16 +19,15 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use async_trait::async_trait;
-use driftline_core::{Error, Result, Type};
+use driftline_core::{Result, Warning, WarningCode};
 use driftline_ddl::Dialect;
 
 use self::buffers::Form;
-use self::catalogue::bare_default;
 use self::connection::Connection;
-use self::scan::OdbcTable;
 use self::session::begin;
+use self::table::OdbcTable;
 use crate::pool::{Lease, Pool};
-use crate::{Address, Database, Heir, Listed, Relation, Table, blocking, sql};
+use crate::{Address, Database, Heir, Listed, Relation, Table, blocking};
 
 #[derive(Debug)]
 struct Odbc {
@@ -48,17 +49,23 @@ struct Sessions {
 
 pub(crate) async fn connect(address: &Address, connections: usize) -> Result<Arc<dyn Database>> {
     let target = address.clone();
-    let open = move || {
-        let (connection, has_snapshot) = begin(&target)?;
-        Ok((connection.own_schema()?, connection, has_snapshot))
+    let database = blocking::run(move || open(target, connections)).await;
+    Ok(Arc::new(database.map_err(|error| error.in_file(address))?))
+}
+
+fn open(address: Address, connections: usize) -> Result<Odbc> {
+    let (connection, has_snapshot) = begin(&address)?;
+    let own_schema = connection.own_schema()?;
+    let identity = identity(&address, &connection);
+    let sessions = Sessions {
+        address,
+        dialect: connection.dialect,
+        text_form: connection.text_form(),
+        pool: Pool::new(if has_snapshot { 1 } else { connections }, vec![connection]),
+        has_snapshot,
+        has_reconnected: AtomicBool::new(false),
     };
-    let (own_schema, connection, has_snapshot) = blocking::run(open).await.map_err(|error| error.in_file(address))?;
-    let (identity, dialect) = (identity(address, &connection), connection.dialect);
-    let text_form = connection.text_form();
-    let pool = Pool::new(if has_snapshot { 1 } else { connections }, vec![connection]);
-    let sessions =
-        Sessions { address: address.clone(), dialect, text_form, pool, has_snapshot, has_reconnected: false.into() };
-    Ok(Arc::new(Odbc { sessions: Arc::new(sessions), identity, own_schema }))
+    Ok(Odbc { sessions: Arc::new(sessions), identity, own_schema })
 }
 
 fn identity(address: &Address, connection: &Connection) -> String {
@@ -116,68 +123,13 @@ impl Database for Odbc {
     }
 
     async fn open(&self, relation: &Relation) -> Result<Arc<dyn Table>> {
-        let (relation, sessions) = (relation.clone(), Arc::clone(&self.sessions));
-        let open = move |connection: &Connection| {
-            let is_derived = !matches!(relation, Relation::Table(Listed { is_view: false, .. }));
-            let mut table = OdbcTable {
-                sessions,
-                columns: Vec::new(),
-                fields: Vec::new(),
-                from: String::new(),
-                is_derived,
-                query: None,
-            };
-            let (described, names): (Vec<_>, Vec<_>) = match relation {
-                Relation::Table(Listed { schema, name, .. }) => {
-                    connection.check_no_policy(&schema, &name)?;
-                    table.from = connection.own_rows(&schema, &name)?;
-                    let entries = connection.columns(&schema, &name)?;
-                    table.columns.extend(entries.iter().map(|entry| {
-                        let mut column = entry.described.column(connection.dialect);
-                        (column.nullable, column.key, column.comment) =
-                            (entry.nullable, entry.is_key, entry.comment.clone());
-                        column.default = entry.default.as_deref().map(bare_default);
-                        column
-                    }));
-                    let names = entries.iter().map(|entry| connection.quote(&entry.described.name)).collect();
-                    (entries.into_iter().map(|entry| entry.described).collect(), names)
-                }
-                Relation::Query(query) => {
-                    let query = sql::only_select(&query, sql::token)?;
-                    let results = connection.results(query)?;
-                    table.columns.extend(results.iter().map(|result| result.column(connection.dialect)));
-                    let names = results.iter().map(|result| result.name.as_str());
-                    let distinct = sql::distinct_names(names.clone());
-                    let has_repeats = !names.clone().eq(distinct.iter().map(String::as_str));
-                    // These drivers change some values that are selected bare, and any SELECT may stand in brackets.
-                    let is_wrapped = matches!(connection.dialect, Some(Dialect::Postgres | Dialect::Sqlite));
-                    let has_instants = table.columns.iter().any(|column| column.ty == Type::TimestampTz);
-                    let names = if is_wrapped || (has_instants && has_repeats) {
-                        let names: Vec<_> = distinct.iter().map(|name| connection.quote(name)).collect();
-                        table.from = format!("{} driftline_query", sql::with_names(query, &names));
-                        names
-                    } else {
-                        table.from = format!("({query}\n) driftline_query");
-                        table.query = (!has_instants).then(|| query.into());
-                        names.map(|name| connection.quote(name)).collect()
-                    };
-                    (results, names)
-                }
-            };
-            if described.is_empty() {
-                return Err(Error::failed(format!("the catalogue shows no columns of {}", table.from))
-                    .with_hint("the table was dropped, or this login may not read it"));
-            }
-            let fields = described.iter().zip(&table.columns).zip(names);
-            table.fields = fields
-                .map(|((it, column), name)| it.field(column, name, connection.dialect, &connection.locals))
-                .collect();
-            Ok(table)
-        };
+        let relation = relation.clone();
+        let sessions = Arc::clone(&self.sessions);
+        let open = move |connection: &Connection| OdbcTable::open(sessions, connection, &relation);
         Ok(Arc::new(self.sessions.run(open).await?))
     }
 
-    fn warnings(&self) -> Vec<String> {
+    fn warnings(&self) -> Vec<Warning> {
         let Sessions { has_snapshot, has_reconnected, .. } = &*self.sessions;
         let warning = match (has_snapshot, has_reconnected.load(Ordering::Relaxed)) {
             (true, false) => return Vec::new(),
@@ -186,6 +138,6 @@ impl Database for Odbc {
                 "this database gives no snapshot, so rows that change while they are read may be missed or come twice"
             }
         };
-        vec![warning.into()]
+        vec![Warning::new(WarningCode::SourceCaveat, warning)]
     }
 }

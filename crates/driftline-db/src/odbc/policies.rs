@@ -1,6 +1,6 @@
 //! Refuses a table some of whose rows a policy hides from this login. PostgreSQL is made to refuse it itself.
 
-use driftline_core::{Error, Result};
+use driftline_core::{Error, ErrorCode, Opt, Result};
 use driftline_ddl::Dialect;
 
 use super::connection::Connection;
@@ -34,8 +34,12 @@ impl Connection {
         if self.query_if_known(&find)?.is_empty() || (dialect == Dialect::Mssql && self.sees_all_rows(&table)?) {
             return Ok(());
         }
-        Err(Error::failed(format!("{table} has a row-level security policy, which can hide rows from this login"))
-            .with_hint(format!("{remedy}; or, to take just the rows that it sees, copy a query with --queries")))
+        Err(Error::new(
+            ErrorCode::AccessDenied,
+            format!("{table} has a row-level security policy, which can hide rows from this login"),
+        )
+        .with_field("table", &table)
+        .with_hint(format!("{remedy}; or, to take just the rows that it sees, copy a query with {}", Opt::Queries)))
     }
 
     /// SQL Server exempts no login from a policy, but counts a table's rows apart from it.

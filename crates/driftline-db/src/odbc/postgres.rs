@@ -3,19 +3,14 @@
 
 use driftline_core::{Error, Result};
 use driftline_ddl::Dialect;
-use futures::FutureExt;
 use serde::de::DeserializeOwned;
 
 use super::connection::Connection;
+use crate::errors::database_failed;
 use crate::postgres::catalogue::{Argument, Catalogue};
 use crate::postgres::locals::Settings;
 use crate::postgres::sql::{literal, numbers};
 use crate::warehouse::Texts;
-
-/// The outcome of work that asks only an ODBC connection, which blocks and so never waits.
-pub(crate) fn at_once<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
-    work.now_or_never().unwrap_or_else(|| Err(Error::failed("the catalogue did not answer")))
-}
 
 impl Connection {
     /// The first thing in each transaction, once its isolation is set. The driver reads floats as text.
@@ -45,7 +40,8 @@ impl Catalogue for Connection {
         let as_json = self.locals.as_json(&with_arguments(sql, arguments));
         let select = format!("select convert_from(json, 'UTF8') from ({as_json}) as answer (path, json)");
         let json = self.under(Settings::Ours, || self.value(&select))?.unwrap_or_default();
-        serde_json::from_str(&json).map_err(|error| Error::failed(format!("its catalogue is not understood: {error}")))
+        serde_json::from_str(&json)
+            .map_err(|error| database_failed(format!("its catalogue is not understood: {error}")))
     }
 
     fn locate(&self, error: Error) -> Error {

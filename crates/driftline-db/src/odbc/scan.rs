@@ -6,31 +6,21 @@ use arrow::array::AsArray;
 use async_trait::async_trait;
 use chrono::{Days, NaiveDateTime};
 use driftline_core::source::Split;
-use driftline_core::{Column, Error, Result, Type};
+use driftline_core::{Column, Result, Type, Warning};
 use driftline_ddl::Dialect;
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
 
-use super::Sessions;
 use super::buffers::Form;
-use super::connection::{Connection, explain};
+use super::connection::Connection;
+use super::errors::explain;
 use super::fetch::{self, Emit};
-use super::types::Field;
-use super::values::{Seen, typed};
+use super::table::OdbcTable;
+use super::types::enforces_types;
+use super::values::{ValueStats, typed};
+use crate::errors::database_failed;
 use crate::sql::where_all;
 use crate::{Chunk, Constant, CursorValue, Narrowing, Scan, Selection, Since, Table, Test, blocking};
-
-#[derive(Clone, Debug)]
-pub(super) struct OdbcTable {
-    pub sessions: Arc<Sessions>,
-    pub columns: Vec<Column>,
-    pub fields: Vec<Field>,
-    pub from: String,
-    /// It is a view or a query.
-    pub is_derived: bool,
-    /// A user's query, which is run as it is where that will do: not every SELECT may stand in brackets.
-    pub query: Option<String>,
-}
 
 #[derive(Clone, Debug)]
 struct Select {
@@ -51,14 +41,14 @@ struct OdbcScan {
     conditions: Vec<String>,
     columns: Vec<Column>,
     select: Select,
-    warnings: Vec<String>,
+    warnings: Vec<Warning>,
 }
 
 impl Select {
     fn run(&self, connection: &Connection, emit: Emit) -> Result<()> {
         connection.read_whole(self.is_open_ended, || {
             let cursor = connection.driver.execute(connection.sendable(&self.sql)?, (), None).map_err(explain)?;
-            let cursor = cursor.ok_or_else(|| Error::failed("the query gave no result"))?;
+            let cursor = cursor.ok_or_else(|| database_failed("the query gave no result"))?;
             match &self.longest {
                 Some(longest) => fetch::in_blocks(cursor, &self.forms, longest, emit),
                 None => fetch::by_values(cursor, &self.forms, emit),
@@ -89,8 +79,10 @@ impl OdbcTable {
     fn condition(&self, column: usize, test: &Test) -> Option<String> {
         let Column { ty, db_type, annotations, .. } = self.columns.get(column)?;
         let is_integer = ty.is_integer() && !annotations.measured && db_type.as_deref()?.contains("int");
-        let has_types = !matches!(self.sessions.dialect, None | Some(Dialect::Sqlite));
-        let name = &self.fields.get(column).filter(|_| is_integer && has_types)?.name;
+        if !is_integer || !enforces_types(self.sessions.dialect) {
+            return None;
+        }
+        let name = &self.fields.get(column)?.name;
         match test {
             Test::IsNull => Some(format!("{name} is null")),
             Test::IsNotNull => Some(format!("{name} is not null")),
@@ -106,8 +98,8 @@ impl OdbcTable {
         // Whole seconds, which every system takes.
         let seconds = |moment: NaiveDateTime| moment.format("%F %T");
         let bound = match (dialect, least) {
-            // These compare by how each value happens to be stored.
-            (None | Some(Dialect::Sqlite), _) => return None,
+            // It would compare by how each value happens to be stored.
+            _ if !enforces_types(dialect) => return None,
             (_, CursorValue::Number(digits)) => digits.clone(),
             (Some(Dialect::Postgres), _) if is_instant => format!("'{}+00'", seconds(least.moment()?)),
             (Some(Dialect::Oracle), _) if is_instant => format!("timestamp '{} +00:00'", seconds(least.moment()?)),
@@ -122,6 +114,29 @@ impl OdbcTable {
         };
         Some(format!("{name} >= {bound} or {name} is null"))
     }
+}
+
+/// Settles the types of the measured ones among the columns that `select` reads, whose positions are `read`.
+fn measure(connection: &Connection, select: &Select, read: &[usize], columns: &mut [Column]) -> Result<Vec<Warning>> {
+    let mut stats: Vec<ValueStats> = read.iter().map(|_| ValueStats::default()).collect();
+    select.run(connection, &mut |arrays| {
+        for (place, array) in arrays.iter().enumerate() {
+            let column = &columns[read[place]];
+            if column.annotations.measured {
+                stats[place].observe(array.as_string(), &column.ty)?;
+            }
+        }
+        Ok(())
+    })?;
+    let mut warnings = Vec::new();
+    for (stats, at) in stats.into_iter().zip(read) {
+        if columns[*at].annotations.measured
+            && let Some(warning) = stats.settle(&mut columns[*at])
+        {
+            warnings.push(warning);
+        }
+    }
+    Ok(warnings)
 }
 
 #[async_trait]
@@ -149,17 +164,7 @@ impl Table for OdbcTable {
             let read: Vec<usize> = selection.columns.iter().copied().filter(is_read).collect();
             let select = self.select(&read, &conditions, &columns);
             let measure = move |connection: &Connection| {
-                let mut seen: Vec<Seen> = read.iter().map(|_| Seen::default()).collect();
-                select.run(connection, &mut |arrays| {
-                    let measured =
-                        seen.iter_mut().zip(&arrays).zip(&read).filter(|(_, at)| columns[**at].annotations.measured);
-                    measured
-                        .into_iter()
-                        .try_for_each(|((seen, array), at)| seen.observe(array.as_string(), &columns[*at].ty))
-                })?;
-                for (seen, at) in seen.into_iter().zip(read) {
-                    warnings.extend(columns[at].annotations.measured.then(|| seen.settle(&mut columns[at])).flatten());
-                }
+                let warnings = measure(connection, &select, &read, &mut columns)?;
                 Ok((columns, warnings))
             };
             (columns, warnings) = self.sessions.run(measure).await?;
@@ -186,15 +191,17 @@ impl Scan for OdbcScan {
     }
 
     async fn read(&self, _: &Split) -> Result<BoxStream<'static, Result<Chunk>>> {
-        let (select, columns, lease) = (self.select.clone(), self.columns.clone(), self.table.sessions.lease().await?);
+        let select = self.select.clone();
+        let columns = self.columns.clone();
+        let lease = self.table.sessions.lease().await?;
         let address = self.table.sessions.address.clone();
         let chunks = blocking::stream(move |send| {
             super::using(lease, |connection| {
                 select.run(connection, &mut |arrays| {
-                    let mut oddities = Vec::new();
-                    let typed = |(at, array): (usize, _)| typed(array, &columns[at].ty, at, &mut oddities);
+                    let mut special_values = Vec::new();
+                    let typed = |(at, array): (usize, _)| typed(array, &columns[at].ty, at, &mut special_values);
                     let columns = arrays.into_iter().enumerate().map(typed).collect::<Result<_>>()?;
-                    send(Chunk { columns, oddities })
+                    send(Chunk { columns, special_values })
                 })
             })
         });
@@ -216,7 +223,7 @@ impl Scan for OdbcScan {
         Arc::new(Self { table, chosen, conditions, columns, select, warnings: Vec::new() })
     }
 
-    fn warnings(&self) -> Vec<String> {
+    fn warnings(&self) -> Vec<Warning> {
         self.warnings.clone()
     }
 }

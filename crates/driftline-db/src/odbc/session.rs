@@ -4,8 +4,8 @@ use driftline_core::Result;
 use driftline_ddl::Dialect;
 
 use super::connection::Connection;
-use super::postgres::at_once;
 use crate::Address;
+use crate::blocking::at_once;
 use crate::mysql::WHOLE_RESULTS;
 use crate::postgres::guard::check_touched;
 
@@ -24,7 +24,9 @@ pub(super) fn begin(address: &Address) -> Result<(Connection, bool)> {
         }
         _ => None,
     };
-    for_session.map(|statement| connection.execute(statement)).transpose()?;
+    if let Some(statement) = for_session {
+        connection.execute(statement)?;
+    }
     // A driver with no transactions refuses this.
     let has_transaction = connection.driver.set_autocommit(false).is_ok();
     let for_transaction = match connection.dialect {
@@ -32,7 +34,9 @@ pub(super) fn begin(address: &Address) -> Result<(Connection, bool)> {
         Some(Dialect::Oracle) => Some("set transaction read only"),
         _ => None,
     };
-    for_transaction.map(|statement| connection.execute(statement)).transpose()?;
+    if let Some(statement) = for_transaction {
+        connection.execute(statement)?;
+    }
     if connection.dialect == Some(Dialect::Postgres) {
         connection.open_transaction()?;
     }

@@ -1,7 +1,7 @@
 //! What each type becomes, and how it is selected so that no driver rounds or shifts it.
 
 use driftline_core::{Column, Type};
-use driftline_ddl::Dialect::{self, Db2, Mssql, Mysql, Oracle, Postgres, Sqlite};
+use driftline_ddl::Dialect::{self, Db2, Mssql, Mysql, Oracle, Postgres, Redshift, Snowflake, Sqlite};
 use odbc_api::DataType;
 
 use crate::postgres::locals::Locals;
@@ -31,6 +31,11 @@ pub(super) struct Field {
     pub value: String,
     /// The characters of the longest value, if that is known and short.
     pub longest: Option<usize>,
+}
+
+/// Whether each value has its column's declared type. That is not assumed of a system that is not listed here.
+pub(super) fn enforces_types(dialect: Option<Dialect>) -> bool {
+    matches!(dialect, Some(Postgres | Mysql | Mssql | Oracle | Db2 | Snowflake | Redshift))
 }
 
 impl Described {
@@ -68,7 +73,7 @@ impl Described {
         let name = self.type_name.as_str();
         // A query's column may be unsigned without saying so.
         let is_unsigned = name.contains("unsigned") || (name.is_empty() && dialect == Some(Mysql));
-        let is_lax = matches!(dialect, None | Some(Sqlite));
+        let is_lax = !enforces_types(dialect);
         let ty = match (dialect, name, self.data_type) {
             (Some(Postgres), "bool", _) => Type::Boolean,
             (Some(Postgres), "json" | "jsonb", _) | (Some(Mysql), "json", _) => Type::Json,
@@ -138,7 +143,8 @@ impl Described {
 
     /// An instant is selected as its date and time in UTC, whatever the session's zone.
     pub(super) fn field(&self, column: &Column, name: String, dialect: Option<Dialect>, locals: &Locals) -> Field {
-        let (ty, is_moment) = (&column.ty, column.ty.has_date() || column.ty == Type::Time);
+        let ty = &column.ty;
+        let is_moment = column.ty.has_date() || column.ty == Type::Time;
         let value = match (dialect, ty, self.type_name.as_str()) {
             // SQLite prints a float with 15 digits, and its driver ends text at a NUL.
             (Some(Sqlite), ..) if *ty != Type::Binary => format!(
@@ -184,7 +190,7 @@ impl Described {
             _ => name.clone(),
         };
         let longest = match ty {
-            _ if matches!(dialect, None | Some(Sqlite)) => None,
+            _ if !enforces_types(dialect) => None,
             Type::String(length) => length.map(|length| length as usize).filter(|length| *length <= LONGEST_BOUND),
             Type::Binary | Type::Json => None,
             Type::Decimal(..) if column.annotations.measured => None,

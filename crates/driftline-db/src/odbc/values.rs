@@ -6,22 +6,23 @@ use arrow::array::{Array, ArrayRef, AsArray, StringArray};
 use arrow::compute::cast;
 use arrow::datatypes::DataType;
 use driftline_core::source::Reading;
-use driftline_core::{Column, Result, Type};
-use driftline_values::{Decoder, Misfit, OwnedCells, Path, excerpt};
+use driftline_core::{Column, Result, Type, Warning};
+use driftline_values::{Decoder, OwnedCells, Path, excerpt};
 
-use crate::measure::Digits;
-use crate::{Oddity, Outcome};
+use crate::measure::{Digits, retyped};
+use crate::special_value::count_special;
+use crate::{Replacement, SpecialValue};
 
 /// What a special value of this type is, and what it becomes.
-fn special(text: &str, ty: &Type) -> Option<(&'static str, Outcome)> {
+fn special(text: &str, ty: &Type) -> Option<(&'static str, Replacement)> {
     let is = |word: &str| text.eq_ignore_ascii_case(word);
     match ty {
-        Type::Decimal(..) if is("nan") || is("-nan") || is("snan") => Some(("of NaN", Outcome::Null)),
-        Type::Decimal(..) if is("infinity") || is("-infinity") => Some(("of infinity", Outcome::Null)),
+        Type::Decimal(..) if is("nan") || is("-nan") || is("snan") => Some(("of NaN", Replacement::Null)),
+        Type::Decimal(..) if is("infinity") || is("-infinity") => Some(("of infinity", Replacement::Null)),
         _ if !ty.has_date() => None,
-        _ if is("infinity") => Some(("of infinity", Outcome::StandIn("9999-12-31"))),
-        _ if is("-infinity") => Some(("of -infinity", Outcome::StandIn("0001-01-01"))),
-        _ => text.starts_with("0000-00-00").then_some(("with a zero date", Outcome::Null)),
+        _ if is("infinity") => Some(("of infinity", Replacement::StandIn("9999-12-31"))),
+        _ if is("-infinity") => Some(("of -infinity", Replacement::StandIn("0001-01-01"))),
+        _ => text.starts_with("0000-00-00").then_some(("with a zero date", Replacement::Null)),
     }
 }
 
@@ -29,61 +30,67 @@ fn special(text: &str, ty: &Type) -> Option<(&'static str, Outcome)> {
 fn parse(
     texts: &StringArray,
     ty: &Type,
-    mut note: impl FnMut(&'static str, Outcome),
-) -> Result<(ArrayRef, Vec<Misfit>)> {
+    mut note: impl FnMut(&'static str, Replacement),
+) -> Result<(ArrayRef, Vec<usize>)> {
     let ordinary = texts.iter().map(|text| {
         let text = text.unwrap_or_default();
-        special(text, ty).map_or(text, |(what, outcome)| {
-            note(what, outcome);
-            if let Outcome::StandIn(value) = outcome { value } else { "" }
+        special(text, ty).map_or(text, |(what, replacement)| {
+            note(what, replacement);
+            if let Replacement::StandIn(value) = replacement { value } else { "" }
         })
     });
     let cells: OwnedCells = ordinary.collect();
     let read_as = if *ty == Type::TimestampTz { Type::Timestamp } else { ty.clone() };
-    let (reading, mut misfits) = (Reading { declared: true, ..Reading::new("", read_as) }, Vec::new());
-    let values = Decoder::new(&reading, Path::Fast)?.decode(cells.cells(), &mut misfits)?;
+    let reading = Reading { declared: true, ..Reading::new("", read_as) };
+    let values = Decoder::new(&reading, Path::Fast)?.decode(cells.cells(), &mut Vec::new())?;
     // The decoder takes an empty text and `N/A` for nulls.
     let lost = (0..texts.len())
         .filter(|row| values.is_null(*row) && texts.is_valid(*row) && special(texts.value(*row), ty).is_none());
-    let misfits =
-        lost.map(|row| Misfit { row, reason: excerpt(texts.value(row).as_bytes(), 40).to_string() }).collect();
-    Ok((cast(&values, &ty.to_arrow())?, misfits))
+    Ok((cast(&values, &ty.to_arrow())?, lost.collect()))
 }
 
 /// A date that no calendar here has is null. Any other misfit leaves the array text, which makes its row a reject.
-pub(super) fn typed(fetched: ArrayRef, ty: &Type, column: usize, oddities: &mut Vec<Oddity>) -> Result<ArrayRef> {
+pub(super) fn typed(
+    fetched: ArrayRef,
+    ty: &Type,
+    column: usize,
+    special_values: &mut Vec<SpecialValue>,
+) -> Result<ArrayRef> {
     if ty.is_textual() || *fetched.data_type() == DataType::Float64 {
         return Ok(cast(&fetched, &ty.to_arrow())?);
     }
-    let mut note = |what, outcome| oddities.push(Oddity { column, what, outcome, count: 1 });
+    let mut note = |what, replacement| count_special(special_values, column, what, replacement);
     let (values, misfits) = parse(fetched.as_string(), ty, &mut note)?;
     if ty.has_date() {
-        misfits.iter().for_each(|_| note("outside the calendar of years 1 to 9999", Outcome::Null));
+        for _ in &misfits {
+            note("outside the calendar of years 1 to 9999", Replacement::Null);
+        }
     }
     Ok(if misfits.is_empty() || ty.has_date() { values } else { Arc::clone(&fetched) })
 }
 
 /// What the values of a measured column have shown.
 #[derive(Debug, Default)]
-pub(super) struct Seen {
+pub(super) struct ValueStats {
     has_values: bool,
     digits: Digits,
-    stranger: Option<String>,
+    first_misfit: Option<String>,
 }
 
-impl Seen {
+impl ValueStats {
     pub(super) fn observe(&mut self, texts: &StringArray, ty: &Type) -> Result<()> {
         self.has_values |= texts.null_count() < texts.len();
-        if self.stranger.is_some() {
+        if self.first_misfit.is_some() {
             return Ok(());
         }
         if !matches!(ty, Type::Decimal(..)) {
-            self.stranger = parse(texts, ty, |_, _| {})?.1.into_iter().next().map(|misfit| misfit.reason);
+            let (_, misfits) = parse(texts, ty, |_, _| {})?;
+            self.first_misfit = misfits.first().map(|row| excerpt(texts.value(*row).as_bytes(), 40));
             return Ok(());
         }
         for text in texts.iter().flatten().filter(|text| special(text, ty).is_none()) {
             let Some(Digits { whole, places }) = digits(text) else {
-                self.stranger = Some(excerpt(text.as_bytes(), 40).to_string());
+                self.first_misfit = Some(excerpt(text.as_bytes(), 40));
                 break;
             };
             self.digits = Digits { whole: self.digits.whole.max(whole), places: self.digits.places.max(places) };
@@ -92,9 +99,9 @@ impl Seen {
     }
 
     /// Gives the column its type, and says why if that is text.
-    pub(super) fn settle(self, column: &mut Column) -> Option<String> {
+    pub(super) fn settle(self, column: &mut Column) -> Option<Warning> {
         column.annotations.untyped = !self.has_values && matches!(column.ty, Type::Decimal(..));
-        let why = match (self.stranger, &column.ty) {
+        let why = match (self.first_misfit, &column.ty) {
             (Some(value), ty) => format!("`{value}` does not fit {ty}"),
             (None, Type::Decimal(..)) if self.digits.to_type() == Type::TEXT => {
                 "its values need more than 38 digits".into()
@@ -106,15 +113,15 @@ impl Seen {
             (None, _) => return None,
         };
         column.ty = Type::TEXT;
-        Some(format!("column `{}` is read as string, since {why}", column.name))
+        Some(retyped(format!("column `{}` is read as string, since {why}", column.name)))
     }
 }
 
 /// Those that a number needs, which may have an exponent.
 fn digits(text: &str) -> Option<Digits> {
     let (number, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
-    let (whole, places) =
-        number.trim_start_matches(['-', '+']).split_once('.').unwrap_or((number.trim_start_matches(['-', '+']), ""));
+    let unsigned = number.trim_start_matches(['-', '+']);
+    let (whole, places) = unsigned.split_once('.').unwrap_or((unsigned, ""));
     let is_number =
         whole.len() + places.len() > 0 && whole.bytes().chain(places.bytes()).all(|byte| byte.is_ascii_digit());
     let exponent: i16 = exponent.parse().ok().filter(|_| is_number)?;

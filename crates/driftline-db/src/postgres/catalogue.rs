@@ -5,10 +5,7 @@ use std::collections::HashMap;
 use driftline_core::{Error, Result};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use tokio_postgres::types::ToSql;
 
-use super::connection::Connection;
-use super::wire::type_oid;
 use crate::sql::unquote;
 use crate::warehouse::Texts;
 use crate::{Heir, Listed};
@@ -159,33 +156,14 @@ pub(crate) enum Argument<'a> {
 
 /// A way to the server: its own protocol, or ODBC.
 pub(crate) trait Catalogue {
-    /// As [`Connection::texts`].
+    /// Each row's values as the server spells them.
     async fn texts(&self, sql: &str) -> Result<Texts>;
 
-    /// As [`Connection::rows`].
+    /// The rows of a query of the catalogue, as structs with its columns' names. It must be within a transaction.
     async fn ask<T: DeserializeOwned>(&self, sql: &str, arguments: &[Argument<'_>]) -> Result<Vec<T>>;
 
     /// Names the database in an error, unless the caller will.
     fn locate(&self, error: Error) -> Error;
-}
-
-impl Catalogue for Connection {
-    async fn texts(&self, sql: &str) -> Result<Texts> {
-        self.texts(sql).await
-    }
-
-    async fn ask<T: DeserializeOwned>(&self, sql: &str, arguments: &[Argument<'_>]) -> Result<Vec<T>> {
-        let values = arguments.iter().map(|argument| match argument {
-            Argument::Text(text) => text as &(dyn ToSql + Sync),
-            Argument::Oids(oids) => oids,
-        });
-        let values: Vec<_> = values.collect();
-        self.rows(sql, &values).await
-    }
-
-    fn locate(&self, error: Error) -> Error {
-        error.in_file(self.address())
-    }
 }
 
 pub(crate) async fn tables(connection: &impl Catalogue) -> Result<Vec<Listed>> {
@@ -212,26 +190,6 @@ pub(crate) async fn types(connection: &impl Catalogue, oids: &[u32]) -> Result<T
     let found: Vec<TypeEntry> =
         if oids.is_empty() { Vec::new() } else { connection.ask(TYPES, &[Argument::Oids(oids)]).await? };
     Ok(found.into_iter().map(|entry| (entry.oid, entry)).collect())
-}
-
-/// The columns of a statement that has been prepared. Only their names and types are known.
-pub(crate) async fn attributes(connection: &Connection, columns: &[tokio_postgres::Column]) -> Result<Vec<Attribute>> {
-    const NAMES: &str = "select format_type(t, m) as name from rows from (
-                             pg_catalog.unnest($1::oid[]), pg_catalog.unnest($2::int4[])) as given (t, m)";
-    #[derive(Deserialize)]
-    struct Row {
-        name: String,
-    }
-    let (oids, modifiers): (Vec<_>, Vec<_>) = columns.iter().map(|c| (type_oid(c), c.type_modifier())).unzip();
-    let names = connection.rows::<Row>(NAMES, &[&oids, &modifiers]).await?;
-    let attribute = |(column, row): (&tokio_postgres::Column, Row)| Attribute {
-        name: column.name().into(),
-        type_oid: type_oid(column),
-        modifier: column.type_modifier(),
-        type_name: row.name,
-        ..Attribute::default()
-    };
-    Ok(columns.iter().zip(names).map(attribute).collect())
 }
 
 /// A constant's bare value, any other default as it is, and nothing for a null.

@@ -22,7 +22,7 @@ const MOST_TO_LIST: usize = 1000;
 
 /// A restore rewinds the numbers, and they may have caught up by the next run. One from a disk's image keeps the
 /// cluster's identifier and timeline too. What no restore or failover keeps is the time at which the server started.
-const RUNNING: &str = "
+const OPEN_TRANSACTIONS: &str = "
     select s::text as extent, txid_snapshot_xmin(s) as oldest, txid_snapshot_xmax(s) as next,
            pg_is_in_recovery() as is_standby,
            pg_catalog.concat(pg_postmaster_start_time(), ' ', d.oid) as history,
@@ -47,7 +47,7 @@ struct InProgress {
 
 /// The transactions that were open when a snapshot was taken.
 #[derive(Deserialize)]
-pub(super) struct Running {
+pub(super) struct OpenTransactions {
     pub extent: String,
     oldest: i64,
     next: i64,
@@ -59,7 +59,7 @@ pub(super) struct Running {
 
 /// What a snapshot did not see: the transactions from `unseen_from` on, and those in `unseen`.
 #[derive(Clone, Debug, Deserialize, Serialize)]
-pub(super) struct Moment {
+pub(super) struct Visibility {
     /// Numbers compare only within one history.
     history: String,
     unseen_from: i64,
@@ -68,26 +68,26 @@ pub(super) struct Moment {
     next: i64,
 }
 
-impl Running {
+impl OpenTransactions {
     pub(super) async fn find(connection: &Connection) -> Result<Self> {
-        connection.rows(RUNNING, &[]).await?.pop().ok_or_else(|| connection.failed("the database is gone"))
+        connection.rows(OPEN_TRANSACTIONS, &[]).await?.pop().ok_or_else(|| connection.failed("the database is gone"))
     }
 
     /// A snapshot does not list subtransactions, so the server is asked which numbers are still in progress. They
     /// are asked about from the highest down: a transaction that is then open was so when its own were asked about.
-    pub(super) async fn into_moment(self, connection: &Connection) -> Result<Moment> {
+    pub(super) async fn into_visibility(self, connection: &Connection) -> Result<Visibility> {
         let Self { next, history, open, .. } = self;
         let oldest = if self.is_standby { self.oldest } else { open.iter().copied().min().unwrap_or(next) };
-        let mut moment = Moment { history, unseen_from: oldest, unseen: Vec::new(), next };
+        let mut visibility = Visibility { history, unseen_from: oldest, unseen: Vec::new(), next };
         if !open.is_empty() && next - oldest <= MOST_TO_ASK_ABOUT {
             let found: Option<InProgress> = connection.rows(IN_PROGRESS, &[&next, &oldest]).await?.pop();
             let in_progress = found.ok_or_else(|| connection.failed("its transactions are not told"))?.numbers;
             if in_progress.len() <= MOST_TO_LIST {
-                moment.unseen_from = open.into_iter().filter(|x| !in_progress.contains(x)).min().unwrap_or(next);
-                moment.unseen = in_progress;
+                visibility.unseen_from = open.into_iter().filter(|x| !in_progress.contains(x)).min().unwrap_or(next);
+                visibility.unseen = in_progress;
             }
         }
-        Ok(moment)
+        Ok(visibility)
     }
 }
 
@@ -95,7 +95,7 @@ impl Running {
 #[derive(Debug, Deserialize, Serialize)]
 pub(super) struct Position {
     #[serde(flatten)]
-    moment: Moment,
+    visibility: Visibility,
     /// A hash of the columns' definitions and the filter.
     selection: String,
     /// The table or its partitions, each with its file, in order. A rewrite makes a new file.
@@ -116,16 +116,26 @@ impl Changes {
 }
 
 impl Position {
-    pub(super) fn new(moment: &Moment, fields: &[Field], filter: Option<&str>, mut files: Vec<(u32, u32)>) -> Self {
+    pub(super) fn new(
+        visibility: &Visibility,
+        fields: &[Field],
+        filter: Option<&str>,
+        mut files: Vec<(u32, u32)>,
+    ) -> Self {
         let parts: Vec<_> = fields.iter().map(|field| field.definition.as_str()).chain(filter).collect();
         files.sort_unstable();
-        Self { moment: moment.clone(), selection: format!("{:016x}", xxh3_64(parts.join("\0").as_bytes())), files }
+        Self {
+            visibility: visibility.clone(),
+            selection: format!("{:016x}", xxh3_64(parts.join("\0").as_bytes())),
+            files,
+        }
     }
 
     /// The changes since an earlier position, or why they cannot be told.
     pub(super) fn since(&self, earlier: &str) -> Result<Changes, &'static str> {
         let earlier: Self = serde_json::from_str(earlier).map_err(|_| "the last copy's position is not understood")?;
-        let (then, now) = (&earlier.moment, &self.moment);
+        let then = &earlier.visibility;
+        let now = &self.visibility;
         let oldest = then.unseen.iter().copied().fold(then.unseen_from, i64::min);
         if then.history != now.history || then.next > now.next {
             Err("the server has been restarted, restored or replaced since the last copy")
@@ -185,8 +195,15 @@ mod tests {
     use super::*;
 
     fn position(history: &str, next: i64) -> Position {
-        let moment = Moment { history: history.into(), unseen_from: next, unseen: Vec::new(), next };
-        Position::new(&moment, &[], None, vec![(7, 8)])
+        let visibility = Visibility { history: history.into(), unseen_from: next, unseen: Vec::new(), next };
+        Position::new(&visibility, &[], None, vec![(7, 8)])
+    }
+
+    #[test]
+    fn a_position_keeps_its_stored_form() {
+        let stored =
+            r#"{"history":"a","unseen_from":9,"unseen":[],"next":9,"selection":"2d06800538d394c2","files":[[7,8]]}"#;
+        assert_eq!(serde_json::to_string(&position("a", 9)).unwrap(), stored);
     }
 
     #[test]

@@ -14,9 +14,10 @@ use tokio::sync::oneshot;
 use tokio_postgres::types::{FromSqlOwned, ToSql, Type as Pg};
 use tokio_postgres::{Client, RowStream, SimpleQueryMessage, SimpleQueryRow, Statement};
 
+use super::catalogue::{Argument, Catalogue};
 use super::errors;
 use super::locals::Locals;
-use super::wire::Heard;
+use super::wire::WireState;
 use crate::Address;
 use crate::warehouse::Texts;
 
@@ -31,7 +32,7 @@ pub(crate) struct Connection {
     address: Address,
     prepared: Mutex<HashMap<String, Statement>>,
     runs: Mutex<UnboundedReceiver<Bytes>>,
-    heard: Arc<Heard>,
+    state: Arc<WireState>,
     /// Dropped after the client, so that an idle connection says goodbye first.
     _open: oneshot::Sender<()>,
 }
@@ -44,7 +45,7 @@ impl Connection {
         address: &Address,
         (client, driver): (Client, impl Future + Send + 'static),
         runs: UnboundedReceiver<Bytes>,
-        heard: Arc<Heard>,
+        state: Arc<WireState>,
     ) -> Self {
         let (open, closed) = oneshot::channel();
         // The driver's error reaches the client as a closed connection.
@@ -55,7 +56,7 @@ impl Connection {
             address: address.clone(),
             prepared: Mutex::default(),
             runs: Mutex::new(runs),
-            heard,
+            state,
             _open: open,
         }
     }
@@ -74,7 +75,7 @@ impl Connection {
 
     /// The number of the server's process, as given at login.
     pub(super) fn process(&self) -> i32 {
-        self.heard.process.load(Ordering::Relaxed)
+        self.state.process.load(Ordering::Relaxed)
     }
 
     /// Learns what its transactions must set, which takes in `more`.
@@ -107,7 +108,7 @@ impl Connection {
 
     /// Whether the server has sent an error since this was last asked.
     pub(crate) fn has_refused(&self) -> bool {
-        self.heard.refused.swap(false, Ordering::Relaxed)
+        self.state.refused.swap(false, Ordering::Relaxed)
     }
 
     /// The value of an expression, which may be followed by `from`. Its names are looked up on the user's path.
@@ -149,6 +150,25 @@ impl Connection {
     pub(crate) async fn next_run(&self, copy: &mut CopyOut) -> Result<Option<Bytes>> {
         let token = copy.0.try_next().await.map_err(|error| self.explain(&error))?;
         token.map(|_| lock(&self.runs).try_recv().map_err(|error| self.failed(error))).transpose()
+    }
+}
+
+impl Catalogue for Connection {
+    async fn texts(&self, sql: &str) -> Result<Texts> {
+        self.texts(sql).await
+    }
+
+    async fn ask<T: DeserializeOwned>(&self, sql: &str, arguments: &[Argument<'_>]) -> Result<Vec<T>> {
+        let values = arguments.iter().map(|argument| match argument {
+            Argument::Text(text) => text as &(dyn ToSql + Sync),
+            Argument::Oids(oids) => oids,
+        });
+        let values: Vec<_> = values.collect();
+        self.rows(sql, &values).await
+    }
+
+    fn locate(&self, error: Error) -> Error {
+        error.in_file(self.address())
     }
 }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::Duration;
 
-use driftline_core::{Error, Result};
+use driftline_core::Result;
 use tokio::sync::mpsc;
 use tokio_postgres::Config;
 use tokio_postgres::config::{ChannelBinding, SslMode, SslNegotiation};
@@ -12,9 +12,10 @@ use tokio_postgres::config::{ChannelBinding, SslMode, SslNegotiation};
 use super::connection::Connection;
 use super::settings::{Host, Settings};
 use super::tls::{self, Encryption};
-use super::wire::{Handshake, Heard};
+use super::wire::{Handshake, WireState};
 use super::{errors, passfile};
 use crate::Address;
+use crate::errors::connection_failed;
 
 const CONNECT_SECONDS: i64 = 15;
 const STANDBY: &str = "pg_catalog.pg_is_in_recovery()";
@@ -39,7 +40,7 @@ pub(crate) struct Connector {
     /// Why the password file was passed over.
     passfile_fault: Option<String>,
     /// The host that last answered is tried first, so that all connections reach one server.
-    favourite: AtomicUsize,
+    last_host: AtomicUsize,
 }
 
 impl Connector {
@@ -64,25 +65,28 @@ impl Connector {
             roles: settings.choice("target_session_attrs", &ROLES)?.unwrap_or(&[ANY]),
             timeout: if seconds > 0 { Duration::from_secs(seconds.unsigned_abs()) } else { Duration::MAX },
             passfile_fault: passfile.and_then(Result::err),
-            favourite: AtomicUsize::new(0),
+            last_host: AtomicUsize::new(0),
         })
     }
 
     /// The host that last answered.
     pub(crate) fn host(&self) -> String {
-        self.hosts.get(self.favourite.load(Ordering::Relaxed)).map_or(String::new(), |(host, _)| name(host))
+        self.hosts.get(self.last_host.load(Ordering::Relaxed)).map_or(String::new(), |(host, _)| name(host))
     }
 
     /// A connection in the server's own settings: see [`Connection::with_locals`].
     pub(crate) async fn connect(&self) -> Result<Connection> {
-        let (first, mut failure) = (self.favourite.load(Ordering::Relaxed), None);
+        let first = self.last_host.load(Ordering::Relaxed);
+        let mut failure = None;
         for role in self.roles {
             for (at, (host, config)) in self.hosts.iter().enumerate().cycle().skip(first).take(self.hosts.len()) {
-                let late = || errors::unreachable(&name(host), format!("no answer in {} s", self.timeout.as_secs()));
+                let timed_out =
+                    || errors::unreachable(&name(host), format!("no answer in {} s", self.timeout.as_secs()));
                 let login = tokio::time::timeout(self.timeout, self.log_in(host, config)).await;
-                match login.unwrap_or_else(|_| Err(late())) {
+                match login.unwrap_or_else(|_| Err(timed_out())) {
                     Ok(connection) if *role == ANY || connection.value::<bool>(role).await? => {
-                        self.favourite.store(at, Ordering::Relaxed);
+                        tracing::debug!(host = name(host), "connected to PostgreSQL");
+                        self.last_host.store(at, Ordering::Relaxed);
                         return Ok(connection);
                     }
                     Ok(_) => {}
@@ -91,24 +95,21 @@ impl Connector {
                 }
             }
         }
-        let unfit = || Error::failed("no host is of the kind that `target_session_attrs` asks for");
-        Err(failure.unwrap_or_else(unfit).in_file(&self.address))
+        let no_such_role = || connection_failed("no host is of the kind that `target_session_attrs` asks for");
+        Err(failure.unwrap_or_else(no_such_role).in_file(&self.address))
     }
 
     async fn log_in(&self, host: &Host, config: &Config) -> Result<Connection> {
         let explain =
-            |error: &tokio_postgres::Error| match (errors::explain_login(error, &name(host)), &self.passfile_fault) {
-                (error, Some(fault)) if error.hint() == Some(errors::PASSWORD_HINT) => error.with_hint(fault),
-                (error, _) => error,
-            };
+            |error: &tokio_postgres::Error| errors::explain_login(error, &name(host), self.passfile_fault.as_deref());
         let (sender, runs) = mpsc::unbounded_channel();
         let encrypted = Arc::<AtomicBool>::default();
-        let heard = Arc::<Heard>::default();
+        let state = Arc::<WireState>::default();
         let handshake = |encryption: &Encryption| Handshake {
             host: host.name.clone(),
             encryption: encryption.clone(),
             runs: sender.clone(),
-            heard: Arc::clone(&heard),
+            state: Arc::clone(&state),
             encrypted: Arc::clone(&encrypted),
         };
         #[cfg(unix)]
@@ -116,12 +117,12 @@ impl Connector {
             let socket = tokio::net::UnixStream::connect(path).await;
             let socket = socket.map_err(|error| errors::unreachable(&name(host), error))?;
             let opened = config.connect_raw(socket, handshake(&Encryption::None)).await;
-            return Ok(Connection::start(&self.address, opened.map_err(|error| explain(&error))?, runs, heard));
+            return Ok(Connection::start(&self.address, opened.map_err(|error| explain(&error))?, runs, state));
         }
         let mut first_refusal = None;
         for encryption in &self.attempts {
             let error = match config.connect(handshake(encryption)).await {
-                Ok(opened) => return Ok(Connection::start(&self.address, opened, runs, heard)),
+                Ok(opened) => return Ok(Connection::start(&self.address, opened, runs, state)),
                 Err(error) => error,
             };
             // Only TLS itself, or a rule in pg_hba.conf, can go otherwise with the other kind of attempt.
@@ -133,7 +134,7 @@ impl Connector {
                 break;
             }
         }
-        Err(first_refusal.unwrap_or_else(|| Error::failed("this system has no Unix sockets")))
+        Err(first_refusal.unwrap_or_else(|| connection_failed("this system has no Unix sockets")))
     }
 }
 
@@ -161,17 +162,29 @@ fn config(settings: &Settings, host: &Host, passwords: &str) -> Result<Config> {
         .keepalives_idle(Duration::from_secs(positive("keepalives_idle", 30)?.into()))
         .keepalives_interval(Duration::from_secs(positive("keepalives_interval", 10)?.into()))
         .keepalives_retries(positive("keepalives_count", 6)?);
-    host.address.map(|address| config.hostaddr(address));
-    settings.number("tcp_user_timeout")?.map(|millis| config.tcp_user_timeout(Duration::from_millis(millis)));
-    settings.get("user").map(|user| config.user(user));
-    settings.get("dbname").map(|database| config.dbname(database));
-    settings.get("options").map(|options| config.options(options));
+    if let Some(address) = host.address {
+        config.hostaddr(address);
+    }
+    if let Some(millis) = settings.number("tcp_user_timeout")? {
+        config.tcp_user_timeout(Duration::from_millis(millis));
+    }
+    if let Some(user) = settings.get("user") {
+        config.user(user);
+    }
+    if let Some(database) = settings.get("dbname") {
+        config.dbname(database);
+    }
+    if let Some(options) = settings.get("options") {
+        config.options(options);
+    }
 
     let system_user = std::env::var("USER").or_else(|_| std::env::var("LOGNAME")).unwrap_or_default();
     let user = settings.get("user").unwrap_or(&system_user);
     let stored = || {
         passfile::find(passwords, [host.alias(), &host.port.to_string(), settings.get("dbname").unwrap_or(user), user])
     };
-    settings.get("password").map(String::from).or_else(stored).map(|password| config.password(password));
+    if let Some(password) = settings.get("password").map(String::from).or_else(stored) {
+        config.password(password);
+    }
     Ok(config)
 }

@@ -47,7 +47,8 @@ pub(crate) struct Field {
 impl Field {
     /// Only a stored table enforces its constraints.
     fn new(attribute: &Attribute, types: &Types, money_places: u8, is_stored: bool) -> Self {
-        let (mut not_null, mut default) = (attribute.not_null, attribute.default.as_ref());
+        let mut not_null = attribute.not_null;
+        let mut default = attribute.default.as_ref();
         let domains = |oid| std::iter::successors(types.get(&oid), |entry| types.get(&entry.base?));
         let under_domains = |oid, modifier: i32| {
             domains(oid).fold((oid, modifier), |(oid, m), entry| (entry.base.unwrap_or(oid), m.max(entry.modifier)))
@@ -60,11 +61,12 @@ impl Field {
         let item = types.get(&base_oid).and_then(|entry| entry.item);
         let (oid, modifier) = item.map_or((base_oid, modifier), |item| under_domains(item, modifier));
         let labels = types.get(&oid).and_then(|entry| entry.labels.as_ref());
-        let (ty, format, cast) = scalar(oid, modifier, money_places).unwrap_or((
-            Type::TEXT,
-            Format::Text,
-            if labels.is_some() { Cast::None } else { Cast::Print },
-        ));
+        let as_text = Scalar {
+            ty: Type::TEXT,
+            format: Format::Text,
+            cast: if labels.is_some() { Cast::None } else { Cast::Print },
+        };
+        let Scalar { ty, format, cast } = scalar(oid, modifier, money_places).unwrap_or(as_text);
         let is_unsized = oid == Pg::NUMERIC.oid() && declared_decimal(modifier).is_none();
 
         let mut column = Column::new(&attribute.name, if item.is_some() { Type::List(Box::new(ty)) } else { ty });
@@ -98,7 +100,8 @@ impl Field {
 
     pub(super) fn settle(&mut self, ty: Type, format: Format, cast: Cast) {
         self.set_type(ty);
-        (self.format, self.cast) = (format, cast);
+        self.format = format;
+        self.cast = cast;
     }
 
     /// Whether the server prints it in a way that its settings may change.
@@ -109,7 +112,8 @@ impl Field {
 
     /// `locals` are given where the statement runs under the database's own spellings.
     pub(super) fn expression(&self, locals: Option<&Locals>) -> String {
-        let (name, brackets) = (&self.name, if self.is_array { "[]" } else { "" });
+        let name = &self.name;
+        let brackets = if self.is_array { "[]" } else { "" };
         match self.cast {
             Cast::None => name.clone(),
             Cast::To(ty) => format!("{name}::pg_catalog.{ty}{brackets}"),
@@ -142,15 +146,22 @@ pub(crate) async fn fields(
     Ok(attributes.iter().map(|attribute| Field::new(attribute, &types, money_places, is_stored)).collect())
 }
 
-fn scalar(oid: u32, modifier: i32, money_places: u8) -> Option<(Type, Format, Cast)> {
-    let sent = |ty, format| (ty, format, Cast::None);
-    let decimal = |ty: Type, cast| (ty.clone(), Format::of_number(&ty), cast);
+/// What a built-in type becomes, and how it is sent.
+struct Scalar {
+    ty: Type,
+    format: Format,
+    cast: Cast,
+}
+
+fn scalar(oid: u32, modifier: i32, money_places: u8) -> Option<Scalar> {
+    let sent = |ty, format| Scalar { ty, format, cast: Cast::None };
+    let decimal = |ty: Type, cast| Scalar { format: Format::of_number(&ty), ty, cast };
     Some(match Pg::from_oid(oid)? {
         Pg::BOOL => sent(Type::Boolean, Format::Boolean),
         Pg::INT2 => sent(Type::Int16, Format::Int16),
         Pg::INT4 => sent(Type::Int32, Format::Int32),
         Pg::INT8 => sent(Type::Int64, Format::Int64),
-        Pg::OID => (Type::Int64, Format::Int64, Cast::To("int8")),
+        Pg::OID => Scalar { ty: Type::Int64, format: Format::Int64, cast: Cast::To("int8") },
         Pg::FLOAT4 => sent(Type::Float32, Format::Float32),
         Pg::FLOAT8 => sent(Type::Float64, Format::Float64),
         Pg::NUMERIC => decimal(declared_decimal(modifier).unwrap_or(UNSIZED), Cast::None),

@@ -12,6 +12,7 @@ use super::catalogue::Catalogue;
 use super::connection::Connection;
 use super::errors;
 use super::wire::type_oid;
+use crate::errors::source_changed;
 
 const STORED: &str = "
     select * from (
@@ -25,9 +26,9 @@ const STORED: &str = "
                 select from pg_attribute where attrelid = c.oid and attnum > 0 and not attisdropped
                   and (pg_identify_object_as_address(c.tableoid, c.oid, attnum)).object_names[3] <> attname
             ) then 'altered'
-        end as fate
+        end as how
         from pg_class c join pg_namespace n on n.oid = relnamespace where c.oid = any ($3)
-    ) as tables where fate is not null limit 1";
+    ) as tables where how is not null limit 1";
 
 /// The tables that this transaction has read are those that it has locked. An index or a partition may be new.
 /// One that has been renamed may stand in the place of another.
@@ -36,7 +37,7 @@ const TOUCHED: &str = "
         select relation from pg_locks where pid = pg_backend_pid() and locktype = 'relation' and relation >= 16384
     )
     select relation::regclass::text as name,
-           case when c.oid is null then 'created or replaced' else 'truncated or rewritten' end as fate
+           case when c.oid is null then 'created or replaced' else 'truncated or rewritten' end as how
     from locked left join pg_class c on c.oid = relation
     where case when c.oid is null
           then pg_get_indexdef(relation) is null and coalesce(pg_partition_root(relation) = relation, true)
@@ -57,7 +58,7 @@ const TOUCHED: &str = "
 #[derive(Deserialize)]
 struct Change {
     name: String,
-    fate: String,
+    how: String,
 }
 
 /// What must be as it was for some rows to be read.
@@ -72,10 +73,13 @@ pub(super) enum Guard {
 impl Guard {
     /// Locks the tables until the transaction ends, and checks them.
     pub(super) async fn enter(&self, connection: &Connection) -> Result<()> {
-        let explain = |error: tokio_postgres::Error, shown: &str| match errors::state(&error) {
-            "42P01" | "3F000" => changed(connection, shown, "dropped or renamed"),
-            "42703" => changed(connection, shown, "altered"),
-            _ => connection.explain(&error),
+        let explain = |error: tokio_postgres::Error, shown: &str| {
+            let how = match errors::state(&error) {
+                "42P01" | "3F000" => "dropped or renamed",
+                "42703" => "altered",
+                _ => return connection.explain(&error),
+            };
+            changed(connection, shown, how).with_field("sqlstate", errors::state(&error)).with_source(error)
         };
         match self {
             Self::Stored { oid, shown, quoted, has_partitions, parts } => {
@@ -103,10 +107,13 @@ pub(crate) async fn check_touched(connection: &impl Catalogue) -> Result<()> {
 }
 
 fn refuse_any(connection: &impl Catalogue, changes: Vec<Change>) -> Result<()> {
-    changes.first().map_or(Ok(()), |change| Err(changed(connection, &change.name, &change.fate)))
+    match changes.first() {
+        Some(change) => Err(changed(connection, &change.name, &change.how)),
+        None => Ok(()),
+    }
 }
 
-pub(super) fn changed(connection: &impl Catalogue, name: &str, fate: &str) -> Error {
-    let error = Error::failed(format!("{name} was {fate} during the copy, so the snapshot's rows cannot be read"));
+pub(super) fn changed(connection: &impl Catalogue, name: &str, how: &str) -> Error {
+    let error = source_changed(format!("{name} was {how} during the copy, so the snapshot's rows cannot be read"));
     connection.locate(error).with_hint("run the command again")
 }

@@ -1,6 +1,6 @@
 //! Has the server find the types that are not declared: the digits of numerics, and the shape of arrays.
 
-use driftline_core::{Result, Type};
+use driftline_core::{Result, Type, Warning};
 
 use super::connection::Connection;
 use super::decode::Format;
@@ -8,7 +8,7 @@ use super::field::{Cast, Field};
 use super::pieces::Piece;
 use super::snapshot::Server;
 use super::sql::operator;
-use crate::measure::Digits;
+use crate::measure::{Digits, retyped};
 
 /// The version that brought `min_scale`.
 const MIN_SCALE: u32 = 13;
@@ -21,7 +21,7 @@ pub(super) struct Extent {
     /// Without trailing zeros.
     needed_places: Option<i32>,
     /// 1 for an array that a list cannot stand for.
-    misshapen: Option<i32>,
+    not_a_list: Option<i32>,
 }
 
 impl Extent {
@@ -30,25 +30,28 @@ impl Extent {
             whole: self.whole.max(other.whole),
             places: self.places.max(other.places),
             needed_places: self.needed_places.max(other.needed_places),
-            misshapen: self.misshapen.max(other.misshapen),
+            not_a_list: self.not_a_list.max(other.not_a_list),
         }
     }
 
     /// Gives the field its type, and a warning if that is text. Values that `may_change` before they are read
     /// come as text, so that one that no longer fits is not lost. What was text in an `earlier` scan stays so.
-    pub(super) fn settle(self, field: &mut Field, may_change: bool, earlier: Option<&Type>) -> Option<String> {
+    pub(super) fn settle(self, field: &mut Field, may_change: bool, earlier: Option<&Type>) -> Option<Warning> {
         let mut why = None;
         let was_text = earlier == Some(&Type::TEXT);
         let had_texts = earlier == Some(&Type::List(Box::new(Type::TEXT)));
-        if self.misshapen == Some(1) || (field.is_array && was_text) {
+        if self.not_a_list == Some(1) || (field.is_array && was_text) {
             field.is_array = false;
             field.settle(Type::TEXT, Format::Text, Cast::Print);
             why = Some("arrays with several dimensions or a lower bound other than 1");
         } else if field.is_unsized {
             let count = |digits: Option<i32>| digits.unwrap_or(0).unsigned_abs();
             let with = |places| Digits { whole: count(self.whole), places: count(places) }.to_type();
-            let ty = Some(with(self.places)).filter(Type::is_number).unwrap_or_else(|| with(self.needed_places));
-            let ty = if was_text || had_texts { Type::TEXT } else { ty };
+            let ty = match with(self.places) {
+                _ if was_text || had_texts => Type::TEXT,
+                ty if ty.is_number() => ty,
+                _ => with(self.needed_places),
+            };
             let (format, cast) = match Format::of_number(&ty) {
                 Format::Text => (Format::Text, Cast::To("text")),
                 _ if may_change => (Format::NumericText, Cast::To("text")),
@@ -58,7 +61,7 @@ impl Extent {
             field.settle(ty, format, cast);
             field.column.annotations.untyped = self.whole.is_none();
         }
-        why.map(|why| format!("column `{}` is copied as text, as it holds {why}", field.column.name))
+        why.map(|why| retyped(format!("column `{}` is copied as text, as it holds {why}", field.column.name)))
     }
 }
 
@@ -75,7 +78,7 @@ pub(super) async fn measure(
     let found: Vec<Option<i32>> =
         connection.value(&format!("array[{aggregates}]::pg_catalog.int4[] {}", piece.rows(None))).await?;
     let extent =
-        |&[whole, places, needed_places, misshapen]: &[_; 4]| Extent { whole, places, needed_places, misshapen };
+        |&[whole, places, needed_places, not_a_list]: &[_; 4]| Extent { whole, places, needed_places, not_a_list };
     Ok(found.as_chunks().0.iter().map(extent).collect())
 }
 
@@ -93,7 +96,7 @@ fn aggregates(field: &Field, needed: &str) -> String {
     let size = greatest(&|x| format!("case when pg_catalog.scale({x}) is not null then pg_catalog.abs({x}) end"));
     let [places, needed] = ["scale", needed].map(|scale| greatest(&|x| format!("pg_catalog.{scale}({x})")));
     let differs = operator("<>");
-    let misshapen = match field.is_array {
+    let not_a_list = match field.is_array {
         true => format!(
             "pg_catalog.max((pg_catalog.array_ndims({name}) {differs} 1
                              or pg_catalog.array_lower({name}, 1) {differs} 1)::pg_catalog.int4)"
@@ -101,5 +104,5 @@ fn aggregates(field: &Field, needed: &str) -> String {
         false => "null".into(),
     };
     let whole = format!("pg_catalog.length(pg_catalog.ltrim(pg_catalog.trunc({size})::pg_catalog.text, '0'))");
-    format!("{whole}, {places}, {needed}, {misshapen}")
+    format!("{whole}, {places}, {needed}, {not_a_list}")
 }

@@ -16,6 +16,7 @@ pub(crate) mod locals;
 mod measure;
 mod passfile;
 mod pieces;
+mod read;
 mod revocation;
 mod scan;
 mod settings;
@@ -29,11 +30,11 @@ pub(crate) mod wire;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use driftline_core::Result;
+use driftline_core::{Result, Warning, WarningCode};
 
 use self::connection::Connection;
 pub(crate) use self::decode::{EPOCH_DAYS, EPOCH_MICROS, HEADER, TRAILER};
-pub use self::shared::SharedScan;
+pub(crate) use self::shared::read_shared;
 use self::snapshot::{Reader, Snapshot};
 use self::table::PgTable;
 use crate::{Address, Database, Heir, Listed, Relation, Table};
@@ -77,9 +78,11 @@ impl Database for Postgres {
         Ok(Arc::new(self.reader.with_snapshot(|snapshot| PgTable::open(&self.reader, snapshot, relation)).await?))
     }
 
-    fn warnings(&self) -> Vec<String> {
-        let warning =
-            "the connection that held the snapshot was lost, and tables read since then are of a later moment";
-        (self.reader.renewals() > 0).then(|| warning.into()).into_iter().collect()
+    fn warnings(&self) -> Vec<Warning> {
+        if self.reader.renewals() == 0 {
+            return Vec::new();
+        }
+        let text = "the connection that held the snapshot was lost, and tables read since then are of a later moment";
+        vec![Warning::new(WarningCode::SourceCaveat, text)]
     }
 }

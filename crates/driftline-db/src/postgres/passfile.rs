@@ -28,7 +28,8 @@ pub(super) fn find(text: &str, wanted: [&str; 4]) -> Option<String> {
 
 /// The first field without its escapes, and what follows its colon.
 fn field(line: &str) -> (String, Option<&str>) {
-    let (mut value, mut rest) = (String::new(), line.chars());
+    let mut value = String::new();
+    let mut rest = line.chars();
     while let Some(c) = rest.next() {
         match c {
             ':' => return (value, Some(rest.as_str())),

@@ -85,7 +85,8 @@ impl Piece {
         server: &Server,
     ) -> Vec<Self> {
         let piece = |oid, schema: &str, name: &str, leaves: &[Leaf], has_partitions| {
-            let (shown, quoted) = (format!("{schema}.{name}"), qualified(schema, name));
+            let shown = format!("{schema}.{name}");
+            let quoted = qualified(schema, name);
             let from = format!("{}{quoted} as {}", if has_partitions { "" } else { "only " }, identifier(&table.name));
             let parts = leaves.iter().map(|leaf| leaf.oid).chain([oid]).collect();
             let mut piece = Self::whole(Guard::Stored { oid, shown, quoted, has_partitions, parts }, from);
@@ -151,9 +152,16 @@ impl Piece {
     /// What follows a select list, for all of the piece or for one of its splits.
     pub(super) fn rows(&self, split: Option<&Split>) -> String {
         let bound = |symbol: &str, page: u64| format!("ctid {} '({page},0)'", operator(symbol));
-        let start = split.filter(|split| split.start > 0).map(|split| bound(">=", split.start));
-        let end = split.filter(|split| split.end != OPEN_END).map(|split| bound("<", split.end));
-        let conditions: Vec<_> = start.into_iter().chain(end).chain(self.conditions.iter().cloned()).collect();
+        let mut conditions = Vec::new();
+        if let Some(split) = split {
+            if split.start > 0 {
+                conditions.push(bound(">=", split.start));
+            }
+            if split.end != OPEN_END {
+                conditions.push(bound("<", split.end));
+            }
+        }
+        conditions.extend_from_slice(&self.conditions);
         format!("from {}{}{}", self.from, if conditions.is_empty() { "" } else { " where " }, conditions.join(" and "))
     }
 }

@@ -7,12 +7,13 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use chrono::{NaiveDateTime, Utc};
-use driftline_core::{Error, Result};
+use driftline_core::Result;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, CertificateRevocationListDer, SignatureVerificationAlgorithm};
 
+use super::errors::unreadable_pem;
 use super::settings::Settings;
-use super::tls::unreadable;
+use crate::errors::invalid_address;
 
 const BOOLEAN: u8 = 0x01;
 const INTEGER: u8 = 0x02;
@@ -35,12 +36,14 @@ impl Revocations {
         let mut files = Vec::new();
         if let Some(folder) = settings.get("sslcrldir") {
             files.extend(files_in(Path::new(folder))?.into_iter().map(|path| ("sslcrldir", path)));
-            files.extend(settings.get("sslcrl").map(|path| ("sslcrl", path.into())));
-        } else {
-            files.extend(settings.file("sslcrl", ".postgresql/root.crl").map(|path| ("sslcrl", path)));
+            if let Some(path) = settings.get("sslcrl") {
+                files.push(("sslcrl", path.into()));
+            }
+        } else if let Some(path) = settings.file("sslcrl", ".postgresql/root.crl") {
+            files.push(("sslcrl", path));
         }
         if is_asked && !has_authorities {
-            return Err(Error::wrong_call("`sslcrl` or `sslcrldir` is given, and no authority whose lists those are")
+            return Err(invalid_address("`sslcrl` or `sslcrldir` is given, and no authority whose lists those are")
                 .with_hint("give sslrootcert=FILE, or put one in ~/.postgresql/root.crt"));
         }
         if !has_authorities || (files.is_empty() && !is_asked) {
@@ -49,9 +52,10 @@ impl Revocations {
         let mut lists = Vec::new();
         for (option, path) in files {
             let found = CertificateRevocationListDer::pem_file_iter(&path).and_then(Iterator::collect);
-            let found: Vec<CertificateRevocationListDer> = found.map_err(|error| unreadable(option, &path, error))?;
+            let found: Vec<CertificateRevocationListDer> =
+                found.map_err(|error| unreadable_pem(option, &path, error))?;
             if found.is_empty() || found.iter().any(|list| List::parse(list).is_none()) {
-                return Err(unreadable(option, &path, "it is not a revocation list"));
+                return Err(unreadable_pem(option, &path, "it is not a revocation list"));
             }
             lists.extend(found);
         }
@@ -114,7 +118,7 @@ fn check_one(
 /// The lists of a folder are named as `openssl rehash` names them: `HASH.r0`.
 fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
     let entries = fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
-    let mut paths: Vec<PathBuf> = entries.map_err(|error| unreadable("sslcrldir", folder, error))?;
+    let mut paths: Vec<PathBuf> = entries.map_err(|error| unreadable_pem("sslcrldir", folder, error))?;
     let number = |path: &Path| path.extension()?.to_str()?.strip_prefix('r')?.parse::<u32>().ok();
     paths.retain(|path| number(path).is_some());
     Ok(paths)

@@ -4,8 +4,10 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
-use driftline_core::{Error, Result};
+use driftline_core::Result;
 use percent_encoding::percent_decode_str;
+
+use crate::errors::invalid_address;
 
 /// Each option with the variable that stands in for it, if any.
 const OPTIONS: [(&str, &str); 29] = [
@@ -76,7 +78,7 @@ impl Settings {
     pub(crate) fn new(url: &str, variable: impl Fn(&str) -> Option<String>, home: Option<PathBuf>) -> Result<Self> {
         let variable = |name: &str| variable(name).filter(|value| !value.is_empty());
         if let Some(name) = REFUSED_VARIABLES.iter().find(|name| variable(name).is_some()) {
-            return Err(Error::wrong_call(format!("{name} is set, and is not supported"))
+            return Err(invalid_address(format!("{name} is set, and is not supported"))
                 .with_hint("unset it for this command, and give the connection's options in the URL"));
         }
         let mut values = parse(url)?;
@@ -104,7 +106,7 @@ impl Settings {
     pub(crate) fn choice<T: Copy>(&self, option: &str, choices: &[(&str, T)]) -> Result<Option<T>> {
         let find = |given: &str| choices.iter().find(|(word, _)| *word == given).map(|(_, choice)| *choice);
         let words = || choices.iter().map(|(word, _)| *word).collect::<Vec<_>>().join(", ");
-        let wrong = || Error::wrong_call(format!("`{option}` must be one of: {}", words()));
+        let wrong = || invalid_address(format!("`{option}` must be one of: {}", words()));
         self.get(option).map(|given| find(given).ok_or_else(wrong)).transpose()
     }
 
@@ -116,13 +118,15 @@ impl Settings {
 
     pub(crate) fn hosts(&self) -> Result<Vec<Host>> {
         let list = |option| self.get(option).map_or(Vec::new(), |list| list.split(',').collect());
-        let (names, addresses, ports) = (list("host"), list("hostaddr"), list("port"));
+        let names = list("host");
+        let addresses = list("hostaddr");
+        let ports = list("port");
         let count = names.len().max(addresses.len()).max(1);
         if ![0, count].contains(&names.len())
             || ![0, count].contains(&addresses.len())
             || ![0, 1, count].contains(&ports.len())
         {
-            return Err(Error::wrong_call("the lists of hosts, addresses and ports differ in length"));
+            return Err(invalid_address("the lists of hosts, addresses and ports differ in length"));
         }
         let host = |at: usize| {
             let [name, address, port] = [names.get(at), addresses.get(at), ports.get(at).or(ports.first())]
@@ -138,7 +142,7 @@ impl Settings {
 }
 
 fn number<T: FromStr>(option: &str, text: &str) -> Result<T> {
-    text.trim().parse().map_err(|_| Error::wrong_call(format!("`{option}` is not a valid number")))
+    text.trim().parse().map_err(|_| invalid_address(format!("`{option}` is not a valid number")))
 }
 
 fn is_option(key: &str) -> bool {
@@ -156,7 +160,8 @@ fn parse(url: &str) -> Result<HashMap<String, String>> {
     let (place, query) = rest.split_once('?').unwrap_or((rest, ""));
     let (hosts, database) = place.split_once('/').unwrap_or((place, ""));
     let (names, ports): (Vec<_>, Vec<_>) = hosts.split(',').map(name_and_port).unzip();
-    let (names, ports) = (names.join(","), ports.join(","));
+    let names = names.join(",");
+    let ports = ports.join(",");
     let mut pairs = vec![("user", user), ("password", password), ("dbname", database)];
     pairs.extend([("host", names.as_str()), ("port", ports.as_str())]);
     let mut follows_password = false;
@@ -167,7 +172,7 @@ fn parse(url: &str) -> Result<HashMap<String, String>> {
             (key, _) => {
                 let which = if follows_password { "after the password".into() } else { format!("`{key}`") };
                 let known = OPTIONS.map(|(option, _)| option).join(", ");
-                return Err(Error::wrong_call(format!("the option {which} is not supported"))
+                return Err(invalid_address(format!("the option {which} is not supported"))
                     .with_hint(format!("write `&` in a value as %26. The options are: {known}")));
             }
         }
@@ -175,7 +180,7 @@ fn parse(url: &str) -> Result<HashMap<String, String>> {
     }
     let decode = |(key, value): (&str, &str)| match percent_decode_str(value).decode_utf8() {
         Ok(value) => Ok((key.into(), value.into())),
-        Err(_) => Err(Error::wrong_call(format!("`{key}` is not UTF-8")).with_hint("write `%` in a value as %25")),
+        Err(_) => Err(invalid_address(format!("`{key}` is not UTF-8")).with_hint("write `%` in a value as %25")),
     };
     pairs.into_iter().map(decode).collect()
 }

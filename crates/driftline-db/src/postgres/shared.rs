@@ -1,33 +1,34 @@
 //! A scan that other processes read, under the snapshot that its own process holds.
 
-use driftline_core::{Error, Result};
+use driftline_core::{Error, ErrorCode, Result};
 use futures::stream::BoxStream;
 use serde::{Deserialize, Serialize};
 
 use super::connector::Connector;
 use super::pieces::Piece;
-use super::scan::Selected;
+use super::read::Projection;
 use super::snapshot::Exported;
 use crate::{Address, Chunk};
 
-/// It holds no password: a reader has its own, in `PGPASSWORD` or a password file.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct SharedScan {
-    pub(super) address: String,
-    pub(super) snapshot: Exported,
-    pub(super) selected: Selected,
-    pub(super) pieces: Vec<Piece>,
+/// What [`crate::SharedScan`] holds, as JSON.
+#[derive(Serialize, Deserialize)]
+pub(super) struct SharedPlan {
+    pub snapshot: Exported,
+    pub projection: Projection,
+    pub pieces: Vec<Piece>,
 }
 
-impl SharedScan {
-    /// Reads the split at this position in [`crate::Scan::splits`], on a connection of its own.
-    pub async fn read(&self, position: usize) -> Result<BoxStream<'static, Result<Chunk>>> {
-        let split = Piece::all_splits(&self.pieces).nth(position);
-        let (address, split) =
-            Address::parse(&self.address)?.zip(split).ok_or_else(|| Error::failed("no such split was planned"))?;
-        let (piece, transaction) =
-            (&self.pieces[split.first_line as usize], self.snapshot.join(&Connector::new(&address)?).await?);
-        piece.guard.enter(transaction.connection()).await?;
-        self.selected.read(transaction, piece, &split).await
-    }
+/// Reads the split at this position, on a connection of its own.
+pub(crate) async fn read_shared(
+    address: &Address,
+    plan: &str,
+    position: usize,
+) -> Result<BoxStream<'static, Result<Chunk>>> {
+    let plan: SharedPlan = serde_json::from_str(plan).map_err(|error| Error::wrap(ErrorCode::Internal, error))?;
+    let split = Piece::all_splits(&plan.pieces).nth(position);
+    let split = split.ok_or_else(|| Error::internal("no such split was planned"))?;
+    let piece = &plan.pieces[split.first_line as usize];
+    let transaction = plan.snapshot.join(&Connector::new(address)?).await?;
+    piece.guard.enter(transaction.connection()).await?;
+    plan.projection.read(transaction, piece, &split).await
 }

@@ -10,13 +10,14 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::Mutex;
 use tokio_postgres::SimpleQueryMessage;
 
-use super::changes::{Moment, Running};
+use super::changes::{OpenTransactions, Visibility};
 use super::connection::Connection;
 use super::connector::Connector;
 use super::errors;
 use super::locals::Locals;
 use super::sql::literal;
 use crate::Address;
+use crate::errors::connection_failed;
 use crate::pool::{Lease, Pool};
 
 const BEGIN: &str = "begin isolation level repeatable read, read only";
@@ -56,7 +57,7 @@ pub(super) struct Snapshot {
     pub exported: Exported,
     is_lost: AtomicBool,
     pub server: Server,
-    pub moment: Moment,
+    pub visibility: Visibility,
 }
 
 impl Snapshot {
@@ -67,12 +68,14 @@ impl Snapshot {
             return Err(error.with_hint("read it through an `odbc:` address"));
         }
         holder.execute(&format!("{BEGIN}; {}", holder.locals.opening)).await?;
-        let running = Running::find(&holder).await?;
+        let open = OpenTransactions::find(&holder).await?;
         let server = holder.rows::<Server>(SERVER, &[]).await?.pop();
         let server = server.ok_or_else(|| holder.failed("the server does not describe itself"))?;
-        let (name, extent) = (holder.value("pg_catalog.pg_export_snapshot()").await?, running.extent.clone());
-        let moment = running.into_moment(&holder).await?;
-        Ok(Self { holder, exported: Exported { name, extent }, is_lost: AtomicBool::new(false), server, moment })
+        let name: String = holder.value("pg_catalog.pg_export_snapshot()").await?;
+        let extent = open.extent.clone();
+        let visibility = open.into_visibility(&holder).await?;
+        tracing::debug!(address = %connector.address, snapshot = name, "exported a snapshot");
+        Ok(Self { holder, exported: Exported { name, extent }, is_lost: AtomicBool::new(false), server, visibility })
     }
 
     /// The number that the cluster was given at its birth, which its standbys share.
@@ -124,7 +127,7 @@ impl fmt::Debug for Snapshot {
 }
 
 fn lost(connector: &Connector) -> Error {
-    let error = connector.address.failed("the connection that held the snapshot was lost");
+    let error = connection_failed("the connection that held the snapshot was lost").in_file(&connector.address);
     error.with_hint("run the command again, and connect to one server, not through a load balancer").transient()
 }
 
@@ -170,6 +173,7 @@ impl Reader {
     pub(super) async fn snapshot(&self) -> Result<Arc<Snapshot>> {
         let mut snapshot = self.snapshot.lock().await;
         if snapshot.is_lost() {
+            tracing::debug!(address = %self.connector.address, "the snapshot was lost, so another is taken");
             self.pool.close_idle();
             *snapshot = Arc::new(Snapshot::take(&self.connector).await?);
             self.renewals.fetch_add(1, Ordering::Relaxed);

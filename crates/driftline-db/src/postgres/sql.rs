@@ -1,7 +1,9 @@
 //! Quoting, and the little that must be known of a user's SQL to put it in brackets.
 
-use driftline_core::{Error, Result};
+use driftline_core::Result;
 use driftline_ddl::Dialect;
+
+use crate::errors::invalid_sql;
 
 pub(crate) fn identifier(name: &str) -> String {
     Dialect::Postgres.quote(name)
@@ -30,7 +32,7 @@ pub(crate) fn operator(symbol: &str) -> String {
 pub(crate) fn subquery(text: &str, has_escapes: bool) -> Result<String> {
     let (query, first) = enclose(text, "query", has_escapes)?;
     if !["select", "with", "values", "table", "("].iter().any(|word| first.eq_ignore_ascii_case(word)) {
-        return Err(Error::wrong_call("the query is not a SELECT").with_hint("a source is only ever read"));
+        return Err(invalid_sql("the query is not a SELECT").with_hint("a source is only ever read"));
     }
     Ok(query)
 }
@@ -44,9 +46,12 @@ pub(crate) fn condition(text: &str, has_escapes: bool) -> Result<String> {
 fn enclose<'a>(text: &'a str, what: &str, has_escapes: bool) -> Result<(String, &'a str)> {
     let text = text.trim_start_matches('\u{feff}');
     let wrong = |at: usize, fault: &str| {
-        Error::wrong_call(format!("the {what} {fault}, on its line {}", text[..at].matches('\n').count() + 1))
+        invalid_sql(format!("the {what} {fault}, on its line {}", text[..at].matches('\n').count() + 1))
     };
-    let (mut at, mut end, mut first, mut open) = (0, None, None, Vec::new());
+    let mut at = 0;
+    let mut end = None;
+    let mut first = None;
+    let mut open = Vec::new();
     while at < text.len() {
         let rest = &text[at..];
         let length = token_length(rest, has_escapes);
@@ -69,7 +74,7 @@ fn enclose<'a>(text: &'a str, what: &str, has_escapes: bool) -> Result<(String, 
         at += token.len();
     }
     match (first, open.pop()) {
-        (None, _) => Err(Error::wrong_call(format!("the {what} is empty"))),
+        (None, _) => Err(invalid_sql(format!("the {what} is empty"))),
         (_, Some(at)) => Err(wrong(at, "opens a bracket that is never closed")),
         (Some(first), None) => Ok((format!("({}\n)", &text[..end.unwrap_or(text.len())]), first)),
     }
@@ -97,7 +102,8 @@ fn token_length(text: &str, has_escapes: bool) -> Option<usize> {
 }
 
 fn quoted_length(bytes: &[u8], has_escapes: bool) -> Option<usize> {
-    let (quote, mut at) = (*bytes.first()?, 1);
+    let quote = *bytes.first()?;
+    let mut at = 1;
     loop {
         at += match *bytes.get(at)? {
             b'\\' if has_escapes => 2,
@@ -110,13 +116,18 @@ fn quoted_length(bytes: &[u8], has_escapes: bool) -> Option<usize> {
 
 /// Comments nest.
 fn comment_length(bytes: &[u8]) -> Option<usize> {
-    let (mut depth, mut at) = (1, 2);
+    let mut depth = 1;
+    let mut at = 2;
     while depth > 0 {
-        (depth, at) = match bytes.get(at..at + 2)? {
-            b"/*" => (depth + 1, at + 2),
-            b"*/" => (depth - 1, at + 2),
-            _ => (depth, at + 1),
-        };
+        match bytes.get(at..at + 2)? {
+            b"/*" => depth += 1,
+            b"*/" => depth -= 1,
+            _ => {
+                at += 1;
+                continue;
+            }
+        }
+        at += 2;
     }
     Some(at)
 }

@@ -4,10 +4,10 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use driftline_core::{Column, Error, Result};
-use tokio_postgres::error::ErrorPosition;
+use driftline_core::{Column, Error, Result, Warning, WarningCode};
+use serde::Deserialize;
 
-use super::catalogue::{self, Entry, RelationKind};
+use super::catalogue::{self, Attribute, Entry, RelationKind};
 use super::changes::{self, Position};
 use super::connection::Connection;
 use super::field::{Field, fields};
@@ -15,7 +15,9 @@ use super::guard::{self, Guard};
 use super::pieces::{self, Piece};
 use super::scan::PgScan;
 use super::snapshot::{Reader, Snapshot};
-use super::sql;
+use super::wire::type_oid;
+use super::{errors, sql};
+use crate::errors::{invalid_sql, source_changed};
 use crate::{Listed, Relation, Scan, Selection, Since, Table};
 
 #[derive(Debug)]
@@ -51,7 +53,7 @@ impl PgTable {
     }
 
     async fn plan(&self, snapshot: Arc<Snapshot>, selection: &Selection) -> Result<PgScan> {
-        let field = |at: &usize| self.fields.get(*at).ok_or_else(|| Error::failed("no such column was described"));
+        let field = |at: &usize| self.fields.get(*at).ok_or_else(|| Error::internal("no such column was described"));
         let fields = selection.columns.iter().map(|at| field(at).cloned()).collect::<Result<_>>()?;
         let has_escapes = snapshot.locals().has_escapes;
         let filter = selection.filter.as_deref().map(|filter| sql::condition(filter, has_escapes)).transpose()?;
@@ -59,45 +61,57 @@ impl PgTable {
         scan.is_open_ended = filter.is_some();
         match &self.origin {
             Origin::Stored(table, entry) => self.plan_stored(&mut scan, table, entry, selection).await?,
-            Origin::Derived(piece) => (scan.pieces, scan.is_open_ended) = (vec![piece.clone()], true),
+            Origin::Derived(piece) => {
+                scan.pieces = vec![piece.clone()];
+                scan.is_open_ended = true;
+            }
         }
         let cursor = match &selection.since {
             Some(Since::Value { column, least }) => changes::at_least(field(column)?, least),
             _ => None,
         };
         for piece in &mut scan.pieces {
-            piece
-                .conditions
-                .extend(filter.clone().into_iter().chain(cursor.iter().map(|cursor| format!("({cursor})"))));
+            if let Some(filter) = &filter {
+                piece.conditions.push(filter.clone());
+            }
+            if let Some(cursor) = &cursor {
+                piece.conditions.push(format!("({cursor})"));
+            }
         }
         scan.settle_types(selection).await
     }
 
     async fn plan_stored(&self, scan: &mut PgScan, table: &Listed, entry: &Entry, selection: &Selection) -> Result<()> {
         let snapshot = &scan.snapshot;
-        let survey = |connection: Arc<Connection>| async move {
+        let find_leaves = |connection: Arc<Connection>| async move {
             if !Arc::ptr_eq(snapshot, &self.snapshot) {
                 let now = catalogue::table(&*connection, &table.schema, &table.name).await?;
                 if now.as_ref() != Some(entry) {
-                    let fate = if now.is_some() { "altered" } else { "dropped or renamed" };
-                    return Err(guard::changed(&*connection, &table.to_string(), fate));
+                    let how = if now.is_some() { "altered" } else { "dropped or renamed" };
+                    return Err(guard::changed(&*connection, &table.to_string(), how));
                 }
             }
             pieces::leaves(&connection, &snapshot.server, entry.oid).await
         };
-        let leaves = self.reader.run(snapshot, survey).await?;
+        let leaves = self.reader.run(snapshot, find_leaves).await?;
         let mut changes = None;
         if self.tracks_changes() {
             let files = leaves.iter().filter_map(pieces::Leaf::file).collect();
-            let position = Position::new(&snapshot.moment, &scan.fields, selection.filter.as_deref(), files);
+            let position = Position::new(&snapshot.visibility, &scan.fields, selection.filter.as_deref(), files);
             if let Some(Since::Position(earlier)) = &selection.since {
-                let found = position.since(earlier);
-                changes = found.map_err(|why| scan.warnings.push(format!("all rows are read, as {why}"))).ok();
+                match position.since(earlier) {
+                    Ok(found) => changes = Some(found),
+                    Err(why) => {
+                        let text = format!("all rows are read, as {why}");
+                        scan.warnings.push(Warning::new(WarningCode::CursorUnusable, text));
+                    }
+                }
             }
-            scan.position = Some(serde_json::to_string(&position).map_err(Error::failed)?);
+            scan.position = Some(serde_json::to_string(&position).map_err(Error::internal)?);
         }
         if entry.has_heirs {
-            scan.warnings.push("only its own rows are read: the tables that inherit from it are tables apart".into());
+            let text = "only its own rows are read: the tables that inherit from it are tables apart";
+            scan.warnings.push(Warning::new(WarningCode::SourceCaveat, text));
         }
         scan.is_open_ended |= leaves.iter().any(|leaf| leaf.is_foreign);
         scan.pieces = Piece::of_table(table, entry, &leaves, changes.as_ref(), &snapshot.server);
@@ -121,8 +135,12 @@ impl Table for PgTable {
 }
 
 async fn describe_table(connection: &Connection, table: &Listed, money_places: u8) -> Result<(Origin, Vec<Field>)> {
-    let missing =
-        || connection.failed(format!("{table} does not exist")).with_hint("it may have been dropped or renamed");
+    let missing = || {
+        source_changed(format!("{table} does not exist"))
+            .in_file(connection.address())
+            .with_field("table", table)
+            .with_hint("it may have been dropped or renamed")
+    };
     let entry = catalogue::table(connection, &table.schema, &table.name).await?.ok_or_else(missing)?;
     let is_table = matches!(entry.kind, RelationKind::Table | RelationKind::Partitioned);
     let fields = fields(connection, &entry.attributes, money_places, is_table).await?;
@@ -139,11 +157,13 @@ async fn describe_table(connection: &Connection, table: &Listed, money_places: u
 async fn describe_query(connection: &Connection, text: &str, money_places: u8) -> Result<(Origin, Vec<Field>)> {
     let query = sql::subquery(text, connection.locals.has_escapes)?;
     let select = format!("select * from {query} as query");
-    let statement = connection.client.prepare(&select).await.map_err(|error| locate(connection, &error, &select))?;
+    let statement = connection.client.prepare(&select).await;
+    let statement =
+        statement.map_err(|error| errors::explain_in_query(&error, &select).in_file(connection.address()))?;
     if !statement.params().is_empty() {
-        return Err(Error::wrong_call("the query has a parameter, such as $1").with_hint("write its value instead"));
+        return Err(invalid_sql("the query has a parameter, such as $1").with_hint("write its value instead"));
     }
-    let attributes = catalogue::attributes(connection, statement.columns()).await?;
+    let attributes = attributes(connection, statement.columns()).await?;
     let mut fields = fields(connection, &attributes, money_places, false).await?;
     // A filter can use the first column of each name.
     let mut taken = HashSet::new();
@@ -156,14 +176,24 @@ async fn describe_query(connection: &Connection, text: &str, money_places: u8) -
     Ok((derived("a table of the query's".into(), select, format!("{query} as query ({names})"), &fields), fields))
 }
 
-/// Adds the line on which the server found the fault.
-fn locate(connection: &Connection, error: &tokio_postgres::Error, query: &str) -> Error {
-    let explained = connection.explain(error);
-    let Some(refusal) = error.as_db_error() else { return explained };
-    let Some(ErrorPosition::Original(at)) = refusal.position() else { return explained };
-    let line = query.chars().take(*at as usize).filter(|c| *c == '\n').count() + 1;
-    let located = connection.failed(format!("{}, on line {line} of the query", refusal.message()));
-    explained.hint().into_iter().fold(located, Error::with_hint)
+/// The columns of a statement that has been prepared. Only their names and types are known.
+async fn attributes(connection: &Connection, columns: &[tokio_postgres::Column]) -> Result<Vec<Attribute>> {
+    const NAMES: &str = "select format_type(t, m) as name from rows from (
+                             pg_catalog.unnest($1::oid[]), pg_catalog.unnest($2::int4[])) as given (t, m)";
+    #[derive(Deserialize)]
+    struct Row {
+        name: String,
+    }
+    let (oids, modifiers): (Vec<_>, Vec<_>) = columns.iter().map(|c| (type_oid(c), c.type_modifier())).unzip();
+    let names = connection.rows::<Row>(NAMES, &[&oids, &modifiers]).await?;
+    let attribute = |(column, row): (&tokio_postgres::Column, Row)| Attribute {
+        name: column.name().into(),
+        type_oid: type_oid(column),
+        modifier: column.type_modifier(),
+        type_name: row.name,
+        ..Attribute::default()
+    };
+    Ok(columns.iter().zip(names).map(attribute).collect())
 }
 
 fn derived(shown: String, select: String, from: String, fields: &[Field]) -> Origin {

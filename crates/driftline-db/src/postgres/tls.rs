@@ -15,8 +15,10 @@ use rustls::version::{TLS12, TLS13};
 use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme, SupportedProtocolVersion};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
+use super::errors::unreadable_pem;
 use super::revocation::Revocations;
 use super::settings::Settings;
+use crate::errors::invalid_address;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Mode {
@@ -53,13 +55,13 @@ pub(super) fn attempts(settings: &Settings) -> Result<Vec<Encryption>> {
     let mode = settings.choice("sslmode", &MODES)?;
     let mode = mode.unwrap_or(if system_roots { Mode::VerifyFull } else { Mode::Prefer });
     if system_roots && mode != Mode::VerifyFull {
-        return Err(Error::wrong_call("sslrootcert=system needs sslmode=verify-full")
+        return Err(invalid_address("sslrootcert=system needs sslmode=verify-full")
             .with_hint("anybody can get a certificate from a public authority, so the host's name must be checked"));
     }
     // The handshake that asks first is as safe as a direct one, provided that it cannot end in the clear.
     let is_direct = settings.choice("sslnegotiation", &[("postgres", false), ("direct", true)])?;
     if is_direct == Some(true) && mode < Mode::Require {
-        return Err(Error::wrong_call("sslnegotiation=direct needs sslmode=require, verify-ca or verify-full"));
+        return Err(invalid_address("sslnegotiation=direct needs sslmode=require, verify-ca or verify-full"));
     }
     let tls = || client(settings, mode).map(MakeRustlsConnect::new);
     Ok(match mode {
@@ -76,7 +78,7 @@ fn client(settings: &Settings, mode: Mode) -> Result<ClientConfig> {
         Some(path) if path == Path::new("system") => Some(rustls_native_certs::load_native_certs().certs),
         Some(path) => Some(certificates("sslrootcert", &path)?),
         None if mode >= Mode::VerifyCa => {
-            return Err(Error::wrong_call("there is no authority to verify the server's certificate with")
+            return Err(invalid_address("there is no authority to verify the server's certificate with")
                 .with_hint("give sslrootcert=FILE or sslrootcert=system, or put one in ~/.postgresql/root.crt"));
         }
         None => None,
@@ -93,7 +95,7 @@ fn client(settings: &Settings, mode: Mode) -> Result<ClientConfig> {
         algorithms: provider.signature_verification_algorithms,
     };
     let builder = ClientConfig::builder_with_provider(provider).with_protocol_versions(&versions(settings)?);
-    let builder = builder.map_err(Error::failed)?.dangerous().with_custom_certificate_verifier(Arc::new(verifier));
+    let builder = builder.map_err(Error::internal)?.dangerous().with_custom_certificate_verifier(Arc::new(verifier));
     // `require` would have to learn whether the server asked for the certificate.
     let may_send = settings.choice("sslcertmode", &[("disable", false), ("allow", true)])?.unwrap_or(true);
     let Some(certificate) = settings.file("sslcert", ".postgresql/postgresql.crt").filter(|_| may_send) else {
@@ -101,9 +103,9 @@ fn client(settings: &Settings, mode: Mode) -> Result<ClientConfig> {
     };
     let path = settings.file("sslkey", ".postgresql/postgresql.key");
     let path =
-        path.ok_or_else(|| Error::wrong_call("the client certificate has no key").with_hint("give sslkey=FILE"))?;
-    let key = PrivateKeyDer::from_pem_file(&path).map_err(|error| unreadable("sslkey", &path, error))?;
-    let key = aws_lc_rs::sign::any_supported_type(&key).map_err(|error| unreadable("sslkey", &path, error))?;
+        path.ok_or_else(|| invalid_address("the client certificate has no key").with_hint("give sslkey=FILE"))?;
+    let key = PrivateKeyDer::from_pem_file(&path).map_err(|error| unreadable_pem("sslkey", &path, error))?;
+    let key = aws_lc_rs::sign::any_supported_type(&key).map_err(|error| unreadable_pem("sslkey", &path, error))?;
     let identity = CertifiedKey::new(certificates("sslcert", &certificate)?, key);
     Ok(builder.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(identity))))
 }
@@ -112,31 +114,24 @@ fn versions(settings: &Settings) -> Result<Vec<&'static SupportedProtocolVersion
     let bound = |option: &str, usual: u8| {
         let Some(given) = settings.get(option) else { return Ok(usual) };
         let found = VERSIONS.iter().find(|(name, _)| name.eq_ignore_ascii_case(given));
-        let wrong = || Error::wrong_call(format!("`{option}` must be one of: TLSv1, TLSv1.1, TLSv1.2, TLSv1.3"));
+        let wrong = || invalid_address(format!("`{option}` must be one of: TLSv1, TLSv1.1, TLSv1.2, TLSv1.3"));
         found.map(|(_, minor)| *minor).ok_or_else(wrong)
     };
     let allowed = bound("ssl_min_protocol_version", 0)?..=bound("ssl_max_protocol_version", u8::MAX)?;
     let spoken = [(3, &TLS13), (2, &TLS12)].into_iter().filter(|(minor, _)| allowed.contains(minor));
     let versions: Vec<_> = spoken.map(|(_, version)| version).collect();
     if versions.is_empty() {
-        return Err(Error::wrong_call(
-            "`ssl_min_protocol_version` and `ssl_max_protocol_version` leave no TLS version",
-        )
-        .with_hint("allow TLSv1.2 or TLSv1.3"));
+        return Err(invalid_address("`ssl_min_protocol_version` and `ssl_max_protocol_version` leave no TLS version")
+            .with_hint("allow TLSv1.2 or TLSv1.3"));
     }
     Ok(versions)
 }
 
 fn certificates(option: &str, path: &Path) -> Result<Vec<CertificateDer<'static>>> {
     match CertificateDer::pem_file_iter(path).and_then(Iterator::collect::<Result<Vec<_>, _>>) {
-        Ok(found) if found.is_empty() => Err(unreadable(option, path, "it holds no certificate")),
-        found => found.map_err(|error| unreadable(option, path, error)),
+        Ok(found) if found.is_empty() => Err(unreadable_pem(option, path, "it holds no certificate")),
+        found => found.map_err(|error| unreadable_pem(option, path, error)),
     }
-}
-
-pub(super) fn unreadable(option: &str, path: &Path, cause: impl std::fmt::Display) -> Error {
-    Error::wrong_call(format!("{option} {} cannot be read: {cause}", path.display()))
-        .with_hint("it must be a PEM file that is not encrypted")
 }
 
 #[derive(Debug)]

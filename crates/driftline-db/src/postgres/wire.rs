@@ -80,7 +80,7 @@ fn move_types(description: &mut [u8]) -> Option<()> {
 
 /// What a [`Wire`] has seen pass.
 #[derive(Default)]
-pub(super) struct Heard {
+pub(super) struct WireState {
     /// Set when the server sends an error.
     pub refused: AtomicBool,
     /// The number of the server's process, as given at login.
@@ -92,7 +92,7 @@ pub(super) struct Handshake {
     pub host: String,
     pub encryption: Encryption,
     pub runs: UnboundedSender<Bytes>,
-    pub heard: Arc<Heard>,
+    pub state: Arc<WireState>,
     /// Set once the server has agreed to TLS.
     pub encrypted: Arc<AtomicBool>,
 }
@@ -106,7 +106,7 @@ impl Handshake {
             shown: Bytes::new(),
             last_tag: 0,
             runs: self.runs,
-            heard: self.heard,
+            state: self.state,
         };
         let (mut tls, is_required) = match self.encryption {
             Encryption::None => return Ok(wire(Box::new(socket), None)),
@@ -157,7 +157,7 @@ pub(super) struct Wire {
     shown: Bytes,
     last_tag: u8,
     runs: UnboundedSender<Bytes>,
-    heard: Arc<Heard>,
+    state: Arc<WireState>,
 }
 
 impl Wire {
@@ -165,7 +165,7 @@ impl Wire {
     fn take_run(&mut self) -> Option<Bytes> {
         let (first, body, mut rest) = message(&self.received)?;
         if let (KEY_DATA, Some(process)) = (first, body.first_chunk()) {
-            self.heard.process.store(i32::from_be_bytes(*process), Ordering::Relaxed);
+            self.state.process.store(i32::from_be_bytes(*process), Ordering::Relaxed);
         }
         let comes_in_runs = !matches!(first, READY | ROW_DESCRIPTION);
         while let Some((_, _, after)) = message(rest).filter(|(tag, ..)| *tag == first && comes_in_runs) {
@@ -184,7 +184,7 @@ impl Wire {
             }
             (_, COPY_OUT | COPY_DONE) => Bytes::new(),
             (_, ERROR) => {
-                self.heard.refused.store(true, Ordering::Relaxed);
+                self.state.refused.store(true, Ordering::Relaxed);
                 run
             }
             (READY, READY) => Bytes::new(),

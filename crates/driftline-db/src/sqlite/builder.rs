@@ -11,16 +11,16 @@ use driftline_core::{Result, Type};
 use rusqlite::types::ValueRef;
 
 use super::iso::Iso;
-use crate::oddity::MICROS_PER_DAY;
-use crate::{Oddity, Outcome};
+use crate::special_value::MICROS_PER_DAY;
+use crate::{Replacement, SpecialValue};
 
 /// A float holds every integer up to this one.
 pub(super) const LAST_EXACT_INTEGER: u64 = 1 << f64::MANTISSA_DIGITS;
 
-const ODDITIES: [(&str, Outcome); 3] = [
-    ("of infinity", Outcome::Null),
-    ("stored as a blob", Outcome::StandIn("the text that the bytes spell")),
-    ("with bytes that are not text", Outcome::StandIn("a hexadecimal literal such as X'00FF'")),
+const SPECIAL_VALUES: [(&str, Replacement); 3] = [
+    ("of infinity", Replacement::Null),
+    ("stored as a blob", Replacement::StandIn("the text that the bytes spell")),
+    ("with bytes that are not text", Replacement::StandIn("a hexadecimal literal such as X'00FF'")),
 ];
 const INFINITE: usize = 0;
 const BLOB_AS_TEXT: usize = 1;
@@ -42,8 +42,8 @@ enum Values {
 /// One column of one chunk.
 pub(super) struct Builder {
     values: Values,
-    /// A count for each of [`ODDITIES`].
-    odd: [u64; ODDITIES.len()],
+    /// A count for each of [`SPECIAL_VALUES`].
+    special_counts: [u64; SPECIAL_VALUES.len()],
     scratch: String,
 }
 
@@ -65,7 +65,7 @@ impl Builder {
             Type::Binary => Values::Binary(BinaryBuilder::new()),
             _ => Values::Text(StringBuilder::new()),
         };
-        Self { values, odd: Default::default(), scratch: String::new() }
+        Self { values, special_counts: Default::default(), scratch: String::new() }
     }
 
     /// A query such as `select random()` can give a value that was not measured. The chunk's column is then text.
@@ -79,9 +79,12 @@ impl Builder {
         Ok(())
     }
 
-    pub(super) fn finish(mut self, column: usize, oddities: &mut Vec<Oddity>) -> ArrayRef {
-        let counted = ODDITIES.into_iter().zip(self.odd).filter(|(_, count)| *count > 0);
-        oddities.extend(counted.map(|((what, outcome), count)| Oddity { column, what, outcome, count }));
+    pub(super) fn finish(mut self, column: usize, special_values: &mut Vec<SpecialValue>) -> ArrayRef {
+        for ((what, replacement), count) in SPECIAL_VALUES.into_iter().zip(self.special_counts) {
+            if count > 0 {
+                special_values.push(SpecialValue { column, what, replacement, count });
+            }
+        }
         self.array()
     }
 
@@ -97,7 +100,7 @@ impl Builder {
             }
             (Values::Decimal { values, .. }, Real(real)) if real.is_infinite() => {
                 values.append_null();
-                self.odd[INFINITE] += 1;
+                self.special_counts[INFINITE] += 1;
             }
             (Values::Decimal { values, places, limit }, _) => {
                 let units = scaled(value, *places, &mut self.scratch)?;
@@ -108,11 +111,11 @@ impl Builder {
             (Values::Text(values), Text(bytes) | Blob(bytes)) => match as_text(value) {
                 Some(text) => {
                     values.append_value(text);
-                    self.odd[BLOB_AS_TEXT] += u64::from(matches!(value, Blob(_)));
+                    self.special_counts[BLOB_AS_TEXT] += u64::from(matches!(value, Blob(_)));
                 }
                 None => {
                     values.append_value(hexadecimal(bytes, &mut self.scratch));
-                    self.odd[HEXADECIMAL] += 1;
+                    self.special_counts[HEXADECIMAL] += 1;
                 }
             },
             (Values::Text(values), _) => values.append_value(spell(value, &mut self.scratch)),

@@ -1,12 +1,13 @@
 //! Tables, views and their columns.
 
-use driftline_core::{Column, Error, Result, Type};
+use driftline_core::{Column, Result, Type};
 use driftline_ddl::Dialect::Sqlite;
 use rusqlite::{Connection, OptionalExtension, Row, Statement};
 
 use super::SCHEMA;
 use super::declared::Declared;
 use super::errors::explain;
+use crate::errors::{invalid_sql, unreadable_table};
 use crate::{Listed, sql};
 
 /// Something to select from.
@@ -36,8 +37,9 @@ pub(super) fn table(connection: &Connection, name: &str) -> Result<Described> {
     const COLUMNS: &str = r#"select name, type, "notnull", dflt_value, pk > 0, hidden > 0
         from pragma_table_xinfo(?1) where hidden <> 1 order by cid"#;
     let found = connection.query_row(KIND, [name], |row| <(String, bool, bool)>::try_from(row)).optional();
-    let (kind, is_strict, key_is_row_id) =
-        found.map_err(explain)?.ok_or_else(|| Error::failed(format!("there is no table `{name}`")))?;
+    let (kind, is_strict, key_is_row_id) = found
+        .map_err(explain)?
+        .ok_or_else(|| unreadable_table(format!("there is no table `{name}`")).with_field("table", name))?;
     let from = format!("{SCHEMA}.{}", Sqlite.quote(name));
     let described = |row: &Row| {
         let mut column = column(row.get(0)?, &row.get::<_, String>(1)?);
@@ -67,10 +69,10 @@ pub(super) fn query(connection: &Connection, query: &str) -> Result<Described> {
     let query = sql::only_select(query, sql::token)?;
     let select = connection.prepare(query).map_err(explain)?;
     if !select.readonly() {
-        return Err(Error::wrong_call("the query would write to the database").with_hint("a query is one SELECT"));
+        return Err(invalid_sql("the query would write to the database").with_hint("a query is one SELECT"));
     }
     if select.parameter_count() > 0 {
-        return Err(Error::wrong_call("the query has parameters").with_hint("write their values in their place"));
+        return Err(invalid_sql("the query has parameters").with_hint("write their values in their place"));
     }
     let names: Vec<_> = sql::distinct_names(select.column_names()).iter().map(|name| Sqlite.quote(name)).collect();
     Ok(Described { columns: results(&select), from: sql::with_names(query, &names), names, is_stored: false })

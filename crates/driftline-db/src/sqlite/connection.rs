@@ -5,13 +5,14 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use driftline_core::{Error, Result};
+use driftline_core::{Error, ErrorCode, Result};
 use rusqlite::config::DbConfig;
-use rusqlite::{Connection, ErrorCode, OpenFlags};
+use rusqlite::{Connection, OpenFlags};
 use url::Url;
 
 use super::errors::explain;
 use crate::Address;
+use crate::errors::{database_failed, invalid_address, source_changed};
 
 pub(crate) const PATH_HINT: &str = "write sqlite:relative/path.db or sqlite:/absolute/path.db";
 const BUSY_TIMEOUT: Duration = Duration::from_secs(10);
@@ -25,14 +26,15 @@ pub(crate) fn path(address: &Address) -> PathBuf {
 
 pub(super) fn existing_path(address: &Address) -> Result<PathBuf> {
     let path = path(address);
-    let wrong = |cause| Error::wrong_call(cause).with_hint(PATH_HINT);
+    let wrong = |code, cause| Error::new(code, cause).with_hint(PATH_HINT);
     match fs::canonicalize(&path) {
         Ok(found) if found.is_file() => Ok(found),
-        Ok(_) => Err(wrong(format!("`{}` is not a file", path.display()))),
+        Ok(_) => Err(wrong(ErrorCode::InvalidAddress, format!("`{}` is not a file", path.display()))),
         Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
-            Err(wrong(format!("there is no file `{}`", path.display())))
+            Err(wrong(ErrorCode::NotFound, format!("there is no file `{}`", path.display())))
         }
-        Err(error) => Err(Error::failed(error)),
+        Err(error) if error.kind() == ErrorKind::PermissionDenied => Err(Error::wrap(ErrorCode::AccessDenied, error)),
+        Err(error) => Err(Error::wrap(ErrorCode::StorageFailed, error)),
     }
 }
 
@@ -45,13 +47,14 @@ pub(super) struct Snapshot {
 
 impl Snapshot {
     pub(super) fn open(path: &Path) -> Result<Self> {
-        let url = Url::from_file_path(path).map_err(|()| Error::wrong_call("SQLite cannot open this path"))?;
+        let url = Url::from_file_path(path).map_err(|()| invalid_address("SQLite cannot open this path"))?;
         let error = match begin(url.as_str(), "normal") {
             Ok(connection) => return Ok(Self { connection, unguarded: Vec::new() }),
             Err(error) => error,
         };
         // A reader in WAL mode needs an index file, which cannot be made on read-only media.
-        let is_read_only = matches!(error.sqlite_error_code(), Some(ErrorCode::CannotOpen | ErrorCode::ReadOnly));
+        let is_read_only =
+            matches!(error.sqlite_error_code(), Some(rusqlite::ErrorCode::CannotOpen | rusqlite::ErrorCode::ReadOnly));
         let has_content = |path: &Path| stamp(path).is_some_and(|(length, _)| length > 0);
         if !is_read_only || has_content(&beside(path, "-journal")) {
             return Err(explain(error));
@@ -69,11 +72,13 @@ impl Snapshot {
     /// Fails if what has been read may not be of the moment at which the database was opened.
     pub(super) fn verify(&self) -> Result<()> {
         if self.unguarded.iter().any(|(path, before)| stamp(path) != *before) {
-            return Err(Error::failed("the database changed while it was read without locks")
+            return Err(source_changed("the database changed while it was read without locks")
                 .with_hint("a database in WAL mode can be locked only by a user who may write to its folder"));
         }
         if self.connection.is_autocommit() {
-            return Err(Error::failed("an earlier error ended the read transaction").with_hint("run the command again"));
+            return Err(
+                database_failed("an earlier error ended the read transaction").with_hint("run the command again")
+            );
         }
         Ok(())
     }

@@ -2,7 +2,7 @@
 
 use chrono::NaiveDate;
 
-use crate::oddity::MICROS_PER_DAY;
+use crate::special_value::MICROS_PER_DAY;
 
 /// In microseconds: since midnight for a time, and else since 1970.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,7 +19,9 @@ impl Iso {
         if text.get(2) == Some(&b':') {
             return time(text).filter(|_| text.is_empty()).map(Self::Time);
         }
-        let (year, month, day) = (digits(text, 4)?, field(text, b"-")?, field(text, b"-")?);
+        let year = digits(text, 4)?;
+        let month = field(text, b"-")?;
+        let day = field(text, b"-")?;
         let date = NaiveDate::from_ymd_opt(year.cast_signed(), month, day).filter(|_| year > 0)?;
         let time = if eat(text, b"Tt ") { time(text)? } else { text.is_empty().then_some(0)? };
         let local = i64::from(date.to_epoch_days()) * MICROS_PER_DAY + time;
@@ -48,7 +50,8 @@ fn clock(hour: u32, minute: u32, second: u32) -> Option<i64> {
 }
 
 fn time(text: &mut &[u8]) -> Option<i64> {
-    let (hour, minute) = (digits(text, 2)?, field(text, b":")?);
+    let hour = digits(text, 2)?;
+    let minute = field(text, b":")?;
     if !eat(text, b":") {
         return clock(hour, minute, 0);
     }

@@ -7,14 +7,14 @@ pub(crate) mod declared;
 pub(crate) mod errors;
 mod filters;
 mod iso;
+mod measure;
 mod scan;
-mod seen;
 mod worker;
 
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use driftline_core::Result;
+use driftline_core::{Result, Warning};
 
 use self::scan::SqliteTable;
 use self::worker::Worker;
@@ -58,7 +58,7 @@ impl Database for Sqlite {
         Ok(Arc::new(SqliteTable { described: described.await?, worker: Arc::clone(&self.worker) }))
     }
 
-    fn warnings(&self) -> Vec<String> {
+    fn warnings(&self) -> Vec<Warning> {
         Vec::new()
     }
 }

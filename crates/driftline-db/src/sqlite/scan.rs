@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use driftline_core::source::Split;
-use driftline_core::{Column, Result, Type};
+use driftline_core::{Column, Result, Type, Warning};
 use futures::TryStreamExt;
 use futures::stream::BoxStream;
 use rusqlite::{Connection, Rows};
@@ -14,8 +14,8 @@ use super::catalogue::Described;
 use super::declared::Declared;
 use super::errors::explain;
 use super::filters;
-use super::seen::Seen;
-use super::worker::{Outlet, Worker};
+use super::measure::ValueStats;
+use super::worker::{ResultSender, Worker};
 use crate::sql::where_all;
 use crate::{Chunk, CursorValue, Narrowing, Scan, Selection, Since, Table};
 
@@ -34,7 +34,7 @@ struct SqliteScan {
     is_stored: bool,
     conditions: Vec<String>,
     limit_clause: String,
-    warnings: Vec<String>,
+    warnings: Vec<Warning>,
     worker: Arc<Worker>,
 }
 
@@ -54,22 +54,22 @@ impl Table for SqliteTable {
         let names_of = |chosen: &[usize]| chosen.iter().map(|at| names[*at].clone()).collect::<Vec<_>>();
         let measured: Vec<_> =
             selection.columns.iter().copied().filter(|at| columns[*at].annotations.measured).collect();
-        let mut seen: Vec<_> = measured.iter().map(|at| Seen::new(declared(&columns[*at]))).collect();
+        let mut stats: Vec<_> = measured.iter().map(|at| ValueStats::new(declared(&columns[*at]))).collect();
         if !measured.is_empty() {
             let select = select(&names_of(&measured), from, &conditions);
-            let work = async move |connection: &Connection, outlet: &Outlet<_>| {
-                measure(connection, &select, &mut seen, outlet).map_err(explain)?;
-                outlet.send(seen).await
+            let work = async move |connection: &Connection, results: &ResultSender<_>| {
+                measure(connection, &select, &mut stats, results).map_err(explain)?;
+                results.send(stats).await
             };
-            seen = self.worker.stream(work).try_concat().await?;
+            stats = self.worker.stream(work).try_concat().await?;
         }
         let mut columns: Vec<_> = selection.columns.iter().map(|at| columns[*at].clone()).collect();
         let unsettled = columns.iter_mut().filter(|column| column.annotations.measured);
-        let settle = |(column, seen): (&mut Column, Seen)| {
+        let settle = |(column, stats): (&mut Column, ValueStats)| {
             let earlier = selection.earlier_types.get(&column.name);
-            seen.settle(column, earlier)
+            stats.settle(column, earlier)
         };
-        let warnings = unsettled.zip(seen).filter_map(settle).collect();
+        let warnings = unsettled.zip(stats).filter_map(settle).collect();
         Ok(Arc::new(SqliteScan {
             columns,
             names: names_of(&selection.columns),
@@ -96,11 +96,11 @@ impl Scan for SqliteScan {
     async fn read(&self, _: &Split) -> Result<BoxStream<'static, Result<Chunk>>> {
         let select = select(&self.names, &self.from, &self.conditions) + &self.limit_clause;
         let columns = self.columns.clone();
-        Ok(self.worker.stream(async move |connection, outlet| {
+        Ok(self.worker.stream(async move |connection, results| {
             let mut select = connection.prepare(&select).map_err(explain)?;
             let mut rows = select.query([]).map_err(explain)?;
             while let Some(chunk) = next_chunk(&mut rows, &columns)? {
-                outlet.send(chunk).await?;
+                results.send(chunk).await?;
             }
             Ok(())
         }))
@@ -122,7 +122,7 @@ impl Scan for SqliteScan {
         })
     }
 
-    fn warnings(&self) -> Vec<String> {
+    fn warnings(&self) -> Vec<Warning> {
         self.warnings.clone()
     }
 }
@@ -135,12 +135,17 @@ fn declared(column: &Column) -> Declared {
     Declared::parse(column.db_type.as_deref().unwrap_or_default())
 }
 
-fn measure<T>(connection: &Connection, select: &str, seen: &mut [Seen], outlet: &Outlet<T>) -> rusqlite::Result<()> {
+fn measure<T>(
+    connection: &Connection,
+    select: &str,
+    stats: &mut [ValueStats],
+    results: &ResultSender<T>,
+) -> rusqlite::Result<()> {
     let mut select = connection.prepare(select)?;
     let mut rows = select.query([])?;
-    while let Some(row) = rows.next()?.filter(|_| !outlet.is_abandoned()) {
-        for (at, seen) in seen.iter_mut().enumerate() {
-            seen.observe(row.get_ref(at)?);
+    while let Some(row) = rows.next()?.filter(|_| !results.is_abandoned()) {
+        for (at, stats) in stats.iter_mut().enumerate() {
+            stats.observe(row.get_ref(at)?);
         }
     }
     Ok(())
@@ -148,7 +153,8 @@ fn measure<T>(connection: &Connection, select: &str, seen: &mut [Seen], outlet: 
 
 fn next_chunk(rows: &mut Rows, columns: &[Column]) -> Result<Option<Chunk>> {
     let mut builders: Vec<_> = columns.iter().map(|column| Builder::new(&column.ty)).collect();
-    let (mut count, mut bytes) = (0, 0);
+    let mut count = 0;
+    let mut bytes = 0;
     while count < Chunk::ROWS
         && bytes < Chunk::BYTES
         && let Some(row) = rows.next().map_err(explain)?
@@ -160,9 +166,10 @@ fn next_chunk(rows: &mut Rows, columns: &[Column]) -> Result<Option<Chunk>> {
         }
         count += 1;
     }
-    let mut oddities = Vec::new();
-    let columns = builders.into_iter().enumerate().map(|(at, builder)| builder.finish(at, &mut oddities)).collect();
-    Ok((count > 0).then_some(Chunk { columns, oddities }))
+    let mut special_values = Vec::new();
+    let columns =
+        builders.into_iter().enumerate().map(|(at, builder)| builder.finish(at, &mut special_values)).collect();
+    Ok((count > 0).then_some(Chunk { columns, special_values }))
 }
 
 /// A condition that leaves out only rows known to be below `least`.

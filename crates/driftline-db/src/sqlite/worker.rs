@@ -24,9 +24,9 @@ pub(super) struct Worker {
 }
 
 /// Where a job puts its results. `None` marks the end, to tell it from a thread that has died.
-pub(super) struct Outlet<T>(mpsc::Sender<Result<Option<T>>>);
+pub(super) struct ResultSender<T>(mpsc::Sender<Result<Option<T>>>);
 
-impl<T> Outlet<T> {
+impl<T> ResultSender<T> {
     pub(super) async fn send(&self, item: T) -> Result<()> {
         self.0.send(Ok(Some(item))).await.map_err(|_| Error::new(ErrorCode::Cancelled, "nobody is reading"))
     }
@@ -41,7 +41,10 @@ impl Worker {
         let snapshot = blocking::run(move || Snapshot::open(&path)).await.map_err(|error| error.in_file(address))?;
         let (jobs, queue) = unbounded::<Job>();
         let serve = move || executor::block_on(queue.for_each_concurrent(None, |job| job(&snapshot)));
-        thread::Builder::new().name("sqlite".into()).spawn(serve).map_err(|error| address.failed(error))?;
+        thread::Builder::new()
+            .name("sqlite".into())
+            .spawn(serve)
+            .map_err(|error| address.failed(&error).with_source(error))?;
         Ok(Self { address: address.clone(), jobs })
     }
 
@@ -49,20 +52,20 @@ impl Worker {
         &self,
         work: impl FnOnce(&Connection) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let results = self.stream(async move |connection, outlet| outlet.send(work(connection)?).await);
+        let results = self.stream(async move |connection, results| results.send(work(connection)?).await);
         results.try_collect::<Vec<_>>().await?.pop().ok_or_else(|| self.address.failed("SQLite gave no answer"))
     }
 
     pub(super) fn stream<T: Send + 'static>(
         &self,
-        work: impl AsyncFnOnce(&Connection, &Outlet<T>) -> Result<()> + Send + 'static,
+        work: impl AsyncFnOnce(&Connection, &ResultSender<T>) -> Result<()> + Send + 'static,
     ) -> BoxStream<'static, Result<T>> {
         let (sender, receiver) = mpsc::channel(1);
         let job: Job = Box::new(move |snapshot| {
             async move {
-                let outlet = Outlet(sender);
-                let outcome = work(&snapshot.connection, &outlet).await;
-                let _ = outlet.0.send(outcome.and_then(|()| snapshot.verify()).map(|()| None)).await;
+                let results = ResultSender(sender);
+                let outcome = work(&snapshot.connection, &results).await;
+                let _ = results.0.send(outcome.and_then(|()| snapshot.verify()).map(|()| None)).await;
             }
             .boxed_local()
         });
@@ -71,7 +74,7 @@ impl Worker {
         let address = self.address.clone();
         stream::try_unfold(receiver, |mut receiver| async move {
             let item =
-                receiver.recv().await.ok_or_else(|| Error::failed("the thread that reads SQLite has stopped"))?;
+                receiver.recv().await.ok_or_else(|| Error::internal("the thread that reads SQLite has stopped"))?;
             Ok(item?.map(|item| (item, receiver)))
         })
         .map_err(move |error: Error| error.in_file(&address))

@@ -51,14 +51,15 @@ async fn a_bad_query_harms_nothing(database: &TestDatabase, url: &str) {
     }
     let fees = open(&source, "fees").await.unwrap();
     assert_eq!(read(&fees, &everything(&fees)).await.unwrap().rows.len(), 3);
-    assert_eq!(source.warnings(), [""; 0]);
+    assert_eq!(source.warnings(), []);
 }
 
 async fn tables_are_of_one_moment(database: &TestDatabase, url: &str) {
     database.execute(if url.to_lowercase().contains("sqlite") { "pragma journal_mode = wal" } else { "select 1" });
     database.execute(FEES);
     let source = connect(url).await.unwrap();
-    let (fees, other) = (open(&source, "fees").await.unwrap(), open(&source, "fees_x").await.unwrap());
+    let fees = open(&source, "fees").await.unwrap();
+    let other = open(&source, "fees_x").await.unwrap();
     read(&fees, &everything(&fees)).await.unwrap();
     database.execute("insert into fees_x values (1)");
     assert_eq!(read(&other, &everything(&other)).await.unwrap().rows.len(), 0);

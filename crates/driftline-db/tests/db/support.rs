@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use driftline_core::{Column, Result};
-use driftline_db::{Address, Database, Oddity, Relation, Selection, Table};
+use driftline_core::{Column, Result, Warning};
+use driftline_db::{Address, Database, Relation, Selection, SpecialValue, Table};
 use driftline_values::json_texts;
 use futures::TryStreamExt;
 
@@ -26,9 +26,9 @@ pub(crate) struct Read {
     pub columns: Vec<Column>,
     /// Each value as JSON, with `|` between them.
     pub rows: Vec<String>,
-    pub oddities: Vec<Oddity>,
+    pub special_values: Vec<SpecialValue>,
     pub position: Option<String>,
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Warning>,
     pub splits: usize,
 }
 
@@ -40,7 +40,9 @@ impl Read {
 
 pub(crate) async fn read(table: &Arc<dyn Table>, selection: &Selection) -> Result<Read> {
     let scan = table.scan(selection).await?;
-    let (splits, mut rows, mut oddities) = (scan.splits(), Vec::new(), Vec::new());
+    let splits = scan.splits();
+    let mut rows = Vec::new();
+    let mut special_values = Vec::new();
     for split in &splits {
         let mut chunks = scan.read(split).await?;
         while let Some(chunk) = chunks.try_next().await? {
@@ -52,11 +54,13 @@ pub(crate) async fn read(table: &Arc<dyn Table>, selection: &Selection) -> Resul
             }
             let row = |row: usize| texts.iter().map(move |texts| texts[row].as_deref().unwrap_or("null"));
             rows.extend((0..texts[0].len()).map(|at| row(at).collect::<Vec<_>>().join("|")));
-            oddities.extend(chunk.oddities);
+            special_values.extend(chunk.special_values);
         }
     }
-    let (columns, position, warnings) = (scan.columns().to_vec(), scan.position(), scan.warnings());
-    Ok(Read { columns, rows, oddities, position, warnings, splits: splits.len() })
+    let columns = scan.columns().to_vec();
+    let position = scan.position();
+    let warnings = scan.warnings();
+    Ok(Read { columns, rows, special_values, position, warnings, splits: splits.len() })
 }
 
 /// All of a table, through a connection of its own.

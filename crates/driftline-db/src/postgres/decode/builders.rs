@@ -12,14 +12,14 @@ use arrow::datatypes::{
 use driftline_core::{Result, Type};
 
 use super::values::{self, Fault, Special, Value, exactly};
-use super::{Cell, Format, Malformed, Tally, cell, take};
+use super::{Cell, Format, Malformed, SpecialCounts, cell, take};
 use crate::Chunk;
 
 pub(super) trait Builder: Send {
-    fn append(&mut self, cells: &[Cell<'_>], tally: &mut Tally) -> Result<(), Malformed>;
+    fn append(&mut self, cells: &[Cell<'_>], specials: &mut SpecialCounts) -> Result<(), Malformed>;
 
     /// Gives the values so far, and starts afresh.
-    fn finish(&mut self, tally: &mut Tally) -> Result<ArrayRef>;
+    fn finish(&mut self, specials: &mut SpecialCounts) -> Result<ArrayRef>;
 }
 
 pub(super) fn new(format: &Format) -> Box<dyn Builder> {
@@ -48,7 +48,7 @@ pub(super) fn new(format: &Format) -> Box<dyn Builder> {
 
 /// The value to store for a cell, which is `None` for a null.
 #[inline]
-fn settle<T>(value: Option<Value<T>>, tally: &mut Tally) -> Result<Option<T>, Malformed> {
+fn stored_value<T>(value: Option<Value<T>>, specials: &mut SpecialCounts) -> Result<Option<T>, Malformed> {
     let (special, stand_in) = match value {
         Some(Ok(value)) => return Ok(Some(value)),
         None => return Ok(None),
@@ -56,25 +56,25 @@ fn settle<T>(value: Option<Value<T>>, tally: &mut Tally) -> Result<Option<T>, Ma
         Some(Err(Fault::Null(special))) => (special, None),
         Some(Err(Fault::StandIn(special, value))) => (special, Some(value)),
     };
-    tally.count(special);
+    specials.count(special);
     Ok(stand_in)
 }
 
 /// Takes a buffer, and leaves one with room for a chunk like it.
-fn renew<T>(buffer: &mut Vec<T>) -> Vec<T> {
+fn take_buffer<T>(buffer: &mut Vec<T>) -> Vec<T> {
     let room = (buffer.len() + buffer.len() / 16).min(Chunk::BYTES / size_of::<T>());
     mem::replace(buffer, Vec::with_capacity(room))
 }
 
 impl Builder for BooleanBuilder {
-    fn append(&mut self, cells: &[Cell<'_>], _: &mut Tally) -> Result<(), Malformed> {
+    fn append(&mut self, cells: &[Cell<'_>], _: &mut SpecialCounts) -> Result<(), Malformed> {
         for cell in cells {
             self.append_option(cell.map(exactly).transpose()?.map(|[byte]| byte != 0));
         }
         Ok(())
     }
 
-    fn finish(&mut self, _: &mut Tally) -> Result<ArrayRef> {
+    fn finish(&mut self, _: &mut SpecialCounts) -> Result<ArrayRef> {
         Ok(Arc::new(BooleanBuilder::finish(self)))
     }
 }
@@ -94,18 +94,18 @@ fn fixed<T: ArrowPrimitiveType>(
 }
 
 impl<T: ArrowPrimitiveType, F: Fn(&[u8]) -> Value<T::Native> + Send> Builder for Fixed<T, F> {
-    fn append(&mut self, cells: &[Cell<'_>], tally: &mut Tally) -> Result<(), Malformed> {
+    fn append(&mut self, cells: &[Cell<'_>], specials: &mut SpecialCounts) -> Result<(), Malformed> {
         self.values.reserve(cells.len());
         for cell in cells {
-            let value = settle(cell.map(&self.decode), tally)?;
+            let value = stored_value(cell.map(&self.decode), specials)?;
             self.nulls.append(value.is_some());
             self.values.push(value.unwrap_or_default());
         }
         Ok(())
     }
 
-    fn finish(&mut self, _: &mut Tally) -> Result<ArrayRef> {
-        let array = PrimitiveArray::<T>::try_new(renew(&mut self.values).into(), self.nulls.finish())?;
+    fn finish(&mut self, _: &mut SpecialCounts) -> Result<ArrayRef> {
+        let array = PrimitiveArray::<T>::try_new(take_buffer(&mut self.values).into(), self.nulls.finish())?;
         Ok(Arc::new(array.with_data_type(self.data_type.clone())))
     }
 }
@@ -129,7 +129,7 @@ impl Ends {
     }
 
     fn finish(&mut self) -> (OffsetBuffer<i32>, Option<NullBuffer>) {
-        let offsets = OffsetBuffer::new(renew(&mut self.offsets).into());
+        let offsets = OffsetBuffer::new(take_buffer(&mut self.offsets).into());
         self.offsets.push(0);
         (offsets, self.nulls.finish())
     }
@@ -147,22 +147,22 @@ fn varying(is_text: bool, write: impl Fn(&[u8], &mut Vec<u8>) -> Value<()> + Sen
 }
 
 impl<F: Fn(&[u8], &mut Vec<u8>) -> Value<()> + Send> Builder for Varying<F> {
-    fn append(&mut self, cells: &[Cell<'_>], tally: &mut Tally) -> Result<(), Malformed> {
+    fn append(&mut self, cells: &[Cell<'_>], specials: &mut SpecialCounts) -> Result<(), Malformed> {
         for cell in cells {
-            let written = settle(cell.map(|bytes| (self.write)(bytes, &mut self.bytes)), tally)?;
+            let written = stored_value(cell.map(|bytes| (self.write)(bytes, &mut self.bytes)), specials)?;
             self.ends.push(self.bytes.len(), written.is_some())?;
         }
         Ok(())
     }
 
-    fn finish(&mut self, tally: &mut Tally) -> Result<ArrayRef> {
+    fn finish(&mut self, specials: &mut SpecialCounts) -> Result<ArrayRef> {
         let (offsets, nulls) = self.ends.finish();
-        let bytes = BinaryArray::try_new(offsets, renew(&mut self.bytes).into(), nulls)?;
+        let bytes = BinaryArray::try_new(offsets, take_buffer(&mut self.bytes).into(), nulls)?;
         if !self.is_text {
             return Ok(Arc::new(bytes));
         }
         let one_by_one = |_| {
-            let mut text = |bytes| str::from_utf8(bytes).inspect_err(|_| tally.count(Special::NotUtf8)).ok();
+            let mut text = |bytes| str::from_utf8(bytes).inspect_err(|_| specials.count(Special::NotUtf8)).ok();
             bytes.iter().map(|value| value.and_then(&mut text)).collect()
         };
         Ok(Arc::new(StringArray::try_from_binary(bytes.clone()).unwrap_or_else(one_by_one)))
@@ -177,7 +177,9 @@ struct List {
 /// An array is a count of dimensions, flags, its items' type, each dimension's length and lower bound, and the items.
 fn list_items<'a>(mut bytes: &'a [u8], items: &mut Vec<Cell<'a>>) -> Value<()> {
     let mut word = || take(&mut bytes).map(u32::from_be_bytes);
-    let (dimensions, _flags, _type) = (word()?, word()?, word()?);
+    let dimensions = word()?;
+    let _flags = word()?;
+    let _type = word()?;
     let (length, lower_bound) = if dimensions == 0 { (0, 1) } else { (word()?, word()?) };
     if dimensions > 1 || lower_bound != 1 {
         return Err(Fault::Null(Special::NotAList));
@@ -189,17 +191,19 @@ fn list_items<'a>(mut bytes: &'a [u8], items: &mut Vec<Cell<'a>>) -> Value<()> {
 }
 
 impl Builder for List {
-    fn append(&mut self, cells: &[Cell<'_>], tally: &mut Tally) -> Result<(), Malformed> {
-        let (earlier, mut items) = (self.ends.offsets.last().map_or(0, |end| *end as usize), Vec::new());
+    fn append(&mut self, cells: &[Cell<'_>], specials: &mut SpecialCounts) -> Result<(), Malformed> {
+        let earlier = self.ends.offsets.last().map_or(0, |end| *end as usize);
+        let mut items = Vec::new();
         for cell in cells {
-            let listed = settle(cell.map(|bytes| list_items(bytes, &mut items)), tally)?;
+            let listed = stored_value(cell.map(|bytes| list_items(bytes, &mut items)), specials)?;
             self.ends.push(earlier + items.len(), listed.is_some())?;
         }
-        self.items.append(&items, tally)
+        self.items.append(&items, specials)
     }
 
-    fn finish(&mut self, tally: &mut Tally) -> Result<ArrayRef> {
-        let ((offsets, nulls), items) = (self.ends.finish(), self.items.finish(tally)?);
+    fn finish(&mut self, specials: &mut SpecialCounts) -> Result<ArrayRef> {
+        let (offsets, nulls) = self.ends.finish();
+        let items = self.items.finish(specials)?;
         let field = Arc::new(Field::new("element", items.data_type().clone(), true));
         Ok(Arc::new(ListArray::try_new(field, offsets, items, nulls)?))
     }

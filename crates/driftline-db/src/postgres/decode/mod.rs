@@ -16,7 +16,8 @@ use self::builders::Builder;
 use self::values::Special;
 pub(crate) use self::values::{EPOCH_DAYS, EPOCH_MICROS};
 use super::wire::{COPY_DATA, message};
-use crate::{Chunk, Oddity};
+use crate::errors::database_failed;
+use crate::{Chunk, SpecialValue};
 
 /// The signature, no flags and no extension.
 pub(crate) const HEADER: &[u8] = b"PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0";
@@ -64,15 +65,15 @@ struct Malformed;
 
 impl From<Malformed> for Error {
     fn from(_: Malformed) -> Self {
-        Error::failed("the server sent rows that are not in the binary form of the columns' types")
+        database_failed("the server sent rows that are not in the binary form of the columns' types")
     }
 }
 
 /// The special values that one column has had in this chunk.
 #[derive(Default)]
-struct Tally(Vec<(Special, u64)>);
+struct SpecialCounts(Vec<(Special, u64)>);
 
-impl Tally {
+impl SpecialCounts {
     #[cold]
     fn count(&mut self, special: Special) {
         match self.0.iter_mut().find(|(seen, _)| *seen == special) {
@@ -83,7 +84,7 @@ impl Tally {
 }
 
 pub(super) struct Decoder {
-    columns: Vec<(Box<dyn Builder>, Tally)>,
+    columns: Vec<(Box<dyn Builder>, SpecialCounts)>,
     rows: usize,
     bytes: usize,
     has_started: bool,
@@ -92,7 +93,7 @@ pub(super) struct Decoder {
 
 impl Decoder {
     pub(super) fn new(formats: &[Format]) -> Self {
-        let columns = formats.iter().map(|format| (builders::new(format), Tally::default())).collect();
+        let columns = formats.iter().map(|format| (builders::new(format), SpecialCounts::default())).collect();
         Self { columns, rows: 0, bytes: 0, has_started: false, has_ended: false }
     }
 
@@ -109,7 +110,8 @@ impl Decoder {
     pub(super) fn feed(&mut self, messages: &[u8]) -> Result<usize> {
         let width = self.columns.len();
         let height = (BLOCK_CELLS / width.max(1)).max(8);
-        let (mut cells, mut rest) = (vec![None; width * height], messages);
+        let mut cells = vec![None; width * height];
+        let mut rest = messages;
         while !rest.is_empty() && !self.is_full() {
             let mut rows = 0;
             while rows < height && !rest.is_empty() && !self.is_full() {
@@ -124,10 +126,11 @@ impl Decoder {
                 if !row.is_empty() {
                     return Err(Malformed.into());
                 }
-                (rows, self.rows) = (rows + 1, self.rows + 1);
+                rows = rows + 1;
+                self.rows = self.rows + 1;
             }
-            for ((builder, tally), cells) in self.columns.iter_mut().zip(cells.chunks(height)) {
-                builder.append(&cells[..rows], tally)?;
+            for ((builder, specials), cells) in self.columns.iter_mut().zip(cells.chunks(height)) {
+                builder.append(&cells[..rows], specials)?;
             }
         }
         Ok(messages.len() - rest.len())
@@ -152,15 +155,15 @@ impl Decoder {
         if self.rows == 0 {
             return Ok(None);
         }
-        (self.rows, self.bytes) = (0, 0);
-        let mut chunk = Chunk { columns: Vec::with_capacity(self.columns.len()), oddities: Vec::new() };
-        for (column, (builder, tally)) in self.columns.iter_mut().enumerate() {
-            chunk.columns.push(builder.finish(tally)?);
-            let oddity = |(special, count): (Special, u64)| {
-                let (what, outcome) = special.describe();
-                Oddity { column, what, outcome, count }
-            };
-            chunk.oddities.extend(tally.0.drain(..).map(oddity));
+        self.rows = 0;
+        self.bytes = 0;
+        let mut chunk = Chunk { columns: Vec::with_capacity(self.columns.len()), special_values: Vec::new() };
+        for (column, (builder, specials)) in self.columns.iter_mut().enumerate() {
+            chunk.columns.push(builder.finish(specials)?);
+            for (special, count) in specials.0.drain(..) {
+                let (what, replacement) = special.describe();
+                chunk.special_values.push(SpecialValue { column, what, replacement, count });
+            }
         }
         Ok(Some(chunk))
     }

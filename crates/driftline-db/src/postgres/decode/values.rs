@@ -1,8 +1,8 @@
 //! The binary form of single values.
 
 use super::{Malformed, take};
-use crate::Outcome;
-use crate::oddity::{FIRST_DAY, FIRST_MOMENT, LAST_DAY, LAST_MOMENT, MICROS_PER_DAY};
+use crate::Replacement;
+use crate::special_value::{FIRST_DAY, FIRST_MOMENT, LAST_DAY, LAST_MOMENT, MICROS_PER_DAY};
 
 /// PostgreSQL counts from 2000, and Arrow from 1970.
 pub(crate) const EPOCH_DAYS: i32 = 10_957;
@@ -10,7 +10,8 @@ pub(crate) const EPOCH_MICROS: i64 = EPOCH_DAYS as i64 * MICROS_PER_DAY;
 const END_OF_9999: i64 = LAST_MOMENT + MICROS_PER_DAY;
 
 const POWERS_OF_TEN: [u128; 39] = {
-    let (mut powers, mut at) = ([1; 39], 1);
+    let mut powers = [1; 39];
+    let mut at = 1;
     while at < powers.len() {
         powers[at] = powers[at - 1] * 10;
         at += 1;
@@ -34,19 +35,19 @@ pub(super) enum Special {
 }
 
 impl Special {
-    pub(super) fn describe(self) -> (&'static str, Outcome) {
+    pub(super) fn describe(self) -> (&'static str, Replacement) {
         match self {
-            Self::NotANumber => ("of NaN", Outcome::Null),
-            Self::InfiniteNumber => ("of Infinity or -Infinity", Outcome::Null),
-            Self::TooManyDigits => ("with more digits than the column's type", Outcome::Null),
-            Self::Future => ("of infinity", Outcome::StandIn("9999-12-31")),
-            Self::Past => ("of -infinity", Outcome::StandIn("0001-01-01")),
-            Self::JustAfter9999 => ("in the first hours of the year 10000 in UTC", Outcome::StandIn("9999-12-31")),
-            Self::JustBeforeYear1 => ("in the last hours of 1 BC in UTC", Outcome::StandIn("0001-01-01")),
-            Self::OutsideTheYears => ("with a date BC or after the year 9999", Outcome::Null),
-            Self::EndOfDay => ("of 24:00:00", Outcome::StandIn("23:59:59.999999")),
-            Self::NotUtf8 => ("with bytes that are not UTF-8", Outcome::Null),
-            Self::NotAList => ("with several dimensions or a lower bound other than 1", Outcome::Null),
+            Self::NotANumber => ("of NaN", Replacement::Null),
+            Self::InfiniteNumber => ("of Infinity or -Infinity", Replacement::Null),
+            Self::TooManyDigits => ("with more digits than the column's type", Replacement::Null),
+            Self::Future => ("of infinity", Replacement::StandIn("9999-12-31")),
+            Self::Past => ("of -infinity", Replacement::StandIn("0001-01-01")),
+            Self::JustAfter9999 => ("in the first hours of the year 10000 in UTC", Replacement::StandIn("9999-12-31")),
+            Self::JustBeforeYear1 => ("in the last hours of 1 BC in UTC", Replacement::StandIn("0001-01-01")),
+            Self::OutsideTheYears => ("with a date BC or after the year 9999", Replacement::Null),
+            Self::EndOfDay => ("of 24:00:00", Replacement::StandIn("23:59:59.999999")),
+            Self::NotUtf8 => ("with bytes that are not UTF-8", Replacement::Null),
+            Self::NotAList => ("with several dimensions or a lower bound other than 1", Replacement::Null),
         }
     }
 }
@@ -114,7 +115,9 @@ pub(super) fn moment(bytes: &[u8], has_zone: bool) -> Value<i64> {
 #[inline]
 pub(super) fn numeric(mut bytes: &[u8], precision: u8, scale: u8) -> Value<i128> {
     let header = u64::from_be_bytes(take(&mut bytes)?);
-    let (count, weight, sign) = ((header >> 48) as u16, (header >> 32) as i16, (header >> 16) as u16);
+    let count = (header >> 48) as u16;
+    let weight = (header >> 32) as i16;
+    let sign = (header >> 16) as u16;
     let is_negative = match sign {
         0 => false,
         0x4000 => true,

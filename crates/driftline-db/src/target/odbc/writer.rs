@@ -15,7 +15,8 @@ use odbc_api::{BindParamDesc, DataType};
 
 use super::{Odbc, in_zone, mssql};
 use crate::odbc::buffers::{Binding, Block, Form};
-use crate::odbc::connection::{Connection, explain};
+use crate::odbc::connection::Connection;
+use crate::odbc::errors::explain;
 use crate::target::mysql::zone::{Localized, Zone};
 use crate::target::spelling::spell_as_sql;
 use crate::{BulkWriter, LiveColumn};

@@ -1,6 +1,6 @@
 //! Passwords, privileges and TLS.
 
-use driftline_core::{ErrorKind, Result};
+use driftline_core::{ErrorCode, Result};
 use driftline_db::Relation;
 use driftline_testing::{Proxy, TestDatabase, certificates};
 
@@ -9,7 +9,8 @@ use crate::support::{connect, everything, read, read_table};
 on_both_servers!(a_refusal_names_its_cause_and_no_password, each_tls_mode_checks_what_it_says);
 
 async fn a_refusal_names_its_cause_and_no_password(db: TestDatabase) {
-    let (password, name) = ("hu/sh#@ é", db.name());
+    let password = "hu/sh#@ é";
+    let name = db.name();
     let user = db.user(password);
     db.execute(&format!(
         "create table t (n int); insert into t values (1); create table staff (name text, pay int);
@@ -22,16 +23,17 @@ async fn a_refusal_names_its_cause_and_no_password(db: TestDatabase) {
     let proxy = Proxy::to(db.port());
     proxy.refuse(true);
     let unreachable = url.replace(&format!(":{}/", db.port()), &format!(":{}/", proxy.port()));
-    for (url, table, cause, kind, is_transient) in [
-        (db.url_as(&user, "hush"), "t", "check the user and the password", ErrorKind::Failed, false),
-        (url, "staff", "GRANT SELECT on the whole table", ErrorKind::Failed, false),
-        (db.url().replace(name, "missing"), "t", "Unknown database 'missing'", ErrorKind::WrongCall, false),
-        (unreachable, "t", "the server cannot be reached", ErrorKind::Failed, true),
+    for (url, table, cause, code, is_transient) in [
+        (db.url_as(&user, "hush"), "t", "check the user and the password", ErrorCode::AccessDenied, false),
+        (url, "staff", "GRANT SELECT on the whole table", ErrorCode::AccessDenied, false),
+        (db.url().replace(name, "missing"), "t", "Unknown database 'missing'", ErrorCode::NotFound, false),
+        (unreachable, "t", "the server cannot be reached", ErrorCode::ConnectionFailed, true),
     ] {
         let error = read_table(&url, table).await.unwrap_err();
         let message = error.with_remedy();
         assert!(message.contains(cause) && message.contains("127.0.0.1") && !message.contains(":hu"), "{message}");
-        assert_eq!((error.kind(), error.is_transient()), (kind, is_transient), "{message}");
+        assert_eq!((error.code(), error.is_transient()), (code, is_transient), "{message}");
+        assert_eq!(error.fields().contains_key("sqlstate"), code != ErrorCode::ConnectionFailed, "{message}");
     }
 }
 
@@ -45,7 +47,8 @@ async fn is_encrypted(url: &str) -> Result<bool> {
 
 async fn each_tls_mode_checks_what_it_says(db: TestDatabase) {
     let folder = certificates().display().to_string();
-    let (by_address, by_name) = (db.url(), db.url().replace("127.0.0.1", "localhost"));
+    let by_address = db.url();
+    let by_name = db.url().replace("127.0.0.1", "localhost");
     for (url, expected) in [
         (by_address.clone(), Some(true)),
         (format!("{by_address}?ssl-mode=DISABLED"), Some(false)),

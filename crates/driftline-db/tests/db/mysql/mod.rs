@@ -55,7 +55,8 @@ async fn the_catalogue_is_read(db: TestDatabase) {
 
     let table = open(&source, "a `b").await.unwrap();
     let facts = table.columns().iter().map(|it| {
-        let (default, comment) = (it.default.as_deref().unwrap_or("-"), it.comment.as_deref().unwrap_or("-"));
+        let default = it.default.as_deref().unwrap_or("-");
+        let comment = it.comment.as_deref().unwrap_or("-");
         format!("{} {} {} {} {default} {comment}", it.name, it.ty, it.key, it.nullable)
     });
     let expected = [

@@ -1,5 +1,6 @@
 //! One moment for all tables, splits, and faults in the middle of a copy.
 
+use driftline_core::ErrorCode;
 use driftline_db::Chunk;
 use driftline_testing::{Proxy, TestDatabase};
 use futures::TryStreamExt;
@@ -13,7 +14,7 @@ on_both_servers!(
     an_open_transaction_is_neither_seen_nor_harmed,
     a_table_without_transactions_gets_a_warning,
     a_dropped_table_is_named_and_stops_no_other,
-    a_lost_connection_is_a_passing_fault,
+    a_lost_connection_is_transient,
 );
 
 async fn a_large_table_is_split_under_one_moment(db: TestDatabase) {
@@ -27,7 +28,8 @@ async fn a_large_table_is_split_under_one_moment(db: TestDatabase) {
     db.execute("delete from t where id % 7 = 0; insert into t values (0, '')");
     assert!(scan.splits().len() > 1);
     // The streams are open together, so each has another connection.
-    let (mut streams, mut sizes) = (Vec::new(), Vec::new());
+    let mut streams = Vec::new();
+    let mut sizes = Vec::new();
     for split in scan.splits() {
         streams.push(scan.read(&split).await.unwrap());
     }
@@ -66,26 +68,27 @@ async fn a_table_without_transactions_gets_a_warning(db: TestDatabase) {
     let source = connect(&db.url()).await.unwrap();
     let table = open(&source, "t").await.unwrap();
     assert_eq!(read(&table, &everything(&table)).await.unwrap().rows, ["1"]);
-    assert!(source.warnings()[0].contains("`t` is stored by MyISAM, which has no transactions"));
+    assert!(source.warnings()[0].text.contains("`t` is stored by MyISAM, which has no transactions"));
 }
 
 async fn a_dropped_table_is_named_and_stops_no_other(db: TestDatabase) {
     db.execute("create table kept (n int); create table gone (n int); create table emptied select 1 as n");
     let source = connect(&db.url()).await.unwrap();
-    let (kept, gone, emptied) =
-        (open(&source, "kept").await, open(&source, "gone").await, open(&source, "emptied").await);
-    let kept = kept.unwrap();
+    let kept = open(&source, "kept").await.unwrap();
+    let gone = open(&source, "gone").await.unwrap();
+    let emptied = open(&source, "emptied").await.unwrap();
     read(&kept, &everything(&kept)).await.unwrap();
     db.execute("drop table gone; truncate emptied; insert into kept values (1)");
-    for table in [gone.unwrap(), emptied.unwrap()] {
+    for table in [gone, emptied] {
         let error = read(&table, &everything(&table)).await.unwrap_err();
         assert!(error.to_string().contains("dropped or altered during the copy"), "{error}");
+        assert_eq!(error.code(), ErrorCode::SourceChanged);
     }
     assert!(read(&kept, &everything(&kept)).await.unwrap().rows.is_empty());
     assert!(source.warnings().is_empty());
 }
 
-async fn a_lost_connection_is_a_passing_fault(db: TestDatabase) {
+async fn a_lost_connection_is_transient(db: TestDatabase) {
     db.execute(&format!("create table t select n, repeat('x', 100) as body from {}", numbers(5000)));
     let proxy = Proxy::to(db.port());
     let url = db.url().replace(&format!(":{}/", db.port()), &format!(":{}/", proxy.port()));
@@ -97,5 +100,5 @@ async fn a_lost_connection_is_a_passing_fault(db: TestDatabase) {
     proxy.cut_all();
     let table = open(&source, "t").await.unwrap();
     assert_eq!(read(&table, &everything(&table)).await.unwrap().rows.len(), 5000);
-    assert!(source.warnings()[0].contains("of a later moment"));
+    assert!(source.warnings()[0].text.contains("of a later moment"));
 }

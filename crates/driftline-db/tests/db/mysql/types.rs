@@ -1,11 +1,12 @@
 //! What each of MySQL's types becomes.
 
-use driftline_db::{Outcome, Relation};
+use driftline_core::WarningCode;
+use driftline_db::{Relation, Replacement};
 use driftline_testing::TestDatabase;
 
 use crate::support::{connect, everything, read, read_table};
 
-on_both_servers!(each_type_keeps_its_extremes, odd_values_are_counted, values_settle_times_and_wide_decimals);
+on_both_servers!(each_type_keeps_its_extremes, special_values_are_counted, values_settle_times_and_wide_decimals);
 
 /// The declared type, a value in SQL, Driftline's type, and the value as JSON.
 const CASES: &[(&str, &str, &str, &str)] = &[
@@ -53,7 +54,7 @@ async fn each_type_keeps_its_extremes(db: TestDatabase) {
     assert_eq!(found.types(), CASES.iter().map(|case| case.2).collect::<Vec<_>>());
     assert_eq!(found.rows[0].split('|').collect::<Vec<_>>(), CASES.iter().map(|case| case.3).collect::<Vec<_>>());
     assert_eq!(found.rows[1], vec!["null"; CASES.len()].join("|"));
-    assert_eq!((found.oddities, found.warnings), (vec![], vec![]));
+    assert_eq!((found.special_values, found.warnings), (vec![], vec![]));
 
     // A query's types come from the protocol, where MariaDB's JSON is text.
     let query = connect(&db.url()).await.unwrap().open(&Relation::Query("select * from t".into())).await.unwrap();
@@ -63,7 +64,7 @@ async fn each_type_keeps_its_extremes(db: TestDatabase) {
     }
 }
 
-async fn odd_values_are_counted(db: TestDatabase) {
+async fn special_values_are_counted(db: TestDatabase) {
     db.execute(
         "set sql_mode = 'ALLOW_INVALID_DATES';
          create table t (day date not null, at datetime, word varchar(2) character set cp1250);
@@ -72,12 +73,12 @@ async fn odd_values_are_counted(db: TestDatabase) {
     );
     let found = read_table(&db.url(), "t").await.unwrap();
     assert_eq!(found.rows, [r#"null|null|"A?""#, r#"null|null|"?""#, r#""2031-02-28"|null|null"#]);
-    let counts: Vec<_> = found.oddities.iter().map(|it| (it.column, it.what, it.outcome, it.count)).collect();
+    let counts: Vec<_> = found.special_values.iter().map(|it| (it.column, it.what, it.replacement, it.count)).collect();
     let expected = [
-        (0, "with a zero date", Outcome::Null, 2),
-        (1, "with a partial or impossible date", Outcome::Null, 2),
-        (2, "with bytes that are no character", Outcome::StandIn("text with ? in their place"), 1),
-        (1, "with a zero date", Outcome::Null, 1),
+        (0, "with a zero date", Replacement::Null, 2),
+        (1, "with a partial or impossible date", Replacement::Null, 2),
+        (2, "with bytes that are no character", Replacement::StandIn("text with ? in their place"), 1),
+        (1, "with a zero date", Replacement::Null, 1),
     ];
     assert_eq!(counts, expected);
 }
@@ -93,6 +94,7 @@ async fn values_settle_times_and_wide_decimals(db: TestDatabase) {
     let first = format!(r#""838:59:59"|"-00:00:00.5"|null|-120.250|"{huge}""#);
     assert_eq!(found.rows, [&first, r#""01:00:00"|"02:00:00.0"|null|0.125|"10""#]);
     assert!(found.columns[2].annotations.untyped);
-    assert_eq!(found.warnings.len(), 3);
-    assert_eq!(found.warnings[0], "column `span` holds `838:59:59`, which is no time of day, so it is string");
+    let codes: Vec<_> = found.warnings.iter().map(|warning| warning.code).collect();
+    assert_eq!(codes, [WarningCode::TypeFromValues; 3]);
+    assert_eq!(found.warnings[0].text, "column `span` holds `838:59:59`, which is no time of day, so it is string");
 }

@@ -95,6 +95,6 @@ async fn a_table_with_row_permissions_is_refused() {
          insert into syscat.tables values ('public', 'guarded', 'R'), ('public', 'plain', ' ')",
     );
     let error = read_table(&db2.address, "guarded").await.unwrap_err().with_remedy();
-    assert!(error.contains("row-level") && error.contains("--queries"), "{error}");
+    assert!(error.contains("row-level") && error.ends_with("copy a query with queries"), "{error}");
     read_table(&db2.address, "plain").await.unwrap();
 }

@@ -3,7 +3,8 @@
 mod db2;
 mod defaults;
 
-use driftline_db::{Outcome, Relation};
+use driftline_core::ErrorCode;
+use driftline_db::{Relation, Replacement};
 use driftline_testing::TestDatabase;
 
 use crate::support::{connect, everything, read, read_table};
@@ -21,8 +22,8 @@ async fn postgres_gives_the_values_of_the_direct_reader() {
              0.7142857142857142857142857 ratio, '{"a": 1}'::json doc, gen_random_uuid() id from bounded"#,
     );
     for table in ["bounded", "Löng"] {
-        let (through, direct) =
-            (read_table(&database.odbc(), table).await.unwrap(), read_table(&database.url(), table).await.unwrap());
+        let through = read_table(&database.odbc(), table).await.unwrap();
+        let direct = read_table(&database.url(), table).await.unwrap();
         assert!(through.rows == direct.rows, "{:.600}\n{:.600}", through.rows[0], direct.rows[0]);
         assert_eq!(through.types(), direct.types());
     }
@@ -39,11 +40,11 @@ async fn mariadb_gives_the_values_of_the_direct_reader() {
          create table long_values charset utf8mb4 as select *, repeat('Ú👍', 40000) body, x'00ff' bytes from bounded",
     );
     for table in ["bounded", "long_values"] {
-        let (through, direct) =
-            (read_table(&database.odbc(), table).await.unwrap(), read_table(&database.url(), table).await.unwrap());
+        let through = read_table(&database.odbc(), table).await.unwrap();
+        let direct = read_table(&database.url(), table).await.unwrap();
         assert!(through.rows == direct.rows, "{:.600}\n{:.600}", through.rows[0], direct.rows[0]);
         assert_eq!(through.types(), direct.types());
-        assert_eq!(through.oddities.len(), 1);
+        assert_eq!(through.special_values.len(), 1);
     }
 }
 
@@ -53,10 +54,10 @@ async fn special_values_are_counted() {
     database.execute("create table t as select 'NaN'::numeric(5,2) a, 'infinity'::date b, '-infinity'::timestamp c, '0044-03-15 BC'::date d");
     let found = read_table(&database.odbc(), "t").await.unwrap();
     assert_eq!(found.rows, [r#"null|"9999-12-31"|"0001-01-01T00:00:00"|null"#]);
-    let outcomes: Vec<_> = found.oddities.iter().map(|oddity| oddity.outcome).collect();
+    let replacements: Vec<_> = found.special_values.iter().map(|special| special.replacement).collect();
     assert_eq!(
-        outcomes,
-        [Outcome::Null, Outcome::StandIn("9999-12-31"), Outcome::StandIn("0001-01-01"), Outcome::Null]
+        replacements,
+        [Replacement::Null, Replacement::StandIn("9999-12-31"), Replacement::StandIn("0001-01-01"), Replacement::Null]
     );
 }
 
@@ -69,7 +70,7 @@ async fn sqlite_values_need_not_match_their_types() {
     );
     let found = read_table(&database.odbc(), "t").await.unwrap();
     assert_eq!(found.rows, [r#""1"|9007199254740993|"longer"|0.99"#, r#""many"|2|"é"|12.00"#]);
-    assert!(found.warnings[0].contains("`many`"), "{:?}", found.warnings);
+    assert!(found.warnings[0].text.contains("`many`"), "{:?}", found.warnings);
 }
 
 #[tokio::test]
@@ -93,7 +94,7 @@ async fn a_query_does_not_lose_the_era_of_a_date() {
     let query = Relation::Query("select date '0044-03-15 BC', date '2031-03-15'".into());
     let table = connect(&database.odbc()).await.unwrap().open(&query).await.unwrap();
     let found = read(&table, &everything(&table)).await.unwrap();
-    assert_eq!((found.rows, found.oddities.len()), (vec![r#"null|"2031-03-15""#.into()], 1));
+    assert_eq!((found.rows, found.special_values.len()), (vec![r#"null|"2031-03-15""#.into()], 1));
 }
 
 #[tokio::test]
@@ -106,10 +107,15 @@ async fn a_query_is_run_as_written() {
 
 #[tokio::test]
 async fn a_missing_driver_and_a_wrong_password_are_named() {
-    let error = connect("odbc:Driver={No Such};Pwd=hush-hush").await.unwrap_err().with_remedy();
+    let error = connect("odbc:Driver={No Such};Pwd=hush-hush").await.unwrap_err();
+    assert_eq!(error.code(), ErrorCode::ConnectionFailed);
+    let error = error.with_remedy();
     assert!(error.contains("install the database's ODBC driver") && !error.contains("hush"), "{error}");
     let database = TestDatabase::postgres();
     let login = format!("Uid={};Pwd=hush-hush", database.user("other"));
-    let error = connect(&database.odbc().replace("Uid=postgres", &login)).await.unwrap_err().with_remedy();
+    let error = connect(&database.odbc().replace("Uid=postgres", &login)).await.unwrap_err();
+    assert_eq!(error.code(), ErrorCode::AccessDenied);
+    assert!(std::error::Error::source(&error).is_none(), "the driver's own error may quote the password");
+    let error = error.with_remedy();
     assert!(error.contains("check Uid and Pwd") && !error.contains("hush"), "{error}");
 }

@@ -1,7 +1,9 @@
 //! PostgreSQL: its types, snapshots, changes and logins.
 
-use driftline_db::{Relation, Selection, Since};
+use driftline_core::ErrorCode;
+use driftline_db::{Relation, Selection, SharedScan, Since};
 use driftline_testing::{Proxy, TestDatabase, certificates};
+use futures::TryStreamExt;
 
 use crate::support::{connect, everything, open, read, read_table};
 
@@ -37,7 +39,7 @@ async fn each_type_keeps_its_value() {
     let found = read_table(&database.url(), "t").await.unwrap();
     assert_eq!(found.types(), cases.map(|(_, ty, _)| ty));
     assert_eq!(found.rows, [cases.map(|(.., value)| value).join("|")]);
-    assert_eq!(found.oddities.len(), 3);
+    assert_eq!(found.special_values.len(), 3);
 }
 
 #[tokio::test]
@@ -48,6 +50,20 @@ async fn a_large_table_is_split_and_each_row_comes_once() {
     let mut ids: Vec<u32> = found.rows.iter().map(|row| row.parse().unwrap()).collect();
     ids.sort_unstable();
     assert!(found.splits > 1 && ids.into_iter().eq(1..=300_000), "{} split(s)", found.splits);
+}
+
+#[tokio::test]
+async fn a_shared_scan_is_read_under_the_same_snapshot() {
+    let database = TestDatabase::postgres();
+    database.execute("create table t as select generate_series(1, 3) as id");
+    let table = open(&connect(&database.url()).await.unwrap(), "t").await.unwrap();
+    let scan = table.scan(&everything(&table)).await.unwrap();
+    let sent = serde_json::to_string(&scan.share().unwrap()).unwrap();
+    database.execute("insert into t values (4)");
+    let shared: SharedScan = serde_json::from_str(&sent).unwrap();
+    let chunks = shared.read(0).await.unwrap();
+    let sizes: Vec<usize> = chunks.map_ok(|chunk| chunk.columns[0].len()).try_collect().await.unwrap();
+    assert_eq!(sizes, [3]);
 }
 
 #[tokio::test]
@@ -90,7 +106,8 @@ async fn a_table_emptied_or_dropped_since_the_snapshot_is_an_error() {
             let table = open(&source, "t").await?;
             read(&table, &everything(&table)).await
         };
-        assert!(outcome.await.unwrap_err().hint().is_some(), "{change}");
+        let error = outcome.await.unwrap_err();
+        assert!(error.code() == ErrorCode::SourceChanged && error.hint().is_some(), "{change}: {error}");
     }
 }
 
@@ -106,7 +123,7 @@ async fn a_query_of_a_table_swapped_since_the_snapshot_is_an_error() {
 }
 
 #[tokio::test]
-async fn a_connection_lost_midway_is_a_passing_fault() {
+async fn a_connection_lost_midway_is_transient() {
     let database = TestDatabase::postgres();
     database.execute("create table t as select g as id from generate_series(1, 200000) g");
     let proxy = Proxy::to(database.port());
@@ -114,7 +131,7 @@ async fn a_connection_lost_midway_is_a_passing_fault() {
     let table = open(&connect(&url).await.unwrap(), "t").await.unwrap();
     proxy.cut_after(300_000);
     let error = read(&table, &everything(&table)).await.unwrap_err();
-    assert!(error.is_transient(), "{error}");
+    assert!(error.is_transient() && error.code() == ErrorCode::ConnectionFailed, "{error}");
 }
 
 #[tokio::test]
@@ -122,10 +139,13 @@ async fn logins_and_privileges_get_their_remedies() {
     let database = TestDatabase::postgres();
     database.execute("create table t as select 1 as id");
     let user = database.user("p@ss/word");
-    let wrong = connect(&database.url_as(&user, "hush-hush")).await.unwrap_err().with_remedy();
+    let wrong = connect(&database.url_as(&user, "hush-hush")).await.unwrap_err();
+    assert_eq!((wrong.code(), wrong.fields()["sqlstate"].as_str()), (ErrorCode::AccessDenied, "28P01"));
+    let wrong = wrong.with_remedy();
     assert!(wrong.contains("password") && !wrong.contains("hush"), "{wrong}");
-    let denied = read_table(&database.url_as(&user, "p@ss/word"), "t").await.unwrap_err().with_remedy();
-    assert!(denied.contains("GRANT"), "{denied}");
+    let denied = read_table(&database.url_as(&user, "p@ss/word"), "t").await.unwrap_err();
+    assert_eq!((denied.code(), denied.fields()["sqlstate"].as_str()), (ErrorCode::AccessDenied, "42501"));
+    assert!(denied.with_remedy().contains("GRANT"), "{denied}");
 }
 
 #[tokio::test]
@@ -139,6 +159,9 @@ async fn certificates_are_checked_as_sslmode_says() {
     ] {
         let options = format!("?sslmode={mode}&sslrootcert={}", certificates().join(authority).display());
         let url = database.url().replace("127.0.0.1", host) + &options;
-        assert_eq!(connect(&url).await.is_ok(), connects, "{url}");
+        match connect(&url).await {
+            Ok(_) => assert!(connects, "{url}"),
+            Err(error) => assert!(!connects && error.to_string().contains("TLS with"), "{url}: {error}"),
+        }
     }
 }

@@ -4,7 +4,7 @@ mod types;
 
 use std::path::{Path, PathBuf};
 
-use driftline_core::ErrorKind;
+use driftline_core::{ErrorCode, ErrorKind};
 use driftline_db::{Chunk, CursorValue, Relation, Selection, Since};
 use driftline_testing::TestDatabase;
 use futures::TryStreamExt;
@@ -69,7 +69,8 @@ async fn later_commits_are_not_seen() {
 async fn wal_mode_is_read_where_no_file_can_be_made() {
     let folder = tempfile::tempdir().unwrap();
     let (path, writer) = writer_in_wal_mode(folder.path());
-    let (with_log, without_log) = (folder.path().join("a"), folder.path().join("b"));
+    let with_log = folder.path().join("a");
+    let without_log = folder.path().join("b");
     std::fs::copy(&path, &with_log).unwrap();
     std::fs::copy(format!("{}-wal", path.display()), folder.path().join("a-wal")).unwrap();
     drop(writer);
@@ -81,6 +82,7 @@ async fn wal_mode_is_read_where_no_file_can_be_made() {
         std::fs::File::open(&copy).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
         let error = read(&table, &everything(&table)).await.unwrap_err();
         assert!(error.to_string().contains("changed while it was read"), "{error}");
+        assert_eq!(error.code(), ErrorCode::SourceChanged);
     }
 }
 
@@ -95,7 +97,8 @@ async fn open_streams_take_turns_and_chunks_are_bounded() {
         table.scan(&everything(&table)).await.unwrap()
     };
     let split = scan.splits()[0];
-    let (mut first, second) = (scan.read(&split).await.unwrap(), scan.read(&split).await.unwrap());
+    let mut first = scan.read(&split).await.unwrap();
+    let second = scan.read(&split).await.unwrap();
     assert_eq!(first.try_next().await.unwrap().unwrap().columns[0].len(), 2);
     let sizes: Vec<_> = second.map_ok(|chunk| chunk.columns[0].len()).try_collect().await.unwrap();
     assert_eq!((sizes.iter().sum::<usize>(), sizes.iter().max()), (40000, Some(&Chunk::ROWS)));

@@ -1,7 +1,7 @@
 //! A column's type, from what it declares and what it holds.
 
 use arrow::array::AsArray;
-use driftline_db::{Outcome, Relation};
+use driftline_db::{Relation, Replacement};
 use driftline_testing::TestDatabase;
 use futures::TryStreamExt;
 
@@ -62,7 +62,7 @@ async fn every_value_has_a_say() {
     for (at, (declared, values, ty, rows, warning)) in CASES.iter().enumerate() {
         let found = read_table(&db.url(), &format!("t{at}")).await.unwrap();
         assert_eq!([found.types().concat(), found.rows.join(" ")], [*ty, *rows], "{declared} {values}");
-        let warned = found.warnings.concat();
+        let warned: String = found.warnings.iter().map(ToString::to_string).collect();
         assert!(warned.contains(warning) && warned.is_empty() == warning.is_empty(), "{declared} {values}: {warned}");
     }
 }
@@ -74,14 +74,14 @@ async fn a_column_of_nulls_is_untyped() {
 }
 
 #[tokio::test]
-async fn odd_values_are_counted() {
+async fn special_values_are_counted() {
     let found = read_values("text", "('a'), (x'6869'), (x'0001'), (cast(x'e9' as text))").await;
     assert_eq!(found.rows, [r#""a""#, r#""hi""#, r#""X'0001'""#, r#""X'E9'""#]);
-    let counts: Vec<_> = found.oddities.iter().map(|oddity| (oddity.what, oddity.count)).collect();
+    let counts: Vec<_> = found.special_values.iter().map(|special| (special.what, special.count)).collect();
     assert_eq!(counts, [("stored as a blob", 1), ("with bytes that are not text", 2)]);
 
     let found = read_values("decimal(5,2)", "(9e999), (1.5)").await;
-    assert_eq!((found.rows.join(" ").as_str(), found.oddities[0].outcome), ("null 1.50", Outcome::Null));
+    assert_eq!((found.rows.join(" ").as_str(), found.special_values[0].replacement), ("null 1.50", Replacement::Null));
 }
 
 #[tokio::test]

@@ -9,19 +9,33 @@ pub(crate) const LAST_MOMENT: i64 = LAST_DAY as i64 * MICROS_PER_DAY;
 
 /// How often one sort of special value came in one column. It ends up in a warning.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Oddity {
+pub struct SpecialValue {
     /// A position in [`crate::Scan::columns`].
     pub column: usize,
     /// It follows a count and "value(s)", as in "3 value(s) of NaN" or "1 value(s) with a zero date".
     pub what: &'static str,
-    pub outcome: Outcome,
+    pub replacement: Replacement,
     pub count: u64,
 }
 
 /// What a special value became.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Outcome {
+pub enum Replacement {
     Null,
     /// It follows "became", as `9999-12-31` does.
     StandIn(&'static str),
+}
+
+/// Adds one to the count of its sort in this column.
+#[cold]
+pub(crate) fn count_special(
+    counts: &mut Vec<SpecialValue>,
+    column: usize,
+    what: &'static str,
+    replacement: Replacement,
+) {
+    match counts.iter_mut().find(|counted| counted.column == column && counted.what == what) {
+        Some(counted) => counted.count += 1,
+        None => counts.push(SpecialValue { column, what, replacement, count: 1 }),
+    }
 }

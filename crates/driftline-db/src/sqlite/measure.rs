@@ -1,6 +1,6 @@
 //! Settles a column's type from what it declares and from every value.
 
-use driftline_core::{Column, Type};
+use driftline_core::{Column, Type, Warning};
 use driftline_values::excerpt;
 use rusqlite::types::ValueRef;
 use serde::de::IgnoredAny;
@@ -8,12 +8,12 @@ use serde::de::IgnoredAny;
 use super::builder::{self, spell};
 use super::declared::Declared;
 use super::iso::Iso;
-use crate::measure::Digits;
-use crate::oddity::MICROS_PER_DAY;
+use crate::measure::{Digits, retyped};
+use crate::special_value::MICROS_PER_DAY;
 
-/// A sort of value. Text is told apart only as far as the declared type asks.
+/// A kind of value. Text is told apart only as far as the declared type asks.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Sort {
+enum Kind {
     /// 0 or 1.
     Bit,
     /// Another integer that a float holds.
@@ -31,30 +31,31 @@ enum Sort {
     Blob,
 }
 
-use Sort::{Bit, Blob, Date, Infinite, Instant, Integer, Json, LongInteger, LongText, Real, Text, Time, Timestamp};
+use Kind::{Bit, Blob, Date, Infinite, Instant, Integer, Json, LongInteger, LongText, Real, Text, Time, Timestamp};
 
-const INTEGERS: &[Sort] = &[Bit, Integer, LongInteger];
-const FLOATS: &[Sort] = &[Bit, Integer, Real, Infinite];
-const NUMBERS: &[Sort] = &[Bit, Integer, LongInteger, Real, Infinite];
+const INTEGERS: &[Kind] = &[Bit, Integer, LongInteger];
+const FLOATS: &[Kind] = &[Bit, Integer, Real, Infinite];
+const NUMBERS: &[Kind] = &[Bit, Integer, LongInteger, Real, Infinite];
 
-pub(super) struct Seen {
+pub(super) struct ValueStats {
     declared: Declared,
-    /// The first value of each sort, in the order in which they came.
-    firsts: Vec<(Sort, String)>,
+    /// The first value of each kind, in the order in which they came.
+    examples: Vec<(Kind, String)>,
     digits: Digits,
     scratch: String,
 }
 
-impl Seen {
+impl ValueStats {
     pub(super) fn new(declared: Declared) -> Self {
-        Self { declared, firsts: Vec::new(), digits: Digits::default(), scratch: String::new() }
+        Self { declared, examples: Vec::new(), digits: Digits::default(), scratch: String::new() }
     }
 
     pub(super) fn observe(&mut self, value: ValueRef<'_>) {
-        let sort = match (value, &self.declared) {
+        let kind = match (value, &self.declared) {
             (ValueRef::Null, _) => return,
             (_, Declared::As(Type::String(Some(most)))) => {
-                let (text, most) = (spell(value, &mut self.scratch), *most as usize);
+                let text = spell(value, &mut self.scratch);
+                let most = *most as usize;
                 if text.len() > most && text.chars().count() > most { LongText } else { Text }
             }
             (ValueRef::Integer(integer), _) => {
@@ -86,15 +87,15 @@ impl Seen {
             (ValueRef::Text(_), _) => Text,
             (ValueRef::Blob(_), _) => Blob,
         };
-        if !self.has(sort) {
-            self.firsts.push((sort, excerpt(spell(value, &mut self.scratch).as_bytes(), 60)));
+        if !self.has(kind) {
+            self.examples.push((kind, excerpt(spell(value, &mut self.scratch).as_bytes(), 60)));
         }
     }
 
     /// Gives the column its type, and says why if that is not the one to be expected. It keeps that of an
     /// `earlier` scan if that holds these values too.
-    pub(super) fn settle(&self, column: &mut Column, earlier: Option<&Type>) -> Option<String> {
-        let Some((first, _)) = self.firsts.first() else {
+    pub(super) fn settle(&self, column: &mut Column, earlier: Option<&Type>) -> Option<Warning> {
+        let Some((first, _)) = self.examples.first() else {
             column.annotations.untyped = true;
             return None;
         };
@@ -104,27 +105,34 @@ impl Seen {
             return None;
         }
         let presumed = std::mem::replace(&mut column.ty, least);
-        let (name, ty, db_type) = (&column.name, &column.ty, column.db_type.as_deref().unwrap_or_default());
-        let outside = |sorts: &[Sort]| self.firsts.iter().find(|(sort, _)| !sorts.contains(sort));
+        let name = &column.name;
+        let ty = &column.ty;
+        let db_type = column.db_type.as_deref().unwrap_or_default();
+        let outside = |kinds: &[Kind]| self.examples.iter().find(|(kind, _)| !kinds.contains(kind));
         let (_, value) = match &self.declared {
             Declared::Anything if *ty != Type::TEXT => return None,
             Declared::Anything => {
-                let (_, value) = outside(kin(*first)).or(self.first_of(LongInteger))?;
-                return Some(format!("column `{name}` mixes kinds of value, first at `{value}`, so it is {ty}"));
+                let (_, value) = outside(compatible(*first)).or(self.first_of(LongInteger))?;
+                return Some(retyped(format!(
+                    "column `{name}` mixes kinds of value, first at `{value}`, so it is {ty}"
+                )));
             }
             _ if *ty == presumed => return None,
             Declared::Numeric if ty.is_number() => return None,
             Declared::As(Type::Timestamp) if *ty == Type::TimestampTz => return None,
             Declared::As(Type::Decimal(..)) if ty.is_number() => {
-                return Some(format!("column `{name}` has more digits than its {db_type} allows, so it is {ty}"));
+                return Some(retyped(format!(
+                    "column `{name}` has more digits than its {db_type} allows, so it is {ty}"
+                )));
             }
             _ => {
                 let fitting = fitting(&presumed);
-                let spoiler = self.firsts.iter().find(|(sort, _)| !fitting.contains(sort) && !NUMBERS.contains(sort));
-                spoiler.or(outside(fitting)).or(self.firsts.last())?
+                let first_misfit =
+                    self.examples.iter().find(|(kind, _)| !fitting.contains(kind) && !NUMBERS.contains(kind));
+                first_misfit.or(outside(fitting)).or(self.examples.last())?
             }
         };
-        Some(format!("column `{name}` is declared {db_type} but holds `{value}`, so it is {ty}"))
+        Some(retyped(format!("column `{name}` is declared {db_type} but holds `{value}`, so it is {ty}")))
     }
 
     fn fits(&self, ty: &Type) -> bool {
@@ -142,8 +150,8 @@ impl Seen {
         match &self.declared {
             Declared::As(Type::Decimal(precision, scale)) if self.only(NUMBERS) => {
                 let places = self.digits.places.max((*scale).into());
-                let roomy = Type::decimal(self.digits.whole.max((precision - scale).into()), places);
-                roomy.or_else(|| self.decimal()).or_else(|| self.float()).unwrap_or(Type::TEXT)
+                let widened = Type::decimal(self.digits.whole.max((precision - scale).into()), places);
+                widened.or_else(|| self.decimal()).or_else(|| self.float()).unwrap_or(Type::TEXT)
             }
             Declared::As(ty) if self.only(fitting(ty)) => ty.clone(),
             Declared::As(Type::Binary | Type::Json | Type::String(_)) => Type::TEXT,
@@ -169,21 +177,21 @@ impl Seen {
         self.only(FLOATS).then_some(Type::Float64)
     }
 
-    fn first_of(&self, wanted: Sort) -> Option<&(Sort, String)> {
-        self.firsts.iter().find(|(sort, _)| *sort == wanted)
+    fn first_of(&self, wanted: Kind) -> Option<&(Kind, String)> {
+        self.examples.iter().find(|(kind, _)| *kind == wanted)
     }
 
-    fn has(&self, sort: Sort) -> bool {
-        self.first_of(sort).is_some()
+    fn has(&self, kind: Kind) -> bool {
+        self.first_of(kind).is_some()
     }
 
-    fn only(&self, sorts: &[Sort]) -> bool {
-        self.firsts.iter().all(|(sort, _)| sorts.contains(sort))
+    fn only(&self, kinds: &[Kind]) -> bool {
+        self.examples.iter().all(|(kind, _)| kinds.contains(kind))
     }
 }
 
-/// The sorts that a declared type holds.
-fn fitting(ty: &Type) -> &'static [Sort] {
+/// The kinds that a declared type holds.
+fn fitting(ty: &Type) -> &'static [Kind] {
     match ty {
         Type::Boolean => &[Bit],
         Type::Int64 => INTEGERS,
@@ -200,9 +208,9 @@ fn fitting(ty: &Type) -> &'static [Sort] {
     }
 }
 
-/// The sorts that can share a column of no declared type with this one.
-fn kin(sort: Sort) -> &'static [Sort] {
-    match sort {
+/// The kinds that can share a column of no declared type with this one.
+fn compatible(kind: Kind) -> &'static [Kind] {
+    match kind {
         Text => &[Text],
         Blob => &[Blob],
         _ => NUMBERS,
