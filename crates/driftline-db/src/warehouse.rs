@@ -20,8 +20,8 @@ pub(crate) type Texts = Vec<Vec<Option<String>>>;
 pub trait Warehouse: Debug + Send + Sync {
     fn dialect(&self) -> Dialect;
 
-    /// Whether `CREATE`, `ALTER` and `DROP` are part of a transaction. If not, they commit it.
-    fn has_transactional_ddl(&self) -> bool;
+    /// Whether all that a [`Self::writer`] sends is one statement, at whose end a table's keys to itself are checked.
+    fn inserts_in_one_statement(&self) -> bool;
 
     /// Gives the number of rows that the statement changed. A warning that a value was cut or changed is an error.
     async fn execute(&self, sql: &str) -> Result<u64>;
@@ -56,7 +56,13 @@ pub trait Warehouse: Debug + Send + Sync {
     async fn describe(&self, table: &TableName) -> Result<Option<LiveTable>>;
 
     /// The statement that makes a schema, or in MySQL a database, if it does not exist and the system has them.
-    async fn missing_schema(&self, table: &TableName) -> Result<Option<String>>;
+    async fn missing_schema(&self, table: &TableName) -> Result<Option<String>> {
+        let create_schema = self.dialect().spec().ddl().create_schema;
+        let Some(probe) = table.parts().schema.as_ref().and_then(|schema| create_schema(table.parts(), schema)) else {
+            return Ok(None);
+        };
+        Ok(self.query_own(&probe.query).await?.is_empty().then_some(probe.statement))
+    }
 
     /// Loads rows into these columns of a table, in the session's transaction. Several writers may be in use at once.
     fn writer(self: Arc<Self>, table: &TableName, columns: &[LiveColumn]) -> Result<Box<dyn BulkWriter>>;

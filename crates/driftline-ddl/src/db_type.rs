@@ -1,9 +1,9 @@
 //! A contract's own choice of a column's SQL type.
 
-use driftline_core::{Column, Error, Result, Type};
+use driftline_core::{Column, Error, ErrorCode, Result, Type};
 
 use crate::Dialect;
-use crate::types::SqlType;
+use crate::definition::SqlType;
 
 /// The words that may follow the first in a type's name. Any other could be a constraint.
 const FURTHER_WORDS: &str = "bit char character data day for large local month object precision raw second signed time \
@@ -20,12 +20,13 @@ pub(crate) fn chosen(dialect: Dialect, column: &Column, declared: &Column) -> Re
     let lower = sql.to_ascii_lowercase();
     if !is_type(&lower) {
         let cause = format!("column `{}`: the db_type `{}` is not the name of a type", column.name, sql.escape_debug());
-        return Err(Error::wrong_call(cause).with_hint("give only a name and its sizes, as in NUMERIC(12,2)"));
+        return Err(Error::new(ErrorCode::InvalidContract, cause)
+            .with_column(&column.name)
+            .with_hint("give only a name and its sizes, as in NUMERIC(12,2)"));
     }
-    // SQLite turns text that looks like a number into one, unless the type has one of these in its name.
-    let would_round = dialect == Dialect::Sqlite
-        && dialect.sql_type(&column.ty).sql == "TEXT"
-        && !["char", "clob", "text"].iter().any(|word| lower.contains(word));
+    let types = dialect.spec().types();
+    let would_round = types.sql_type(&column.ty).sql == types.text
+        && types.affinity.is_some_and(|affinity| !(affinity.keeps_text)(sql));
     let known = lower.parse::<Type>().ok().filter(|known| known.widen_across_kinds(&column.ty).is_some());
     let holds = known.unwrap_or_else(|| declared.ty.clone());
     let is_fit = holds.holds(&column.ty) && !would_round && !is_among(&lower, SIZED);

@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 
-use driftline_core::{Column, Error, Result, Type};
+use driftline_core::{Column, Error, ErrorCode, Result, Type};
 
-use crate::types::SqlType;
-use crate::{Dialect, TableName, db_type};
+use crate::definition::SqlType;
+use crate::{Definition, Dialect, TableName, db_type};
 
 /// What the caller chooses to declare.
 #[derive(Clone, Copy, Debug, Default)]
@@ -29,69 +29,14 @@ pub struct Table {
     pub revision: u64,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Definition {
-    /// As the catalogue has it, not quoted.
-    pub name: String,
-    /// As SQL.
-    pub sql_type: String,
-    /// The type of the values that fit. It is wider than was asked for where the system has nothing
-    /// closer, and narrower only for unbounded text in a primary key.
-    pub holds: Type,
-    /// A further bound, for unbounded text in Redshift and for bytes in a primary key.
-    pub most_bytes: Option<u32>,
-    pub nullable: bool,
-    pub primary_key: bool,
-    /// As SQL.
-    pub default: Option<String>,
-    pub comment: Option<String>,
-    /// What MySQL, which changes a column only by declaring it again, must be told once more, such as ` AUTO_INCREMENT`.
-    /// In other systems it is only a ` COLLATE` clause.
-    pub attributes: String,
-    /// It is a number of no declared size, which takes any. `holds` is then only the type in which they are sent.
-    pub is_unsized: bool,
-    /// The database makes up a value where it is sent a null.
-    pub fills_nulls: bool,
-    /// Why its type cannot be changed.
-    pub fixed_by: Option<String>,
-    /// In SQLite, something that would be lost or broken if a new column took its place.
-    pub used_by: Option<String>,
-}
-
 impl Definition {
-    /// A nullable column with no default and no comment.
-    pub fn new(name: impl Into<String>, sql_type: impl Into<String>, holds: Type) -> Self {
-        let (name, sql_type) = (name.into(), sql_type.into());
-        Self {
-            name,
-            sql_type,
-            holds,
-            most_bytes: None,
-            nullable: true,
-            primary_key: false,
-            default: None,
-            comment: None,
-            attributes: String::new(),
-            is_unsized: false,
-            fills_nulls: false,
-            fixed_by: None,
-            used_by: None,
-        }
-    }
-
-    pub(crate) fn set_type(&mut self, ty: SqlType) {
-        (self.sql_type, self.holds, self.most_bytes) = (ty.sql, ty.holds, ty.most_bytes);
-    }
-
     /// Gives it Driftline's choice of type, which [`Table::fit`] may yet change.
     pub(crate) fn choose_type(&mut self, dialect: Dialect, ty: &Type) {
-        let chosen = match (ty, dialect) {
-            // Neither system can index its usual type.
-            (Type::Json, Dialect::Postgres) if self.primary_key => SqlType::new("JSONB", Type::Json),
-            (Type::TimestampTz, Dialect::Oracle) if self.primary_key => SqlType::new("TIMESTAMP(6)", ty.clone()),
-            _ => dialect.sql_type(ty),
-        };
-        self.set_type(chosen);
+        let types = dialect.spec().types();
+        self.set_type(match (types.in_key)(ty) {
+            Some(sql) if self.primary_key => SqlType::new(sql, ty.clone()),
+            _ => types.sql_type(ty),
+        });
     }
 }
 
@@ -99,7 +44,8 @@ impl Table {
     /// The table that holds these columns, with a definition for each in the same order.
     pub fn design(name: TableName, columns: &[Column], rules: Rules) -> Result<Self> {
         if columns.is_empty() {
-            return Err(Error::wrong_call(format!("the table {name} would have no columns"))
+            return Err(Error::new(ErrorCode::InvalidTarget, format!("the table {name} would have no columns"))
+                .with_field("table", &name)
                 .with_hint("give a source that has some, or a contract"));
         }
         let mut table = Self { name, columns: Vec::new(), comment: None, revision: 0 };
@@ -120,7 +66,7 @@ impl Table {
     pub(crate) fn push(&mut self, column: &Column, rules: Rules) -> Result<Option<usize>> {
         let dialect = self.dialect();
         let declared = rules.contract.iter().find(|declared| declared.name == column.name);
-        let has_constraints = dialect != Dialect::Hive;
+        let has_constraints = dialect.spec().ddl().has_constraints;
         let primary_key = has_constraints && rules.primary_key && column.key;
         let mut definition = Definition {
             primary_key,
@@ -133,8 +79,11 @@ impl Table {
         let place = fixed.is_none().then_some(self.columns.len());
         match fixed {
             Some(ty) => definition.set_type(ty),
-            None if dialect == Dialect::Postgres && declared.is_none() && has_inferred_size(column) => {
-                definition.set_type(SqlType::new("NUMERIC", column.ty.clone()));
+            None if declared.is_none()
+                && has_inferred_size(column)
+                && let Some(sql) = dialect.spec().types().unsized_decimal =>
+            {
+                definition.set_type(SqlType::new(sql, column.ty.clone()));
                 definition.is_unsized = true;
             }
             None => definition.choose_type(dialect, &column.ty),
@@ -144,11 +93,14 @@ impl Table {
     }
 
     pub(crate) fn check_names(&self) -> Result<()> {
+        let case = self.dialect().spec().names().column_case;
         let mut seen = HashMap::new();
         for Definition { name, .. } in &self.columns {
-            if let Some(other) = seen.insert(self.dialect().identity(name), name) {
+            if let Some(other) = seen.insert(case.apply(name), name) {
                 let cause = format!("{} takes the columns `{other}` and `{name}` for one", self.dialect());
-                return Err(Error::wrong_call(cause).with_hint("give one of them another `db_name` in a contract"));
+                return Err(Error::new(ErrorCode::NameClash, cause)
+                    .with_column(name)
+                    .with_hint("give one of them another `db_name` in a contract"));
             }
         }
         Ok(())

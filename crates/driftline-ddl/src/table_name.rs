@@ -2,16 +2,15 @@
 
 use std::fmt;
 
-use driftline_core::{Error, Result};
+use driftline_core::{Error, ErrorCode, Result};
 
-use crate::Dialect;
+use crate::{Dialect, QualifiedName};
 
 /// A table, with its schema and database if they were given. `Display` writes it as SQL.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct TableName {
     dialect: Dialect,
-    qualifiers: Vec<String>,
-    name: String,
+    parts: QualifiedName,
 }
 
 impl TableName {
@@ -19,10 +18,11 @@ impl TableName {
     /// backticks or brackets keeps its case.
     pub fn parse(dialect: Dialect, text: &str) -> Result<Self> {
         let wrong = |why: &str| {
-            Error::wrong_call(format!("`{}` is not a table's name: {why}", text.escape_debug()))
+            Error::new(ErrorCode::InvalidOption, format!("`{}` is not a table's name: {why}", text.escape_debug()))
                 .with_hint("write TABLE or SCHEMA.TABLE, with double quotes around a part that holds a dot")
         };
-        let (mut parts, mut rest) = (Vec::new(), Some(text));
+        let mut parts = Vec::new();
+        let mut rest = Some(text);
         while let Some(text) = rest.map(str::trim_start) {
             let (part, after) = first_part(dialect, text).ok_or_else(|| wrong("a quote is not closed"))?;
             rest = match after.trim_start() {
@@ -32,9 +32,7 @@ impl TableName {
             };
             parts.push(part);
         }
-        let has_databases =
-            matches!(dialect, Dialect::Postgres | Dialect::Mssql | Dialect::Snowflake | Dialect::Redshift);
-        let most = if has_databases { 3 } else { 2 };
+        let most = dialect.spec().names().most_parts;
         if parts.len() > most {
             return Err(wrong(&format!("{dialect} takes at most {most} parts")));
         }
@@ -48,22 +46,33 @@ impl TableName {
     }
 
     fn exact(dialect: Dialect, qualifiers: &[String], name: &str) -> Self {
-        let allows =
-            |c: char| if dialect == Dialect::Hive { c.is_ascii_alphanumeric() || c == '_' } else { dialect.allows(c) };
-        let qualifiers = qualifiers.iter().map(|part| dialect.legal(part, allows)).collect();
-        Self { dialect, qualifiers, name: dialect.legal(name, allows) }
+        let names = dialect.spec().names();
+        let legal = |part: &str| names.identifier(&names.legal(part, names.allows_in_table));
+        let mut qualifiers = qualifiers.iter().map(|part| legal(part));
+        let schema = qualifiers.next_back();
+        Self { dialect, parts: QualifiedName { database: qualifiers.next_back(), schema, table: legal(name) } }
     }
 
     /// Another table in the same schema.
     #[must_use]
     pub fn beside(&self, name: &str) -> Self {
-        Self::exact(self.dialect, &self.qualifiers, &self.dialect.fold(name))
+        self.renamed(&self.dialect.fold(name))
     }
 
     /// The table in the same schema whose name is this one's followed by `suffix`.
     #[must_use]
     pub fn with_suffix(&self, suffix: &str) -> Self {
-        Self::exact(self.dialect, &self.qualifiers, &format!("{}{}", self.name, self.dialect.fold(suffix)))
+        self.renamed(&format!("{}{}", self.name(), self.dialect.fold(suffix)))
+    }
+
+    fn renamed(&self, name: &str) -> Self {
+        let table = Self::exact(self.dialect, &[], name).parts.table;
+        Self { dialect: self.dialect, parts: QualifiedName { table, ..self.parts.clone() } }
+    }
+
+    /// As a dialect's functions take it.
+    pub fn parts(&self) -> &QualifiedName {
+        &self.parts
     }
 
     pub fn dialect(&self) -> Dialect {
@@ -72,24 +81,23 @@ impl TableName {
 
     /// The table's own name, as the catalogue has it.
     pub fn name(&self) -> &str {
-        &self.name
+        &self.parts.table.name
     }
 
     /// In MySQL and Hive, the database.
     pub fn schema(&self) -> Option<&str> {
-        self.qualifiers.last().map(String::as_str)
+        Some(&self.parts.schema.as_ref()?.name)
     }
 
     /// The first of three parts.
     pub fn database(&self) -> Option<&str> {
-        self.qualifiers.iter().nth_back(1).map(String::as_str)
+        Some(&self.parts.database.as_ref()?.name)
     }
 }
 
 impl fmt::Display for TableName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.qualifiers.iter().try_for_each(|part| write!(f, "{}.", self.dialect.quote(part)))?;
-        f.write_str(&self.dialect.quote(&self.name))
+        self.parts.fmt(f)
     }
 }
 
@@ -103,7 +111,8 @@ fn first_part(dialect: Dialect, text: &str) -> Option<(String, &str)> {
             return Some((dialect.fold(word.trim_end()), after));
         }
     };
-    let (mut name, mut rest) = (String::new(), &text[1..]);
+    let mut name = String::new();
+    let mut rest = &text[1..];
     loop {
         let (piece, after) = rest.split_once(close)?;
         name += piece;

@@ -7,8 +7,8 @@ use driftline_db::{Address, connect_warehouse};
 use driftline_ddl::TableName;
 
 use crate::Named;
-use crate::books::Books;
-use crate::commit::{Load, Passed, Transaction, came_second};
+use crate::commit::{Load, PendingLoad, Transaction, conflict};
+use crate::metadata::{Document, Metadata};
 use crate::relations::{Graph, Relations};
 
 #[derive(Debug)]
@@ -19,14 +19,14 @@ pub struct CopyTargets {
     pub(crate) tables: Vec<TableName>,
     /// Those that refer to another of them, or are referred to by one.
     linked: Vec<Named>,
-    waiting: Mutex<Vec<(Named, Passed)>>,
+    waiting: Mutex<Vec<(Named, PendingLoad)>>,
 }
 
-/// Loads that have passed, and that land together or not at all.
+/// Loads that have passed, and that are committed together or not at all.
 #[derive(Debug)]
 pub struct LinkedLoads {
     targets: Arc<CopyTargets>,
-    loads: Vec<(Named, Passed)>,
+    loads: Vec<(Named, PendingLoad)>,
 }
 
 impl CopyTargets {
@@ -34,7 +34,8 @@ impl CopyTargets {
         let database = connect_warehouse(address, true).await?;
         let relations = Relations::read(&*database).await?;
         let mut existing = Vec::new();
-        for named in targets.iter().filter(|_| !relations.is_empty()) {
+        let targets = if relations.is_empty() { &[] } else { targets };
+        for named in targets {
             // What is wrong with a table is for its own load to say.
             match async { database.describe(&named.in_dialect(database.dialect())?).await }.await {
                 Ok(Some(live)) => existing.push((named.clone(), live.name)),
@@ -55,7 +56,7 @@ impl CopyTargets {
         self.linked.contains(table)
     }
 
-    pub(crate) fn hold(&self, table: &Named, load: Passed) {
+    pub(crate) fn hold(&self, table: &Named, load: PendingLoad) {
         self.waiting().push((table.clone(), load));
     }
 
@@ -63,8 +64,8 @@ impl CopyTargets {
     pub fn take_waiting(self: &Arc<Self>) -> Vec<LinkedLoads> {
         let mut waiting = std::mem::take(&mut *self.waiting());
         // Two copies take their locks in the same order.
-        waiting.sort_by_cached_key(|(_, load)| load.standing.tables[0].name.to_string());
-        let tables: Vec<&TableName> = waiting.iter().map(|(_, load)| &load.standing.tables[0].name).collect();
+        waiting.sort_by_cached_key(|(_, load)| load.snapshot.tables[0].name.to_string());
+        let tables: Vec<&TableName> = waiting.iter().map(|(_, load)| &load.snapshot.tables[0].name).collect();
         let components = Graph::new(&self.relations, &tables).components();
         let mut sets = Vec::new();
         for component in components {
@@ -74,7 +75,7 @@ impl CopyTargets {
         sets
     }
 
-    fn waiting(&self) -> MutexGuard<'_, Vec<(Named, Passed)>> {
+    fn waiting(&self) -> MutexGuard<'_, Vec<(Named, PendingLoad)>> {
         self.waiting.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
@@ -88,19 +89,36 @@ impl LinkedLoads {
     pub async fn commit(&self) -> Result<()> {
         let CopyTargets { address, relations, tables, .. } = &*self.targets;
         let database = connect_warehouse(address, false).await?;
-        let mut all_books = Vec::new();
+        let mut all_metadata = Vec::new();
         for table in self.tables() {
-            all_books.push(Books::open(Arc::clone(&database), table).await?);
+            all_metadata.push(Metadata::open(Arc::clone(&database), table).await?);
         }
         let mut loads = Vec::new();
-        for (books, (_, passed)) in all_books.iter().zip(&self.loads) {
-            let is_alone = books.lock().await?;
-            if !passed.standing.is_current(books).await? {
-                return Err(came_second().in_file(&books.table));
+        for (metadata, (_, pending)) in all_metadata.iter().zip(&self.loads) {
+            let is_alone = metadata.lock().await?;
+            if !pending.snapshot.is_current(metadata).await? {
+                return Err(conflict().in_file(&metadata.table));
             }
-            loads.push(Load::new(books, passed, is_alone)?);
+            loads.push(Load::new(metadata, pending, is_alone)?);
         }
         let transaction = Transaction { address, database: &database, relations, copied: tables, loads };
-        if transaction.run().await? { Ok(()) } else { Err(came_second()) }
+        if transaction.run().await? { Ok(()) } else { Err(conflict()) }
     }
+}
+
+async fn metadata_of_copy(address: &Address, schema: Option<&str>, is_dry: bool) -> Result<Metadata> {
+    let all = Named::Copied { schema: schema.map(String::from), is_source_schema: false, name: "*".into() };
+    Metadata::open(connect_warehouse(address, is_dry).await?, &all).await
+}
+
+/// What [`leave_copy_mark`] last kept in this schema.
+pub async fn copy_mark(address: &Address, schema: Option<&str>) -> Result<Option<String>> {
+    metadata_of_copy(address, schema, true).await?.read(Document::Copy).await
+}
+
+/// Keeps the few bytes by which a copy into this schema can be resumed.
+pub async fn leave_copy_mark(address: &Address, schema: Option<&str>, mark: &str) -> Result<()> {
+    let mut metadata = metadata_of_copy(address, schema, false).await?;
+    metadata.create().await?;
+    metadata.in_transaction(metadata.write(Document::Copy, &mark)).await
 }

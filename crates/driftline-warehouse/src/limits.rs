@@ -2,16 +2,17 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, Int64Array};
+use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Decimal128Type, Float64Type, Int64Type};
-use driftline_core::source::{Violation, RowRule};
-use driftline_core::{Column, Result, Type, audit};
+use driftline_core::source::{RowRule, Violation};
+use driftline_core::{Column, RejectCode, Result, Type, audit};
 use driftline_db::{Limit, Literal, LiveColumn, LiveTable, survives_as_double};
+use driftline_ddl::spec::{Keeps, Nested};
 use driftline_ddl::{Definition, Dialect};
 
+use crate::inserter::as_stored;
 use crate::plan::Plan;
-use crate::rows::as_stored;
 
 #[derive(Debug)]
 struct ColumnLimits {
@@ -20,6 +21,7 @@ struct ColumnLimits {
     definition: Definition,
     limit: Option<Limit>,
     dialect: Dialect,
+    keeps: Keeps,
     /// The column holds less than the load's type does.
     is_narrower: bool,
 }
@@ -36,11 +38,12 @@ pub(crate) fn rules(plan: &Plan, live: Option<&LiveTable>, columns: &[Column]) -
             definition,
             limit,
             dialect: plan.table.dialect(),
+            keeps: plan.table.dialect().spec().types().keeps,
             is_narrower,
         }
     };
     let own = columns.iter().enumerate().filter(|(_, column)| !audit::is_audit(&column.name));
-    own.map(limits).filter(ColumnLimits::may_object).map(|limits| Arc::new(limits) as _).collect()
+    own.map(limits).filter(ColumnLimits::may_refuse).map(|limits| Arc::new(limits) as _).collect()
 }
 
 /// What limits values of `ty` in a column that is `live`, once it is as `planned`.
@@ -70,34 +73,31 @@ fn survives_as_float(unscaled: i128, holds: &Type, is_single: bool) -> bool {
 }
 
 impl ColumnLimits {
-    fn refuses_nul(&self) -> bool {
-        matches!(self.dialect, Dialect::Postgres | Dialect::Redshift)
-    }
-
-    fn refuses(&self, number: f64) -> bool {
-        match self.dialect {
-            Dialect::Mysql | Dialect::Mssql | Dialect::Db2 => !number.is_finite(),
-            Dialect::Sqlite => number.is_nan(),
-            _ => false,
+    fn has_arrays(&self) -> bool {
+        match self.dialect.spec().types().nested {
+            Nested::Arrays { .. } => true,
+            Nested::Text | Nested::Documents { .. } | Nested::Typed(_) => false,
         }
     }
 
-    fn may_object(&self) -> bool {
+    fn refuses(&self, number: f64) -> bool {
+        (number.is_nan() && !self.keeps.nan) || (number.is_infinite() && !self.keeps.infinity)
+    }
+
+    fn may_refuse(&self) -> bool {
         let Definition { holds, most_bytes, .. } = &self.definition;
         self.is_narrower
             || self.limit.is_some()
             || most_bytes.is_some()
-            || (holds.is_float() && self.refuses(f64::NAN))
-            || (holds.is_textual() && (self.refuses_nul() || self.dialect == Dialect::Oracle))
-            || (matches!(holds, Type::List(_)) && self.dialect == Dialect::Postgres)
+            || (holds.is_float() && !(self.keeps.nan && self.keeps.infinity))
+            || (holds.is_textual() && !(self.keeps.nul && self.keeps.empty_text))
+            || (matches!(holds, Type::List(_)) && self.has_arrays())
     }
 
     fn text_fault(&self, value: &[u8], is_text: bool) -> Option<String> {
         match (&self.limit, self.definition.most_bytes) {
-            _ if is_text && self.refuses_nul() && value.contains(&0) => Some("it has a NUL character".into()),
-            _ if value.is_empty() && self.dialect == Dialect::Oracle => {
-                Some("it is empty, which would become null".into())
-            }
+            _ if is_text && !self.keeps.nul && value.contains(&0) => Some("it has a NUL character".into()),
+            _ if value.is_empty() && !self.keeps.empty_text => Some("it is empty, which would become null".into()),
             (_, Some(most)) if value.len() > most as usize => Some(format!("it has more than {most} bytes")),
             (Some(Limit::OneOf(labels)), _) if !labels.iter().any(|label| label.as_bytes() == value) => {
                 Some("it is none of the labels".into())
@@ -135,7 +135,7 @@ impl ColumnLimits {
         ) -> Vec<(usize, String)> {
             values.into_iter().enumerate().filter_map(|(row, value)| Some((row, fault(value?)?))).collect()
         }
-        let has_only_nul_limit = self.refuses_nul() && self.limit.is_none() && self.definition.most_bytes.is_none();
+        let has_only_nul_limit = !self.keeps.nul && self.limit.is_none() && self.definition.most_bytes.is_none();
         Ok(match values.data_type() {
             DataType::Utf8 if has_only_nul_limit && !values.as_string::<i32>().value_data().contains(&0) => Vec::new(),
             DataType::Utf8 => found(values.as_string::<i32>(), |text| self.text_fault(text.as_bytes(), true)),
@@ -146,7 +146,7 @@ impl ColumnLimits {
                 })
             }
             // An array's limits are those of its items.
-            DataType::List(_) if self.dialect == Dialect::Postgres => {
+            DataType::List(_) if self.has_arrays() => {
                 let lists = values.as_list::<i32>();
                 let offsets = lists.value_offsets();
                 let row_of = |item: usize| {
@@ -175,19 +175,20 @@ impl RowRule for ColumnLimits {
         &self.place
     }
 
-    fn objections(&self, _: &str, values: &[ArrayRef], _: &Int64Array) -> Result<Vec<Violation>> {
+    fn violations(&self, values: &[ArrayRef]) -> Result<Vec<Violation>> {
         let mut misfits = Vec::new();
         let is_same = !self.is_narrower && *values[0].data_type() == self.definition.holds.to_arrow();
         let stored =
             if is_same { Arc::clone(&values[0]) } else { as_stored(&values[0], &self.definition.holds, &mut misfits)? };
         let faults = misfits.into_iter().map(|misfit| (misfit.row, misfit.reason)).chain(self.faults(&stored)?);
         let Self { dialect, definition, name, .. } = self;
-        let objection = |(row, why)| Violation {
+        let violation = |(row, why)| Violation {
             row,
             column: name.clone(),
+            code: RejectCode::TargetLimit,
             reason: format!("{dialect} cannot keep this value in a column of {}: {why}", definition.sql_type),
         };
-        Ok(faults.map(objection).collect())
+        Ok(faults.map(violation).collect())
     }
 }
 
@@ -205,6 +206,7 @@ mod tests {
             definition: Definition::new("city", "varchar(9)", Type::TEXT),
             limit: Some(Limit::Letters(vec!['\0'..='\x7f', '\u{a0}'..='ÿ', '€'..='€'])),
             dialect: Dialect::Mssql,
+            keeps: Dialect::Mssql.spec().types().keeps,
             is_narrower: false,
         };
         let cities: ArrayRef = Arc::new(StringArray::from(vec!["Köln?", "Łódź", "€ÿ", "👍"]));

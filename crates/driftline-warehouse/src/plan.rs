@@ -1,13 +1,14 @@
 //! The DDL that takes a table from what it is to what a load needs. It only adds and widens, unless it recreates.
 
 use driftline_core::target::{Mode, Run};
-use driftline_core::{Column, Error, Result, Type, audit};
+use driftline_core::{Column, Error, ErrorCode, Opt, Result, Type, audit};
 use driftline_db::{Alteration, LiveColumn, LiveTable, Retyping, Warehouse};
 use driftline_ddl::{Definition, Dialect, Rules, Table, TableName};
 
-use crate::Terms;
-use crate::books::shelves::file_name_type;
-use crate::standing::{Standing, first_row};
+use crate::LoadSpec;
+use crate::metadata::file_name_type;
+use crate::snapshot::Snapshot;
+use crate::sql::first_row;
 
 /// A double keeps every number of this many digits.
 const FLOAT_DIGITS: i32 = 15;
@@ -34,24 +35,21 @@ pub(crate) fn spare_of(table: &TableName) -> TableName {
 }
 
 pub(crate) fn rename(from: &TableName, to: &TableName) -> String {
-    match to.dialect() {
-        Dialect::Mysql | Dialect::Snowflake => format!("ALTER TABLE {from} RENAME TO {to}"),
-        Dialect::Db2 => format!("RENAME TABLE {from} TO {}", Dialect::Db2.quote(to.name())),
-        dialect => format!("ALTER TABLE {from} RENAME TO {}", dialect.quote(to.name())),
-    }
+    (to.dialect().spec().ddl().rename_table)(from.parts(), to.parts())
 }
 
 impl Plan {
     pub(crate) fn new(
-        standing: &Standing,
-        terms: &Terms,
+        snapshot: &Snapshot,
+        spec: &LoadSpec,
         index: usize,
         columns: &[Column],
         runs: &[Run],
-        can_undo: bool,
     ) -> Result<Self> {
-        let (found, state, agreed) =
-            (&standing.tables[index], &standing.state.tables[index], &terms.tables[index].agreed);
+        let found = &snapshot.tables[index];
+        let state = &snapshot.state.tables[index];
+        let agreed = &spec.tables[index].agreed;
+        let can_undo = found.name.dialect().spec().ddl().is_transactional;
         let mut columns = columns.to_vec();
         for place in runs.iter().flat_map(|run| &run.lacking) {
             columns[*place].nullable |= !is_filled(&columns[*place], agreed);
@@ -59,16 +57,14 @@ impl Plan {
         for file in columns.iter_mut().filter(|column| column.name == audit::SOURCE_FILE) {
             file.ty = file_name_type(found.name.dialect());
         }
-        let Some(live) = found.live.as_ref().filter(|_| terms.mode != Mode::Recreate) else {
+        let Some(live) = found.live.as_ref().filter(|_| spec.mode != Mode::Recreate) else {
             let is_spare = found.live.is_some() && !can_undo;
-            let table = design(
-                if is_spare { spare_of(&found.name) } else { found.name.clone() },
-                &columns,
-                terms.mode,
-                agreed,
-            )?;
-            let drop = (found.live.is_some() && can_undo).then(|| format!("DROP TABLE {}", found.name));
-            let statements = drop.into_iter().chain(table.create()).collect();
+            let table =
+                design(if is_spare { spare_of(&found.name) } else { found.name.clone() }, &columns, spec.mode, agreed)?;
+            let mut statements = table.create();
+            if found.live.is_some() && can_undo {
+                statements.insert(0, format!("DROP TABLE {}", found.name));
+            }
             return Ok(Self {
                 table,
                 places: (0..columns.len()).collect(),
@@ -80,11 +76,15 @@ impl Plan {
             });
         };
         let stored = state.columns.as_deref().unwrap_or_default();
-        let mut plan = Self::unchanged(live, stored, standing.revision);
+        let mut plan = Self::unchanged(live, stored, snapshot.revision);
         plan.evolve(stored, &columns, agreed, state.foreign)?;
         if columns.iter().any(|column| column.annotations.curated) && !plan.statements.is_empty() {
-            return Err(Error::drift(format!("{} is curated, and would have to be altered", live.name))
-                .with_hint(format!("have its owner run: {};", plan.statements.join("; "))));
+            return Err(Error::new(
+                ErrorCode::TargetCannotChange,
+                format!("{} is curated, and would have to be altered", live.name),
+            )
+            .with_field("table", &live.name)
+            .with_hint(format!("have its owner run: {};", plan.statements.join("; "))));
         }
         for (column, place) in columns.iter().zip(&plan.places) {
             let places = |column: &Column| column.ty.digits().map(|(_, places)| places);
@@ -109,16 +109,16 @@ impl Plan {
     /// where the column takes more than it declares.
     pub(crate) fn as_sent(&self, at: usize, mut live: LiveColumn) -> LiveColumn {
         let planned = &self.table.columns[self.places[at]].holds;
-        let is_sqlite = self.table.dialect() == Dialect::Sqlite;
+        let has_affinity = has_affinity(self.table.dialect());
         let Definition { holds, is_unsized, .. } = &mut live.definition;
         *holds = match (&*holds, planned) {
             // A server would round a float on its way to a decimal.
-            _ if *is_unsized && planned.is_float() && !is_sqlite => Type::TEXT,
+            _ if *is_unsized && planned.is_float() && !has_affinity => Type::TEXT,
             _ if *is_unsized && planned.is_integer() => Type::Decimal(19, 0),
             _ if *is_unsized => planned.clone(),
-            (Type::String(_), Type::String(_)) if is_sqlite => Type::TEXT,
-            (Type::Date, Type::Timestamp) if is_sqlite => Type::Timestamp,
-            (declared, _) if is_sqlite && declared.is_number() && planned.is_number() => planned.clone(),
+            (Type::String(_), Type::String(_)) if has_affinity => Type::TEXT,
+            (Type::Date, Type::Timestamp) if has_affinity => Type::Timestamp,
+            (declared, _) if has_affinity && declared.is_number() && planned.is_number() => planned.clone(),
             _ => return live,
         };
         live
@@ -143,7 +143,7 @@ impl Plan {
     }
 
     fn evolve(&mut self, stored: &[Column], columns: &[Column], agreed: &[Column], is_foreign: bool) -> Result<()> {
-        let is_sqlite = self.table.dialect() == Dialect::Sqlite;
+        let has_affinity = has_affinity(self.table.dialect());
         for column in columns {
             let Some(place) = stored.iter().position(|stored| stored.name == column.name) else {
                 self.places.push(self.table.columns.len());
@@ -155,7 +155,7 @@ impl Plan {
             if definition.is_unsized && (column.annotations.any_number || has_numbers(&column.ty)) {
                 definition.holds = column.ty.clone();
             } else if column.ty != stored[place].ty && !audit::is_audit(&column.name) {
-                if is_sqlite && (is_foreign || definition.primary_key) && column.ty.is_number() {
+                if has_affinity && (is_foreign || definition.primary_key) && column.ty.is_number() {
                     // As text, its numbers would compare wrongly there, or could not be moved.
                     definition.used_by.get_or_insert_with(|| "its key or its table's owner".into());
                 }
@@ -173,7 +173,7 @@ impl Plan {
         let dialect = self.table.dialect();
         // Dates that SQLite goes on spelling without a time would not match a merge's new keys.
         let definition = &mut self.table.columns[place];
-        definition.primary_key |= dialect == Dialect::Sqlite && column.key && definition.used_by.is_some();
+        definition.primary_key |= has_affinity(dialect) && column.key && definition.used_by.is_some();
         let old = definition.clone();
         let name = dialect.quote(&self.table.columns[place].name);
         let lost = match stored.ty.digits() {
@@ -181,7 +181,7 @@ impl Plan {
             Some((_, places)) if ty.is_float() && !ty.holds(&stored.ty) => {
                 let too_great = format!("ABS({name}) >= 1e{}", FLOAT_DIGITS - places as i32);
                 // A number of no declared size can have more places than it is taken to hold.
-                let is_exact = dialect != Dialect::Sqlite && !dialect.keeps_as_text(&stored.ty);
+                let is_exact = !has_affinity(dialect) && !dialect.keeps_as_text(&stored.ty);
                 Some(if is_exact { format!("{too_great} OR {name} <> ROUND({name}, {places})") } else { too_great })
             }
             _ => None,
@@ -192,9 +192,14 @@ impl Plan {
             self.table.widen_column(place, ty)
         }?;
         if let Some(lost) = lost.filter(|_| !statements.is_empty()) {
-            let error = Error::drift(format!("the column `{}` has stored values that {ty} may not hold", stored.name))
-                .in_file(&self.table.name)
-                .with_hint("change the column yourself, or start the table afresh with --mode recreate");
+            let recreate = Opt::Mode.with("recreate");
+            let error = Error::new(
+                ErrorCode::TargetCannotChange,
+                format!("the column `{}` has stored values that {ty} may not hold", stored.name),
+            )
+            .in_file(&self.table.name)
+            .with_column(&stored.name)
+            .with_hint(format!("change the column yourself, or start the table afresh with {recreate}"));
             self.guards.push((first_row(&self.table.name, &format!(" WHERE {lost}")), error));
         }
         if !statements.is_empty() {
@@ -209,16 +214,26 @@ impl Plan {
 
 /// The type that widens. Where the system lacks a type, that is the one that the column stands for.
 fn meant_type<'a>(dialect: Dialect, live: &'a Definition, stored: &'a Type) -> &'a Type {
+    let is_in_bytes = dialect.spec().types().varchar_counts_bytes && live.most_bytes.is_some();
     match (&live.holds, stored) {
         // Driftline declares four bytes for each character, so a column that it made grows before its bytes run out.
-        (Type::String(Some(bytes)), Type::String(Some(chars))) if dialect == Dialect::Redshift => {
-            if chars.saturating_mul(4) == *bytes { stored } else { &live.holds }
+        (Type::String(Some(bytes)), Type::String(Some(chars))) if is_in_bytes => {
+            if chars.saturating_mul(4) == *bytes {
+                stored
+            } else {
+                &live.holds
+            }
         }
         // Only SQLite takes longer text than a column declares.
-        (Type::String(_), Type::String(_)) if dialect != Dialect::Sqlite => &live.holds,
+        (Type::String(_), Type::String(_)) if !has_affinity(dialect) => &live.holds,
         (holds, _) if holds.holds(stored) => holds,
         _ => stored,
     }
+}
+
+/// Whether a column takes any value whatever its type, as in SQLite.
+fn has_affinity(dialect: Dialect) -> bool {
+    dialect.spec().types().affinity.is_some()
 }
 
 fn has_numbers(ty: &Type) -> bool {
@@ -233,7 +248,7 @@ pub(crate) fn is_filled(column: &Column, agreed: &[Column]) -> bool {
 /// A contract's `key` rejects no repeat, so it is a primary key only for a merge. A source table's is one unless it is appended.
 fn design(name: TableName, columns: &[Column], mode: Mode, agreed: &[Column]) -> Result<Table> {
     let is_mirror = mode != Mode::Append && !agreed.iter().any(|column| column.key);
-    // These two could never lift a NOT NULL again.
-    let not_null = !matches!(name.dialect(), Dialect::Sqlite | Dialect::Redshift);
+    // It is declared only where it can be lifted again.
+    let not_null = name.dialect().spec().ddl().drop_not_null.is_some();
     Table::design(name, columns, Rules { primary_key: mode == Mode::Merge || is_mirror, not_null, contract: agreed })
 }

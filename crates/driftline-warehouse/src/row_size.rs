@@ -3,17 +3,17 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, Int64Array};
+use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::datatypes::{DataType, Decimal128Type};
-use driftline_core::source::{Violation, RowRule};
-use driftline_core::{Column, Result, Type, audit};
-use driftline_db::Warehouse;
+use driftline_core::source::{RowRule, Violation};
+use driftline_core::{Column, RejectCode, Result, Type, audit};
+use driftline_ddl::spec::RowFormat;
 use driftline_ddl::{Definition, Dialect};
 
+use crate::inserter::as_stored;
 use crate::plan::Plan;
-use crate::rows::as_stored;
 
-const POSTGRES_ROW_BYTES: usize = 8160;
+const POSTGRES_HEADER_BYTES: usize = 23;
 /// A longer value is moved out of the row, and leaves a pointer.
 const POSTGRES_KEPT_BYTES: usize = 23;
 const POSTGRES_POINTER_BYTES: usize = 18;
@@ -23,22 +23,10 @@ const INNODB_POINTER_BYTES: usize = 22;
 const INNODB_HEADER_BYTES: usize = 18;
 const INNODB_ID_BYTES: usize = 6;
 
-/// The most bytes that a row takes in a page, where that is a limit that a table can pass.
-pub(crate) async fn most_row_bytes(database: &dyn Warehouse) -> Result<Option<usize>> {
-    Ok(match database.dialect() {
-        Dialect::Postgres => Some(POSTGRES_ROW_BYTES),
-        Dialect::Mysql => {
-            let page = database.query("select @@innodb_page_size").await?.concat().into_iter().flatten().next();
-            // Two rows must fit beside the page's own bytes, and a row's offsets have 14 bits.
-            page.and_then(|bytes| bytes.parse::<usize>().ok()).map(|bytes| (bytes / 2).saturating_sub(67).min(16_382))
-        }
-        _ => None,
-    })
-}
-
 #[derive(Debug)]
 struct RowSize {
     dialect: Dialect,
+    format: RowFormat,
     most: usize,
     /// The positions of the load's own columns.
     places: Vec<usize>,
@@ -60,6 +48,7 @@ struct Field {
 
 pub(crate) fn rule(plan: &Plan, most: usize, columns: &[Column]) -> Option<Arc<dyn RowRule>> {
     let dialect = plan.table.dialect();
+    let format = dialect.spec().limits().row_format?;
     let mut order: Vec<usize> = (0..columns.len()).collect();
     order.sort_by_key(|place| plan.places[*place]);
     let mut places = Vec::new();
@@ -68,19 +57,21 @@ pub(crate) fn rule(plan: &Plan, most: usize, columns: &[Column]) -> Option<Arc<d
         let name = columns[place].name.clone();
         let definition = plan.table.columns[plan.places[place]].clone();
         let array = (!audit::is_audit(&name)).then_some(places.len());
-        places.extend(array.map(|_| place));
+        if array.is_some() {
+            places.push(place);
+        }
         let fixed_bytes = definition.fixed_bytes(dialect).map(|bytes| bytes as usize);
         fields.push(Field { name, definition, fixed_bytes, array });
     }
     let all = &plan.table.columns;
-    let (header, null_bits) = match dialect {
-        Dialect::Postgres => (23, all.len()),
-        _ => {
+    let (header, null_bits) = match format {
+        RowFormat::Heap => (POSTGRES_HEADER_BYTES, all.len()),
+        RowFormat::InnoDb => {
             let id = if all.iter().any(|column| column.primary_key) { 0 } else { INNODB_ID_BYTES };
             (INNODB_HEADER_BYTES + id, all.iter().filter(|column| column.nullable).count())
         }
     };
-    let rule = RowSize { dialect, most, places, fields, header, null_bytes: null_bits.div_ceil(8) };
+    let rule = RowSize { dialect, format, most, places, fields, header, null_bytes: null_bits.div_ceil(8) };
     let largest = rule.fields.iter().fold(0, |used, field| rule.append(used, field, rule.largest(field)));
     (rule.with_header(largest, true) > most).then(|| Arc::new(rule) as _)
 }
@@ -92,31 +83,35 @@ impl RowSize {
 
     /// The longest value that stays in the row. In InnoDB, any of a column that cannot pass 255 bytes does.
     fn kept_bytes(&self, Field { definition, .. }: &Field) -> usize {
-        match (self.dialect, definition.declared_bytes()) {
-            (Dialect::Postgres, _) => POSTGRES_KEPT_BYTES,
-            (_, Some(bytes @ ..256)) => bytes as usize,
-            _ => INNODB_KEPT_BYTES,
+        match (self.format, definition.declared_bytes()) {
+            (RowFormat::Heap, _) => POSTGRES_KEPT_BYTES,
+            (RowFormat::InnoDb, Some(bytes @ ..256)) => bytes as usize,
+            (RowFormat::InnoDb, _) => INNODB_KEPT_BYTES,
         }
     }
 
     fn stored_bytes(&self, field: &Field, length: usize) -> usize {
-        match self.dialect {
-            _ if length <= self.kept_bytes(field) => length + 1,
-            Dialect::Postgres => POSTGRES_POINTER_BYTES,
-            _ => INNODB_POINTER_BYTES,
+        if length <= self.kept_bytes(field) {
+            return length + 1;
+        }
+        match self.format {
+            RowFormat::Heap => POSTGRES_POINTER_BYTES,
+            RowFormat::InnoDb => INNODB_POINTER_BYTES,
         }
     }
 
     /// PostgreSQL starts a value of a fixed size at a multiple of that size.
     fn append(&self, used: usize, field: &Field, bytes: usize) -> usize {
-        let alignment = field.fixed_bytes.filter(|_| self.dialect == Dialect::Postgres).unwrap_or(1);
-        used.next_multiple_of(alignment) + bytes
+        match self.format {
+            RowFormat::Heap => used.next_multiple_of(field.fixed_bytes.unwrap_or(1)) + bytes,
+            RowFormat::InnoDb => used + bytes,
+        }
     }
 
     fn with_header(&self, used: usize, has_nulls: bool) -> usize {
-        match self.dialect {
-            Dialect::Postgres => (self.header + usize::from(has_nulls) * self.null_bytes).next_multiple_of(8) + used,
-            _ => self.header + self.null_bytes + used,
+        match self.format {
+            RowFormat::Heap => (self.header + usize::from(has_nulls) * self.null_bytes).next_multiple_of(8) + used,
+            RowFormat::InnoDb => self.header + self.null_bytes + used,
         }
     }
 
@@ -160,15 +155,16 @@ impl RowRule for RowSize {
         &self.places
     }
 
-    fn objections(&self, _: &str, values: &[ArrayRef], lines: &Int64Array) -> Result<Vec<Violation>> {
-        let mut used = vec![0; lines.len()];
-        let mut has_nulls = vec![false; lines.len()];
+    fn violations(&self, values: &[ArrayRef]) -> Result<Vec<Violation>> {
+        let rows = values.first().map_or(0, |column| column.len());
+        let mut used = vec![0; rows];
+        let mut has_nulls = vec![false; rows];
         // For each row, the first column that does not fit.
-        let mut overflows: Vec<Option<&str>> = vec![None; lines.len()];
+        let mut overflows: Vec<Option<&str>> = vec![None; rows];
         for field in &self.fields {
             let array = field.array.map(|at| &values[at]);
             let sizes = array.map(|array| self.sizes(field, array)).transpose()?;
-            for row in 0..lines.len() {
+            for row in 0..rows {
                 if array.is_some_and(|array| array.is_null(row)) {
                     has_nulls[row] = true;
                 } else {
@@ -181,14 +177,14 @@ impl RowRule for RowSize {
             }
         }
         let Self { dialect, most, .. } = self;
-        let objection = |(row, column): (usize, Option<&str>)| {
+        let violation = |(row, column): (usize, Option<&str>)| {
             let bytes = self.with_header(used[row], has_nulls[row]);
             let reason = format!(
                 "the row is too large for {dialect}: it takes {bytes} bytes of a page, and the limit is {most}; \
                  leave columns out, or load into a lake"
             );
-            Some(Violation { row, column: column?.into(), reason })
+            Some(Violation { row, column: column?.into(), code: RejectCode::TargetLimit, reason })
         };
-        Ok(overflows.into_iter().enumerate().filter_map(objection).collect())
+        Ok(overflows.into_iter().enumerate().filter_map(violation).collect())
     }
 }

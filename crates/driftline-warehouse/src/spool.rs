@@ -10,7 +10,7 @@ use arrow::ipc::reader::StreamReader;
 use arrow::ipc::writer::StreamWriter;
 use async_trait::async_trait;
 use driftline_core::target::{DataFile, RejectFile, Sink, Writer, Written};
-use driftline_core::{Error, KeptReject, Result};
+use driftline_core::{Error, ErrorCode, KeptReject, Result};
 
 const BUFFER_BYTES: usize = 256 << 10;
 
@@ -18,10 +18,14 @@ const BUFFER_BYTES: usize = 256 << 10;
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Spool(Arc<Mutex<Vec<File>>>);
 
-fn failed(cause: impl std::fmt::Display) -> Error {
-    Error::failed(format!("rows cannot be kept until their commit: {cause}"))
+fn lost(cause: impl std::fmt::Display) -> Error {
+    Error::new(ErrorCode::TemporaryFile, format!("rows cannot be kept until their commit: {cause}"))
         .in_file(std::env::temp_dir().display())
         .with_hint("make room there, or set TMPDIR to a folder that has room for the rows of one load")
+}
+
+fn failed(error: impl std::error::Error + Send + Sync + 'static) -> Error {
+    lost(&error).with_source(error)
 }
 
 fn new_file() -> Result<BufWriter<File>> {
@@ -30,23 +34,26 @@ fn new_file() -> Result<BufWriter<File>> {
 
 impl Spool {
     fn keep(&self, file: BufWriter<File>) -> Result<String> {
+        let file = file.into_inner().map_err(|error| failed(error.into_error()))?;
         let mut files = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        files.push(file.into_inner().map_err(failed)?);
+        files.push(file);
         Ok((files.len() - 1).to_string())
     }
 
     fn open(&self, name: &str) -> Result<BufReader<File>> {
         let files = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut file = name.parse().ok().and_then(|at: usize| files.get(at)).ok_or_else(|| failed("a file is gone"))?;
-        file.rewind()
-            .and_then(|()| file.try_clone())
-            .map(|file| BufReader::with_capacity(BUFFER_BYTES, file))
-            .map_err(failed)
+        let file = name.parse().ok().and_then(|at: usize| files.get(at)).ok_or_else(|| lost("a file is gone"))?;
+        let mut file = file.try_clone().map_err(failed)?;
+        file.rewind().map_err(failed)?;
+        Ok(BufReader::with_capacity(BUFFER_BYTES, file))
     }
 
     pub(crate) fn rows(&self, data: &[DataFile]) -> Result<Rows> {
-        let read = |file: &DataFile| StreamReader::try_new(self.open(&file.name)?, None).map_err(failed);
-        Ok(Rows { batches: data.iter().map(read).collect::<Result<Vec<_>>>()?.into_iter().flatten(), rest: None })
+        let mut readers = Vec::new();
+        for file in data {
+            readers.push(StreamReader::try_new(self.open(&file.name)?, None).map_err(failed)?);
+        }
+        Ok(Rows { batches: readers.into_iter().flatten(), rest: None })
     }
 
     /// Those of the files that still count.
@@ -55,8 +62,9 @@ impl Spool {
         file: &'a RejectFile,
     ) -> Result<impl Iterator<Item = Result<KeptReject>> + use<'a>> {
         let rejects = serde_json::Deserializer::from_reader(self.open(&file.name)?).into_iter::<KeptReject>();
-        let counts = |reject: &Result<KeptReject>| {
-            reject.as_ref().map_or(true, |reject| file.counts.contains_key(&reject.source_file))
+        let counts = |reject: &Result<KeptReject>| match reject {
+            Ok(reject) => file.counts.contains_key(&reject.source_file),
+            Err(_) => true,
         };
         Ok(rejects.map(|reject| reject.map_err(failed)).filter(counts))
     }
@@ -71,13 +79,10 @@ pub(crate) struct Rows {
 impl Rows {
     /// Some of the next rows, and at most `most`, which is not 0.
     pub(crate) fn take(&mut self, most: u64) -> Result<RecordBatch> {
-        let batch = self
-            .rest
-            .take()
-            .map(Ok)
-            .or_else(|| self.batches.next())
-            .ok_or_else(|| failed("some are missing"))?
-            .map_err(failed)?;
+        let batch = match self.rest.take() {
+            Some(rest) => rest,
+            None => self.batches.next().ok_or_else(|| lost("some are missing"))?.map_err(failed)?,
+        };
         let count = batch.num_rows().min(most as usize);
         self.rest = (count < batch.num_rows()).then(|| batch.slice(count, batch.num_rows() - count));
         Ok(batch.slice(0, count))
@@ -101,17 +106,19 @@ struct SpoolWriter {
 #[async_trait]
 impl Writer for SpoolWriter {
     async fn write(&mut self, batch: &RecordBatch) -> Result<()> {
-        let file = self
-            .rows
-            .take()
-            .map_or_else(|| StreamWriter::try_new(new_file()?, batch.schema_ref()).map_err(failed), Ok)?;
+        let file = match &mut self.rows {
+            Some(file) => file,
+            None => self.rows.insert(StreamWriter::try_new(new_file()?, batch.schema_ref()).map_err(failed)?),
+        };
         self.count += batch.num_rows() as u64;
-        self.rows.insert(file).write(batch).map_err(failed)
+        file.write(batch).map_err(failed)
     }
 
     async fn reject(&mut self, rejects: &[KeptReject]) -> Result<()> {
-        let file = self.rejects.take().map_or_else(new_file, Ok)?;
-        let file = self.rejects.insert(file);
+        let file = match &mut self.rejects {
+            Some(file) => file,
+            None => self.rejects.insert(new_file()?),
+        };
         for reject in rejects {
             serde_json::to_writer(&mut *file, reject).map_err(failed)?;
             file.write_all(b"\n").map_err(failed)?;

@@ -124,6 +124,7 @@ error_codes! {
         TablesRefused = "tables_refused", "Some tables of a copy were refused for their data. Each has its own code.";
 
         ValueDoesNotFit = "value_does_not_fit", "A value does not fit its column's type, or the output's format.";
+        TargetConstraint = "target_constraint", "A key of the target, or a table or a view that depends on it, is in the load's way.";
         DamagedFile = "damaged_file", "A file is cut off or corrupt.";
         InvalidEncoding = "invalid_encoding", "A file's text is not valid in the encoding that it is read in.";
         MissingPart = "missing_part", "A file lacks the sheet, table, section or records that are asked for.";

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use async_trait::async_trait;
 use bytes::Bytes;
-use driftline_core::{Error, Result};
+use driftline_core::{Error, ErrorCode, Result};
 use parquet::arrow::ArrowWriter;
 use parquet::basic::Compression;
+use parquet::errors::ParquetError;
 use parquet::file::properties::WriterProperties;
 
 use crate::BulkWriter;
@@ -43,7 +44,7 @@ impl Writer {
         let Some(file) = self.file.take() else { return Ok(()) };
         let name = format!("{}.parquet", self.uploaded.len());
         self.uploaded.push(name.clone());
-        self.stage.upload(&name, file.into_inner().map_err(Error::failed)?.into()).await
+        self.stage.upload(&name, file.into_inner().map_err(unwritable)?.into()).await
     }
 }
 
@@ -54,10 +55,15 @@ impl BulkWriter for Writer {
             return Ok(());
         }
         let batch = self.stage.shape(batch)?;
-        let properties = || Some(WriterProperties::builder().set_compression(Compression::SNAPPY).build());
-        let file = self.file.take().map_or_else(|| ArrowWriter::try_new(Vec::new(), batch.schema(), properties()), Ok);
-        let file = self.file.insert(file.map_err(Error::failed)?);
-        file.write(&batch).map_err(Error::failed)?;
+        let file = match &mut self.file {
+            Some(file) => file,
+            None => {
+                let properties = WriterProperties::builder().set_compression(Compression::SNAPPY).build();
+                self.file
+                    .insert(ArrowWriter::try_new(Vec::new(), batch.schema(), Some(properties)).map_err(unwritable)?)
+            }
+        };
+        file.write(&batch).map_err(unwritable)?;
         if file.bytes_written() + file.in_progress_size() < FILE_BYTES { Ok(()) } else { self.upload().await }
     }
 
@@ -70,4 +76,8 @@ impl BulkWriter for Writer {
         self.stage.clear(&self.uploaded).await;
         taken
     }
+}
+
+fn unwritable(error: ParquetError) -> Error {
+    Error::wrap(ErrorCode::OutputFailed, error)
 }

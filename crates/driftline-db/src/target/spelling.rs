@@ -3,13 +3,16 @@
 use arrow::array::{ArrayRef, AsArray, StringArray};
 use arrow::compute::cast;
 use arrow::datatypes::DataType;
-use driftline_core::{Error, Result, Type};
+use driftline_core::{Error, ErrorCode, Result, Type};
 
 /// Dates and times are in ISO 8601, and lists and structs in JSON.
 pub(super) fn spell(array: &ArrayRef) -> Result<StringArray> {
     let mut misfits = Vec::new();
     let texts = driftline_values::convert(array, &Type::TEXT, &mut misfits)?;
-    misfits.first().map_or_else(|| Ok(texts.as_string().clone()), |misfit| Err(Error::data(&misfit.reason)))
+    match misfits.first() {
+        Some(misfit) => Err(Error::new(ErrorCode::ValueDoesNotFit, &misfit.reason)),
+        None => Ok(texts.as_string().clone()),
+    }
 }
 
 /// As SQL spells them: booleans as 1 and 0, a space before the time, and `zone` after an instant, which is in UTC.

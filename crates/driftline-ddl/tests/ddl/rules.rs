@@ -1,10 +1,10 @@
 //! Names, limits and refusals.
 
-use driftline_core::{Column, ErrorKind, Type};
+use driftline_core::{Column, ErrorCode, Type};
 use driftline_ddl::Dialect::{self, Db2, Hive, Mssql, Mysql, Oracle, Postgres, Redshift, Snowflake, Sqlite};
 use driftline_ddl::{Rules, Table, TableName};
 
-use crate::samples::{DIALECTS, column, design, fees, ty};
+use crate::samples::{column, design, fees, ty};
 
 fn types(table: &Table) -> Vec<&str> {
     table.columns.iter().map(|column| column.sql_type.as_str()).collect()
@@ -22,7 +22,7 @@ fn table_names_are_read_as_typed() {
         assert_eq!(TableName::parse(dialect, typed).unwrap().to_string(), sql);
     }
     for typed in ["", "a.", ".a", "a.b.c", "\"a", "\"a\"b", "\"\""] {
-        assert_eq!(TableName::parse(Mysql, typed).unwrap_err().kind(), ErrorKind::WrongCall, "{typed}");
+        assert_eq!(TableName::parse(Mysql, typed).unwrap_err().code(), ErrorCode::InvalidOption, "{typed}");
     }
     let name = TableName::parse(Snowflake, "dw.stg.pay").unwrap().with_suffix("_body");
     assert_eq!((name.database(), name.schema(), name.name()), (Some("DW"), Some("STG"), "PAY_BODY"));
@@ -35,7 +35,7 @@ fn long_names_are_shortened_for_good() {
     assert_eq!(name(Postgres, &"a".repeat(63)), "a".repeat(63));
     assert_eq!(name(Postgres, &"é".repeat(32)), "é".repeat(27) + "_38605f56");
     assert_eq!(name(Mysql, &"é".repeat(64)), "é".repeat(64));
-    for dialect in DIALECTS.map(|word| word.parse().unwrap()) {
+    for &dialect in Dialect::ALL {
         let [one, two] = ["1", "2"].map(|end| name(dialect, &("n".repeat(300) + end)));
         assert!(one != two && dialect.fold(&one) == one && (one.len() <= 255 || dialect == Sqlite));
     }
@@ -104,7 +104,7 @@ fn a_db_type_comes_only_from_a_contract_and_only_as_a_type() {
     for unfit in
         ["int); drop table t; --", "int, b int", "int primary key", "unique", "int(1", "int(a)", "int--", "a(1))"]
     {
-        assert_eq!(chosen(Postgres, "int32", unfit).unwrap_err().kind(), ErrorKind::WrongCall, "{unfit}");
+        assert_eq!(chosen(Postgres, "int32", unfit).unwrap_err().code(), ErrorCode::InvalidContract, "{unfit}");
     }
 }
 

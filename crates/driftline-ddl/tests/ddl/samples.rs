@@ -3,8 +3,6 @@
 use driftline_core::{Column, Type};
 use driftline_ddl::{Dialect, Rules, Table, TableName};
 
-pub(crate) const DIALECTS: [&str; 9] =
-    ["postgres", "mysql", "sqlite", "mssql", "oracle", "db2", "snowflake", "redshift", "hive"];
 pub(crate) const STRICT: Rules = Rules { primary_key: true, not_null: true, contract: &[] };
 pub(crate) const AWKWARD: &str = r"O'Neil\'); drop table t; -- */ ${x} é";
 
@@ -27,7 +25,9 @@ pub(crate) fn fees(dialect: Dialect) -> Table {
     let columns = [
         column("order", "string", |it| it.key = true),
         column("code", "string(4)", |it| {
-            (it.nullable, it.default, it.comment) = (false, Some("none".into()), Some(AWKWARD.into()));
+            it.nullable = false;
+            it.default = Some("none".into());
+            it.comment = Some(AWKWARD.into());
         }),
         with_default("note", "string", AWKWARD),
         with_default("paid", "boolean", "yes"),
@@ -53,7 +53,9 @@ pub(crate) fn fees(dialect: Dialect) -> Table {
 /// Adds a column to [`fees`], and changes the types of others in each way that there is.
 pub(crate) fn changes(table: &mut Table) -> Vec<String> {
     let added = column("region", "string", |it| {
-        (it.nullable, it.default, it.comment) = (false, Some("north".into()), Some("Added".into()));
+        it.nullable = false;
+        it.default = Some("north".into());
+        it.comment = Some("Added".into());
     });
     let mut statements = table.add_column(&added, &[]).unwrap();
     for (index, wider) in [(1, "string(8)"), (1, "string"), (4, "int32"), (5, "decimal(12,2)"), (9, "decimal(11,4)")] {

@@ -2,9 +2,10 @@
 
 use std::{env, fs};
 
+use driftline_ddl::Dialect;
 use driftline_testing::python;
 
-use crate::samples::{DIALECTS, changes, fees, script};
+use crate::samples::{changes, fees, script};
 
 fn statements(dialect: &str) -> Vec<String> {
     let mut table = fees(dialect.parse().unwrap());
@@ -13,7 +14,7 @@ fn statements(dialect: &str) -> Vec<String> {
 
 #[test]
 fn statements_are_as_expected() {
-    for dialect in DIALECTS {
+    for dialect in Dialect::ALL.iter().map(|dialect| dialect.as_str()) {
         let path = format!("{}/tests/ddl/expected/{dialect}.sql", env!("CARGO_MANIFEST_DIR"));
         if env::var_os("UPDATE_EXPECTED").is_some() {
             fs::write(&path, script(&statements(dialect))).unwrap();

@@ -1,83 +1,71 @@
 //! Puts off the checks of foreign keys that no order of the tables can satisfy, until all rows are in.
 
-use driftline_core::{Error, Result};
+use driftline_core::{Error, ErrorCode, Result};
 use driftline_db::Warehouse;
-use driftline_ddl::Dialect;
+use driftline_ddl::{Dialect, Identifier, spec};
 
 use crate::relations::{ForeignKey, Relations};
 
 /// Statements for before the first row is touched, and for after the last.
 #[derive(Default)]
 pub(super) struct Deferral {
-    pub before: Vec<String>,
-    pub after: Vec<String>,
+    before: Vec<String>,
+    after: Vec<String>,
+    /// What must come before `after`, since a table with checks still to come cannot be altered.
+    check_now: Option<&'static str>,
     /// The database will not check the rows at all.
     pub leaves_rows_unchecked: bool,
 }
-
-pub(super) const MYSQL_CHECKS_OFF: &str = "SET foreign_key_checks = 0";
-pub(super) const MYSQL_CHECKS_ON: &str = "SET foreign_key_checks = 1";
 
 impl Deferral {
     /// What the login may not put off stays as it is: the rows may still come in an order that passes.
     pub(super) fn new(dialect: Dialect, circular: &[&ForeignKey]) -> Self {
         let mut deferral = Self::default();
-        let mut alter = |off: &dyn Fn(&str) -> String, on: &dyn Fn(&str) -> String| {
-            for key in circular.iter().filter(|key| key.may_alter && !key.is_deferrable) {
-                let name = dialect.quote(&key.name);
-                deferral.before.push(format!("ALTER TABLE {} {}", key.child, off(&name)));
-                deferral.after.push(format!("ALTER TABLE {} {}", key.child, on(&name)));
+        let Some(keys) = dialect.spec().foreign_keys() else { return deferral };
+        match keys.deferral {
+            spec::Deferral::Always(statement) => deferral.before.push(statement.into()),
+            spec::Deferral::SetConstraints => {
+                deferral.check_now = Some("SET CONSTRAINTS ALL IMMEDIATE");
+                deferral.alter_keys(
+                    circular,
+                    |key| format!("ALTER CONSTRAINT {key} DEFERRABLE"),
+                    |key| format!("ALTER CONSTRAINT {key} NOT DEFERRABLE"),
+                );
+                if !circular.is_empty() {
+                    deferral.before.push("SET CONSTRAINTS ALL DEFERRED".into());
+                }
             }
-        };
-        match dialect {
-            // It lasts to the end of the transaction.
-            Dialect::Sqlite => deferral.before.push("PRAGMA defer_foreign_keys = ON".into()),
-            _ if circular.is_empty() => {}
-            Dialect::Mysql => {
-                deferral.before.push(MYSQL_CHECKS_OFF.into());
-                deferral.after.push(MYSQL_CHECKS_ON.into());
+            spec::Deferral::PerKey { off, on } => deferral.alter_keys(circular, off, on),
+            spec::Deferral::Unchecked { .. } if circular.is_empty() => {}
+            spec::Deferral::Unchecked { off, on } => {
+                deferral.before.push(off.into());
+                deferral.after.push(on.into());
+                deferral.leaves_rows_unchecked = true;
             }
-            Dialect::Postgres => alter(&|name| format!("ALTER CONSTRAINT {name} DEFERRABLE"), &|name| {
-                format!("ALTER CONSTRAINT {name} NOT DEFERRABLE")
-            }),
-            Dialect::Mssql => {
-                alter(&|name| format!("NOCHECK CONSTRAINT {name}"), &|name| {
-                    format!("WITH CHECK CHECK CONSTRAINT {name}")
-                });
-            }
-            Dialect::Db2 => alter(&|name| format!("ALTER FOREIGN KEY {name} NOT ENFORCED"), &|name| {
-                format!("ALTER FOREIGN KEY {name} ENFORCED")
-            }),
-            _ => {}
         }
-        if !circular.is_empty() && matches!(dialect, Dialect::Postgres | Dialect::Oracle) {
-            deferral.before.push("SET CONSTRAINTS ALL DEFERRED".into());
-        }
-        deferral.leaves_rows_unchecked = dialect == Dialect::Mysql && !circular.is_empty();
         deferral
     }
 
-    /// For each row that it deletes, PostgreSQL reads all of a child that has no index, even if that has been emptied.
+    fn alter_keys(&mut self, keys: &[&ForeignKey], off: fn(&Identifier) -> String, on: fn(&Identifier) -> String) {
+        for key in keys.iter().filter(|key| key.may_alter && !key.is_deferrable) {
+            let name = key.child.dialect().identifier(&key.name);
+            self.before.push(format!("ALTER TABLE {} {}", key.child, off(&name)));
+            self.after.push(format!("ALTER TABLE {} {}", key.child, on(&name)));
+        }
+    }
+
+    /// Gives the child an index for the while, if each row deleted from its parent would have all of it read.
     pub(super) async fn index_if_needed(&mut self, database: &dyn Warehouse, key: &ForeignKey) -> Result<()> {
-        const DIALECT: Dialect = Dialect::Postgres;
-        const SMALL_BYTES: u32 = 128 << 10;
-        let Some((first, _)) = key.columns.first().filter(|_| database.dialect() == DIALECT && key.may_alter) else {
-            return Ok(());
-        };
-        let is_needed = format!(
-            "select 1 from pg_catalog.pg_class c join pg_catalog.pg_attribute a on a.attrelid = c.oid
-             where c.oid = {}::pg_catalog.regclass::pg_catalog.oid and a.attname = {}
-               and (c.relkind = 'p' or pg_catalog.pg_relation_size(c.oid) > {SMALL_BYTES})
-               and not exists (select from pg_catalog.pg_index
-                               where indrelid = c.oid and indkey[0] = a.attnum and indpred is null and indisvalid)",
-            DIALECT.text(&key.child.to_string()),
-            DIALECT.text(first)
-        );
-        if !database.query_own(&is_needed).await?.is_empty() {
+        let dialect = database.dialect();
+        if let Some(lacks_index) = dialect.spec().foreign_keys().and_then(|keys| keys.lacks_index)
+            && let Some((first, _)) = key.columns.first()
+            && key.may_alter
+            && !database.query_own(&lacks_index(key.child.parts(), first)).await?.is_empty()
+        {
             let index = key.child.beside(&format!("_driftline_{}_{}", key.child.name(), key.name));
-            let columns: Vec<String> = key.columns.iter().map(|(name, _)| DIALECT.quote(name)).collect();
+            let columns: Vec<String> = key.columns.iter().map(|(name, _)| dialect.quote(name)).collect();
             let create =
-                format!("CREATE INDEX {} ON {} ({})", DIALECT.quote(index.name()), key.child, columns.join(", "));
+                format!("CREATE INDEX {} ON {} ({})", dialect.quote(index.name()), key.child, columns.join(", "));
             self.before.insert(0, create);
             self.after.push(format!("DROP INDEX {index}"));
         }
@@ -92,9 +80,10 @@ impl Deferral {
     }
 
     pub(super) async fn end(&self, database: &dyn Warehouse) -> Result<()> {
-        // A table with checks still to come cannot be altered.
-        if database.dialect() == Dialect::Postgres && !self.after.is_empty() {
-            database.execute("SET CONSTRAINTS ALL IMMEDIATE").await?;
+        if let Some(check_now) = self.check_now
+            && !self.after.is_empty()
+        {
+            database.execute(check_now).await?;
         }
         for statement in &self.after {
             database.execute(statement).await?;
@@ -116,7 +105,7 @@ pub(super) async fn check_key(database: &dyn Warehouse, relations: &Relations, k
     }
     let columns: Vec<&str> = key.columns.iter().map(|(name, _)| name.as_str()).collect();
     let cause = format!("its foreign key ({}) would refer to a row that {} lacks", columns.join(", "), key.parent);
-    Err(Error::failed(cause)
+    Err(Error::new(ErrorCode::DatabaseFailed, cause)
         .in_file(&key.child)
         .with_hint("correct the rows at their source, or change the table's constraint"))
 }

@@ -6,7 +6,7 @@ use driftline_core::ledger::LedgerEntry;
 use driftline_ddl::{Definition, Dialect, TableName};
 
 use crate::merge::{constant, same_value};
-use crate::rejects::MOST_LISTED;
+use crate::sql::MOST_LISTED;
 
 #[derive(Debug)]
 pub(crate) struct Effect {
@@ -40,8 +40,8 @@ pub(crate) enum Removed {
 /// When rows are deleted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Phase {
-    BeforeFilling,
-    AfterFilling,
+    BeforeInserting,
+    AfterInserting,
 }
 
 #[derive(Debug)]
@@ -74,9 +74,10 @@ impl Retired {
             for files in files.chunks(MOST_LISTED) {
                 let list: Vec<String> = files.iter().map(|name| dialect.text(name)).collect();
                 let column = dialect.quote(file_column);
-                let is_listed = match dialect {
-                    Dialect::Postgres => format!("{} ANY (ARRAY[{}])", dialect.operator("="), list.join(", ")),
-                    _ => format!("IN ({})", list.join(", ")),
+                let is_listed = match dialect.spec().names().search_path {
+                    // `IN` would take its `=` from the path.
+                    Some(_) => format!("{} ANY (ARRAY[{}])", dialect.operator("="), list.join(", ")),
+                    None => format!("IN ({})", list.join(", ")),
                 };
                 conditions.push(format!("{is_of_load} AND {alias}.{column} {is_listed}"));
             }
@@ -90,17 +91,16 @@ impl Effect {
     pub(crate) fn deleted(&self, phase: Phase, alias: &str) -> Vec<String> {
         let dialect = self.table.dialect();
         match (&self.removed, &self.merge, phase) {
-            (Removed::AllRows, _, Phase::BeforeFilling) => vec![constant(dialect, true)],
+            (Removed::AllRows, _, Phase::BeforeInserting) => vec![constant(dialect, true)],
             // In a merge, retired rows first pass on the columns that the new ones lack.
-            (Removed::Retired(retired), None, Phase::BeforeFilling)
-            | (Removed::Retired(retired), Some(_), Phase::AfterFilling) => retired.conditions(dialect, alias),
-            (Removed::Unmatched, Some(Staging { stage, key }), Phase::AfterFilling) => {
+            (Removed::Retired(retired), None, Phase::BeforeInserting)
+            | (Removed::Retired(retired), Some(_), Phase::AfterInserting) => retired.conditions(dialect, alias),
+            (Removed::Unmatched, Some(Staging { stage, key }), Phase::AfterInserting) => {
                 let names: Vec<String> = key.iter().map(|column| dialect.quote(&column.name)).collect();
                 let is_same =
                     |(column, name)| same_value(dialect, column, &format!("{alias}.{name}"), &format!("staged.{name}"));
                 let equal: Vec<String> = key.iter().zip(&names).map(is_same).collect();
-                vec![if dialect == Dialect::Sqlite {
-                    // SQLite would read the staging table once for each row.
+                vec![if dialect.spec().dml().prefers_not_in {
                     let stored: Vec<String> = names.iter().map(|name| format!("{alias}.{name}")).collect();
                     format!("({}) NOT IN (SELECT {} FROM {stage})", stored.join(", "), names.join(", "))
                 } else {

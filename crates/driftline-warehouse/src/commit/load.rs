@@ -3,34 +3,34 @@
 use std::sync::Arc;
 
 use driftline_core::target::{Commit, Mode, Removal};
-use driftline_core::{Error, Result, Type, audit};
+use driftline_core::{Error, ErrorCode, Result, Type, audit};
 use driftline_db::LiveColumn;
 use driftline_ddl::{Definition, TableName};
 
 use super::effect::{Effect, Removed, Retired, Staging};
-use super::filling::Filling;
 use super::swap::drop_if_present;
-use crate::Terms;
-use crate::books::{Books, Document};
-use crate::memory::{Kept, Memory, Remembered};
+use super::table_load::TableLoad;
+use crate::LoadSpec;
+use crate::manifest::{Manifest, StoredColumn, StoredTable};
 use crate::merge::create_stage;
+use crate::metadata::{Document, Metadata};
 use crate::plan::Plan;
 use crate::relations::{ForeignKey, Relations};
+use crate::snapshot::Snapshot;
 use crate::spool::Spool;
-use crate::standing::Standing;
 
 /// A load that has passed, with the target as it found it.
 #[derive(Clone, Debug)]
-pub(crate) struct Passed {
-    pub terms: Terms,
-    pub standing: Arc<Standing>,
+pub(crate) struct PendingLoad {
+    pub spec: LoadSpec,
+    pub snapshot: Arc<Snapshot>,
     pub spool: Spool,
     pub commit: Commit,
 }
 
 pub(crate) struct Load<'a> {
-    pub books: &'a Books,
-    passed: &'a Passed,
+    pub metadata: &'a Metadata,
+    pending: &'a PendingLoad,
     /// No other loader of the target is at work.
     is_alone: bool,
     plans: Vec<Plan>,
@@ -38,18 +38,10 @@ pub(crate) struct Load<'a> {
 }
 
 impl<'a> Load<'a> {
-    pub(crate) fn new(books: &'a Books, passed: &'a Passed, is_alone: bool) -> Result<Self> {
-        let can_undo = books.database.has_transactional_ddl();
-        let mut load = Self { books, passed, is_alone, plans: Vec::new(), effects: Vec::new() };
-        for (index, change) in passed.commit.tables.iter().enumerate() {
-            load.plans.push(Plan::new(
-                &passed.standing,
-                &passed.terms,
-                index,
-                &change.columns,
-                &change.runs,
-                can_undo,
-            )?);
+    pub(crate) fn new(metadata: &'a Metadata, pending: &'a PendingLoad, is_alone: bool) -> Result<Self> {
+        let mut load = Self { metadata, pending, is_alone, plans: Vec::new(), effects: Vec::new() };
+        for (index, change) in pending.commit.tables.iter().enumerate() {
+            load.plans.push(Plan::new(&pending.snapshot, &pending.spec, index, &change.columns, &change.runs)?);
             load.effects.push(load.effect(index));
         }
         Ok(load)
@@ -62,14 +54,14 @@ impl<'a> Load<'a> {
     }
 
     fn effect(&self, index: usize) -> Effect {
-        let Passed { terms, standing, commit, .. } = self.passed;
+        let PendingLoad { spec, snapshot, commit, .. } = self.pending;
         let change = &commit.tables[index];
         let plan = &self.plans[index];
-        let found = &standing.tables[index];
+        let found = &snapshot.tables[index];
         let named = || change.columns.iter().zip(self.names(index));
         let name_of = |wanted: &str| named().find(|(column, _)| column.name == wanted).map(|(_, name)| name);
 
-        let retired = standing.state.ledger.leaving(&commit.attempt);
+        let retired = snapshot.state.ledger.leaving(&commit.attempt);
         let removed = match name_of(audit::LOAD_ID) {
             _ if plan.is_new && found.live.is_some() => Removed::Table,
             _ if plan.is_new => Removed::Nothing,
@@ -81,9 +73,9 @@ impl<'a> Load<'a> {
         };
         // A copy under a cursor begins by replacing its table with the source's rows, whose keys are distinct.
         let is_mirror =
-            change.removed == Removal::Everything && !terms.tables[index].agreed.iter().any(|column| column.key);
+            change.removed == Removal::Everything && !spec.tables[index].agreed.iter().any(|column| column.key);
         let key: Vec<String> = named().filter(|(column, _)| column.key).map(|(_, name)| name.into()).collect();
-        let merges = terms.mode == Mode::Merge && !is_mirror && !change.runs.is_empty() && !key.is_empty();
+        let merges = spec.mode == Mode::Merge && !is_mirror && !change.runs.is_empty() && !key.is_empty();
         Effect {
             table: found.name.clone(),
             removed,
@@ -102,8 +94,8 @@ impl<'a> Load<'a> {
     }
 
     fn stage(&self, index: usize) -> TableName {
-        let table = &self.passed.standing.tables[index].name;
-        let own = if self.is_alone { 0 } else { self.passed.commit.attempt.load_id };
+        let table = &self.pending.snapshot.tables[index].name;
+        let own = if self.is_alone { 0 } else { self.pending.commit.attempt.load_id };
         table.beside(&format!("_driftline_merge_{own}_{}", table.name()))
     }
 
@@ -119,41 +111,41 @@ impl<'a> Load<'a> {
     }
 
     pub(super) fn load_id(&self) -> u64 {
-        self.passed.commit.attempt.load_id
+        self.pending.commit.attempt.load_id
     }
 
     /// The revision that the load was judged against.
     pub(super) fn revision(&self) -> u64 {
-        self.passed.standing.revision
+        self.pending.snapshot.revision
     }
 
     pub(super) fn has_ddl(&self) -> bool {
         self.plans.iter().any(|plan| !plan.statements.is_empty())
     }
 
-    /// The memory as it is while the DDL runs.
-    pub(super) fn intended(&self) -> Memory {
-        let Passed { terms, standing, commit, .. } = self.passed;
-        let mut memory = Memory { is_swapping: false, ..standing.memory.clone() };
-        if standing.is_absent() {
-            memory.since = standing.revision + 1;
-            memory.tables.clear();
+    /// The manifest as it is while the DDL runs.
+    pub(super) fn intended(&self) -> Manifest {
+        let PendingLoad { spec, snapshot, commit, .. } = self.pending;
+        let mut manifest = Manifest { is_swapping: false, ..snapshot.manifest.clone() };
+        if snapshot.is_absent() {
+            manifest.since = snapshot.revision + 1;
+            manifest.tables.clear();
         }
         for (index, plan) in self.plans.iter().enumerate().filter(|(_, plan)| !plan.is_spare) {
-            let remembered = memory.tables.entry(terms.tables[index].key());
-            let remembered = remembered.or_insert_with(|| Remembered { foreign: true, ..Remembered::default() });
+            let recorded = manifest.tables.entry(spec.tables[index].key());
+            let recorded = recorded.or_insert_with(|| StoredTable { foreign: true, ..StoredTable::default() });
             if plan.is_new {
-                *remembered = Remembered::default();
+                *recorded = StoredTable::default();
             }
             let columns = commit.tables[index].columns.iter().zip(self.names(index));
-            remembered.planned = columns.map(|(column, name)| Kept::new(column, name, "")).collect();
+            recorded.planned = columns.map(|(column, name)| StoredColumn::new(column, name, "")).collect();
         }
-        memory
+        manifest
     }
 
     pub(super) async fn drop_stages(&self) -> Result<()> {
         for staging in self.effects.iter().filter_map(|effect| effect.merge.as_ref()) {
-            drop_if_present(&*self.books.database, &staging.stage).await?;
+            drop_if_present(&*self.metadata.database, &staging.stage).await?;
         }
         Ok(())
     }
@@ -161,7 +153,7 @@ impl<'a> Load<'a> {
     /// Completes the DDL with what the catalogue asks of it, before the transaction.
     pub(super) async fn prepare(&mut self) -> Result<()> {
         for plan in &mut self.plans {
-            plan.prepare(&*self.books.database).await?;
+            plan.prepare(&*self.metadata.database).await?;
         }
         Ok(())
     }
@@ -169,7 +161,7 @@ impl<'a> Load<'a> {
     /// Fails if stored values stand in the way of the DDL.
     pub(super) async fn check_guards(&self) -> Result<()> {
         for (query, error) in self.plans.iter().flat_map(|plan| &plan.guards) {
-            if !self.books.database.query(query).await?.is_empty() {
+            if !self.metadata.database.query(query).await?.is_empty() {
                 return Err(error.clone());
             }
         }
@@ -177,7 +169,7 @@ impl<'a> Load<'a> {
     }
 
     pub(super) async fn alter(&self) -> Result<()> {
-        let database = &*self.books.database;
+        let database = &*self.metadata.database;
         self.check_guards().await?;
         self.drop_stages().await?;
         for (index, plan) in self.plans.iter().enumerate() {
@@ -193,18 +185,22 @@ impl<'a> Load<'a> {
         Ok(())
     }
 
-    /// Once the DDL has run. It notes in `memory` what the tables have become.
-    pub(super) async fn fillings(&'a self, relations: &'a Relations, memory: &mut Memory) -> Result<Vec<Filling<'a>>> {
-        let Passed { terms, standing, commit, spool } = self.passed;
-        let database = &self.books.database;
-        let mut fillings = Vec::new();
+    /// Once the DDL has run. It notes in `manifest` what the tables have become.
+    pub(super) async fn table_loads(
+        &'a self,
+        relations: &'a Relations,
+        manifest: &mut Manifest,
+    ) -> Result<Vec<TableLoad<'a>>> {
+        let PendingLoad { spec, snapshot, commit, spool } = self.pending;
+        let database = &self.metadata.database;
+        let mut table_loads = Vec::new();
         for (index, (plan, change)) in self.plans.iter().zip(&commit.tables).enumerate() {
             let changed = || {
-                Error::failed("someone changed it during the load")
+                Error::new(ErrorCode::CommitConflict, "someone changed it during the load")
                     .in_file(&plan.table.name)
                     .with_hint("run the load again")
             };
-            let table = match &standing.tables[index].live {
+            let table = match &snapshot.tables[index].live {
                 Some(live) if plan.statements.is_empty() => live.clone(),
                 _ => database.describe(&plan.table.name).await?.ok_or_else(changed)?,
             };
@@ -212,19 +208,19 @@ impl<'a> Load<'a> {
             let live: Vec<LiveColumn> =
                 self.names(index).into_iter().map(find).collect::<Option<_>>().ok_or_else(changed)?;
             let live: Vec<_> = live.into_iter().enumerate().map(|(at, live)| plan.as_sent(at, live)).collect();
-            let is_foreign = standing.state.tables[index].foreign && !plan.is_new;
+            let is_foreign = snapshot.state.tables[index].foreign && !plan.is_new;
 
             let kept = |(column, live): (_, &LiveColumn)| {
                 let mut column = driftline_core::Column::clone(column);
                 column.nullable &= live.definition.nullable || is_foreign;
-                Kept::new(&column, &live.definition.name, &live.definition.sql_type)
+                StoredColumn::new(&column, &live.definition.name, &live.definition.sql_type)
             };
             let columns = change.columns.iter().zip(&live).map(kept).collect();
-            let remembered = Remembered { foreign: is_foreign, columns, planned: Vec::new() };
-            memory.tables.insert(terms.tables[index].key(), remembered);
-            memory.is_swapping |= plan.is_spare;
+            let recorded = StoredTable { foreign: is_foreign, columns, planned: Vec::new() };
+            manifest.tables.insert(spec.tables[index].key(), recorded);
+            manifest.is_swapping |= plan.is_spare;
 
-            fillings.push(Filling {
+            table_loads.push(TableLoad {
                 database,
                 relations,
                 table: table.name,
@@ -232,27 +228,27 @@ impl<'a> Load<'a> {
                 effect: &self.effects[index],
                 spool,
                 live,
-                agreed: &terms.tables[index].agreed,
+                agreed: &spec.tables[index].agreed,
                 is_foreign,
-                merge_order: terms.merge_order.as_deref(),
+                merge_order: spec.merge_order.as_deref(),
             });
         }
-        Ok(fillings)
+        Ok(table_loads)
     }
 
-    /// Writes the rejects, the memory and the load's record.
-    pub(super) async fn account(&self, memory: &mut Memory, revision: u64) -> Result<()> {
-        let Passed { standing, commit, spool, .. } = self.passed;
+    /// Writes the rejects, the manifest and the load's record.
+    pub(super) async fn record(&self, manifest: &mut Manifest, revision: u64) -> Result<()> {
+        let PendingLoad { snapshot, commit, spool, .. } = self.pending;
         let attempt = &commit.attempt;
-        let ledger = &standing.state.ledger;
+        let ledger = &snapshot.state.ledger;
         if attempt.fresh_ledger {
-            memory.since = revision;
+            manifest.since = revision;
         }
         let mut retired = ledger.leaving(attempt);
         retired.extend(attempt.replayed.iter().filter_map(|key| ledger.find(key)));
-        let files = commit.tables.iter().flat_map(|change| &change.written.rejects).collect();
-        self.books.keep_rejects(attempt, &retired, memory, (spool, files)).await?;
-        self.books.write(Document::Memory, memory).await?;
-        self.books.record(attempt, revision, true).await
+        let files: Vec<_> = commit.tables.iter().flat_map(|change| &change.written.rejects).collect();
+        self.metadata.keep_rejects(attempt, &retired, manifest, spool, &files).await?;
+        self.metadata.write(Document::Manifest, manifest).await?;
+        self.metadata.record(attempt, revision, true).await
     }
 }

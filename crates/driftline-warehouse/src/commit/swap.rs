@@ -2,13 +2,13 @@
 
 use driftline_core::Result;
 use driftline_db::Warehouse;
-use driftline_ddl::{Dialect, TableName};
+use driftline_ddl::TableName;
 
-use crate::books::Books;
-use crate::memory::Memory;
+use crate::manifest::Manifest;
+use crate::metadata::Metadata;
 use crate::plan::{rename, spare_of};
 use crate::relations::Relations;
-use crate::standing::table_of;
+use crate::snapshot::table_of;
 
 /// The name under which a table waits to be dropped.
 pub(super) fn old_of(table: &TableName) -> TableName {
@@ -16,16 +16,16 @@ pub(super) fn old_of(table: &TableName) -> TableName {
 }
 
 /// It may be cut short anywhere, and run again.
-pub(crate) async fn swap(books: &Books, memory: &Memory) -> Result<()> {
-    let database = &*books.database;
-    for table in memory.tables.keys().map(|section| table_of(books, section)) {
+pub(crate) async fn swap(metadata: &Metadata, manifest: &Manifest) -> Result<()> {
+    let database = &*metadata.database;
+    for table in manifest.tables.keys().map(|section| table_of(metadata, section)) {
         let spare = spare_of(&table);
         let old = old_of(&table);
         if database.describe(&spare).await?.is_some() {
-            let statements = match (database.describe(&table).await?, table.dialect()) {
+            let statements = match (database.describe(&table).await?, table.dialect().spec().ddl().swap_tables) {
                 (None, _) => vec![rename(&spare, &table)],
-                (Some(_), Dialect::Mysql) => vec![format!("RENAME TABLE {table} TO {old}, {spare} TO {table}")],
-                (Some(_), _) => vec![rename(&table, &old), rename(&spare, &table)],
+                (Some(_), Some(swap)) => vec![swap(table.parts(), old.parts(), spare.parts())],
+                (Some(_), None) => vec![rename(&table, &old), rename(&spare, &table)],
             };
             for statement in statements {
                 database.execute(&statement).await?;

@@ -14,7 +14,7 @@ pub(super) fn comparison(dialect: Dialect, column: &Definition, symbol: &str) ->
 
 /// MySQL compares two `TIMESTAMP`s by their local times, which repeat when clocks go back.
 pub(super) fn is_compared_locally(dialect: Dialect, column: &Definition) -> bool {
-    dialect == Dialect::Mysql && column.sql_type.to_ascii_lowercase().starts_with("timestamp")
+    dialect.spec().dml().has_local_timestamps && column.sql_type.to_ascii_lowercase().starts_with("timestamp")
 }
 
 /// The condition that two values of a key's column are the same.

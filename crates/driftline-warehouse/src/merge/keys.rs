@@ -3,12 +3,11 @@
 //! A contract's key is compared as its column's collation says, since the table's owner chose that. But a source table's
 //! keys are distinct whatever the target thinks, and some systems pass over trailing spaces under every collation.
 
-use driftline_core::{Error, Result, Type};
+use driftline_core::{Error, ErrorCode, Result, Type};
 use driftline_db::Warehouse;
-use driftline_ddl::Dialect;
 
 use super::{Merge, MergedColumn};
-use crate::standing::first_row_of;
+use crate::sql::first_row_of;
 
 impl Merge<'_> {
     pub(super) async fn check_distinct_keys(&self, database: &dyn Warehouse) -> Result<()> {
@@ -22,7 +21,10 @@ impl Merge<'_> {
                     );
                     let hint = "mend the keys at their source, or give the column a collation that tells them apart; \
                                 if a key was only respelled, replace the table";
-                    return Err(Error::data(cause).in_file(self.table).with_hint(hint));
+                    return Err(Error::new(ErrorCode::TargetConstraint, cause)
+                        .in_file(self.table)
+                        .with_column(&column.definition.name)
+                        .with_hint(hint));
                 }
             }
         }
@@ -35,12 +37,11 @@ impl Merge<'_> {
         let name = self.name(column);
         // Driftline's own tables compare bytes wherever a system can.
         let heeds_letters = self.has_source_key && self.is_foreign;
-        let exact = |value: String| exactly(dialect, heeds_letters, &value);
-        let [Some(staged), Some(old), Some(new)] =
-            [name.clone(), format!("driftline_old.{name}"), format!("driftline_new.{name}")].map(exact)
-        else {
-            return Vec::new();
-        };
+        let dml = dialect.spec().dml();
+        let Some(exact) = (if heeds_letters { dml.exact_text } else { dml.padded_length }) else { return Vec::new() };
+        let staged = exact(&name);
+        let old = exact(&format!("driftline_old.{name}"));
+        let new = exact(&format!("driftline_new.{name}"));
         let among_staged = format!("{} GROUP BY {} HAVING COUNT(DISTINCT {staged}) > 1", self.stage, self.key_list());
         let with_stored = format!(
             "{} driftline_new JOIN {} driftline_old ON {} WHERE {old} <> {new}",
@@ -50,20 +51,4 @@ impl Merge<'_> {
         );
         vec![first_row_of(dialect, &among_staged), first_row_of(dialect, &with_stored)]
     }
-}
-
-/// What tells apart two texts that the system takes for equal. `None` if nothing need do so.
-fn exactly(dialect: Dialect, heeds_letters: bool, text: &str) -> Option<String> {
-    Some(match (dialect, heeds_letters) {
-        (Dialect::Postgres, true) => format!(r#"{text}::pg_catalog.text COLLATE pg_catalog."C""#),
-        (Dialect::Mysql, true) => format!("CAST({text} AS BINARY)"),
-        (Dialect::Sqlite, true) => format!("{text} COLLATE BINARY"),
-        (Dialect::Mssql, true) => format!("CAST({text} AS VARBINARY(8000))"),
-        (Dialect::Db2, true) => format!("HEX({text})"),
-        (Dialect::Snowflake | Dialect::Redshift, true) => format!("MD5({text} || '.')"),
-        (Dialect::Mssql, false) => format!("DATALENGTH({text})"),
-        (Dialect::Db2, false) => format!("LENGTH({text})"),
-        (Dialect::Redshift, false) => format!("OCTET_LENGTH({text})"),
-        _ => return None,
-    })
 }

@@ -4,7 +4,7 @@ use driftline_core::Result;
 use driftline_db::Warehouse;
 
 use super::{Merge, MergedColumn};
-use crate::standing::first_row;
+use crate::sql::first_row;
 
 impl Merge<'_> {
     /// Whether a staged or a stored key has such spaces. Other joins are slow without an index, so this is worth asking.

@@ -6,13 +6,14 @@ mod mariadb;
 mod sqlite;
 mod statements;
 
-use driftline_core::{Error, Result, Type};
+use driftline_core::{Error, ErrorCode, Result, Type};
 use driftline_db::Warehouse;
+use driftline_ddl::spec::{BeforeMerge, UpdateCount};
 use driftline_ddl::{Definition, Dialect, TableName};
 
 pub(crate) use self::comparing::{constant, same_value};
 pub(crate) use self::statements::create_stage;
-use crate::books::number;
+use crate::sql::number;
 
 /// The staging table's column for the order in which its rows came.
 pub(crate) const ARRIVAL: &str = "_driftline_arrival";
@@ -65,14 +66,15 @@ impl<'a> MergedColumn<'a> {
 
 impl Merge<'_> {
     pub(crate) async fn run(mut self, database: &dyn Warehouse) -> Result<()> {
-        match self.dialect() {
-            Dialect::Sqlite => self.fit_to_sqlite(database).await?,
-            // Without statistics, PostgreSQL may take the new rows for a handful.
-            Dialect::Postgres => database.execute(&format!("ANALYZE {}", self.stage)).await.map(drop)?,
-            Dialect::Mysql if self.misleads_hash_joins(database).await? => {
-                return mariadb::without_hash_joins(database, self.apply(database)).await;
+        match self.dialect().spec().dml().before_merge {
+            BeforeMerge::Nothing => {}
+            BeforeMerge::ReadCollations => self.fit_to_sqlite(database).await?,
+            BeforeMerge::Analyze => database.execute(&format!("ANALYZE {}", self.stage)).await.map(drop)?,
+            BeforeMerge::CheckHashJoins => {
+                if self.misleads_hash_joins(database).await? {
+                    return mariadb::without_hash_joins(database, self.apply(database)).await;
+                }
             }
-            _ => {}
         }
         self.apply(database).await
     }
@@ -81,29 +83,29 @@ impl Merge<'_> {
         self.check_distinct_keys(database).await?;
 
         let (new, changed) = self.count(database, false).await?;
-        if self.dialect() == Dialect::Mysql && changed > 0 {
+        let dml = self.dialect().spec().dml();
+        if dml.has_local_timestamps && changed > 0 {
             for name in std::mem::take(&mut self.filled) {
                 database.execute(&self.fill_nulls(name)).await?;
             }
         }
-        if let Some(update) = self.update().filter(|_| changed > 0) {
+        if changed > 0
+            && let Some(update) = self.update()
+        {
             let taken = database.execute(&update).await?;
-            let is_whole = match self.dialect() {
-                _ if taken >= changed => true,
-                // It counts only the rows whose values differ, and its triggers cannot pass over one.
-                Dialect::Mysql => true,
-                // A trigger may pass over the updates that would change nothing.
-                Dialect::Postgres => self.count(database, true).await?.1 == 0,
-                _ => false,
+            let is_whole = match dml.update_count {
+                UpdateCount::Exact => taken >= changed,
+                UpdateCount::OnlyChanged => true,
+                UpdateCount::Recheck { .. } => taken >= changed || self.count(database, true).await?.1 == 0,
             };
             if !is_whole {
-                return Err(self.passed_over("update", changed, taken));
+                return Err(self.skipped_rows("update", changed, taken));
             }
         }
         if new > 0 {
             let taken = database.execute(&self.insert()).await?;
             if taken < new {
-                return Err(self.passed_over("add", new, taken));
+                return Err(self.skipped_rows("add", new, taken));
             }
         }
         Ok(())
@@ -116,13 +118,16 @@ impl Merge<'_> {
     /// How many rows are to be added, and how many updated.
     async fn count(&self, database: &dyn Warehouse, only_differing: bool) -> Result<(u64, u64)> {
         let counts = database.query(&self.counting(only_differing)).await?.concat();
-        let uncounted = || Error::failed("the rows of the merge could not be counted").in_file(self.table);
+        let uncounted =
+            || Error::new(ErrorCode::DatabaseFailed, "the rows of the merge could not be counted").in_file(self.table);
         number(counts.first()).zip(number(counts.get(1))).ok_or_else(uncounted)
     }
 
-    fn passed_over(&self, verb: &str, sent: u64, taken: u64) -> Error {
-        Error::failed(format!("it was to {verb} {sent} row(s), and took {taken}"))
+    fn skipped_rows(&self, verb: &str, sent: u64, taken: u64) -> Error {
+        Error::new(ErrorCode::RowCountMismatch, format!("it was to {verb} {sent} row(s), and took {taken}"))
             .in_file(self.table)
+            .with_field("expected", sent)
+            .with_field("found", taken)
             .with_hint("look for a trigger or a rule that passes over rows")
     }
 }

@@ -1,7 +1,8 @@
 //! The SQL of a merge.
 
 use driftline_core::Type;
-use driftline_ddl::{Dialect, TableName};
+use driftline_ddl::TableName;
+use driftline_ddl::spec::{StageSql, UpdateCount, UpdateSyntax};
 
 use super::comparing::{comparison, constant, is_compared_locally, same_value};
 use super::sqlite::microseconds;
@@ -11,65 +12,66 @@ use super::{ARRIVAL, Merge, MergedColumn};
 pub(crate) fn create_stage(stage: &TableName, table: &TableName, columns: &[&str]) -> String {
     let dialect = table.dialect();
     let list: String = columns.iter().map(|name| format!("b.{}, ", dialect.quote(name))).collect();
-    let arrival = dialect.quote(&dialect.fold(ARRIVAL));
-    let list = format!("SELECT {list}9000000000000000 AS {arrival}");
+    let number = dialect.identifier(&dialect.fold(ARRIVAL));
+    let select = format!("SELECT {list}9000000000000000 AS {number}");
     let from = format!("FROM {table} a LEFT JOIN {table} b ON 1 = 0 WHERE 1 = 0");
-    match dialect {
-        Dialect::Mssql => format!("{list} INTO {stage} {from}"),
-        Dialect::Db2 => format!("CREATE TABLE {stage} AS ({list} {from}) WITH NO DATA"),
-        Dialect::Postgres => format!("CREATE UNLOGGED TABLE {stage} AS {list} {from}"),
-        // A server may refuse any table that has no key.
-        Dialect::Mysql => format!("CREATE TABLE {stage} (PRIMARY KEY ({arrival})) ENGINE = InnoDB AS {list} {from}"),
-        _ => format!("CREATE TABLE {stage} AS {list} {from}"),
-    }
+    (dialect.spec().dml().create_stage)(&StageSql {
+        stage: stage.parts(),
+        select: &select,
+        from: &from,
+        number: &number,
+    })
 }
 
 impl Merge<'_> {
     /// Gives the number of new keys, and of stored rows that give way.
     pub(super) fn counting(&self, only_differing: bool) -> String {
         let is_new = self.is_new();
-        let gives_way = self.gives_way(only_differing);
+        let is_updated = self.is_updated(only_differing);
         format!(
-            "SELECT COUNT(CASE WHEN {is_new} THEN 1 END), COUNT(CASE WHEN NOT {is_new} AND {gives_way} THEN 1 END) FROM {}",
-            self.winners_with_stored_rows()
+            "SELECT COUNT(CASE WHEN {is_new} THEN 1 END), COUNT(CASE WHEN NOT {is_new} AND {is_updated} THEN 1 END) FROM {}",
+            self.latest_with_stored_rows()
         )
     }
 
     /// `None` if the rows have nothing but their key.
     pub(super) fn update(&self) -> Option<String> {
-        let dialect = self.dialect();
+        let assignments = self.assignments();
+        (!assignments.is_empty()).then(|| self.update_where(&assignments, &self.is_updated(false)))
+    }
+
+    fn update_where(&self, assignments: &[(String, String)], condition: &str) -> String {
         let stored = self.stored();
-        let owner = if dialect == Dialect::Mysql { format!("{stored}.") } else { String::new() };
-        let set = self.assignments().into_iter().map(|(name, value)| format!("{owner}{name} = {value}"));
-        let set = set.reduce(|all, next| format!("{all}, {next}"))?;
+        let list = |prefix: &str| {
+            assignments.iter().map(|(name, value)| format!("{prefix}{name} = {value}")).collect::<Vec<_>>().join(", ")
+        };
+        let set = list("");
         let table = &self.own_rows;
-        let new = self.winners();
+        let new = self.latest_rows();
         let same_key = self.same_key(&stored, "driftline_new");
-        let gives_way = self.gives_way(false);
-        Some(match dialect {
-            Dialect::Mysql => format!("UPDATE {table} JOIN {new} ON {same_key} SET {set} WHERE {gives_way}"),
-            Dialect::Oracle => format!(
-                "MERGE INTO {table} {stored} USING {new} ON ({same_key}) WHEN MATCHED THEN UPDATE SET {set} WHERE {gives_way}"
+        match self.dialect().spec().dml().update {
+            UpdateSyntax::From => {
+                format!("UPDATE{} {table} SET {set} FROM {new} WHERE {same_key} AND {condition}", self.on_conflict())
+            }
+            UpdateSyntax::Join => {
+                format!("UPDATE {table} JOIN {new} ON {same_key} SET {} WHERE {condition}", list(&format!("{stored}.")))
+            }
+            UpdateSyntax::MergeWhere => format!(
+                "MERGE INTO {table} {stored} USING {new} ON ({same_key}) WHEN MATCHED THEN UPDATE SET {set} WHERE {condition}"
             ),
-            Dialect::Db2 => format!(
-                "MERGE INTO {table} {stored} USING {new} ON ({same_key}) WHEN MATCHED AND {gives_way} THEN UPDATE SET {set}"
+            UpdateSyntax::MergeAnd => format!(
+                "MERGE INTO {table} {stored} USING {new} ON ({same_key}) WHEN MATCHED AND {condition} THEN UPDATE SET {set}"
             ),
-            _ => format!("UPDATE{} {table} SET {set} FROM {new} WHERE {same_key} AND {gives_way}", self.on_conflict()),
-        })
+        }
     }
 
     /// For MySQL, which takes a `TIMESTAMP` that is set to itself through its local time. That repeats when clocks go
     /// back, so a stored value must be left alone, and not kept by `COALESCE`.
     pub(super) fn fill_nulls(&self, column: &str) -> String {
         let column = self.dialect().quote(column);
-        let stored = self.stored();
-        format!(
-            "UPDATE {} JOIN {} ON {} SET {stored}.{column} = driftline_new.{column} WHERE {stored}.{column} IS NULL AND {}",
-            self.own_rows,
-            self.winners(),
-            self.same_key(&stored, "driftline_new"),
-            self.gives_way(false)
-        )
+        let condition = format!("{}.{column} IS NULL AND {}", self.stored(), self.is_updated(false));
+        let value = format!("driftline_new.{column}");
+        self.update_where(&[(column, value)], &condition)
     }
 
     pub(super) fn insert(&self) -> String {
@@ -81,7 +83,7 @@ impl Merge<'_> {
             self.table,
             names.join(", "),
             values.join(", "),
-            self.winners_with_stored_rows(),
+            self.latest_with_stored_rows(),
             self.is_new()
         )
     }
@@ -113,11 +115,11 @@ impl Merge<'_> {
         self.key.iter().map(|column| column.collated(self.name(column))).collect::<Vec<_>>().join(", ")
     }
 
-    fn winners_with_stored_rows(&self) -> String {
+    fn latest_with_stored_rows(&self) -> String {
         let stored = self.stored();
         format!(
             "{} LEFT JOIN {} {stored} ON {}",
-            self.winners(),
+            self.latest_rows(),
             self.own_rows,
             self.same_key(&stored, "driftline_new")
         )
@@ -135,18 +137,16 @@ impl Merge<'_> {
         updated.chain(self.filled.iter().map(quote).map(fill)).collect()
     }
 
-    /// The condition under which a stored row is updated. Only PostgreSQL can tell of any two rows whether they differ.
-    fn gives_way(&self, only_differing: bool) -> String {
+    /// The condition under which a stored row is updated. Not every system can tell whether two rows differ.
+    fn is_updated(&self, only_differing: bool) -> String {
         let mut condition =
             self.order.as_ref().map_or(constant(self.dialect(), true), |order| self.is_outranked(order));
-        if self.dialect() == Dialect::Postgres && (only_differing || self.is_replacement) {
+        if let UpdateCount::Recheck { differ } = self.dialect().spec().dml().update_count
+            && (only_differing || self.is_replacement)
+        {
             let (names, values): (Vec<String>, Vec<String>) = self.assignments().into_iter().unzip();
             let old: Vec<String> = names.iter().map(|name| format!("{}.{name}", self.stored())).collect();
-            condition += &format!(
-                " AND ROW({})::pg_catalog.text operator(pg_catalog.<>) ROW({})::pg_catalog.text",
-                old.join(", "),
-                values.join(", ")
-            );
+            condition += &format!(" AND {}", differ(&old.join(", "), &values.join(", ")));
         }
         condition
     }
@@ -158,7 +158,7 @@ impl Merge<'_> {
             let [size, up, down] = self.numerically(&new);
             let [old_size, old_up, old_down] = self.numerically(&old);
             format!("{size} > {old_size} OR ({size} = {old_size} AND {up} >= {old_up} AND {down} <= {old_down})")
-        } else if self.dialect() == Dialect::Sqlite && order.ty.has_date() && self.is_foreign {
+        } else if self.dialect().spec().types().affinity.is_some() && order.ty.has_date() && self.is_foreign {
             format!("COALESCE({} >= {}, {new} >= {old})", microseconds(&new), microseconds(&old))
         } else if is_compared_locally(self.dialect(), order.definition) {
             format!("UNIX_TIMESTAMP({new}) >= UNIX_TIMESTAMP({old})")
@@ -174,16 +174,13 @@ impl Merge<'_> {
     /// What puts a decimal's text in the order of numbers: its count of whole digits with its sign, then the digits of
     /// a positive one, and then in reverse those of a negative one. A cast would round.
     fn numerically(&self, text: &str) -> [String; 3] {
-        let (point, digits) = match self.table.dialect() {
-            Dialect::Sqlite => (format!("INSTR({text} || '.', '.')"), format!("RTRIM(REPLACE({text}, '.', ''), '0')")),
-            _ => (format!("POSITION('.' IN CONCAT({text}, '.'))"), format!("RPAD(REPLACE({text}, '.', ''), 40, '0')")),
-        };
+        let [point, digits] = (self.dialect().spec().dml().point_and_digits)(text);
         let by_sign = |minus: &str, plus: &str| format!("CASE WHEN {text} LIKE '-%' THEN {minus} ELSE {plus} END");
         [by_sign(&format!("-{point}"), &point), by_sign("''", &digits), by_sign(&digits, "''")]
     }
 
     /// For each key, the staged row with the greatest order, and of those the last. Its alias is `driftline_new`.
-    fn winners(&self) -> String {
+    fn latest_rows(&self) -> String {
         let dialect = self.dialect();
         let order = self.order.as_ref().map_or(String::new(), |order| {
             let name = self.name(order);
@@ -196,7 +193,7 @@ impl Merge<'_> {
             format!("CASE WHEN {name} IS NULL THEN 1 ELSE 0 END, {greatest}, ")
         });
         let arrival = dialect.quote(&dialect.fold(ARRIVAL));
-        let schema = if dialect == Dialect::Postgres { "pg_catalog." } else { "" };
+        let schema = dialect.spec().names().search_path.map_or(String::new(), |path| format!("{}.", path.builtins));
         let rank =
             format!("{schema}ROW_NUMBER() OVER (PARTITION BY {} ORDER BY {order}{arrival} DESC)", self.key_list());
         let ranked = format!("SELECT s.*, {rank} AS driftline_rank FROM {} s", self.stage);

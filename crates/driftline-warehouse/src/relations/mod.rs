@@ -7,10 +7,11 @@ use std::collections::HashMap;
 
 use driftline_core::Result;
 use driftline_db::Warehouse;
-use driftline_ddl::{Dialect, TableName};
+use driftline_ddl::TableName;
+use driftline_ddl::spec::{HiddenKeys, TableCase};
 
 pub(crate) use self::order::Graph;
-use crate::standing::first_row_of;
+use crate::sql::first_row_of;
 
 #[derive(Debug, Default)]
 pub(crate) struct Relations {
@@ -18,8 +19,8 @@ pub(crate) struct Relations {
     /// The table that each partition, named as in SQL, is a part of.
     partitions: HashMap<String, TableName>,
     inheritance: Vec<Inheritance>,
-    /// MySQL hides the keys of tables on which the login has no privilege, and still follows them.
-    pub may_be_incomplete: bool,
+    /// There may be more keys, which this login is not shown.
+    pub hidden: Option<HiddenKeys>,
 }
 
 #[derive(Debug)]
@@ -58,10 +59,13 @@ struct Inheritance {
 }
 
 /// MySQL on some systems gives a key's parent in lower case.
-pub(crate) fn is_same(one: &TableName, other: &TableName) -> bool {
+fn is_same(one: &TableName, other: &TableName) -> bool {
     let is_alike =
         || one.name().eq_ignore_ascii_case(other.name()) && one.to_string().eq_ignore_ascii_case(&other.to_string());
-    one == other || (one.dialect() == Dialect::Mysql && is_alike())
+    match one.dialect().spec().names().table_case {
+        TableCase::Heeded | TableCase::Ignored => one == other,
+        TableCase::BySetting(_) => is_alike(),
+    }
 }
 
 impl Relations {
@@ -89,14 +93,14 @@ impl Relations {
     }
 
     /// The tables that inherit from this one, at any depth. Partitions are not among them.
-    pub(crate) fn heirs(&self, table: &TableName) -> Vec<&TableName> {
+    pub(crate) fn descendants(&self, table: &TableName) -> Vec<&TableName> {
         let children = self.inheritance.iter().filter(|link| link.parent == *table);
-        children.flat_map(|link| [&link.child].into_iter().chain(self.heirs(&link.child))).collect()
+        children.flat_map(|link| [&link.child].into_iter().chain(self.descendants(&link.child))).collect()
     }
 
-    /// The table as it follows `FROM` or `UPDATE`, without the rows of its heirs.
+    /// The table as it follows `FROM` or `UPDATE`, without the rows of its descendants.
     pub(crate) fn own_rows(&self, table: &TableName) -> String {
-        if self.heirs(table).is_empty() { table.to_string() } else { format!("ONLY {table}") }
+        if self.descendants(table).is_empty() { table.to_string() } else { format!("ONLY {table}") }
     }
 
     /// Whether the condition, which calls the table `alias`, holds for any of its own rows.

@@ -1,16 +1,16 @@
 //! What a change of a live table needs beside its own statements, and what stands in its way. The catalogue is asked
 //! only when there is such a change, and a dry run asks too.
 
-mod attachments;
 mod mysql;
 mod postgres;
-mod rehearsal;
-mod views;
+mod snowflake;
 
 use driftline_core::{Error, Result};
-use driftline_ddl::{Definition, Dialect, Table};
+use driftline_ddl::spec::{CatalogueCheck, Obstacles};
+use driftline_ddl::{Definition, Table};
 
 use crate::Warehouse;
+use crate::warehouse::Texts;
 
 /// A change of one column's type.
 #[derive(Clone, Debug)]
@@ -36,24 +36,30 @@ pub struct Alteration<'a> {
 impl Alteration<'_> {
     /// Whether [`Self::prepare`] has anything to ask the database.
     pub fn needs_preparing(self) -> bool {
-        match self.table.dialect() {
-            _ if self.statements.is_empty() => false,
-            Dialect::Postgres => !self.is_new,
-            Dialect::Mysql if self.table.check_mysql_page().is_err() => true,
-            _ => !self.retypings.is_empty(),
+        if self.statements.is_empty() {
+            return false;
+        }
+        match self.table.dialect().spec().ddl().obstacles {
+            Obstacles::Dependencies => !self.is_new,
+            Obstacles::IndexesAndKeys => !self.retypings.is_empty() || self.table.check_uncertain_limits().is_err(),
+            Obstacles::Listed(_) | Obstacles::PoliciesAndTags => !self.retypings.is_empty(),
         }
     }
 
     /// All the statements that make the change and damage nothing, or its refusal. It changes nothing itself, and must
     /// be called outside a transaction.
     pub async fn prepare(self, warehouse: &dyn Warehouse) -> Result<Vec<String>> {
-        match self.table.dialect() {
-            _ if !self.needs_preparing() => {}
-            Dialect::Mysql => mysql::check(warehouse, self).await?,
-            Dialect::Postgres => return postgres::prepare(warehouse, self).await,
-            _ => {
+        if !self.needs_preparing() {
+            return Ok(self.statements.to_vec());
+        }
+        match self.table.dialect().spec().ddl().obstacles {
+            Obstacles::Dependencies => return postgres::prepare(warehouse, self).await,
+            Obstacles::IndexesAndKeys => mysql::check(warehouse, self).await?,
+            Obstacles::PoliciesAndTags => snowflake::check(warehouse, self).await?,
+            Obstacles::Listed(checks) => {
                 for retyping in self.retypings {
-                    attachments::check(warehouse, self.table, retyping).await?;
+                    let checks = checks(&retyping.old, &retyping.new, retyping.is_replaced);
+                    retyping.check_listed(warehouse, self.table, &checks).await?;
                 }
             }
         }
@@ -64,6 +70,34 @@ impl Alteration<'_> {
 impl Retyping {
     fn refusal(&self, table: &Table, why: &str) -> Error {
         table.cannot(&self.old, &self.new, why)
+    }
+
+    fn blocked_by(&self, table: &Table, what: &str) -> Error {
+        let how = if self.is_replaced { "that takes a new column, and " } else { "" };
+        self.refusal(table, &format!("{how}{what} is in the way"))
+    }
+
+    async fn check_listed(&self, warehouse: &dyn Warehouse, table: &Table, checks: &[CatalogueCheck]) -> Result<()> {
+        for (what, place) in checks {
+            let query = about(&format!("select 1 from {place}"), table, &self.old.name);
+            if query_if_known(warehouse, &query).await?.is_some_and(|rows| !rows.is_empty()) {
+                return Err(self.blocked_by(table, what));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// `None` where this edition or version of the system has no such catalogue.
+async fn query_if_known(warehouse: &dyn Warehouse, query: &str) -> Result<Option<Texts>> {
+    let is_absent = |error: &Error| {
+        let message = error.to_string();
+        let says = |words: &[&str]| words.iter().any(|words| message.contains(words));
+        says(&["does not exist", "Unsupported feature", "Invalid object name"]) && !says(&["not authorized"])
+    };
+    match warehouse.query(query).await {
+        Err(error) if is_absent(&error) => Ok(None),
+        rows => rows.map(Some),
     }
 }
 

@@ -24,7 +24,7 @@ const INDEXES: &str = "select index_name, column_name, sub_part from information
 
 pub(super) async fn check(warehouse: &dyn Warehouse, alteration: Alteration<'_>) -> Result<()> {
     let table = alteration.table;
-    if let Err(too_wide) = table.check_mysql_page()
+    if let Err(too_wide) = table.check_uncertain_limits()
         && !column(warehouse, SERVER).await?.is_empty()
     {
         return Err(too_wide);

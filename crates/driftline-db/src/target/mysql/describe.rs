@@ -1,9 +1,9 @@
 //! What the columns of a live table take.
 
-use driftline_core::{Error, MAX_DECIMAL_DIGITS, Result, Type};
+use driftline_core::{Error, ErrorCode, MAX_DECIMAL_DIGITS, Result, Type};
 use driftline_ddl::{Definition, Dialect, TableName};
 
-use super::unshown;
+use super::hidden_values;
 use crate::mysql::sql::{qualified, unquote};
 use crate::mysql::types;
 use crate::target::{fraction_limit, not_a_table};
@@ -13,7 +13,7 @@ pub(in crate::target) async fn table(mysql: &dyn Warehouse, asked: &TableName) -
     let session = mysql.query("select database(), version()").await?.concat();
     let is_mariadb = session.iter().skip(1).flatten().any(|version| version.contains("MariaDB"));
     let schema = asked.schema().or(session.first().and_then(Option::as_deref)).ok_or_else(|| {
-        Error::wrong_call("no database is named")
+        Error::new(ErrorCode::InvalidAddress, "no database is named")
             .with_hint("end the URL with a database's name, or write DATABASE.TABLE")
     })?;
     let named = format!(
@@ -43,7 +43,7 @@ pub(in crate::target) async fn table(mysql: &dyn Warehouse, asked: &TableName) -
     }
     let name = TableName::parse(Dialect::Mysql, &qualified(schema, name))?;
     for column in &mut columns {
-        unshown::add(mysql, &name, column, is_mariadb).await?;
+        hidden_values::add(mysql, &name, column, is_mariadb).await?;
     }
     Ok(Some(LiveTable { name, columns, is_transactional: transactions.as_deref() == Some("YES") }))
 }
@@ -68,7 +68,8 @@ async fn add_checks(mariadb: &dyn Warehouse, named: &str, columns: &mut [LiveCol
 fn column(row: [Option<String>; 8], is_mariadb: bool) -> LiveColumn {
     let [name, sql_type, collation, nullable, default, key, extra, comment] = row;
     let [name, sql_type, extra] = [name, sql_type, extra].map(Option::unwrap_or_default);
-    let (holds, limit, most_bytes) = takes(&sql_type);
+    let (holds, limit) = holds_and_limit(&sql_type);
+    let most_bytes = most_bytes(&sql_type);
     let extra = extra.to_ascii_uppercase();
     // MariaDB gives a default as SQL, and MySQL gives a constant bare.
     let default = default.filter(|default| !is_mariadb || default != "NULL").map(|default| match default {
@@ -108,8 +109,8 @@ fn expression(shown: &str) -> String {
     bytes.and_then(|bytes| String::from_utf8(bytes).ok()).unwrap_or(plain)
 }
 
-/// The type of the values that fit, with any further limit on them and on their bytes.
-fn takes(sql_type: &str) -> (Type, Option<Limit>, Option<u32>) {
+/// The type of the values that fit, with any further limit on them.
+fn holds_and_limit(sql_type: &str) -> (Type, Option<Limit>) {
     let base = sql_type.split(['(', ' ']).next().unwrap_or_default();
     let inside = sql_type.split_once('(').and_then(|(_, rest)| rest.rsplit_once(')')).map_or("", |(inside, _)| inside);
     let sizes: Vec<u32> = inside.split(',').filter_map(|size| size.parse().ok()).collect();
@@ -120,32 +121,39 @@ fn takes(sql_type: &str) -> (Type, Option<Limit>, Option<u32>) {
     };
     let labels = || labels(inside);
     match (base, &sizes[..]) {
-        _ if sql_type == "tinyint(1)" => (Type::Boolean, None, None),
-        ("tinyint", _) => (ty, integer(8), None),
-        ("smallint", _) => (ty, integer(16), None),
-        ("mediumint", _) => (ty, integer(24), None),
-        ("int", _) => (ty, integer(32), None),
-        ("bigint", _) => (ty, integer(64), None),
-        ("bit", [bits @ 2..=64]) => (ty, Some(Limit::Range(0..=(1 << bits) - 1)), None),
-        ("year", [2]) => (ty, Some(Limit::Range(1970..=2069)), None),
-        ("year", _) => (ty, Some(Limit::Range(1901..=2155)), None),
-        ("decimal", _) if sql_type.contains("unsigned") => (ty, Some(Limit::Range(0..=i128::MAX)), None),
+        _ if sql_type == "tinyint(1)" => (Type::Boolean, None),
+        ("tinyint", _) => (ty, integer(8)),
+        ("smallint", _) => (ty, integer(16)),
+        ("mediumint", _) => (ty, integer(24)),
+        ("int", _) => (ty, integer(32)),
+        ("bigint", _) => (ty, integer(64)),
+        ("bit", [bits @ 2..=64]) => (ty, Some(Limit::Range(0..=(1 << bits) - 1))),
+        ("year", [2]) => (ty, Some(Limit::Range(1970..=2069))),
+        ("year", _) => (ty, Some(Limit::Range(1901..=2155))),
+        ("decimal", _) if sql_type.contains("unsigned") => (ty, Some(Limit::Range(0..=i128::MAX))),
         // These round to their places without a warning.
         ("float" | "double", [digits, places]) => {
             let holds = Type::Decimal((*digits).min(MAX_DECIMAL_DIGITS.into()) as u8, *places as u8);
-            (holds, Some(Limit::Float { is_single: base == "float" }), None)
+            (holds, Some(Limit::Float { is_single: base == "float" }))
         }
-        ("time" | "datetime" | "timestamp", _) => (ty, fraction_limit(sizes.first().copied().unwrap_or(0)), None),
-        ("enum", _) => (ty, Some(Limit::OneOf(labels())), None),
-        ("set", _) => (ty, Some(Limit::Literal(Literal::Set(labels()))), None),
-        ("char", _) => (ty, Some(Limit::Literal(Literal::Spaceless { padded: None })), None),
-        ("json", _) => (ty, Some(Limit::Literal(Literal::Json { has_floats: true })), None),
-        ("binary", [bytes]) => (ty, Some(Limit::Length(*bytes)), Some(*bytes)),
-        ("varbinary", [bytes]) => (ty, None, Some(*bytes)),
-        ("tinytext" | "tinyblob", _) => (ty, None, Some(0xff)),
-        ("text" | "blob", _) => (ty, None, Some(0xffff)),
-        ("mediumtext" | "mediumblob", _) => (ty, None, Some(0xff_ffff)),
-        _ => (ty, None, None),
+        ("time" | "datetime" | "timestamp", _) => (ty, fraction_limit(sizes.first().copied().unwrap_or(0))),
+        ("enum", _) => (ty, Some(Limit::OneOf(labels()))),
+        ("set", _) => (ty, Some(Limit::Literal(Literal::Set(labels())))),
+        ("char", _) => (ty, Some(Limit::Literal(Literal::Spaceless { padded: None }))),
+        ("json", _) => (ty, Some(Limit::Literal(Literal::Json { has_floats: true }))),
+        ("binary", [bytes]) => (ty, Some(Limit::Length(*bytes))),
+        _ => (ty, None),
+    }
+}
+
+fn most_bytes(sql_type: &str) -> Option<u32> {
+    let mut words = sql_type.split(['(', ')', ' ']);
+    match words.next()? {
+        "binary" | "varbinary" => words.next()?.parse().ok(),
+        "tinytext" | "tinyblob" => Some(0xff),
+        "text" | "blob" => Some(0xffff),
+        "mediumtext" | "mediumblob" => Some(0xff_ffff),
+        _ => None,
     }
 }
 

@@ -1,7 +1,7 @@
 //! MySQL and MariaDB as a target.
 
 pub(super) mod describe;
-mod unshown;
+mod hidden_values;
 mod writer;
 pub(super) mod zone;
 
@@ -37,7 +37,7 @@ struct MySql {
     address: Address,
     database: Option<String>,
     /// Until the server has refused `LOAD DATA LOCAL`.
-    takes_files: AtomicBool,
+    allows_local_files: AtomicBool,
     /// The fixed zone that some of this transaction's rows were sent in. MySQL may pass them through local time
     /// wherever it copies or compares them, so the statements that follow run in that zone too.
     fixed_zone: Mutex<Option<String>>,
@@ -50,7 +50,7 @@ pub(crate) async fn connect(address: &Address) -> Result<Arc<dyn Warehouse>> {
     Ok(Arc::new(MySql {
         address: address.clone(),
         database: connector.database().map(String::from),
-        takes_files: true.into(),
+        allows_local_files: true.into(),
         fixed_zone: Mutex::default(),
         connection: Arc::new(Mutex::new(connection)),
     }))
@@ -105,7 +105,7 @@ impl Warehouse for MySql {
         Dialect::Mysql
     }
 
-    fn has_transactional_ddl(&self) -> bool {
+    fn inserts_in_one_statement(&self) -> bool {
         false
     }
 
@@ -149,10 +149,6 @@ impl Warehouse for MySql {
 
     async fn describe(&self, table: &TableName) -> Result<Option<LiveTable>> {
         describe::table(self, table).await.map_err(|error| error.in_file(&self.address))
-    }
-
-    async fn missing_schema(&self, table: &TableName) -> Result<Option<String>> {
-        super::missing_schema(self, table).await
     }
 
     fn writer(self: Arc<Self>, table: &TableName, columns: &[LiveColumn]) -> Result<Box<dyn BulkWriter>> {

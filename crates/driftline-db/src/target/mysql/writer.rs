@@ -10,7 +10,7 @@ use arrow::datatypes::DataType;
 use arrow::util::display::array_value_to_string;
 use async_trait::async_trait;
 use bytes::Bytes;
-use driftline_core::{Result, Type};
+use driftline_core::{Error, ErrorCode, Result, Type};
 use driftline_ddl::TableName;
 use futures::{StreamExt, stream};
 use mysql_async::prelude::Queryable;
@@ -64,16 +64,24 @@ pub(super) struct Writer {
 
 impl Writer {
     pub(super) fn new(mysql: Arc<MySql>, table: &TableName, columns: &[LiveColumn]) -> Self {
-        let (mut names, mut fields, mut assignments, mut values) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        let mut names = Vec::new();
+        let mut fields = Vec::new();
+        let mut assignments = Vec::new();
+        let mut values = Vec::new();
         for (at, LiveColumn { definition, .. }) in columns.iter().enumerate() {
             let value = match definition.holds {
                 Type::Binary => "unhex(?)",
                 _ if definition.sql_type.starts_with("bit") => "cast(? as unsigned)",
                 _ => "?",
             };
-            let (name, variable) = (quote(&definition.name), format!("@v{at}"));
-            assignments.extend((value != "?").then(|| format!("{name} = {}", value.replace('?', &variable))));
-            fields.push(if value == "?" { name.clone() } else { variable });
+            let name = quote(&definition.name);
+            let variable = format!("@v{at}");
+            if value == "?" {
+                fields.push(name.clone());
+            } else {
+                assignments.push(format!("{name} = {}", value.replace('?', &variable)));
+                fields.push(variable);
+            }
             names.push(name);
             values.push(value);
         }
@@ -99,14 +107,17 @@ impl Writer {
 
     async fn wait(&mut self) -> Result<()> {
         if let Some(sending) = self.sending.take() {
-            self.taken += sending.await.map_err(|lost| self.statements.mysql.address.failed(lost))??;
+            self.taken += sending
+                .await
+                .map_err(|lost| Error::wrap(ErrorCode::Internal, lost).in_file(&self.statements.mysql.address))??;
         }
         Ok(())
     }
 
     async fn flush(&mut self) -> Result<()> {
         self.wait().await?;
-        let (block, statements) = (mem::take(&mut self.block), Arc::clone(&self.statements));
+        let block = mem::take(&mut self.block);
+        let statements = Arc::clone(&self.statements);
         if !block.lines.is_empty() {
             // The connection is taken here, so that no later statement comes before these rows.
             let connection = Arc::clone(&statements.mysql.connection).lock_owned().await;
@@ -169,14 +180,15 @@ impl Statements {
     /// `LOAD DATA LOCAL` turns errors into warnings, so any warning is an error.
     async fn load_or_insert(&self, driver: &mut Conn, block: Block) -> Result<u64> {
         let mysql = &self.mysql;
-        if mysql.takes_files.load(Ordering::Relaxed) {
+        if mysql.allows_local_files.load(Ordering::Relaxed) {
             let lines = Bytes::from(block.lines);
             let packets: Vec<_> = lines.chunks(PACKET_BYTES).map(|packet| Ok(lines.slice_ref(packet))).collect();
             driver.set_infile_handler(async move { Ok(stream::iter(packets).boxed()) });
             match driver.query_drop(&self.load).await {
                 Ok(()) => return mysql.outcome(driver, |_| true).await,
                 Err(error) if code(&error).is_some_and(|code| FORBIDDEN.contains(&code)) => {
-                    mysql.takes_files.store(false, Ordering::Relaxed);
+                    tracing::debug!("the server forbids LOAD DATA LOCAL, so rows are inserted");
+                    mysql.allows_local_files.store(false, Ordering::Relaxed);
                 }
                 Err(error) => return Err(mysql.explain(error)),
             }
@@ -193,7 +205,8 @@ impl Statements {
 
 /// The values of each insert.
 fn parameters(columns: Vec<StringArray>) -> Vec<Vec<Value>> {
-    let (mut inserts, mut bytes) = (Vec::<Vec<Value>>::new(), 0);
+    let mut inserts = Vec::<Vec<Value>>::new();
+    let mut bytes = 0;
     for row in 0..columns.first().map_or(0, Array::len) {
         let values = columns.iter().map(|column| Value::from(column.is_valid(row).then(|| column.value(row))));
         match inserts.last_mut() {

@@ -1,33 +1,36 @@
-//! What the columns of a live table take, in SQL Server, Oracle and Db2.
+//! What the columns of a live table take, as ODBC's own functions tell it.
 
-use driftline_core::{Error, Result, Type};
+use std::collections::HashMap;
+use std::ops::RangeInclusive;
+
+use driftline_core::{Error, ErrorCode, Result, Type};
+use driftline_ddl::spec::TableCase;
 use driftline_ddl::{Definition, Dialect, TableName};
 use odbc_api::DataType;
 
-use super::mssql::{self, CodePages};
 use crate::measure::{UNSIZED, UNSIZED_PLACES};
 use crate::odbc::catalogue::Entry;
 use crate::odbc::connection::Connection;
 use crate::target::{fraction_limit, not_a_table};
-use crate::{Limit, Literal, LiveColumn, LiveTable};
+use crate::{Limit, LiveColumn, LiveTable};
 
-/// What a `NUMBER` of no size keeps.
-const ORACLE_DIGITS: u32 = 38;
+/// The letters of each code page that has been asked about.
+pub(super) type CodePages = HashMap<String, Vec<RangeInclusive<char>>>;
 
-pub(super) fn table(
-    connection: &Connection,
-    asked: &TableName,
-    code_pages: &mut CodePages,
-) -> Result<Option<LiveTable>> {
+/// Adds what a system's driver does not tell.
+pub(super) type Amend = fn(&Connection, &mut LiveTable, &mut CodePages) -> Result<()>;
+
+pub(super) fn table(connection: &Connection, asked: &TableName) -> Result<Option<LiveTable>> {
     let dialect = asked.dialect();
     if asked.database().is_some_and(|database| !database.eq_ignore_ascii_case(&connection.catalog)) {
-        return Err(Error::wrong_call(format!("{asked} is in another database"))
+        return Err(Error::new(ErrorCode::InvalidTarget, format!("{asked} is in another database"))
             .with_hint("name that in the connection string"));
     }
     let schema =
         asked.schema().map_or_else(|| connection.own_schema(), |schema| Ok(Some(schema.into())))?.unwrap_or_default();
-    let is_same = |found: &str, wanted: &str| {
-        found == wanted || (dialect == Dialect::Mssql && found.eq_ignore_ascii_case(wanted))
+    let is_same = |found: &str, wanted: &str| match dialect.spec().names().table_case {
+        TableCase::Ignored => found.eq_ignore_ascii_case(wanted),
+        TableCase::Heeded | TableCase::BySetting(_) => found == wanted,
     };
     let listed = connection.list(&schema, asked.name())?;
     let Some(found) = listed.iter().find(|it| is_same(&it.schema, &schema) && is_same(&it.name, asked.name())) else {
@@ -38,10 +41,7 @@ pub(super) fn table(
     }
     let name = TableName::parse(dialect, &connection.qualified(&found.schema, &found.name))?;
     let entries = connection.columns(&found.schema, &found.name)?;
-    let mut columns: Vec<_> = entries.into_iter().map(|entry| column(entry, dialect)).collect();
-    if dialect == Dialect::Mssql {
-        mssql::add_collations(connection, &name, &mut columns, code_pages)?;
-    }
+    let columns = entries.into_iter().map(|entry| column(entry, dialect)).collect();
     Ok(Some(LiveTable { name, columns, is_transactional: true }))
 }
 
@@ -77,25 +77,12 @@ fn column(entry: Entry, dialect: Dialect) -> LiveColumn {
         }
         _ => None,
     };
-    let sql_type = match (dialect, &holds) {
-        (Dialect::Mssql, Type::String(None) | Type::Binary) if sql_type.contains("var") && !sql_type.contains('_') => {
-            format!("{sql_type}(max)")
-        }
-        _ => sql_type,
-    };
-    let is_generated = dialect == Dialect::Mssql && (sql_type.contains("identity") || sql_type == "timestamp");
-    let is_unsized =
-        dialect == Dialect::Oracle && holds == UNSIZED && limit.is_none() && sql_type.eq_ignore_ascii_case("number");
-    let limit = if is_unsized { Some(Limit::Literal(Literal::Digits(ORACLE_DIGITS))) } else { limit };
     let definition = Definition {
         nullable,
-        is_unsized,
-        // It may be `DEFAULT ON NULL`, which ODBC does not tell.
-        fills_nulls: dialect == Dialect::Oracle && !nullable && default.is_some(),
         primary_key: is_key,
         default,
         comment,
         ..Definition::new(described.name, sql_type, holds)
     };
-    LiveColumn { definition, is_generated, limit }
+    LiveColumn { definition, is_generated: false, limit }
 }

@@ -1,19 +1,21 @@
 //! Any database with an ODBC driver as a target, if its DDL is known.
 
 mod describe;
+mod driver;
 mod mssql;
+mod oracle;
 mod writer;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use async_trait::async_trait;
-use driftline_core::{Error, Result, Type};
+use driftline_core::{Error, ErrorCode, Result, Type};
 use driftline_ddl::{Dialect, TableName};
 use tokio::sync::Mutex;
-use xxhash_rust::xxh3::xxh3_64;
 
-use self::mssql::CodePages;
+use self::describe::CodePages;
+use self::driver::{Catalogue, Driver};
 use self::writer::Writer;
 use super::mysql::zone::{self, Zoned};
 use super::{mysql, postgres};
@@ -21,7 +23,7 @@ use crate::blocking::at_once;
 use crate::mysql::warnings::is_changed_value;
 use crate::odbc::connection::Connection;
 use crate::odbc::errors::explain;
-use crate::postgres::catalogue::Catalogue;
+use crate::postgres::catalogue::Catalogue as _;
 use crate::postgres::locals::Settings;
 use crate::warehouse::Texts;
 use crate::{Address, BulkWriter, LiveColumn, LiveTable, Warehouse, blocking};
@@ -30,6 +32,7 @@ use crate::{Address, BulkWriter, LiveColumn, LiveTable, Warehouse, blocking};
 struct Odbc {
     address: Address,
     dialect: Dialect,
+    driver: &'static Driver,
     connection: Arc<Mutex<Connection>>,
     in_transaction: AtomicBool,
     /// The zone that some of this transaction's rows went to MySQL in, and that its later statements must keep to.
@@ -39,36 +42,35 @@ struct Odbc {
 
 pub(crate) async fn connect(address: &Address) -> Result<Arc<dyn Warehouse>> {
     let target = address.clone();
-    let open = move || {
-        let connection = Connection::open(&target)?;
-        let settings: &[&str] = match connection.dialect {
-            Some(Dialect::Mssql) => &["set xact_abort on", "set dateformat ymd", "set nocount off"],
-            Some(Dialect::Mysql) => &[mysql::VARIABLES, mysql::ISOLATION],
-            Some(Dialect::Postgres | Dialect::Oracle | Dialect::Db2) => &[],
-            other => {
-                let own =
-                    other.map_or("Driftline knows no DDL for it".into(), |dialect| format!("load it as {dialect}:…"));
-                return Err(
-                    Error::wrong_call(format!("{} cannot be loaded through ODBC", connection.system)).with_hint(own)
-                );
-            }
-        };
-        settings.iter().try_for_each(|sql| connection.execute(sql).map(drop))?;
-        Ok(connection)
-    };
-    let connection = blocking::run(open).await.map_err(|error| error.in_file(address))?;
-    let dialect = connection.dialect.unwrap_or(Dialect::Postgres);
-    Ok(Arc::new(Odbc {
-        address: address.clone(),
-        dialect,
-        connection: Arc::new(Mutex::new(connection)),
-        in_transaction: false.into(),
-        fixed_zone: Mutex::default(),
-        code_pages: Arc::default(),
-    }))
+    blocking::run(move || Odbc::open(target))
+        .await
+        .map(|odbc| Arc::new(odbc) as _)
+        .map_err(|error| error.in_file(address))
 }
 
 impl Odbc {
+    fn open(address: Address) -> Result<Self> {
+        let connection = Connection::open(&address)?;
+        let refuse = |hint: &str| {
+            let cause = format!("{} cannot be loaded through ODBC", connection.system);
+            Error::new(ErrorCode::UnsupportedTarget, cause).with_hint(hint)
+        };
+        let dialect = connection.dialect.ok_or_else(|| refuse("Driftline knows no DDL for it"))?;
+        let driver = Driver::of(dialect.spec().dml().odbc.ok_or_else(|| refuse(&format!("load it as {dialect}:…")))?);
+        for statement in driver.setup {
+            connection.execute(statement)?;
+        }
+        Ok(Self {
+            address,
+            dialect,
+            driver,
+            connection: Arc::new(Mutex::new(connection)),
+            in_transaction: false.into(),
+            fixed_zone: Mutex::default(),
+            code_pages: Arc::default(),
+        })
+    }
+
     async fn run<T: Send + 'static>(&self, work: impl FnOnce(&Connection) -> Result<T> + Send + 'static) -> Result<T> {
         let connection = Arc::clone(&self.connection).lock_owned().await;
         blocking::run(move || work(&connection)).await.map_err(|error| error.in_file(&self.address))
@@ -80,12 +82,13 @@ impl Odbc {
         settings: Settings,
         work: impl FnOnce(&Connection) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let needs_transaction = self.dialect == Dialect::Postgres && !self.in_transaction.load(Ordering::Relaxed);
+        let driver = self.driver;
+        let needs_transaction = driver.has_local_settings && !self.in_transaction.load(Ordering::Relaxed);
         self.run(move |connection| {
             if !needs_transaction {
                 return connection.under(settings, || work(connection));
             }
-            let outcome = begin(connection).and_then(|()| connection.under(settings, || work(connection)));
+            let outcome = begin(connection, driver).and_then(|()| connection.under(settings, || work(connection)));
             let ended = end(connection, outcome.is_ok());
             outcome.and_then(|outcome| ended.map(|()| outcome))
         })
@@ -95,8 +98,9 @@ impl Odbc {
     async fn execute_under(&self, settings: Settings, sql: &str) -> Result<u64> {
         let sql = sql.to_owned();
         let fixed = self.fixed_zone.lock().await.clone();
+        let checks_warnings = self.driver.has_zones_and_warnings && !mysql::changes_no_value(&sql);
         self.run_under(settings, move |connection| {
-            if connection.dialect != Some(Dialect::Mysql) || mysql::changes_no_value(&sql) {
+            if !checks_warnings {
                 return connection.execute(&sql);
             }
             in_zone(connection, zone::for_statement(&sql).or(fixed.as_deref()), || {
@@ -129,9 +133,9 @@ impl Zoned for Odbc {
     }
 }
 
-fn begin(connection: &Connection) -> Result<()> {
+fn begin(connection: &Connection, driver: &Driver) -> Result<()> {
     connection.driver.set_autocommit(false).map_err(explain)?;
-    if connection.dialect == Some(Dialect::Postgres) {
+    if driver.has_local_settings {
         connection.execute("set transaction isolation level read committed")?;
         connection.open_transaction()?;
     }
@@ -171,9 +175,8 @@ impl Warehouse for Odbc {
         self.dialect
     }
 
-    /// Db2's is, but the `REORG` that must follow it commits.
-    fn has_transactional_ddl(&self) -> bool {
-        matches!(self.dialect, Dialect::Postgres | Dialect::Mssql)
+    fn inserts_in_one_statement(&self) -> bool {
+        false
     }
 
     async fn execute(&self, sql: &str) -> Result<u64> {
@@ -194,7 +197,8 @@ impl Warehouse for Odbc {
 
     async fn begin(&self) -> Result<()> {
         self.in_transaction.store(true, Ordering::Relaxed);
-        self.run(begin).await
+        let driver = self.driver;
+        self.run(move |connection| begin(connection, driver)).await
     }
 
     async fn commit(&self) -> Result<()> {
@@ -206,36 +210,29 @@ impl Warehouse for Odbc {
     }
 
     async fn lock(&self, name: &str) -> Result<bool> {
-        let (key, name) = (xxh3_64(name.as_bytes()).cast_signed(), name.to_owned());
-        self.run(move |connection| {
-            let sql = match connection.dialect {
-                Some(Dialect::Mysql) => mysql::lock_statement(&connection.catalog, &name),
-                Some(Dialect::Mssql) => format!("exec sp_getapplock 'driftline {key}', 'Exclusive', 'Session', -1"),
-                // PostgreSQL's session may be a pool's, and would keep the lock.
-                _ => return Ok(false),
-            };
-            connection.query(&sql).map(|_| true)
-        })
-        .await
+        let Some(lock) = self.driver.lock else { return Ok(false) };
+        let name = name.to_owned();
+        self.run(move |connection| connection.query(&lock(&connection.catalog, &name)).map(|_| true)).await
     }
 
     async fn describe(&self, table: &TableName) -> Result<Option<LiveTable>> {
         let table = table.clone();
-        match self.dialect {
-            Dialect::Mysql => mysql::describe::table(self, &table).await,
-            Dialect::Postgres => {
+        match self.driver.catalogue {
+            Catalogue::Mysql => mysql::describe::table(self, &table).await,
+            Catalogue::Postgres => {
                 let describe = move |connection: &Connection| at_once(describe_in_postgres(connection, &table));
-                postgres::takes::add(self, self.run_under(Settings::Theirs, describe).await?).await
+                postgres::type_details::add(self, self.run_under(Settings::Theirs, describe).await?).await
             }
-            _ => {
+            Catalogue::Odbc(amend) => {
                 let mut code_pages = Arc::clone(&self.code_pages).lock_owned().await;
-                self.run(move |connection| describe::table(connection, &table, &mut code_pages)).await
+                let describe = move |connection: &Connection| {
+                    let Some(mut found) = describe::table(connection, &table)? else { return Ok(None) };
+                    amend(connection, &mut found, &mut code_pages)?;
+                    Ok(Some(found))
+                };
+                self.run(describe).await
             }
         }
-    }
-
-    async fn missing_schema(&self, table: &TableName) -> Result<Option<String>> {
-        super::missing_schema(self, table).await
     }
 
     fn writer(self: Arc<Self>, table: &TableName, columns: &[LiveColumn]) -> Result<Box<dyn BulkWriter>> {

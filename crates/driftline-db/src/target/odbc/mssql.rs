@@ -1,22 +1,37 @@
 //! What SQL Server's driver does not tell of a table.
 
-use std::collections::HashMap;
 use std::ops::RangeInclusive;
 
-use driftline_core::Result;
+use driftline_core::{Result, Type};
 use driftline_ddl::{Dialect, TableName};
+use xxhash_rust::xxh3::xxh3_64;
 
+use super::describe::CodePages;
 use crate::odbc::catalogue::text;
 use crate::odbc::connection::Connection;
-use crate::{Limit, LiveColumn};
+use crate::{Limit, LiveColumn, LiveTable};
 
 const UTF8: &str = "65001";
 
-/// The letters of each code page that has been asked about.
-pub(super) type CodePages = HashMap<String, Vec<RangeInclusive<char>>>;
+pub(super) fn lock_statement(name: &str) -> String {
+    let key = xxh3_64(name.as_bytes()).cast_signed();
+    format!("exec sp_getapplock 'driftline {key}', 'Exclusive', 'Session', -1")
+}
+
+pub(super) fn amend(connection: &Connection, table: &mut LiveTable, code_pages: &mut CodePages) -> Result<()> {
+    for column in &mut table.columns {
+        let sql_type = &mut column.definition.sql_type;
+        let is_unbounded = matches!(column.definition.holds, Type::String(None) | Type::Binary);
+        if is_unbounded && sql_type.contains("var") && !sql_type.contains('_') {
+            sql_type.push_str("(max)");
+        }
+        column.is_generated = sql_type.contains("identity") || sql_type == "timestamp";
+    }
+    add_collations(connection, &table.name, &mut table.columns, code_pages)
+}
 
 /// A change of type must repeat a column's collation, and the collation's code page says what a `varchar` takes.
-pub(super) fn add_collations(
+fn add_collations(
     connection: &Connection,
     table: &TableName,
     columns: &mut [LiveColumn],

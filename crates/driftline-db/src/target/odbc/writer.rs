@@ -8,11 +8,12 @@ use arrow::array::{Array, ArrayRef, AsArray, BinaryArray, Float64Array, RecordBa
 use arrow::compute::cast;
 use arrow::datatypes::DataType as Arrow;
 use async_trait::async_trait;
-use driftline_core::{Result, Type};
-use driftline_ddl::{Dialect, TableName};
+use driftline_core::Result;
+use driftline_ddl::TableName;
 use odbc_api::handles::AsStatementRef;
 use odbc_api::{BindParamDesc, DataType};
 
+use super::driver::{Driver, RowCount};
 use super::{Odbc, in_zone, mssql};
 use crate::odbc::buffers::{Binding, Block, Form};
 use crate::odbc::connection::Connection;
@@ -37,6 +38,7 @@ pub(super) struct Writer {
 }
 
 struct Insert {
+    driver: &'static Driver,
     table: TableName,
     /// The statement, up to its rows.
     head: String,
@@ -53,23 +55,15 @@ enum Values {
 impl Writer {
     pub(super) fn new(odbc: Arc<Odbc>, table: &TableName, columns: &[LiveColumn]) -> Self {
         let names: Vec<_> = columns.iter().map(|column| odbc.dialect.quote(&column.definition.name)).collect();
-        let values: Vec<_> = columns.iter().map(|column| parameter(odbc.dialect, column)).collect();
+        let values: Vec<_> = columns.iter().map(|column| (odbc.driver.parameter)(&column.definition)).collect();
         let insert = Insert {
+            driver: odbc.driver,
             table: table.clone(),
             head: format!("INSERT INTO {table} ({}) VALUES ", names.join(", ")),
             row: format!("({})", values.join(", ")),
         };
-        let zone = (odbc.dialect == Dialect::Mysql).then(|| Zone::new(columns));
+        let zone = odbc.driver.has_zones_and_warnings.then(|| Zone::new(columns));
         Self { odbc, insert: Arc::new(insert), zone, taken: 0 }
-    }
-}
-
-/// Text would be read by a locale's rules as `money`, and as its characters' codes in a MySQL `bit`.
-fn parameter(dialect: Dialect, LiveColumn { definition, .. }: &LiveColumn) -> &'static str {
-    match (dialect, &definition.holds) {
-        (Dialect::Postgres, Type::Decimal(..)) => "CAST(? AS NUMERIC)",
-        (Dialect::Mysql, _) if definition.sql_type.starts_with("bit") => "CAST(? AS UNSIGNED)",
-        _ => "?",
     }
 }
 
@@ -105,15 +99,14 @@ impl Insert {
     /// Gives the number of rows that the table took.
     fn run(&self, connection: &Connection, columns: &[Values], rows: usize) -> Result<u64> {
         let send = || self.send(connection, columns, 0..rows);
-        match self.table.dialect() {
-            Dialect::Postgres | Dialect::Mysql => send(),
-            Dialect::Mssql if mssql::has_instead_of_insert(connection, &self.table)? => {
+        match self.driver.row_count {
+            RowCount::Reported => send(),
+            RowCount::UnlessInsteadOf if mssql::has_instead_of_insert(connection, &self.table)? => {
                 let before = mssql::count_rows(connection, &self.table)?;
                 send()?;
                 Ok(mssql::count_rows(connection, &self.table)?.saturating_sub(before))
             }
-            // Their tables take a row or refuse it, and a driver's count may have a trigger's rows in it.
-            _ => send().map(|_| rows as u64),
+            RowCount::AllSent | RowCount::UnlessInsteadOf => send().map(|_| rows as u64),
         }
     }
 
@@ -123,7 +116,7 @@ impl Insert {
             return Ok(0);
         }
         // MySQL keeps the warnings of one statement, and its drivers may make one of each row of an array.
-        let is_flat = self.table.dialect() == Dialect::Mysql;
+        let is_flat = self.driver.has_zones_and_warnings;
         let sizes: Vec<_> = columns.iter().map(|values| values.size(rows.clone(), connection.text_form())).collect();
         let bytes = rows.len() * Block::row_bytes(&sizes);
         let fits = match is_flat {

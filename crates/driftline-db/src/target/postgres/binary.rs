@@ -144,7 +144,9 @@ fn fixed<const N: usize>(value: [u8; N], out: &mut Vec<u8>) {
 /// The count of groups, the first one's power of 10,000, the sign, the scale and the groups.
 #[inline]
 fn numeric(value: i128, scale: u16, out: &mut Vec<u8>) {
-    let (mut rest, mut groups, mut count) = (value.unsigned_abs(), [0; MOST_GROUPS], 1);
+    let mut rest = value.unsigned_abs();
+    let mut groups = [0; MOST_GROUPS];
+    let mut count = 1;
     // The places that are left over start the last group. Each arm divides by a constant, which is quick.
     groups[0] = match scale % 4 {
         1 => divide(&mut rest, 10) * 1000,

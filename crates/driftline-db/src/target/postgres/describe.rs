@@ -1,6 +1,6 @@
 //! What the columns of a live table take.
 
-use driftline_core::{Error, MAX_DECIMAL_DIGITS, Result, Type};
+use driftline_core::{Error, ErrorCode, MAX_DECIMAL_DIGITS, Result, Type};
 use driftline_ddl::{Definition, Dialect, TableName};
 use serde::Deserialize;
 use tokio_postgres::types::Type as Pg;
@@ -35,7 +35,7 @@ pub(in crate::target) async fn table(
     };
     let refuse = |what: &str| {
         connection
-            .locate(Error::wrong_call(format!("{name} is {what}")))
+            .locate(Error::new(ErrorCode::InvalidTarget, format!("{name} is {what}")).with_field("table", name))
             .with_hint("name an ordinary or a partitioned table, or one that does not exist yet")
     };
     let entry = catalogue::table(connection, &nspname, &relname).await?.ok_or_else(|| refuse("not a table"))?;
@@ -53,7 +53,8 @@ pub(in crate::target) async fn table(
 }
 
 fn column((attribute, mut field): (Attribute, Field)) -> LiveColumn {
-    let (mut limit, mut most_bytes) = (field.labels.take().map(Limit::OneOf), None);
+    let mut limit = field.labels.take().map(Limit::OneOf);
+    let mut most_bytes = None;
     match (Pg::from_oid(field.value_oid), field.modifier) {
         (Some(Pg::TIME | Pg::TIMESTAMP | Pg::TIMESTAMPTZ), places @ 0..) => {
             limit = fraction_limit(places.unsigned_abs());

@@ -4,8 +4,8 @@
 mod binary;
 pub(super) mod describe;
 mod session;
-pub(super) mod takes;
 mod text;
+pub(super) mod type_details;
 mod writer;
 
 use std::fmt;
@@ -54,7 +54,7 @@ impl Warehouse for Postgres {
         Dialect::Postgres
     }
 
-    fn has_transactional_ddl(&self) -> bool {
+    fn inserts_in_one_statement(&self) -> bool {
         true
     }
 
@@ -96,11 +96,7 @@ impl Warehouse for Postgres {
         session.idle().await?;
         let found = session.enclosed(describe::table(&session.connection, table, self.server.money_places)).await?;
         drop(session);
-        takes::add(self, found).await
-    }
-
-    async fn missing_schema(&self, table: &TableName) -> Result<Option<String>> {
-        super::missing_schema(self, table).await
+        type_details::add(self, found).await
     }
 
     fn writer(self: Arc<Self>, table: &TableName, columns: &[LiveColumn]) -> Result<Box<dyn BulkWriter>> {

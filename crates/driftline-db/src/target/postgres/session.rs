@@ -125,7 +125,9 @@ impl Session {
     }
 
     pub(super) async fn rollback(&mut self) -> Result<()> {
-        (self.running, self.failure, self.in_transaction) = (None, None, false);
+        self.running = None;
+        self.failure = None;
+        self.in_transaction = false;
         self.idle().await?.execute("rollback").await
     }
 

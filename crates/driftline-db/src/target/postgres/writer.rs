@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use arrow::array::RecordBatch;
 use async_trait::async_trait;
-use driftline_core::Result;
+use driftline_core::{Error, Result};
 use driftline_ddl::TableName;
 use tokio_postgres::types::Type as Pg;
 
@@ -33,7 +33,8 @@ pub(super) struct Writer {
 impl Writer {
     pub(super) fn new(postgres: Arc<Postgres>, table: &TableName, columns: &[LiveColumn]) -> Self {
         let names = columns.iter().map(|column| identifier(&column.definition.name)).collect::<Vec<_>>().join(", ");
-        let (target, select) = (format!("{table} ({names})").into(), format!("select {names} from only {table}"));
+        let target = format!("{table} ({names})").into();
+        let select = format!("select {names} from only {table}");
         Self {
             postgres,
             target,
@@ -92,7 +93,8 @@ impl BulkWriter for Writer {
     async fn write(&mut self, batch: &RecordBatch) -> Result<()> {
         let types = self.types().await?;
         if types.len() != batch.num_columns() {
-            return Err(self.postgres.address.failed(format!("the rows do not have the columns of {}", self.target)));
+            return Err(Error::internal(format!("the rows do not have the columns of {}", self.target))
+                .in_file(&self.postgres.address));
         }
         if let Some(rows) = binary::Rows::new(batch.columns(), &types) {
             return self.append(true, batch.num_rows(), |row, out| rows.encode(row, out)).await;

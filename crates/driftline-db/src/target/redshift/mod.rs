@@ -6,20 +6,22 @@ use std::fmt;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use driftline_core::{Error, Result};
-use driftline_ddl::{Dialect, TableName};
+use driftline_core::{Error, ErrorCode, Result};
+use driftline_ddl::{Dialect, QualifiedName, TableName};
 use driftline_store::Location;
 use tokio::sync::Mutex;
 use url::Url;
 
 use self::stage::Folder;
-use super::{parquet_files, standard};
+use super::information_schema::{self, Spellings};
+use super::parquet_files;
 use crate::postgres::connection::Connection;
 use crate::postgres::connector::Connector;
 use crate::warehouse::Texts;
 use crate::{Address, BulkWriter, LiveColumn, LiveTable, Warehouse};
 
 const PORT: u16 = 5439;
+const SPELLINGS: Spellings = Spellings { decimal: "DECIMAL", longest_text: 65_535, counts_bytes: true };
 
 struct Redshift {
     connection: Connection,
@@ -32,12 +34,13 @@ struct Redshift {
 
 pub(crate) async fn connect(address: &Address) -> Result<Arc<dyn Warehouse>> {
     let mut url = Url::parse(address.reveal()).map_err(|_| {
-        Error::wrong_call("the URL is malformed")
+        Error::new(ErrorCode::InvalidAddress, "the URL is malformed")
             .in_file(address)
             .with_hint("write redshift://USER@HOST/DATABASE?stage=s3://BUCKET/FOLDER")
     })?;
     let option = |name: &str| url.query_pairs().find(|(key, _)| key == name).map(|(_, value)| value.into_owned());
-    let (stage, iam_role) = (option("stage"), option("iam_role"));
+    let stage = option("stage");
+    let iam_role = option("iam_role");
     let is_for_server = |option: &&str| !option.starts_with("stage=") && !option.starts_with("iam_role=");
     let options = url.query().unwrap_or_default().split('&').filter(is_for_server).collect::<Vec<_>>().join("&");
     url.set_query(Some(&options));
@@ -55,7 +58,7 @@ impl fmt::Debug for Redshift {
 impl Redshift {
     fn stage(&self) -> Result<&str> {
         self.stage.as_deref().filter(|stage| stage.starts_with("s3://")).ok_or_else(|| {
-            Error::wrong_call("Redshift loads from S3, and no folder there is named")
+            Error::new(ErrorCode::InvalidAddress, "Redshift loads from S3, and no folder there is named")
                 .in_file(self.connection.address())
                 .with_hint("add stage=s3://BUCKET/FOLDER to the URL, in the cluster's region")
         })
@@ -68,8 +71,7 @@ impl Warehouse for Redshift {
         Dialect::Redshift
     }
 
-    /// Most is, but a column can be made longer only outside a transaction.
-    fn has_transactional_ddl(&self) -> bool {
+    fn inserts_in_one_statement(&self) -> bool {
         false
     }
 
@@ -100,11 +102,18 @@ impl Warehouse for Redshift {
     }
 
     async fn describe(&self, table: &TableName) -> Result<Option<LiveTable>> {
-        standard::describe(self, table).await
-    }
-
-    async fn missing_schema(&self, table: &TableName) -> Result<Option<String>> {
-        super::missing_schema(self, table).await
+        let Some((name, named)) = information_schema::find(self, table).await? else { return Ok(None) };
+        let in_database = QualifiedName { database: None, ..name.parts().clone() };
+        let list = format!(
+            "select column_name, data_type, character_maximum_length, numeric_precision, numeric_scale, datetime_precision,
+                    is_nullable, column_default,
+                    pg_catalog.col_description({}::regclass::oid, ordinal_position::integer)
+             from information_schema.columns where {named} order by ordinal_position",
+            Dialect::Redshift.text(&in_database.to_string())
+        );
+        let rows = self.query(&list).await?.into_iter().filter_map(|row| row.try_into().ok());
+        let columns = rows.map(|row| information_schema::column(row, &SPELLINGS)).collect();
+        Ok(Some(LiveTable { name, columns, is_transactional: true }))
     }
 
     fn writer(self: Arc<Self>, table: &TableName, columns: &[LiveColumn]) -> Result<Box<dyn BulkWriter>> {

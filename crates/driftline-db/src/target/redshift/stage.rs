@@ -68,7 +68,9 @@ impl Stage for Folder {
             let count = redshift.query("select pg_last_copy_count()").await?.into_iter().flatten().flatten().next();
             return Ok(count.and_then(|count| count.parse().ok()).unwrap_or(0));
         }
-        let (mut declared, mut names, mut values) = (Vec::new(), Vec::new(), Vec::new());
+        let mut declared = Vec::new();
+        let mut names = Vec::new();
+        let mut values = Vec::new();
         for (at, column @ LiveColumn { definition, .. }) in columns.iter().enumerate() {
             declared
                 .push(format!("c{at} {}", if goes_as_text(column) { "VARCHAR(65535)" } else { &definition.sql_type }));

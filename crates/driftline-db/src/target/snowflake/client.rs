@@ -9,7 +9,7 @@ use arrow::datatypes::DataType;
 use arrow::ipc::reader::StreamReader;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use driftline_core::{Error, Result};
+use driftline_core::{Error, ErrorCode, Result};
 use reqwest::RequestBuilder;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -64,7 +64,7 @@ async fn send(http: &Http, request: impl Fn() -> RequestBuilder) -> Result<Answe
         }
     };
     serde_json::from_slice(&http.send(attempt).await?).map_err(|error| {
-        Error::failed(format!("the answer is not one of Snowflake's: {error}"))
+        Error::new(ErrorCode::ConnectionFailed, format!("the answer is not one of Snowflake's: {error}"))
             .with_hint("check the account's name and the network")
             .transient()
     })
@@ -74,7 +74,10 @@ impl Answer {
     fn into_data(self) -> Result<Value> {
         let Self { success, code, message, data } = self;
         let message = message.unwrap_or_default().replace('\n', " ");
-        if success { Ok(data) } else { Err(Error::failed(format!("{message} (error {})", code.unwrap_or_default()))) }
+        if success {
+            return Ok(data);
+        }
+        Err(Error::new(ErrorCode::DatabaseFailed, format!("{message} (error {})", code.unwrap_or_default())))
     }
 }
 
@@ -87,8 +90,9 @@ impl Client {
         let http = Http::new(timeout)?;
         let request = || http.client.post(format!("{server}session/v1/login-request")).query(&query).json(&body);
         let answer = send(&http, request).await?;
-        let data =
-            answer.into_data().map_err(|error| error.with_hint("check the user, and its key, token or password"))?;
+        let data = answer.into_data().map_err(|error| {
+            error.with_code(ErrorCode::AccessDenied).with_hint("check the user, and its key, token or password")
+        })?;
         let tokens = Tokens { session: text(&data, "token"), master: text(&data, "masterToken"), sequence: 0 };
         Ok(Self { http, server, tokens: Mutex::new(tokens) })
     }
@@ -103,7 +107,8 @@ impl Client {
         let mut tokens = self.tokens.lock().await;
         tokens.sequence += 1;
         let body = json!({"sqlText": sql, "asyncExec": false, "sequenceId": tokens.sequence});
-        let (mut result_path, mut was_renewed) = (None::<String>, false);
+        let mut result_path = None::<String>;
+        let mut was_renewed = false;
         loop {
             let request = || match &result_path {
                 Some(path) => self.request(reqwest::Method::GET, path, &tokens.session),
@@ -112,8 +117,8 @@ impl Client {
             let answer = send(&self.http, request).await?;
             match answer.code.as_deref() {
                 Some(code) if STILL_RUNNING.contains(&code) => {
-                    (result_path, was_renewed) =
-                        (answer.data["getResultUrl"].as_str().map(String::from).or(result_path), false);
+                    result_path = answer.data["getResultUrl"].as_str().map(String::from).or(result_path);
+                    was_renewed = false;
                     tokio::time::sleep(POLL_PAUSE).await;
                 }
                 Some(SESSION_EXPIRED) if !was_renewed => {
@@ -121,8 +126,9 @@ impl Client {
                     let request =
                         || self.request(reqwest::Method::POST, "session/token-request", &tokens.master).json(&renewal);
                     let data = send(&self.http, request).await?.into_data()?;
-                    (tokens.session, tokens.master, was_renewed) =
-                        (text(&data, "sessionToken"), text(&data, "masterToken"), true);
+                    tokens.session = text(&data, "sessionToken");
+                    tokens.master = text(&data, "masterToken");
+                    was_renewed = true;
                 }
                 _ => return answer.into_data(),
             }
@@ -133,8 +139,8 @@ impl Client {
     pub(super) async fn rows(&self, data: &Value) -> Result<Texts> {
         let is_arrow = text(data, "queryResultFormat") == "arrow";
         let mut rows = match is_arrow {
-            true => from_arrow(&BASE64_STANDARD.decode(text(data, "rowsetBase64")).map_err(Error::failed)?)?,
-            false => Option::deserialize(&data["rowset"]).map_err(Error::failed)?.unwrap_or_default(),
+            true => from_arrow(&BASE64_STANDARD.decode(text(data, "rowsetBase64")).map_err(unreadable)?)?,
+            false => Option::deserialize(&data["rowset"]).map_err(unreadable)?.unwrap_or_default(),
         };
         for chunk in data["chunks"].as_array().into_iter().flatten() {
             let request = |_| {
@@ -146,23 +152,31 @@ impl Client {
             let body = self.http.send(request).await?;
             rows.extend(match is_arrow {
                 true => from_arrow(&body)?,
-                false => serde_json::from_slice(&[b"[", &body[..], b"]"].concat()).map_err(Error::failed)?,
+                false => serde_json::from_slice(&[b"[", &body[..], b"]"].concat()).map_err(unreadable)?,
             });
         }
         Ok(rows)
     }
 
     /// The request that ends the session, and with it any transaction.
-    pub(super) fn farewell(&mut self) -> RequestBuilder {
+    pub(super) fn logout_request(&mut self) -> RequestBuilder {
         let token = std::mem::take(&mut self.tokens.get_mut().session);
         self.request(reqwest::Method::POST, "session", &token).query(&[("delete", "true")])
     }
 }
 
+fn unreadable(error: impl std::error::Error + Send + Sync + 'static) -> Error {
+    Error::wrap(ErrorCode::DatabaseFailed, error)
+}
+
 fn from_arrow(stream: &[u8]) -> Result<Texts> {
     let mut rows = Vec::new();
-    for batch in (!stream.is_empty()).then(|| StreamReader::try_new(stream, None)).transpose()?.into_iter().flatten() {
-        let (batch, first) = (batch?, rows.len());
+    if stream.is_empty() {
+        return Ok(rows);
+    }
+    for batch in StreamReader::try_new(stream, None).map_err(unreadable)? {
+        let batch = batch.map_err(unreadable)?;
+        let first = rows.len();
         rows.resize(first + batch.num_rows(), Vec::new());
         for column in batch.columns() {
             // Timestamps come as structs. None is ever needed.

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use driftline_core::{Error, Result};
+use driftline_core::{Error, ErrorCode, Result};
 use reqwest::header::RETRY_AFTER;
 use reqwest::{Client, RequestBuilder, StatusCode};
 
@@ -25,7 +25,7 @@ impl Http {
     pub(super) fn new(timeout: Duration) -> Result<Self> {
         let client = |timeout| {
             let builder = Client::builder().connect_timeout(CONNECT_TIMEOUT).read_timeout(timeout);
-            builder.user_agent("Driftline").build().map_err(Error::failed)
+            builder.user_agent("Driftline").build().map_err(|error| Error::wrap(ErrorCode::ConnectionFailed, error))
         };
         Ok(Self { client: client(timeout)?, uploads: client(timeout * UPLOAD_TIMEOUTS)?, timeout })
     }
@@ -47,7 +47,10 @@ impl Http {
                 Err(error) if !is_transient(&error) || retries == MOST_RETRIES || Instant::now() >= deadline => {
                     return Err(explain(error));
                 }
-                Err(_) => tokio::time::sleep(pause).await,
+                Err(error) => {
+                    tracing::debug!(status = ?error.status(), ?pause, "sending a request to Snowflake again");
+                    tokio::time::sleep(pause).await;
+                }
             }
             retries += 1;
         }
@@ -69,6 +72,10 @@ fn explain(error: reqwest::Error) -> Error {
     };
     let error = error.without_url();
     let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |cause| cause.source());
-    let error = Error::failed(format!("Snowflake did not answer: {}", causes.last().unwrap_or(&error))).with_hint(hint);
+    let error = Error::new(
+        ErrorCode::ConnectionFailed,
+        format!("Snowflake did not answer: {}", causes.last().unwrap_or(&error)),
+    )
+    .with_hint(hint);
     if is_transient { error.transient() } else { error }
 }

@@ -10,7 +10,7 @@ use aws_lc_rs::rand::SystemRandom;
 use aws_lc_rs::signature::{KeyPair, RSA_PKCS1_SHA256, RsaKeyPair};
 use base64::Engine;
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD};
-use driftline_core::{Error, Result};
+use driftline_core::{Error, ErrorCode, Result};
 use percent_encoding::percent_decode_str;
 use pkcs8::{EncryptedPrivateKeyInfoRef, SecretDocument};
 use serde_json::{Value, json};
@@ -74,15 +74,14 @@ impl Login {
     }
 
     fn with_variables(address: &str, variable: Variables) -> Result<Self> {
-        let wrong = |cause: &str| Error::wrong_call(cause).with_hint(FORM);
+        let wrong = |cause: &str| Error::new(ErrorCode::InvalidAddress, cause).with_hint(FORM);
         let url = Url::parse(address).map_err(|_| wrong("the URL is malformed"))?;
         let decode = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
         let mut options: Options = url.query_pairs().into_owned().collect();
         if options.keys().any(|key| !OPTIONS.contains(&key.as_str())) {
             let known = OPTIONS.join(", ");
-            return Err(
-                Error::wrong_call("the URL has an unknown option").with_hint(format!("the options are {known}"))
-            );
+            return Err(Error::new(ErrorCode::InvalidAddress, "the URL has an unknown option")
+                .with_hint(format!("the options are {known}")));
         }
         // An option that is given as empty keeps its variable out.
         for (name, variable_name) in [
@@ -104,7 +103,8 @@ impl Login {
             .to_uppercase();
         let seconds = option("timeout").map_or(Some(TIMEOUT_SECONDS), |seconds| seconds.parse().ok());
         let seconds = seconds.filter(|seconds| *seconds > 0).ok_or_else(|| {
-            Error::wrong_call("the URL's timeout is not a number of seconds").with_hint("write timeout=60")
+            Error::new(ErrorCode::InvalidAddress, "the URL's timeout is not a number of seconds")
+                .with_hint("write timeout=60")
         })?;
         let place = match url.port() {
             Some(port) => format!("{host}:{port}"),
@@ -158,7 +158,7 @@ impl Login {
 
 fn private_key(file: &str, passphrase: Option<String>) -> Result<RsaKeyPair> {
     let unfit = |cause: &dyn std::fmt::Display| {
-        Error::wrong_call(format!("the private key `{file}` cannot be read: {cause}"))
+        Error::new(ErrorCode::InvalidAddress, format!("the private key `{file}` cannot be read: {cause}"))
             .with_hint("give an RSA key in PKCS#8 PEM, and its passphrase in PRIVATE_KEY_PASSPHRASE")
     };
     let pem = fs::read_to_string(file).map_err(|error| unfit(&error))?;
@@ -172,15 +172,16 @@ fn private_key(file: &str, passphrase: Option<String>) -> Result<RsaKeyPair> {
 
 /// A JSON Web Token, whose issuer names the key by its fingerprint.
 fn signed_token(key: &RsaKeyPair, subject: &str) -> Result<String> {
-    let public = key.public_key().as_der().map_err(Error::failed)?;
-    let (fingerprint, now) = (BASE64_STANDARD.encode(digest(&SHA256, public.as_ref())), chrono::Utc::now().timestamp());
+    let public = key.public_key().as_der().map_err(Error::internal)?;
+    let fingerprint = BASE64_STANDARD.encode(digest(&SHA256, public.as_ref()));
+    let now = chrono::Utc::now().timestamp();
     let claims =
         json!({"iss": format!("{subject}.SHA256:{fingerprint}"), "sub": subject, "iat": now, "exp": now + JWT_SECONDS});
     let signed = [json!({"alg": "RS256", "typ": "JWT"}), claims]
         .map(|part| BASE64_URL_SAFE_NO_PAD.encode(part.to_string()))
         .join(".");
     let mut signature = vec![0; key.public_modulus_len()];
-    key.sign(&RSA_PKCS1_SHA256, &SystemRandom::new(), signed.as_bytes(), &mut signature).map_err(Error::failed)?;
+    key.sign(&RSA_PKCS1_SHA256, &SystemRandom::new(), signed.as_bytes(), &mut signature).map_err(Error::internal)?;
     Ok(format!("{signed}.{}", BASE64_URL_SAFE_NO_PAD.encode(signature)))
 }
 

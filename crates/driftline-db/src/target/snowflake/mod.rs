@@ -18,9 +18,12 @@ use uuid::Uuid;
 use self::client::Client;
 use self::login::Login;
 use self::stage::Folder;
-use super::{parquet_files, standard};
+use super::information_schema::{self, Spellings};
+use super::parquet_files;
 use crate::warehouse::Texts;
 use crate::{Address, BulkWriter, LiveColumn, LiveTable, Warehouse};
+
+const SPELLINGS: Spellings = Spellings { decimal: "NUMBER", longest_text: 1 << 24, counts_bytes: false };
 
 #[derive(Debug)]
 struct Snowflake {
@@ -54,7 +57,7 @@ impl Snowflake {
 impl Drop for Snowflake {
     fn drop(&mut self) {
         if let Ok(runtime) = tokio::runtime::Handle::try_current() {
-            runtime.spawn(self.client.farewell().send());
+            runtime.spawn(self.client.logout_request().send());
         }
     }
 }
@@ -65,7 +68,7 @@ impl Warehouse for Snowflake {
         Dialect::Snowflake
     }
 
-    fn has_transactional_ddl(&self) -> bool {
+    fn inserts_in_one_statement(&self) -> bool {
         false
     }
 
@@ -97,18 +100,26 @@ impl Warehouse for Snowflake {
     }
 
     async fn describe(&self, table: &TableName) -> Result<Option<LiveTable>> {
-        let found = standard::describe(self, table).await?;
-        let width = found.as_ref().map(|table| (table.name.to_string(), table.columns.len()));
-        self.widths.lock().unwrap_or_else(PoisonError::into_inner).extend(width);
-        Ok(found)
-    }
-
-    async fn missing_schema(&self, table: &TableName) -> Result<Option<String>> {
-        super::missing_schema(self, table).await
+        let Some((name, _)) = information_schema::find(self, table).await? else { return Ok(None) };
+        let rows = self.query(&format!("DESCRIBE TABLE {name}")).await?;
+        let columns: Vec<LiveColumn> = rows.iter().map(|row| described_column(row)).collect();
+        self.widths.lock().unwrap_or_else(PoisonError::into_inner).insert(name.to_string(), columns.len());
+        Ok(Some(LiveTable { name, columns, is_transactional: true }))
     }
 
     fn writer(self: Arc<Self>, table: &TableName, columns: &[LiveColumn]) -> Result<Box<dyn BulkWriter>> {
         let width = self.widths.lock().unwrap_or_else(PoisonError::into_inner).get(&table.to_string()).copied();
         Ok(Box::new(parquet_files::Writer::new(Folder::new(self, table, columns, width == Some(columns.len())))))
     }
+}
+
+/// A row of `DESCRIBE TABLE` spells a type with its sizes and its collation.
+fn described_column(row: &[Option<String>]) -> LiveColumn {
+    let value = |at: usize| row.get(at).cloned().flatten();
+    let ty = value(1).unwrap_or_default();
+    let [kind, size, scale] = [0, 1, 2].map(|at| ty.split(['(', ',', ')']).nth(at).map(String::from));
+    let row = [value(0), kind, size.clone(), size.clone(), scale, size, value(3), value(4), value(9)];
+    let mut column = information_schema::column(row, &SPELLINGS);
+    column.definition.attributes = ty.find(" COLLATE ").map(|at| ty[at..].into()).unwrap_or_default();
+    column
 }

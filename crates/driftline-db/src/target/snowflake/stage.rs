@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, RecordBatch};
 use async_trait::async_trait;
 use bytes::Bytes;
-use driftline_core::{Error, Result, Type};
+use driftline_core::{Error, ErrorCode, Result, Type};
 use driftline_ddl::{Dialect, TableName};
 use object_store::aws::AmazonS3Builder;
 use object_store::azure::{AzureConfigKey, MicrosoftAzureBuilder};
@@ -67,23 +67,27 @@ impl Folder {
 
     async fn put(&self, stage: &Value, name: &str, file: Bytes) -> Result<()> {
         if stage["isClientSideEncrypted"] == true {
-            return Err(Error::failed("the stage asks for encryption by the client, which Driftline does not do"));
+            return Err(stage_failed("the stage asks for encryption by the client, which Driftline does not do"));
         }
-        let (location, keys, http) = (text(stage, "location"), &stage["creds"], &self.snowflake.client.http);
+        let location = text(stage, "location");
+        let keys = &stage["creds"];
+        let http = &self.snowflake.client.http;
         let (bucket, folder) = location.split_once('/').unwrap_or((&location, ""));
         let endpoint = stage["endPoint"].as_str().filter(|endpoint| !endpoint.is_empty());
         let store: Box<dyn ObjectStore> = match text(stage, "locationType").as_str() {
             "S3" => {
-                let builder = AmazonS3Builder::new()
+                let mut builder = AmazonS3Builder::new()
                     .with_bucket_name(bucket)
                     .with_region(text(stage, "region"))
                     .with_access_key_id(text(keys, "AWS_KEY_ID"))
                     .with_secret_access_key(text(keys, "AWS_SECRET_KEY"))
                     .with_token(text(keys, "AWS_TOKEN"));
-                let builder = endpoint.into_iter().fold(builder, |builder, host| {
-                    builder.with_endpoint(format!("https://{bucket}.{host}")).with_virtual_hosted_style_request(true)
-                });
-                Box::new(builder.build().map_err(Error::failed)?)
+                if let Some(host) = endpoint {
+                    builder = builder
+                        .with_endpoint(format!("https://{bucket}.{host}"))
+                        .with_virtual_hosted_style_request(true);
+                }
+                Box::new(builder.build().map_err(stage_failed)?)
             }
             "AZURE" => {
                 let account = text(stage, "storageAccount");
@@ -92,7 +96,7 @@ impl Folder {
                     .with_account(account)
                     .with_container_name(bucket)
                     .with_config(AzureConfigKey::SasKey, text(keys, "AZURE_SAS_TOKEN"));
-                Box::new(builder.build().map_err(Error::failed)?)
+                Box::new(builder.build().map_err(stage_failed)?)
             }
             "GCS" => {
                 let request = || match stage["presignedUrl"].as_str() {
@@ -104,14 +108,19 @@ impl Folder {
                 };
                 return http.send(|_| request().body(file.clone())).await.map(drop);
             }
-            other => return Err(Error::failed(format!("the stage is on storage of an unknown kind, `{other}`"))),
+            other => return Err(stage_failed(format!("the stage is on storage of an unknown kind, `{other}`"))),
         };
         // The store's own message may quote a signed URL.
         let failed = |_| {
-            Error::failed("a file could not be put on the stage").with_hint("check the network, and run the load again")
+            stage_failed("a file could not be put on the stage").with_hint("check the network, and run the load again")
         };
         store.put(&format!("{folder}{name}").into(), file.into()).await.map(drop).map_err(failed)
     }
+}
+
+/// It keeps no source, which might hold the stage's keys.
+fn stage_failed(cause: impl std::fmt::Display) -> Error {
+    Error::new(ErrorCode::StorageFailed, cause)
 }
 
 #[async_trait]

@@ -1,10 +1,10 @@
 //! What the columns of a live table take.
 
-use driftline_core::{Error, Result};
+use driftline_core::{Error, ErrorCode, Result};
 use driftline_ddl::{Definition, Dialect, TableName};
 use rusqlite::{Connection, OptionalExtension, Row};
 
-use super::users;
+use super::dependents;
 use crate::measure::UNSIZED;
 use crate::sqlite::declared::Declared;
 use crate::{LiveColumn, LiveTable};
@@ -29,13 +29,19 @@ pub(super) fn find(connection: &Connection, table: &TableName) -> rusqlite::Resu
     let Some((schema, name, kind)): Option<(String, String, String)> = found else { return Ok(None) };
     let mut columns: Vec<_> =
         connection.prepare(COLUMNS)?.query_map([&name, &schema], column)?.collect::<rusqlite::Result<_>>()?;
-    users::add(connection, &schema, &name, &mut columns)?;
+    dependents::add(connection, &schema, &name, &mut columns)?;
     Ok(Some(Found { schema, name, kind, columns }))
 }
 
 fn column(row: &Row) -> rusqlite::Result<LiveColumn> {
-    let (name, sql_type, not_null, default, primary_key, is_generated, is_row_id, is_strict) =
-        <(String, String, bool, Option<String>, bool, bool, bool, bool)>::try_from(row)?;
+    let name: String = row.get(0)?;
+    let sql_type: String = row.get(1)?;
+    let not_null: bool = row.get(2)?;
+    let default: Option<String> = row.get(3)?;
+    let primary_key: bool = row.get(4)?;
+    let is_generated: bool = row.get(5)?;
+    let is_row_id: bool = row.get(6)?;
+    let is_strict: bool = row.get(7)?;
     let declared = Declared::parse(&sql_type);
     let is_unsized = declared == Declared::Numeric;
     let holds = if is_unsized { UNSIZED } else { declared.presumed() };
@@ -58,13 +64,16 @@ fn column(row: &Row) -> rusqlite::Result<LiveColumn> {
 
 pub(super) fn table(asked: &TableName, found: Option<Found>) -> Result<Option<LiveTable>> {
     if asked.schema().is_some_and(|schema| !["main", "temp"].iter().any(|own| schema.eq_ignore_ascii_case(own))) {
-        return Err(Error::wrong_call(format!("SQLite has no schemas, so there can be no table {asked}"))
-            .with_hint("give the table's name alone, in double quotes if it holds a dot"));
+        return Err(Error::new(
+            ErrorCode::InvalidTarget,
+            format!("SQLite has no schemas, so there can be no table {asked}"),
+        )
+        .with_hint("give the table's name alone, in double quotes if it holds a dot"));
     }
     let Some(Found { schema, name, kind, columns }) = found else { return Ok(None) };
     if !["table", "virtual"].contains(&kind.as_str()) {
         let what = if kind == "view" { "a view" } else { "part of a virtual table" };
-        return Err(Error::wrong_call(format!("{asked} is {what}"))
+        return Err(Error::new(ErrorCode::InvalidTarget, format!("{asked} is {what}"))
             .with_hint("name an ordinary table, or one that does not exist yet"));
     }
     let name = format!("{schema}.{}", Dialect::Sqlite.quote(&name));

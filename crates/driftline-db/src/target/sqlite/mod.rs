@@ -1,8 +1,8 @@
 //! SQLite as a target: prepared inserts in one transaction, which is also the only lock.
 
+mod dependents;
 mod describe;
 mod session;
-mod users;
 mod values;
 
 use std::sync::Arc;
@@ -35,8 +35,8 @@ impl Warehouse for Sqlite {
         Dialect::Sqlite
     }
 
-    fn has_transactional_ddl(&self) -> bool {
-        true
+    fn inserts_in_one_statement(&self) -> bool {
+        false
     }
 
     async fn execute(&self, sql: &str) -> Result<u64> {
@@ -76,10 +76,6 @@ impl Warehouse for Sqlite {
         let name = table.clone();
         let found = self.session.run(move |connection| describe::find(connection, &name)).await?;
         describe::table(table, found).map_err(|error| error.in_file(&self.session.address))
-    }
-
-    async fn missing_schema(&self, _table: &TableName) -> Result<Option<String>> {
-        Ok(None)
     }
 
     fn writer(self: Arc<Self>, table: &TableName, columns: &[LiveColumn]) -> Result<Box<dyn BulkWriter>> {
@@ -135,10 +131,12 @@ impl Writer {
 #[async_trait]
 impl BulkWriter for Writer {
     async fn write(&mut self, batch: &RecordBatch) -> Result<()> {
-        let (insert, rows) = (self.insert().await?, batch.num_rows());
+        let insert = self.insert().await?;
+        let rows = batch.num_rows();
         let session = &self.sqlite.session;
         if batch.num_columns() != self.columns.len() {
-            return Err(session.address.failed(format!("the rows do not have the columns of {}", self.table)));
+            return Err(Error::internal(format!("the rows do not have the columns of {}", self.table))
+                .in_file(&session.address));
         }
         let columns = batch.columns().iter().zip(&self.columns);
         let columns: Result<Vec<_>> = columns.map(|(array, column)| Values::new(array, &column.definition)).collect();

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 use std::{fs, path};
 
-use driftline_core::{Error, Result};
-use rusqlite::{Connection, ErrorCode, OpenFlags};
+use driftline_core::{Error, ErrorCode, Result};
+use rusqlite::{Connection, OpenFlags};
 use tokio::sync::Mutex;
 
 use crate::sqlite::connection::{self, beside, stamp};
@@ -14,7 +14,7 @@ use crate::sqlite::errors;
 use crate::{Address, blocking};
 
 /// How long to wait for a lock whose holder writes nothing.
-const PATIENCE: Duration = Duration::from_secs(60);
+const LOCK_TIMEOUT: Duration = Duration::from_secs(60);
 const PAUSE: Duration = Duration::from_millis(20);
 
 #[derive(Debug)]
@@ -28,7 +28,9 @@ impl Shared {
     pub(super) async fn open(address: &Address, is_dry: bool) -> Result<Self> {
         // An absolute path is never taken for `:memory:` or a URI.
         let path = path::absolute(connection::path(address)).ok().filter(|path| !path.is_dir()).ok_or_else(|| {
-            Error::wrong_call("this is not the path of a file").in_file(address).with_hint(connection::PATH_HINT)
+            Error::new(ErrorCode::InvalidAddress, "this is not the path of a file")
+                .in_file(address)
+                .with_hint(connection::PATH_HINT)
         })?;
         let file = path.clone();
         let connection = blocking::run(move || open(&file, is_dry)).await.map_err(|error| error.in_file(address))?;
@@ -51,17 +53,19 @@ impl Shared {
         mut work: impl Fn(&mut Session) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let mut session = Arc::clone(&self.session).lock_owned().await;
-        let (mut seen, mut since) = (None, Instant::now());
+        let mut seen = None;
+        let mut since = Instant::now();
         loop {
             let outcome;
             (outcome, session, work) = blocking::run(move || Ok((work(&mut session), session, work))).await?;
             match outcome {
-                Err(error) if error.is_transient() && since.elapsed() < PATIENCE => tokio::time::sleep(PAUSE).await,
+                Err(error) if error.is_transient() && since.elapsed() < LOCK_TIMEOUT => tokio::time::sleep(PAUSE).await,
                 outcome => return outcome.map_err(|error| error.in_file(&self.address)),
             }
             let stamps = Some(["", "-wal", "-journal"].map(|suffix| stamp(&beside(&self.path, suffix))));
             if stamps != seen {
-                (seen, since) = (stamps, Instant::now());
+                seen = stamps;
+                since = Instant::now();
             }
         }
     }
@@ -71,7 +75,7 @@ fn open(path: &Path, is_dry: bool) -> Result<Connection> {
     if is_dry && !path.exists() {
         return Connection::open_in_memory().map_err(explain);
     }
-    path.parent().map_or(Ok(()), fs::create_dir_all).map_err(Error::failed)?;
+    path.parent().map_or(Ok(()), fs::create_dir_all).map_err(|error| Error::wrap(ErrorCode::StorageFailed, error))?;
     let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
     let connection = Connection::open_with_flags(path, flags).map_err(explain)?;
     connection.busy_timeout(Duration::ZERO).map_err(explain)?;
@@ -101,13 +105,13 @@ impl Session {
     /// For many statements, which are never tried again.
     pub(super) fn write(&mut self, work: impl FnOnce(&Connection) -> rusqlite::Result<u64>) -> Result<u64> {
         if !self.in_transaction {
-            return Err(Error::failed("rows can be written only in a transaction"));
+            return Err(Error::internal("rows can be written only in a transaction"));
         }
         self.run(work).map_err(|error| self.fail(&error))
     }
 
     fn fail(&mut self, error: &Error) -> Error {
-        let lasting = if error.is_transient() { Error::failed(error) } else { error.clone() };
+        let lasting = if error.is_transient() { Error::new(error.code(), error.marked()) } else { error.clone() };
         self.failure.get_or_insert(lasting).clone()
     }
 
@@ -124,7 +128,8 @@ impl Session {
     }
 
     pub(super) fn rollback(&mut self) -> Result<()> {
-        (self.in_transaction, self.failure) = (false, None);
+        self.in_transaction = false;
+        self.failure = None;
         if self.connection.is_autocommit() {
             Ok(())
         } else {
@@ -134,13 +139,18 @@ impl Session {
 }
 
 fn explain(error: rusqlite::Error) -> Error {
-    let hint = match error.sqlite_error_code() {
-        Some(ErrorCode::ReadOnly) => {
-            "check the permissions of the file and of its folder, where SQLite keeps a journal"
+    let (code, hint) = match error.sqlite_error_code() {
+        Some(rusqlite::ErrorCode::ReadOnly) => (
+            ErrorCode::AccessDenied,
+            "check the permissions of the file and of its folder, where SQLite keeps a journal",
+        ),
+        Some(rusqlite::ErrorCode::ConstraintViolation) => {
+            (ErrorCode::DatabaseFailed, "correct the rows at their source, or change the table's constraint")
         }
-        Some(ErrorCode::ConstraintViolation) => "correct the rows at their source, or change the table's constraint",
-        Some(ErrorCode::DiskFull) => "make room for the database, its journal and SQLite's temporary files",
+        Some(rusqlite::ErrorCode::DiskFull) => {
+            (ErrorCode::StorageFailed, "make room for the database, its journal and SQLite's temporary files")
+        }
         _ => return errors::explain(error),
     };
-    Error::failed(error).with_hint(hint)
+    Error::wrap(code, error).with_hint(hint)
 }

@@ -3,7 +3,7 @@
 use arrow::array::{Array, ArrayRef, AsArray, BinaryArray, Float64Array, Int64Array, StringArray};
 use arrow::compute::cast;
 use arrow::datatypes::DataType;
-use driftline_core::{Error, Result};
+use driftline_core::{Error, ErrorCode, Opt, Result};
 use driftline_ddl::Definition;
 use driftline_values::excerpt;
 use rusqlite::types::ValueRef;
@@ -45,12 +45,15 @@ pub(super) enum Values {
 impl Values {
     pub(super) fn new(array: &ArrayRef, column: &Definition) -> Result<Self> {
         let refuse = |why: String, remedy: &str| {
-            Error::data(format!("the column `{}` ({}) {why}", column.name, column.sql_type)).with_hint(remedy)
+            Error::new(ErrorCode::ValueDoesNotFit, format!("the column `{}` ({}) {why}", column.name, column.sql_type))
+                .with_column(&column.name)
+                .with_hint(remedy)
         };
         if !column.nullable && array.null_count() > 0 {
             return Err(refuse("takes no null".into(), "give it a `default` in a contract, or make it required there"));
         }
-        let (from, affinity) = (array.data_type(), Affinity::of(&column.sql_type));
+        let from = array.data_type();
+        let affinity = Affinity::of(&column.sql_type);
         let texts = match from {
             DataType::Binary => return Ok(Self::Blobs(array.as_binary().clone())),
             _ if from.is_signed_integer() || *from == DataType::Boolean => {
@@ -59,8 +62,9 @@ impl Values {
             _ if from.is_floating() && affinity != Affinity::Text => {
                 let reals: Float64Array = cast(array, &DataType::Float64)?.as_primitive().clone();
                 if reals.iter().flatten().any(f64::is_nan) {
-                    let remedy = "add NaN to --null-values, or give the column the type string in a contract";
-                    return Err(refuse("would turn a NaN into a null".into(), remedy));
+                    let remedy =
+                        format!("add NaN to {}, or give the column the type string in a contract", Opt::NullValues);
+                    return Err(refuse("would turn a NaN into a null".into(), &remedy));
                 }
                 return Ok(Self::Reals(reals));
             }
@@ -75,7 +79,11 @@ impl Values {
             let meant = if from.is_numeric() { without_spare_places(text) } else { text };
             same_number(meant).ok_or_else(|| {
                 let why = format!("would not keep `{}` as it is", excerpt(text.as_bytes(), 60));
-                refuse(why, "SQLite keeps every digit only in a TEXT column: declare it so, or use --mode recreate")
+                let recreate = Opt::Mode.with("recreate");
+                refuse(
+                    why,
+                    &format!("SQLite keeps every digit only in a TEXT column: declare it so, or use {recreate}"),
+                )
             })
         };
         let numbers = texts.iter().map(|text| text.filter(|text| looks_like_a_number(text)).map(read).transpose());

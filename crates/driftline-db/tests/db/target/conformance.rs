@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use arrow::array::{ArrayRef, BinaryArray, Int64Array, RecordBatch, StringArray};
 use arrow::datatypes::{Field, Schema};
-use driftline_core::{Column, Result, Type};
+use driftline_core::{Column, ErrorCode, Result, Type};
 use driftline_db::{Address, LiveTable, Warehouse};
 use driftline_ddl::{Dialect, Rules, Table, TableName};
 use driftline_testing::TestDatabase;
@@ -22,7 +22,7 @@ macro_rules! conformance {
             a_new_table_is_described_as_designed, a_view_is_not_a_table, statements_count_and_give_text,
             values_arrive_unchanged, text_stays_text, columns_go_by_name_and_the_rest_take_defaults,
             writers_share_a_transaction, only_a_commit_keeps_rows, a_refused_row_is_an_error,
-            ddl_is_rolled_back_where_promised, a_lock_lasts_as_long_as_its_session, a_missing_schema_is_made);
+            ddl_is_rolled_back_only_where_promised, a_lock_lasts_as_long_as_its_session, a_missing_schema_is_made);
     };
     (@each $attributes:tt $subject:expr; $($case:ident),+) => {
         $($crate::target::conformance::conformance!(@one $attributes $subject; $case);)+
@@ -139,7 +139,9 @@ pub(crate) async fn a_new_table_is_described_as_designed(subject: &impl Subject)
     let warehouse = connect(&subject.address()).await;
     assert_eq!(warehouse.describe(&name(&warehouse, "fees")).await.unwrap(), None);
     let mut columns = [column("id", "int64"), column("code", "string(8)"), column("due", "date")];
-    (columns[0].key, columns[1].nullable, columns[1].default) = (true, false, Some("none".into()));
+    columns[0].key = true;
+    columns[1].nullable = false;
+    columns[1].default = Some("none".into());
     let table = create(&warehouse, "fees", &columns).await;
     assert!(table.is_transactional && table.name.schema().is_some());
     assert_eq!(warehouse.describe(&table.name).await.unwrap().as_ref(), Some(&table));
@@ -157,7 +159,7 @@ pub(crate) async fn a_view_is_not_a_table(subject: &impl Subject) {
     let warehouse = connect(&subject.address()).await;
     warehouse.execute("create view answers as select 42 as answer").await.unwrap();
     let error = warehouse.describe(&name(&warehouse, "answers")).await.unwrap_err();
-    assert!(error.to_string().contains("view"), "{error}");
+    assert!(error.code() == ErrorCode::InvalidTarget && error.to_string().contains("view"), "{error}");
 }
 
 pub(crate) async fn statements_count_and_give_text(subject: &impl Subject) {
@@ -263,7 +265,9 @@ pub(crate) async fn writers_share_a_transaction(subject: &impl Subject) {
     let notes: ArrayRef = Arc::new(StringArray::from(vec!["x".repeat(500); ROWS as usize]));
     warehouse.begin().await.unwrap();
     let writers = [0, 0, 1, 0].into_iter().zip(0..).map(|(table, number)| {
-        let (warehouse, table, notes) = (&warehouse, &tables[table], &notes);
+        let warehouse = &warehouse;
+        let table = &tables[table];
+        let notes = &notes;
         async move {
             let mut writer = Arc::clone(warehouse).writer(&table.name, &table.columns)?;
             for start in [2 * number * ROWS, (2 * number + 1) * ROWS] {
@@ -309,7 +313,8 @@ pub(crate) async fn only_a_commit_keeps_rows(subject: &impl Subject) {
 pub(crate) async fn a_refused_row_is_an_error(subject: &impl Subject) {
     let warehouse = connect(&subject.address()).await;
     let mut columns = [column("id", "int64"), column("code", "string(4)")];
-    (columns[0].key, columns[1].nullable) = (true, false);
+    columns[0].key = true;
+    columns[1].nullable = false;
     let table = create(&warehouse, "codes", &columns).await;
     let rows = |range, codes: &[&str]| vec![keys(&table, range), array(&Type::TEXT, codes)];
     load(&warehouse, &table, rows(1..2, &["a"])).await.unwrap();
@@ -320,16 +325,21 @@ pub(crate) async fn a_refused_row_is_an_error(subject: &impl Subject) {
     assert_eq!(subject.query("select id, code from codes order by id"), ["1|a", "5|d"]);
 }
 
-pub(crate) async fn ddl_is_rolled_back_where_promised(subject: &impl Subject) {
+pub(crate) async fn ddl_is_rolled_back_only_where_promised(subject: &impl Subject) {
     let warehouse = connect(&subject.address()).await;
     warehouse.begin().await.unwrap();
     let table = create(&warehouse, "brief", &[column("id", "int64")]).await;
     warehouse.rollback().await.unwrap();
-    assert!(!warehouse.has_transactional_ddl() || warehouse.describe(&table.name).await.unwrap().is_none());
+    if warehouse.dialect().spec().ddl().is_transactional {
+        assert_eq!(warehouse.describe(&table.name).await.unwrap(), None);
+    } else {
+        assert_eq!(count(subject, "brief"), "0");
+    }
 }
 
 pub(crate) async fn a_lock_lasts_as_long_as_its_session(subject: &impl Subject) {
-    let (first, second) = (connect(&subject.address()).await, connect(&subject.address()).await);
+    let first = connect(&subject.address()).await;
+    let second = connect(&subject.address()).await;
     let has_locks = first.lock("fees").await.unwrap();
     assert_eq!(second.lock("other").await.unwrap(), has_locks);
     first.begin().await.unwrap();

@@ -1,0 +1,163 @@
+//! Puts one table's new rows in.
+
+use std::sync::Arc;
+
+use arrow::array::Int64Array;
+use driftline_core::names::{loose, normalize};
+use driftline_core::target::{Run, TableChange};
+use driftline_core::{Column, Error, ErrorCode, Result, Type};
+use driftline_db::{LiveColumn, Warehouse};
+use driftline_ddl::{Definition, TableName};
+
+use super::effect::{Effect, Removed, Staging};
+use crate::inserter::Inserter;
+use crate::merge::{ARRIVAL, Merge, MergedColumn};
+use crate::plan::is_filled;
+use crate::relations::Relations;
+use crate::spool::{Rows, Spool};
+
+pub(super) struct TableLoad<'a> {
+    pub database: &'a Arc<dyn Warehouse>,
+    pub relations: &'a Relations,
+    /// The table that takes the rows, which for a recreated one may have another name as yet.
+    pub table: TableName,
+    pub change: &'a TableChange,
+    pub effect: &'a Effect,
+    pub spool: &'a Spool,
+    /// The live column for each of the change's.
+    pub live: Vec<LiveColumn>,
+    pub agreed: &'a [Column],
+    /// A column that the sources lack is then left to the database, which may have a default for it.
+    pub is_foreign: bool,
+    pub merge_order: Option<&'a str>,
+}
+
+impl TableLoad<'_> {
+    pub(super) async fn fill(&self) -> Result<()> {
+        let mut rows = self.spool.rows(&self.change.written.data)?;
+        let Some(staging) = &self.effect.merge else {
+            for runs in self.change.runs.chunk_by(|one, other| self.written(one) == self.written(other)) {
+                let count = runs.iter().map(|run| run.rows).sum();
+                self.insert(&self.table, &self.written(&runs[0])?, count, &mut rows).await?;
+            }
+            return Ok(());
+        };
+        for (at, run) in self.change.runs.iter().enumerate() {
+            if at > 0 {
+                self.database.execute(&format!("DELETE FROM {}", staging.stage)).await?;
+            }
+            self.merge(staging, run, &mut rows).await?;
+        }
+        Ok(())
+    }
+
+    /// A foreign key needs an index, and Driftline makes none but a primary key's.
+    pub(super) fn may_be_referred_to(&self) -> bool {
+        self.is_foreign || self.live.iter().any(|column| column.definition.primary_key)
+    }
+
+    fn name_of(&self, column: &str) -> Option<&str> {
+        let place = self.change.columns.iter().position(|known| known.name == column)?;
+        Some(&self.live[place].definition.name)
+    }
+
+    /// A contract may spell a name as its header does.
+    fn name_like(&self, written: &str) -> Option<&str> {
+        let wanted = loose(&normalize(written));
+        let alike = self.change.columns.iter().find(|column| loose(&column.name) == wanted);
+        self.name_of(written).or_else(|| self.name_of(&alike?.name))
+    }
+
+    /// Whether the column is sent nothing, rather than nulls, where the sources lack it.
+    fn is_left_to_database(&self, at: usize) -> bool {
+        self.is_foreign || self.live[at].is_generated || self.live[at].definition.fills_nulls
+    }
+
+    /// The positions of the columns that get values.
+    fn written(&self, run: &Run) -> Result<Vec<usize>> {
+        let is_left = |at: &usize| run.lacking.contains(at) && !is_filled(&self.change.columns[*at], self.agreed);
+        let places: Vec<usize> =
+            (0..self.live.len()).filter(|at| !(self.is_left_to_database(*at) && is_left(at))).collect();
+        match places.iter().find(|at| self.live[**at].is_generated) {
+            Some(at) => Err(Error::new(
+                ErrorCode::TargetCannotChange,
+                format!(
+                    "the database computes the column `{}`, and the source has values for it",
+                    self.live[*at].definition.name
+                ),
+            )
+            .in_file(&self.table)
+            .with_column(&self.live[*at].definition.name)
+            .with_hint("leave the column out of the source, or make it an ordinary one")),
+            None => Ok(places),
+        }
+    }
+
+    async fn insert(&self, table: &TableName, places: &[usize], count: u64, rows: &mut Rows) -> Result<()> {
+        let mut columns: Vec<_> = places.iter().map(|at| self.live[*at].clone()).collect();
+        let is_numbered = *table != self.table;
+        if is_numbered {
+            let definition = Definition::new(table.dialect().fold(ARRIVAL), "BIGINT", Type::Int64);
+            columns.push(LiveColumn { definition, is_generated: false, limit: None });
+        }
+        let mut inserter = Inserter::new(self.database, table, columns)?;
+        let mut done = 0;
+        while done < count {
+            let batch = rows.take(count - done)?;
+            let mut arrays: Vec<_> = places.iter().map(|at| Arc::clone(batch.column(*at))).collect();
+            if is_numbered {
+                let numbers = (done..).take(batch.num_rows()).map(u64::cast_signed);
+                arrays.push(Arc::new(Int64Array::from_iter_values(numbers)));
+            }
+            inserter.write(&arrays).await?;
+            done += batch.num_rows() as u64;
+        }
+        inserter.finish().await
+    }
+
+    async fn merge(&self, staging: &Staging, run: &Run, rows: &mut Rows) -> Result<()> {
+        let places = self.written(run)?;
+        let columns = &self.change.columns;
+        let name = |at: usize| self.live[at].definition.name.as_str();
+        let is_replacement = matches!(self.effect.removed, Removed::Unmatched);
+        let order = self.merge_order.filter(|_| !is_replacement).and_then(|order| self.name_like(order));
+        let is_key = |at: usize| staging.key.iter().any(|key| key.name == name(at));
+        let is_given = |at: usize| !run.lacking.contains(&at) || order == Some(name(at));
+        let among = |is_meant: &dyn Fn(usize) -> bool| -> Vec<usize> {
+            places.iter().copied().filter(|at| is_meant(*at)).collect()
+        };
+        let names = |is_meant: &dyn Fn(usize) -> bool| among(is_meant).into_iter().map(name).collect();
+        let compared = |at: usize| MergedColumn::new(&columns[at].ty, &self.live[at].definition);
+        let retired = match &self.effect.removed {
+            Removed::Retired(retired) => Some(retired),
+            _ => None,
+        };
+        let merge = Merge {
+            table: &self.table,
+            own_rows: self.relations.own_rows(&self.table),
+            stage: &staging.stage,
+            key: among(&is_key).into_iter().map(compared).collect(),
+            order: among(&|at| order == Some(name(at))).pop().map(compared),
+            inserted: names(&|_| true),
+            updated: names(&|at| !is_key(at) && is_given(at)),
+            filled: names(&|at| !is_key(at) && !is_given(at) && is_filled(&columns[at], self.agreed)),
+            retired: retired.map(|retired| {
+                let dialect = self.table.dialect();
+                retired.conditions(dialect, &dialect.quote(self.table.name())).join(" OR ")
+            }),
+            is_foreign: self.is_foreign,
+            has_source_key: !self.agreed.iter().any(|column| column.key),
+            is_replacement,
+            overrides_conflict_policy: false,
+        };
+        if merge.key.len() < staging.key.len() {
+            let key: Vec<&str> = staging.key.iter().map(|column| column.name.as_str()).collect();
+            let cause = format!("the rows lack a part of the key ({})", key.join(", "));
+            return Err(Error::new(ErrorCode::ColumnRemoved, cause)
+                .in_file(&self.table)
+                .with_hint("give each source all of the key's columns"));
+        }
+        self.insert(&staging.stage, &places, run.rows, rows).await?;
+        merge.run(&**self.database).await
+    }
+}
