@@ -30,7 +30,11 @@ impl Metadata {
     pub(crate) async fn add_reason_code(&mut self) -> Result<()> {
         let Some(tables) = self.tables.as_ref().filter(|tables| tables.reason_code().is_none()) else { return Ok(()) };
         let column = Column::new(REASON_CODE, REASON_CODE_TYPE);
-        if let Err(error) = self.in_transaction(self.add_without_waiting(&tables.rejects, &column)).await {
+        let add = self.add_without_waiting(&tables.rejects, &column);
+        // A timeout may be one that only a transaction can have.
+        let added =
+            if self.dialect().spec().ddl().is_transactional { self.in_transaction(add).await } else { add.await };
+        if let Err(error) = added {
             tracing::debug!(table = %tables.rejects.name, %error, "the column {REASON_CODE} was not added");
         }
         let described = self.database.describe(&tables.rejects.name).await?;
