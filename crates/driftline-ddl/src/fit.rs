@@ -93,7 +93,7 @@ impl Table {
         limits.rows.iter().try_for_each(|limit| self.fit_row(limit, free))
     }
 
-    /// Checks the limits that only some servers have: MySQL, unlike MariaDB, refuses a table whose rows might not fit a page.
+    /// Checks the limits that only some servers have. MySQL, unlike MariaDB, refuses rows that might not fit a page.
     pub fn check_uncertain_limits(&self) -> Result<()> {
         let limits = self.dialect().spec().limits().rows;
         limits.iter().filter(|limit| !limit.is_certain).try_for_each(|limit| limit.check(self))

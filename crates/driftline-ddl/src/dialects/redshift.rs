@@ -127,7 +127,7 @@ impl SqlDialect for Redshift {
             first_row: standard::limit_one,
             count: "COUNT",
             prefers_not_in: false,
-            // Of two transactions that read and write a table, even in different rows, one is aborted unless they take turns.
+            // Two transactions that read and write a table, even in different rows, must take turns or one is aborted.
             lock_own_tables: Some(|tables| format!("LOCK {tables}")),
             allow_deletes: None,
             create_stage: standard::create_stage,

@@ -1,7 +1,7 @@
 //! One transaction for the DDL, rows, ledger and rejects of a load, or of several whose tables refer to each other.
 //!
-//! Where DDL commits by itself it comes first, once the manifest has what it is meant to make. It only adds and widens, and is
-//! planned from the catalogue, so the load after a failed one finds it done.
+//! Where DDL commits by itself it comes first, once the manifest has what it is meant to make. It only adds
+//! and widens, and is planned from the catalogue, so the load after a failed one finds it done.
 
 mod changes;
 mod deferral;

@@ -36,6 +36,7 @@ async fn the_stored_samples_are_read_and_take_codes() {
         let database = TestDatabase::sqlite();
         let url = database.url();
         database.execute(sample);
+        assert_eq!(target(&url, "t", LoadSpec::default()).sections().await.unwrap(), [""; 0]);
         assert_eq!(codes(&url, "t").await, [InvalidValue]);
         stage(&url, "u", &[TargetLimit, NotUnique]).await.refuse().await;
         assert_eq!(codes(&url, "t").await, [InvalidValue]);
