@@ -1,10 +1,13 @@
 //! The coordinator's side: which plans are sent, and how their results are put together.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
+use async_trait::async_trait;
 use ballista_core::extension::SessionConfigHelperExt;
 use datafusion::common::JoinType;
 use datafusion::common::tree_node::TreeNode;
+use datafusion::datasource::source::DataSourceExec;
 use datafusion::error::Result;
 use datafusion::execution::SendableRecordBatchStream;
 use datafusion::physical_plan::joins::{HashJoinExec, NestedLoopJoinExec, PartitionMode};
@@ -14,35 +17,96 @@ use datafusion::prelude::SessionConfig;
 use datafusion_proto::physical_plan::AsExecutionPlan;
 use datafusion_proto::protobuf::PhysicalPlanNode;
 use driftline::arrow::array::RecordBatch;
-use driftline::remote::{Cluster, Gathering};
+use driftline::internal::{Cluster, FileAddress, Gathering, OpenSettings, RemoteProfile, ScanExec, runs_of};
+use driftline::{Error, ReadOptions};
 use futures::{StreamExt, TryStreamExt, stream};
 use tokio::sync::mpsc::Sender;
 
 use crate::Address;
 use crate::codec::Codec;
 use crate::job::{self, Plan, fetch};
+use crate::leaf::{from_rows, leaf};
+use crate::node::{RemoteExec, Work, for_executors};
+use crate::profile::FileToProfile;
+use crate::settings::SentSettings;
 
 /// How often a job is run, if its results are lost with their executor before they are fetched.
 const MOST_RUNS: usize = 3;
+/// A task that is lost costs about this much reading again.
+const BYTES_PER_TASK: u64 = 256 << 20;
+const MOST_TASKS: u64 = 4096;
 
 /// The cluster of the scheduler at this address.
 #[derive(Debug)]
-pub struct Ballista(pub Address);
+pub struct Ballista {
+    scheduler: Address,
+    ran_locally: AtomicBool,
+}
 
+#[async_trait]
 impl Cluster for Ballista {
     fn restrict(&self, mut config: SessionConfig) -> SessionConfig {
         // A join whose one side is sent to every task could not tell which of its rows no task has matched.
         config = config.ballista_restricted_configuration();
         let optimizer = &mut config.options_mut().optimizer;
-        (optimizer.hash_join_single_partition_threshold, optimizer.hash_join_single_partition_threshold_rows) = (0, 0);
+        optimizer.hash_join_single_partition_threshold = 0;
+        optimizer.hash_join_single_partition_threshold_rows = 0;
         config
     }
 
+    async fn profile(
+        &self,
+        files: Vec<(FileAddress, ReadOptions)>,
+        settings: &Arc<OpenSettings>,
+        least_tasks: usize,
+    ) -> Result<Vec<Result<RemoteProfile, Error>>, Error> {
+        let Some(sent) = SentSettings::of(settings).filter(|_| !files.is_empty()) else { return Ok(Vec::new()) };
+        let files: Vec<_> = files.into_iter().map(|(file, options)| FileToProfile { file, options }).collect();
+        let tasks = least_tasks.max(self.least_tasks(files.iter().map(|it| it.file.size).sum()));
+        let plan = RemoteExec::node(Work::Profile(sent), leaf(&runs_of(&files, tasks, |it| it.file.size))?);
+        let Some(answers) = self.run(&plan, Gathering::ByPartition) else { return Ok(Vec::new()) };
+        let answers = from_rows(answers).await?;
+        if answers.len() != files.len() {
+            return Err(Error::internal(format!("the cluster profiled {} of {} files", answers.len(), files.len())));
+        }
+        Ok(files.into_iter().zip(answers).map(|(file, answer)| file.take_answer(answer, settings)).collect())
+    }
+
+    fn least_tasks(&self, bytes: u64) -> usize {
+        (bytes / BYTES_PER_TASK).min(MOST_TASKS) as usize
+    }
+
     fn run(&self, plan: &Arc<dyn ExecutionPlan>, gathering: Gathering) -> Option<SendableRecordBatchStream> {
+        let plan = for_executors(plan).ok()?;
+        let is_work = |node: &Arc<dyn ExecutionPlan>| {
+            Ok(node.is::<DataSourceExec>() || node.is::<ScanExec>() || node.is::<RemoteExec>())
+        };
+        if !plan.exists(is_work).unwrap_or(true) {
+            return None;
+        }
+        let rows = self.submit(&plan, gathering);
+        self.ran_locally.fetch_or(rows.is_none(), Ordering::Relaxed);
+        rows
+    }
+
+    fn ran_locally(&self) -> bool {
+        self.ran_locally.load(Ordering::Relaxed)
+    }
+}
+
+impl Ballista {
+    pub fn new(scheduler: Address) -> Self {
+        Self { scheduler, ran_locally: AtomicBool::new(false) }
+    }
+
+    /// `None` if the plan cannot run there.
+    fn submit(&self, plan: &Arc<dyn ExecutionPlan>, gathering: Gathering) -> Option<SendableRecordBatchStream> {
         if plan.exists(|node| Ok(needs_one_process(node))).unwrap_or(true) {
             return None;
         }
-        let (mut encoded, scheduler, schema) = (Vec::new(), self.0.clone(), plan.schema());
+        let mut encoded = Vec::new();
+        let scheduler = self.scheduler.clone();
+        let schema = plan.schema();
         PhysicalPlanNode::try_from_physical_plan(Arc::clone(plan), &Codec::default())
             .ok()?
             .try_encode(&mut encoded)
@@ -85,7 +149,9 @@ async fn gather(
     gathering: Gathering,
     rows: &Sender<Result<RecordBatch>>,
 ) -> Result<()> {
-    let (mut runs, mut next, mut has_sent) = (0, 0, false);
+    let mut runs = 0;
+    let mut next = 0;
+    let mut has_sent = false;
     'run: loop {
         runs += 1;
         for (partition, location) in job::run(scheduler, plan).await?.split_off(&next) {

@@ -9,10 +9,23 @@ use datafusion::execution::TaskContext;
 use datafusion::logical_expr::{AggregateUDF, ScalarUDF};
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion_proto::physical_plan::{PhysicalExtensionCodec, PhysicalProtoConverterExtension};
-use driftline::remote;
+use driftline::Type;
+use driftline::internal::{Convert, RowHash, converted, row_hash, to_datafusion};
+use driftline_sql::portable;
+use serde::{Deserialize, Serialize};
+
+use crate::errors::to_text;
+use crate::node::RemoteExec;
 
 /// No protobuf message, and so none of Ballista's nodes, starts with this.
 const OURS: u8 = 0;
+
+/// The engine's functions that their names do not say all about.
+#[derive(Serialize, Deserialize)]
+enum Function {
+    RowHash(Vec<String>),
+    Convert(Type),
+}
 
 #[derive(Debug, Default)]
 pub(crate) struct Codec(BallistaPhysicalExtensionCodec);
@@ -26,7 +39,7 @@ impl PhysicalExtensionCodec for Codec {
         converter: &dyn PhysicalProtoConverterExtension,
     ) -> Result<Arc<dyn ExecutionPlan>> {
         match (bytes, inputs) {
-            ([OURS, node @ ..], [input]) => remote::decode_node(node, Arc::clone(input)),
+            ([OURS, node @ ..], [input]) => RemoteExec::decode(node, Arc::clone(input)).map_err(to_text),
             _ => self.0.try_decode(bytes, inputs, context, converter),
         }
     }
@@ -37,32 +50,39 @@ impl PhysicalExtensionCodec for Codec {
         bytes: &mut Vec<u8>,
         converter: &dyn PhysicalProtoConverterExtension,
     ) -> Result<()> {
-        let Some(ours) = remote::encode_node(&node) else { return self.0.try_encode(node, bytes, converter) };
+        let Some(ours) = node.downcast_ref::<RemoteExec>() else { return self.0.try_encode(node, bytes, converter) };
         bytes.push(OURS);
-        bytes.extend(ours);
+        bytes.extend(ours.encode().map_err(to_datafusion)?);
         Ok(())
     }
 
     fn try_decode_udf(&self, name: &str, bytes: &[u8]) -> Result<Arc<ScalarUDF>> {
-        remote::decode_function(name, bytes)
+        let function = match serde_json::from_slice(bytes) {
+            Ok(Function::RowHash(names)) => Some(row_hash(names)),
+            Ok(Function::Convert(to)) => Some(converted(&to)),
+            Err(_) => portable::scalar_function(name),
+        };
+        function.map(Arc::new).ok_or_else(|| plan_datafusion_err!("there is no function {name}"))
+    }
+
+    fn try_decode_udaf(&self, name: &str, _: &[u8]) -> Result<Arc<AggregateUDF>> {
+        portable::aggregate_function(name)
             .map(Arc::new)
             .ok_or_else(|| plan_datafusion_err!("there is no function {name}"))
     }
 
-    fn try_decode_udaf(&self, name: &str, _: &[u8]) -> Result<Arc<AggregateUDF>> {
-        remote::decode_aggregate(name).map(Arc::new).ok_or_else(|| plan_datafusion_err!("there is no function {name}"))
-    }
-
     fn try_encode_udf(&self, function: &ScalarUDF, bytes: &mut Vec<u8>) -> Result<()> {
-        if remote::is_local(function) {
+        if portable::is_local(function) {
             return Err(plan_datafusion_err!("no executor has the function {}", function.name()));
         }
-        bytes.extend(remote::encode_function(function));
+        let hash = function.inner().downcast_ref::<RowHash>().map(|hash| Function::RowHash(hash.names.clone()));
+        let convert = function.inner().downcast_ref::<Convert>().map(|convert| Function::Convert(convert.to.clone()));
+        bytes.extend(hash.or(convert).and_then(|function| serde_json::to_vec(&function).ok()).unwrap_or_default());
         Ok(())
     }
 
     fn try_encode_udaf(&self, function: &AggregateUDF, _: &mut Vec<u8>) -> Result<()> {
-        if remote::is_local_aggregate(function) {
+        if portable::is_local_aggregate(function) {
             return Err(plan_datafusion_err!("no executor has the function {}", function.name()));
         }
         Ok(())

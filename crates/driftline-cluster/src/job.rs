@@ -16,13 +16,14 @@ use ballista_core::serde::protobuf::{
 use ballista_core::version::insert_version_header;
 use datafusion::error::{DataFusionError, Result};
 use datafusion::execution::SendableRecordBatchStream;
-use driftline::Error;
+use driftline::{Error, ErrorCode};
 use tonic::transport::{Channel, Endpoint};
 
+use crate::errors::from_text;
 use crate::{Address, MOST_MESSAGE_BYTES};
 
 const POLL: Duration = Duration::from_millis(20);
-const PATIENCE: Duration = Duration::from_secs(20);
+const TIMEOUT: Duration = Duration::from_secs(20);
 /// So that a task which runs again has the same rows, and its receipt is its own.
 const SETTINGS: [(&str, &str); 3] = [
     ("ballista.scheduler.max_partitions_per_task", "1"),
@@ -39,16 +40,17 @@ pub(crate) struct Plan {
 
 async fn connect(
     scheduler: &Address,
-    patience: Duration,
+    timeout: Duration,
 ) -> Result<SchedulerGrpcClient<Channel>, tonic::transport::Error> {
     let endpoint = Endpoint::from_shared(format!("http://{}:{}", scheduler.host, scheduler.port))?;
-    let channel = endpoint.connect_timeout(patience).timeout(patience * 6).connect().await?;
+    let channel = endpoint.connect_timeout(timeout).timeout(timeout * 6).connect().await?;
     let most = MOST_MESSAGE_BYTES as usize;
     Ok(SchedulerGrpcClient::new(channel).max_encoding_message_size(most).max_decoding_message_size(most))
 }
 
 fn unanswered(scheduler: &Address, cause: impl Display) -> DataFusionError {
-    let error = Error::failed(format!("the scheduler does not answer: {cause}")).in_file(scheduler);
+    let error =
+        Error::new(ErrorCode::ClusterFailed, format!("the scheduler does not answer: {cause}")).in_file(scheduler);
     DataFusionError::External(Box::new(
         error.with_hint("check the address, and that `driftline cluster scheduler` runs there"),
     ))
@@ -56,7 +58,7 @@ fn unanswered(scheduler: &Address, cause: impl Display) -> DataFusionError {
 
 /// Gives each partition's result once. One with no rows may have none.
 pub(crate) async fn run(scheduler: &Address, plan: &Plan) -> Result<BTreeMap<u32, PartitionLocation>> {
-    let mut client = connect(scheduler, PATIENCE).await.map_err(|error| unanswered(scheduler, error))?;
+    let mut client = connect(scheduler, TIMEOUT).await.map_err(|error| unanswered(scheduler, error))?;
     let mut request = tonic::Request::new(ExecuteQueryParams {
         query: Some(execute_query_params::Query::PhysicalPlan(plan.encoded.clone())),
         settings: (SETTINGS
@@ -82,9 +84,9 @@ pub(crate) async fn run(scheduler: &Address, plan: &Plan) -> Result<BTreeMap<u32
             Some(Some(job_status::Status::Successful(done))) => Ok((done.partition_location.into_iter())
                 .filter_map(|location| Some((location.partition_id.as_ref()?.partition_id, location)))
                 .collect()),
-            Some(Some(job_status::Status::Failed(failed))) => Err(DataFusionError::Execution(failed.error)),
+            Some(Some(job_status::Status::Failed(failed))) => Err(from_text(failed.error)),
             // A job that has just been taken is not known at once.
-            None if submitted.elapsed() > PATIENCE => Err(unanswered(scheduler, "it has forgotten the job")),
+            None if submitted.elapsed() > TIMEOUT => Err(unanswered(scheduler, "it has forgotten the job")),
             _ => {
                 tokio::time::sleep(POLL).await;
                 continue;
@@ -96,16 +98,21 @@ pub(crate) async fn run(scheduler: &Address, plan: &Plan) -> Result<BTreeMap<u32
 }
 
 pub(crate) async fn fetch(location: &PartitionLocation) -> Result<SendableRecordBatchStream> {
-    let (executor, partition) = (location.executor_meta.clone(), location.partition_id.clone());
-    let (executor, partition) = (executor.unwrap_or_default(), partition.unwrap_or_default());
+    let executor = location.executor_meta.clone();
+    let partition = location.partition_id.clone();
+    let executor = executor.unwrap_or_default();
+    let partition = partition.unwrap_or_default();
     let fetching = async {
-        let (port, most) = (executor.port as u16, MOST_MESSAGE_BYTES as usize);
+        let port = executor.port as u16;
+        let most = MOST_MESSAGE_BYTES as usize;
         let mut client = BallistaClient::try_new(&executor.host, port, most, false, None, 2, 200, 0, 0).await?;
         client.fetch_partition(&executor.id, &partition.into(), location.file_id, location.layout(), true).await
     };
     fetching.await.map_err(|error| {
-        let error =
-            Error::failed(format!("a result cannot be fetched from the executor on {}: {error}", executor.host));
+        let error = Error::new(
+            ErrorCode::ClusterFailed,
+            format!("a result cannot be fetched from the executor on {}: {error}", executor.host),
+        );
         DataFusionError::External(Box::new(error.with_hint("run the command again")))
     })
 }

@@ -4,10 +4,18 @@
 
 mod client;
 mod codec;
+mod errors;
 mod job;
+mod leaf;
+mod node;
+mod profile;
+mod scan;
 mod servers;
+mod settings;
+mod source;
+mod stores;
 
-use driftline::{Error, Result};
+use driftline::{Error, ErrorCode, Result};
 use url::Url;
 
 pub use self::client::Ballista;
@@ -33,7 +41,7 @@ impl std::str::FromStr for Address {
         let address = url.and_then(|url| {
             Some(Self { host: url.host_str()?.into(), port: url.port_or_known_default().unwrap_or(SCHEDULER_PORT) })
         });
-        address.ok_or_else(|| Error::wrong_call("a scheduler's address is df://HOST:PORT"))
+        address.ok_or_else(|| Error::new(ErrorCode::InvalidAddress, "a scheduler's address is df://HOST:PORT"))
     }
 }
 

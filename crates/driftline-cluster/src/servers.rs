@@ -11,15 +11,11 @@ use ballista_scheduler::config::SchedulerConfig;
 use ballista_scheduler::scheduler_process::start_server;
 use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
 use datafusion::prelude::SessionContext;
-use driftline::remote::Stores;
-use driftline::{Error, Result, Settings};
+use driftline::{Error, ErrorCode, Opt, Result, Settings};
 
 use crate::codec::Codec;
+use crate::stores::Stores;
 use crate::{Address, MOST_MESSAGE_BYTES};
-
-fn start_log() {
-    let _ = env_logger::Builder::from_env(env_logger::Env::new().filter_or("DRIFTLINE_LOG", "warn")).try_init();
-}
 
 fn runtime() -> datafusion::error::Result<Arc<RuntimeEnv>> {
     RuntimeEnvBuilder::new().with_object_store_registry(Arc::new(Stores)).build_arc()
@@ -37,7 +33,6 @@ pub struct Scheduler {
 impl Scheduler {
     /// Ends only if it fails.
     pub async fn serve(self) -> Result<()> {
-        start_log();
         let timeout = self.executor_timeout.as_secs().max(3);
         let config = SchedulerConfig {
             bind_host: self.listen.ip().to_string(),
@@ -58,9 +53,11 @@ impl Scheduler {
         };
         let serving =
             async { start_server(BallistaCluster::new_from_config(&config).await?, self.listen, config.into()).await };
-        serving
-            .await
-            .map_err(|error| Error::failed(error).in_file(self.listen).with_hint("--listen gives another address"))
+        serving.await.map_err(|error| {
+            Error::new(ErrorCode::ClusterFailed, error)
+                .in_file(self.listen)
+                .with_hint(format!("{} gives another address", Opt::Listen))
+        })
     }
 }
 
@@ -76,11 +73,11 @@ pub struct Executor {
 impl Executor {
     /// Ends on an interrupt, once its tasks have.
     pub async fn serve(self, settings: &Settings) -> Result<()> {
-        start_log();
         let ip = self.listen.ip();
         // Ballista's own is gone before it is used, and is then made again with no one to remove it.
         let work_dir = tempfile::tempdir().map_err(|error| {
-            Error::failed(format!("cannot make a folder for results: {error}")).with_hint("set TMPDIR to one with room")
+            Error::new(ErrorCode::TemporaryFile, format!("cannot make a folder for results: {error}"))
+                .with_hint("set TMPDIR to one with room")
         })?;
         let config = ExecutorProcessConfig {
             work_dir: Some(work_dir.path().to_string_lossy().into()),
@@ -102,6 +99,8 @@ impl Executor {
             override_physical_codec: Some(Arc::new(Codec::default())),
             ..ExecutorProcessConfig::default()
         };
-        start_executor_process(Arc::new(config)).await.map_err(|error| Error::failed(error).in_file(self.listen))
+        start_executor_process(Arc::new(config))
+            .await
+            .map_err(|error| Error::new(ErrorCode::ClusterFailed, error).in_file(self.listen))
     }
 }

@@ -218,7 +218,8 @@ mod tests {
         column.key = true;
         column.default = Some("0".into());
         column.comment = Some("Net of tax".into());
-        column.annotations = Annotations { decimal_mark: Some(DecimalMark::Comma), currency: Some('£'), ..Annotations::default() };
+        column.annotations =
+            Annotations { decimal_mark: Some(DecimalMark::Comma), currency: Some('£'), ..Annotations::default() };
         column.annotations.doubt =
             Some(Doubt { meant: "date".into(), cause: "of `tbc`".into(), remedy: None, fields: Vec::new() });
         column.annotations.renamed = vec![Partner { name: "net_fee".into(), file: None }];

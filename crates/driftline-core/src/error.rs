@@ -114,22 +114,6 @@ impl Error {
         Self::new(ErrorCode::Internal, cause)
     }
 
-    pub fn failed(cause: impl fmt::Display) -> Self {
-        Self::new(ErrorCode::Internal, cause)
-    }
-
-    pub fn wrong_call(cause: impl fmt::Display) -> Self {
-        Self::new(ErrorCode::InvalidOption, cause)
-    }
-
-    pub fn drift(cause: impl fmt::Display) -> Self {
-        Self::new(ErrorCode::TypeChanged, cause)
-    }
-
-    pub fn data(cause: impl fmt::Display) -> Self {
-        Self::new(ErrorCode::DamagedFile, cause)
-    }
-
     #[must_use]
     pub fn with_code(mut self, code: ErrorCode) -> Self {
         self.0.code = code;

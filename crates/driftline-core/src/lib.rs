@@ -26,7 +26,7 @@ mod warning;
 mod widening;
 
 pub use codes::{ErrorCode, ErrorKind, RejectCode, WarningCode};
-pub use column::{Column, Doubt, Annotations, Partner, arrow_schema};
+pub use column::{Annotations, Column, Doubt, Partner, arrow_schema};
 pub use error::{Error, Result};
 pub use names::NameStyle;
 pub use read_options::{Alias, DateOrder, DecimalMark, Formulas, Merged, ReadOptions, ShortRows, Totals};

@@ -175,7 +175,8 @@ impl ReadOptions {
     /// Refuses a choice that no file could make sense of.
     pub fn check(&self) -> crate::Result<()> {
         let Some(year) = self.first_year.filter(|year| !FIRST_YEARS.contains(year)) else { return Ok(()) };
-        let cause = format!("{} must be from {} to {}, not {year}", Opt::FirstYear, FIRST_YEARS.start(), FIRST_YEARS.end());
+        let cause =
+            format!("{} must be from {} to {}, not {year}", Opt::FirstYear, FIRST_YEARS.start(), FIRST_YEARS.end());
         let hint = format!("with {}, two-digit years are 1930 to 2029", Opt::FirstYear.with(1930));
         Err(Error::new(ErrorCode::InvalidOption, cause).with_hint(hint))
     }

@@ -49,7 +49,8 @@ struct StoredReject {
 
 impl From<StoredReject> for KeptReject {
     fn from(stored: StoredReject) -> Self {
-        let StoredReject { job, load_id, loaded_at, source_file, row_number, raw_line, column_name, reason, .. } = stored;
+        let StoredReject { job, load_id, loaded_at, source_file, row_number, raw_line, column_name, reason, .. } =
+            stored;
         let reason_code = stored.reason_code.and_then(|code| code.parse().ok());
         let reason_code = reason_code.unwrap_or_else(|| RejectCode::of_stored_reason(&reason, column_name.is_some()));
         Self { job, load_id, loaded_at, source_file, row_number, raw_line, column_name, reason, reason_code }

@@ -176,7 +176,10 @@ mod tests {
         };
         let unload = command(format!("unload {}", Opt::File));
         let message = format!("`mode=x --skip` {END}: give {}, or {unload} {OPTION}", Opt::DateOrder.with("dmy"));
-        assert_eq!(shouting.spell(&message), format!("`mode=x --skip` {END}: give DATE_ORDER:dmy, or <unload FILE:-> {OPTION}"));
+        assert_eq!(
+            shouting.spell(&message),
+            format!("`mode=x --skip` {END}: give DATE_ORDER:dmy, or <unload FILE:-> {OPTION}")
+        );
         assert!(Syntax::default().spell(&message).contains("give date_order=dmy, or `unload file`"));
     }
 }

@@ -11,7 +11,8 @@ fn fill(text: &str, lookup: impl Fn(&str) -> Option<String>) -> Result<String> {
     let (mut filled, mut rest) = (String::new(), text);
     while let Some((before, (name, after))) = rest.split_once("${").and_then(|(a, b)| Some((a, b.split_once('}')?))) {
         let value = lookup(name).ok_or_else(|| {
-            Error::new(ErrorCode::InvalidAddress, format!("the environment variable `{name}` is not set")).with_hint("export it first")
+            Error::new(ErrorCode::InvalidAddress, format!("the environment variable `{name}` is not set"))
+                .with_hint("export it first")
         })?;
         filled.push_str(before);
         let is_in_login = filled.split_once("://").is_some_and(|(_, authority)| !authority.contains(['/', '?']))

@@ -21,65 +21,62 @@
 //! runtime, which needs several threads to use several cores.
 #![warn(missing_docs)]
 
-mod alerts;
-mod contracts;
-mod copy;
-mod ddl;
-mod engine;
-mod feed;
-mod history;
+// A stage uses only those before it: request, input, inspect, plan, load, target, query, operations.
+#[allow(missing_docs)]
+mod input;
+#[allow(missing_docs)]
+mod inspect;
 mod load;
-mod monitor;
-mod options;
-mod place;
+mod operations;
+#[allow(missing_docs)]
 mod plan;
-mod rejects;
-#[doc(hidden)]
-pub mod remote;
-mod retry;
-mod rows;
-mod sql;
-mod story;
-mod table;
-mod vacuum;
+mod query;
+mod request;
+mod target;
 
 pub use arrow;
-pub use contracts::ContractText;
-#[doc(hidden)]
-pub use contracts::stem;
-pub use copy::{Copied, CopiedTable};
 pub use datafusion;
-#[doc(hidden)]
-pub use driftline_contract::json_schema;
 pub use driftline_contract::{Difference, LookBack};
 pub use driftline_core::ledger::ColumnChange;
-#[doc(hidden)]
-pub use driftline_core::names::normalize;
 pub use driftline_core::source::Setting;
-pub use driftline_core::target::{Compression, Mode};
+pub use driftline_core::target::{Compression, Mode, RemovedFile};
 pub use driftline_core::{
-    Alias, Column, DateOrder, DecimalMark, Drift, DriftKind, Error, ErrorKind, FileCounts, Formulas, Merged, NameStyle,
-    ReadOptions, Report, Result, RowCounts, Seconds, ShortRows, Status, Totals, Type, Verdict,
+    Alias, Column, DateOrder, DecimalMark, Drift, DriftKind, Error, ErrorCode, ErrorKind, FileCounts, Formulas, Merged,
+    NameStyle, ReadOptions, RejectCode, Report, Result, RowCounts, Seconds, ShortRows, Status, Totals, Type, Verdict,
+    WarningCode,
 };
-#[doc(hidden)]
-pub use driftline_db::without_password;
 pub use driftline_ddl::Dialect;
-pub use engine::Engine;
-pub use feed::database::LateWarnings;
-pub use history::*;
-pub use load::{Outcome, Unload};
-#[doc(hidden)]
-pub use monitor::Duty;
-pub use monitor::{CopyProgress, Phase, Progress};
-pub use options::{
-    CopyOptions, Duplicates, LoadOptions, OnBadFile, RejectsOptions, Restated, Settings, SourceOptions, TargetFormat,
+
+pub use self::input::database::LateWarnings;
+pub use self::load::{Outcome, Unload};
+pub use self::operations::{Branch, ContractText, Copied, CopiedTable, Engine, VacuumOptions, VacuumedTable};
+pub use self::query::{Layout, Rows, Schema, Table, TextFormat};
+pub use self::request::{
+    CopyOptions, CopyProgress, Duplicates, LoadOptions, OnBadFile, Phase, Progress, RejectsOptions, Restated, Settings,
+    SourceOptions, TargetFormat,
 };
+pub use self::target::PastLoad;
+// For the `driftline` program alone.
 #[doc(hidden)]
-pub use rows::Notes;
-pub use rows::{Rows, TextFormat};
+pub use {
+    self::operations::stem,
+    self::query::{
+        Change, ChangeKind, ColumnFacts, Script, SourceNotes, SqlSession, Statement, Timeline, without_passwords,
+    },
+    self::request::Unfinished,
+    driftline_contract::json_schema,
+    driftline_core::{Opt, Syntax, Warning, names::normalize},
+    driftline_db::without_password,
+};
+
+/// What `driftline-cluster` needs to run plans in other processes. It is no supported API.
 #[doc(hidden)]
-pub use sql::{Script, SqlSession, Statement, without_passwords};
-#[doc(hidden)]
-pub use story::{Change, ChangeKind, ColumnFacts, Story};
-pub use table::{Branch, Layout, Schema, Table};
-pub use vacuum::*;
+pub mod internal {
+    pub use crate::input::{File, Part, SharedTable};
+    pub use crate::inspect::{JudgedSource, JudgedTable, Origin, Profiled, ProfiledSource};
+    pub use crate::plan::{
+        Convert, Nowhere, Output, Repeats, RowHash, ScanExec, Stamp, TablePlan, Task, WriteExec, compile, converted,
+        from_datafusion, properties, row_hash, runs_of, to_datafusion,
+    };
+    pub use crate::request::{Cluster, FileAddress, Gathering, OpenSettings, RemoteProfile};
+}

@@ -58,6 +58,7 @@ error_codes! {
         CommitConflict = "commit_conflict", "Other writers kept committing first.";
         TablesFailed = "tables_failed", "Some tables of a copy or a vacuum failed. Each has its own error.";
         ClusterFailed = "cluster_failed", "A scheduler or an executor does not answer, or lost its work.";
+        AlertFailed = "alert_failed", "An alert could not be sent.";
         TemporaryFile = "temporary_file", "A temporary file could not be written or read.";
         OutputFailed = "output_failed", "A result could not be written.";
 
@@ -84,7 +85,7 @@ error_codes! {
         CannotUnload = "cannot_unload", "These rows cannot be taken out on their own.";
         CannotReplay = "cannot_replay", "These rejects cannot be replayed.";
         NameClash = "name_clash", "Two things would get the same name or place.";
-        TablesMiscalled = "tables_miscalled", "The call is wrong for some tables of a copy. Each has its own code.";
+        ResultTooLarge = "result_too_large", "The result does not fit the format that it is to be saved in.";
 
         InvalidAddress = "invalid_address", "A path, a URL or a connection setting cannot be understood.";
         NotFound = "not_found", "There is no such file, folder or target.";

@@ -185,9 +185,9 @@ impl CommitPoint for Sections {
         completed.await.map_err(|error| match error.marked_hint() {
             Some(remedy) => {
                 let hint = format!("{remedy}; {COMPLETED_BY_NEXT_RUN}");
-                error.with_hint(hint)
+                error.commit_unknown().with_hint(hint)
             }
-            None => error.with_hint(COMPLETED_BY_NEXT_RUN),
+            None => error.commit_unknown().with_hint(COMPLETED_BY_NEXT_RUN),
         })
     }
 }

@@ -167,9 +167,9 @@ impl<P: CommitPoint> LakeSession<P> {
             }
             PutOutcome::Theirs => self.conflict().await,
             PutOutcome::Failed(error) => Err(error),
-            PutOutcome::Unknown(error) => {
-                Err(error.with_hint("the commit may have landed; run the load again, and no file is loaded twice"))
-            }
+            PutOutcome::Unknown(error) => Err(error
+                .commit_unknown()
+                .with_hint("the commit may have landed; run the load again, and no file is loaded twice")),
         }
     }
 

@@ -1,173 +1,241 @@
-//! Which files are new to the ledger.
+//! Step 1: finds the parts that are new to the ledger, and profiles them.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
-use driftline_core::ledger::{Fingerprint, Ledger, LedgerEntry};
-use driftline_core::{Error, Result};
+use driftline_core::ledger::{Ledger, LedgerEntry};
+use driftline_core::target::{Mode, TableState};
+use driftline_core::{Error, ErrorCode, Opt, Result, Warning, WarningCode, audit};
+use driftline_formats::Context;
 use futures::TryStreamExt;
 
-use super::duplicates::{Known, Repeat};
-use crate::feed::{Content, File, Intake};
-use crate::{Duplicates, LoadOptions, Restated};
+use super::derivations;
+use super::duplicates::{Known, Repeat, has_rows};
+use super::round::{Round, Selection};
+use super::spec::Load;
+use super::transaction::{Transaction, has_column};
+use crate::input::{Input, Part};
+use crate::inspect::{Findings, Inspection, Pass};
+use crate::request::{Duplicates, Restated};
 
-#[derive(Default)]
-pub(super) struct Selection {
-    pub skipped: u64,
-    /// The paths whose earlier rows give way, if their new content loads.
-    pub restated: HashSet<String>,
-    /// Files that were read only to be found known.
-    pub sightings: Vec<Fingerprint>,
+type Parts = Vec<Arc<dyn Part>>;
+
+/// After a conflict, the files that were written may well serve again, so there is no use in guessing types.
+pub(super) async fn select(
+    load: &Load,
+    input: &dyn Input,
+    target: &Transaction,
+    round: &mut Round<'_>,
+    follows_conflict: bool,
+) -> Result<()> {
+    let Round { inspector, inspection, selection, reporter, .. } = round;
+    for (contract, stored) in load.request.tables().into_iter().zip(&mut inspector.expected.tables) {
+        contract.map(|contract| derivations::reconcile(contract, stored)).transpose()?;
+    }
+    let state = target.state();
+    let afresh = Ledger::default();
+    let ledger = if load.replaces(state) { &afresh } else { &state.ledger };
+    let mut warnings = Vec::new();
+    let listed = input.parts(ledger, &mut warnings).await?;
+    reporter.warn(warnings);
+
+    let unsettled = without_loaded(load, ledger, &listed);
+    selection.skipped = (listed.len() - unsettled.len()) as u64;
+    let hashes = hash_if_could_be_known(load, ledger, &unsettled, &inspector.settings.context).await?;
+    let mut known = Known::new(load, &state.ledger, ledger, &listed)?;
+    let mut new = Parts::new();
+    for (part, hash) in unsettled.into_iter().zip(hashes) {
+        match hash.and_then(|hash| is_new(load, ledger, &*part, hash, &mut known, selection, &mut inspection.findings))
+        {
+            Ok(true) => new.push(part),
+            Ok(false) => selection.skipped += 1,
+            Err(error) => inspection.findings.refuse(&part.id().name, error)?,
+        }
+    }
+    if !new.is_empty() && load.mode() == Mode::Append && load.options.restated != Some(Restated::Append) {
+        input.check_append(ledger)?;
+    }
+    inspection.findings.check()?;
+    check_restating(target, selection, &new)?;
+
+    inspector.open(new, inspection).await?;
+    inspector.profile(if follows_conflict { Pass::Values } else { Pass::Sketch }, inspection).await?;
+    take_out_duplicates(load, ledger, known, selection, inspection)?;
+    warn_of_unended_files(&state.ledger, inspection);
+    reporter.report.bytes = inspection.bytes();
+    tracing::info!(listed = listed.len(), new = inspection.parts.len(), skipped = selection.skipped, "selected");
+    Ok(())
 }
 
-/// A file with no rows is nobody's original: many days may be equally empty, and an upload may
-/// first appear with no content.
-pub(super) fn has_rows(entry: &&LedgerEntry) -> bool {
-    entry.rows_read > 0
+/// The hash that this version of a file was seen to have.
+fn seen_hash<'a>(load: &Load, ledger: &'a Ledger, part: &dyn Part) -> Option<&'a str> {
+    let is_trusted = part.bytes().is_some() && !load.request.runtime.settings.no_cache;
+    ledger.known_hash(&part.id().path, part.size(), &part.id().version).filter(|_| is_trusted)
 }
 
-impl Selection {
-    /// The files that may be new. One that could be known is hashed first, and not parsed: it may
-    /// date from another contract, or have needed other flags.
-    pub(super) async fn sift(
-        &mut self,
-        files: &[File],
-        ledger: &Ledger,
-        known: &mut Known<'_>,
-        options: &LoadOptions,
-        no_cache: bool,
-        intake: &mut Intake<'_>,
-    ) -> Result<Vec<File>> {
-        let seen_hash =
-            |file: &File| ledger.known_hash(&file.canonical, file.size(), &file.version).filter(|_| !no_cache);
-        let is_loaded =
-            |file: &File, hash: &str| ledger.at_path(&file.canonical).iter().any(|entry| entry.file.hash == hash);
-        // Most known files are as they were loaded, which one look-up shows.
-        let is_untouched = |file: &File| {
-            let mut loaded = ledger.at_path(&file.canonical).iter().map(|entry| &entry.file);
-            !no_cache && loaded.any(|loaded| loaded.size == file.size() && loaded.version == file.version)
-        };
-        let is_settled = |file: &File| is_untouched(file) || seen_hash(file).is_some_and(|hash| is_loaded(file, hash));
-        let unsettled: Vec<&File> = files.iter().filter(|file| !is_settled(file)).collect();
-        self.skipped = (files.len() - unsettled.len()) as u64;
-        if unsettled.is_empty() {
-            return Ok(Vec::new());
-        }
+fn is_loaded(ledger: &Ledger, part: &dyn Part, hash: &str) -> bool {
+    ledger.at_path(&part.id().path).iter().any(|entry| entry.file.hash == hash)
+}
 
-        let context = intake.context.clone();
-        let sizes: HashSet<u64> = ledger.entries().map(|entry| entry.file.size).collect();
-        let mut jobs = Vec::new();
-        for file in &unsettled {
-            let could_be_known = sizes.contains(&file.size()) || !ledger.at_path(&file.canonical).is_empty();
-            let (seen, content, context) = (seen_hash(file).map(String::from), file.content.clone(), context.clone());
-            jobs.push(async move {
-                match content {
-                    Content::Bytes(blob) if seen.is_none() && could_be_known => {
-                        driftline_formats::content_hash(blob, &context).await.map(Some)
-                    }
-                    _ => Ok(seen),
-                }
-            });
-        }
-        let hashes: Vec<_> = context.in_parallel(jobs.into_iter()).try_collect().await?;
+/// Most known files are as they were loaded, which shows without reading them.
+fn without_loaded(load: &Load, ledger: &Ledger, listed: &[Arc<dyn Part>]) -> Parts {
+    let is_settled = |part: &dyn Part| seen_hash(load, ledger, part).is_some_and(|hash| is_loaded(ledger, part, hash));
+    listed.iter().filter(|part| !is_settled(part.as_ref())).cloned().collect()
+}
 
-        let mut new = Vec::new();
-        for (file, hash) in unsettled.into_iter().zip(hashes) {
-            let hash = match hash {
-                Ok(Some(hash)) => hash,
-                Ok(None) => {
-                    new.push(file.clone());
-                    continue;
-                }
-                Err(error) => {
-                    intake.refuse(&file.shown, error.in_file(&file.shown))?;
-                    continue;
-                }
-            };
-            let earlier = ledger.at_path(&file.canonical).iter().rfind(has_rows);
-            let original = earlier.is_none().then(|| known.passed_over_unread(file, &hash)).flatten();
-            if is_loaded(file, &hash) || original.is_some() {
-                self.skipped += 1;
-                self.sightings.extend(seen_hash(file).is_none().then(|| file.fingerprint(&hash)));
-                if let Some(original) = original.filter(|_| !is_loaded(file, &hash)) {
-                    intake.warn(&file.shown, sent_again(&original));
-                }
-            } else if let (Some(earlier), None) = (earlier, options.restated) {
-                let hint =
-                    "--restated replace swaps the file's rows for its new ones, and --restated append keeps both";
-                intake.refuse(
-                    &file.shown,
-                    Error::data(format!("it was loaded in load {}, and has changed since", earlier.load_id))
-                        .with_hint(hint),
-                )?;
-            } else {
-                self.restated.extend(
-                    (earlier.is_some() && options.restated == Some(Restated::Replace)).then(|| file.canonical.clone()),
-                );
-                new.push(file.clone());
-            }
+/// A file that could be known is hashed and not parsed: it may date from another contract, or have needed other options.
+async fn hash_if_could_be_known(
+    load: &Load,
+    ledger: &Ledger,
+    parts: &[Arc<dyn Part>],
+    context: &Context,
+) -> Result<Vec<Result<Option<String>>>> {
+    if parts.is_empty() {
+        return Ok(Vec::new());
+    }
+    let sizes: HashSet<u64> = ledger.entries().map(|entry| entry.file.size).collect();
+    let mut jobs = Vec::new();
+    for part in parts {
+        let seen = seen_hash(load, ledger, &**part).map(String::from);
+        let could_be_known = sizes.contains(&part.size()) || !ledger.at_path(&part.id().path).is_empty();
+        let part = Arc::clone(part);
+        let context = context.clone();
+        jobs.push(async move {
+            let Some(bytes) = part.bytes().filter(|_| seen.is_none() && could_be_known) else { return Ok(seen) };
+            let hash = driftline_formats::content_hash(Arc::clone(bytes), &context).await;
+            hash.map(Some).map_err(|error| error.in_file(&part.id().name))
+        });
+    }
+    context.in_parallel(jobs.into_iter()).try_collect().await
+}
+
+/// Whether a part is to be read. It fails for a file that was loaded and has changed, unless the options say what then.
+fn is_new(
+    load: &Load,
+    ledger: &Ledger,
+    part: &dyn Part,
+    hash: Option<String>,
+    known: &mut Known,
+    selection: &mut Selection,
+    findings: &mut Findings,
+) -> Result<bool> {
+    let entries = ledger.at_path(&part.id().path);
+    let restates = load.options.restated == Some(Restated::Replace);
+    let Some(hash) = hash else {
+        if restates && load.mode() == Mode::Append && !entries.is_empty() {
+            selection.restated.insert(part.id().path.clone());
         }
-        Ok(new)
+        return Ok(true);
+    };
+    let earlier = entries.iter().rfind(has_rows);
+    let is_loaded = is_loaded(ledger, part, &hash);
+    let original = if earlier.is_none() && !is_loaded { known.original_of_unread(part, &hash) } else { None };
+    if is_loaded || original.is_some() {
+        if seen_hash(load, ledger, part).is_none() {
+            selection.sightings.push(part.fingerprint(&hash));
+        }
+        original.into_iter().for_each(|original| findings.warn(sent_again(part, &original)));
+        return Ok(false);
+    }
+    match earlier {
+        Some(earlier) if load.options.restated.is_none() => return Err(restated(earlier)),
+        Some(_) if restates => drop(selection.restated.insert(part.id().path.clone())),
+        _ => {}
+    }
+    Ok(true)
+}
+
+fn restated(earlier: &LedgerEntry) -> Error {
+    let cause = format!("it was loaded in load {}, and has changed since", earlier.load_id);
+    Error::new(ErrorCode::RestatedFile, cause).with_field("load_id", earlier.load_id).with_hint(format!(
+        "{} swaps the file's rows for its new ones, and {} keeps both",
+        Opt::Restated.with("replace"),
+        Opt::Restated.with("append")
+    ))
+}
+
+fn check_restating(target: &Transaction, selection: &Selection, parts: &[Arc<dyn Part>]) -> Result<()> {
+    let has_lines = parts.iter().any(|part| part.has_lines());
+    let can_find_rows =
+        |table: &TableState| has_column(table, audit::LOAD_ID) && (!has_lines || has_column(table, audit::SOURCE_FILE));
+    if selection.restated.is_empty() || target.state().tables.iter().all(can_find_rows) {
+        return Ok(());
+    }
+    let option = Opt::Restated.with("replace");
+    let cause = format!("{option} needs the audit columns to find a file's rows, and this table has none");
+    let hint = format!("use {}, or {}", Opt::Mode.with("replace"), Opt::Restated.with("append"));
+    Err(Error::new(ErrorCode::MissingAuditColumns, cause).in_file(&target.shown).with_hint(hint))
+}
+
+/// Takes out the profiled files whose content turns out to be known, or to come twice in this load.
+fn take_out_duplicates(
+    load: &Load,
+    ledger: &Ledger,
+    mut known: Known,
+    selection: &mut Selection,
+    inspection: &mut Inspection,
+) -> Result<()> {
+    if inspection.parts.is_empty() {
+        return Ok(());
+    }
+    let parts = std::mem::take(&mut inspection.parts);
+    let is_new_path = |at: usize| !ledger.at_path(&parts[at].id().path).iter().any(|entry| has_rows(&entry));
+    let mut repeats: Vec<Option<Repeat>> = vec![None; parts.len()];
+    // Of a file and its copy, the file is the one to load, however the two sort.
+    let mut order: Vec<usize> =
+        (0..parts.len()).filter(|at| parts[*at].part.bytes().is_some() && parts[*at].rows() > 0).collect();
+    order.sort_by_cached_key(|at| (is_new_path(*at), Known::is_marked(&parts[*at].id().path)));
+    for at in order {
+        repeats[at] = known.take_in(&parts[at]).filter(|_| is_new_path(at));
     }
 
-    /// Takes out the profiled files whose content turns out to be known, or to come twice in this load.
-    pub(super) fn weed_duplicates(&mut self, ledger: &Ledger, mut known: Known, intake: &mut Intake) -> Result<()> {
-        let mut files = std::mem::take(&mut intake.files);
-        let is_new_path = |file: &File| !ledger.at_path(&file.canonical).iter().any(|entry| has_rows(&entry));
-        let mut repeats: Vec<Option<Repeat>> = vec![None; files.len()];
-        // Of a file and its copy, the file is the one to load, however the two sort.
-        let mut order: Vec<usize> = (0..files.len()).filter(|at| files[*at].rows() > 0).collect();
-        order.sort_by_cached_key(|at| (is_new_path(&files[*at].file), Known::is_marked(&files[*at].file)));
-        for at in order {
-            repeats[at] = known.take_in(&files[at]).filter(|_| is_new_path(&files[at].file));
-        }
-
-        // An answer is for the files that are in question. Only where none is does `load` reach those that are settled.
-        let has_question = repeats.iter().flatten().any(|repeat| !repeat.is_settled);
-        for (surveyed, repeat) in files.drain(..).zip(repeats) {
-            let file = &surveyed.file;
-            match (repeat, known.answer) {
-                (None, _) => intake.files.push(surveyed),
-                (Some(repeat), Duplicates::Load) if !repeat.is_settled || !has_question => intake.files.push(surveyed),
-                (Some(Repeat { original, is_settled: false }), Duplicates::Refuse) => {
-                    let hint = "--duplicates skip if it was sent twice, and --duplicates load if its rows are new";
-                    intake.refuse(
-                        &file.shown,
-                        Error::data(format!("its content is that of {original}")).with_hint(hint),
-                    )?;
-                }
-                (Some(repeat), _) => {
-                    self.skipped += 1;
-                    self.sightings.push(file.fingerprint(surveyed.hash.as_deref().unwrap_or_default()));
-                    intake.warn(&file.shown, sent_again(&repeat.original));
-                }
+    // An answer is for the files that are in question. Only where none is does `load` reach those that are settled.
+    let has_question = repeats.iter().flatten().any(|repeat| !repeat.is_settled);
+    for (profiled, repeat) in parts.into_iter().zip(repeats) {
+        match (repeat, load.options.duplicates) {
+            (None, _) => inspection.parts.push(profiled),
+            (Some(repeat), Duplicates::Load) if !repeat.is_settled || !has_question => inspection.parts.push(profiled),
+            (Some(Repeat { original, is_settled: false }), Duplicates::Refuse) => {
+                inspection.findings.refuse(&profiled.id().name, duplicate(&original))?;
+            }
+            (Some(repeat), _) => {
+                selection.skipped += 1;
+                selection.sightings.push(profiled.part.fingerprint(profiled.hash.as_deref().unwrap_or_default()));
+                inspection.findings.warn(sent_again(&*profiled.part, &repeat.original));
             }
         }
-        intake.go_on()
     }
+    inspection.findings.check()
 }
 
-fn sent_again(original: &str) -> String {
-    format!("skipped, as its content is that of {original}; --duplicates load would load it again")
+fn duplicate(original: &str) -> Error {
+    Error::new(ErrorCode::DuplicateFile, format!("its content is that of {original}")).with_hint(format!(
+        "{} if it was sent twice, and {} if its rows are new",
+        Opt::Duplicates.with("skip"),
+        Opt::Duplicates.with("load")
+    ))
+}
+
+fn sent_again(part: &dyn Part, original: &str) -> Warning {
+    let text =
+        format!("skipped, as its content is that of {original}; {} would load it again", Opt::Duplicates.with("load"));
+    Warning::new(WarningCode::DuplicateSkipped, text).in_file(&part.id().name)
 }
 
 /// Warns of each file that lacks a final line end, if all before it had one: it may have been cut off.
-pub(super) fn warn_of_unended_files(ledger: &Ledger, intake: &mut Intake) {
-    if intake.files.is_empty() {
+fn warn_of_unended_files(ledger: &Ledger, inspection: &mut Inspection) {
+    if inspection.parts.is_empty() {
         return;
     }
     let mut always_ended = ledger.entries().filter_map(|entry| entry.final_line_end).reduce(|all, ended| all && ended);
-    let mut unended = Vec::new();
-    for surveyed in &intake.files {
-        match (surveyed.final_line_end(), always_ended) {
-            (Some(false), Some(true)) => unended.push(surveyed.file.shown.clone()),
+    for part in &inspection.parts {
+        match (part.final_line_end(), always_ended) {
+            (Some(false), Some(true)) => {
+                let text = "it lacks the final line end that this feed has always had, so it may have been cut off";
+                inspection.findings.warn(Warning::new(WarningCode::UnendedFile, text).in_file(&part.id().name));
+            }
             (ended, None) => always_ended = ended,
             _ => {}
         }
-    }
-    for file in unended {
-        intake.warn(
-            &file,
-            "it lacks the final line end that this feed has always had, so it may have been cut off".into(),
-        );
     }
 }

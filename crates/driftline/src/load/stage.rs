@@ -1,121 +1,241 @@
-//! Writes a load's new rows where no reader sees them yet.
+//! Step 2: has the parts judged, and writes their rows where no reader sees them yet.
+//!
+//! The rows are first written under types guessed from a sample, so that each value is parsed once and not twice. A guess
+//! decides nothing: decoding gathers the evidence of every value, and the rows are kept only if the judgement of all that
+//! would write the very same.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 
 use driftline_core::source::{ReadPlan, Reading};
-use driftline_core::target::TableState;
-use driftline_core::{Column, Result, Type, audit};
+use driftline_core::target::{Mode, TableState};
+use driftline_core::{Column, Error, ErrorCode, Opt, Result, Type, audit};
 
-use super::Loader;
-use super::changes::Arrivals;
-use crate::Mode;
-use crate::feed::Conformed;
-use crate::plan::{Receipt, ScanSource, load_plan, write};
+use super::arrivals::Arrivals;
+use super::round::Round;
+use super::spec::Load;
+use super::transaction::{Transaction, has_column};
+use super::{derivations, widening};
+use crate::input::Part;
+use crate::input::database::position_of;
+use crate::inspect::{Inspection, Inspector, JudgedSource, JudgedTable, Pass};
+use crate::plan::{Receipt, StoredTable, TablePlan, compile_all, find_repeats, load_plan, write_table};
 
 /// Rows that have been written, but not committed.
 pub(super) struct Staged {
-    pub tables: Vec<Conformed>,
-    pub audit_columns: Vec<Vec<&'static str>>,
-    /// For each table that is merged into.
-    pub arrivals: Vec<Option<Arrivals>>,
-    pub receipts: Vec<Receipt>,
+    pub tables: Vec<StagedTable>,
+    parts: Vec<Arc<dyn Part>>,
 }
 
-pub(super) fn has_column(table: &TableState, name: &str) -> bool {
-    table.columns.iter().flatten().any(|column| column.name == name)
+pub(super) struct StagedTable {
+    pub plan: TablePlan,
+    pub audit_columns: Vec<&'static str>,
+    /// If the engine merges into it.
+    pub arrivals: Option<Arrivals>,
+    pub receipt: Receipt,
 }
 
-/// Without the audit columns.
-pub(super) fn own_columns(table: &TableState) -> Vec<Column> {
-    table.columns.iter().flatten().filter(|column| !audit::is_audit(&column.name)).cloned().collect()
-}
-
-pub(super) fn with_audit_columns(table: &Conformed, names: &[&str]) -> Vec<Column> {
-    table.columns.iter().cloned().chain(names.iter().map(|name| audit::column(name))).collect()
-}
-
-impl Loader<'_> {
-    /// A table keeps the audit columns that it was made with, so that they are true of every row.
-    fn audit_columns(&self, table: &TableState) -> Vec<&'static str> {
-        let is_new = table.columns.is_none() || self.options.mode == Mode::Recreate;
-        let is_wanted = |name: &&str| match *name {
-            audit::ROW_HASH => self.options.row_hash || (!is_new && has_column(table, name)),
-            audit::SOURCE_FILE | audit::SOURCE_ROW if is_new && self.reads_table => false,
-            _ if is_new => !self.options.no_audit,
-            _ => has_column(table, name),
-        };
-        audit::NAMES.into_iter().filter(is_wanted).collect()
+/// `None` if there is nothing to write, and no table to empty.
+pub(super) async fn stage(
+    load: &Load,
+    target: &mut Transaction,
+    round: &mut Round<'_>,
+    mut earlier: Option<Staged>,
+) -> Result<Option<Staged>> {
+    let Round { inspector, inspection, .. } = round;
+    let guessed = write_guess(load, target, inspector, inspection).await;
+    inspector.profile(Pass::Rest, inspection).await?;
+    let plans = judge(load, target, inspector, inspection).await?;
+    if let Some(guessed) = guessed {
+        // Even the metadata is written with the rows.
+        let is_right =
+            guessed.tables.iter().zip(&plans).all(|(guessed, judged)| guessed.plan.columns == judged.columns);
+        earlier = is_right.then_some(guessed);
     }
-
-    /// `None` unless the engine merges into the table. A section that has no key is appended to.
-    fn arrivals(&self, index: usize, table: &Conformed, audit_columns: &[&str]) -> Result<Option<Arrivals>> {
-        if self.options.mode != Mode::Merge || !table.columns.iter().any(|column| column.key) {
-            return Ok(None);
-        }
-        let files = self.session.written_files(index, &with_audit_columns(table, audit_columns), &[])?;
-        Ok(files.map(|files| Arrivals::new(table, audit_columns, !files.partition_columns.is_empty())))
+    let state = target.state();
+    let has_table = state.tables.iter().any(|table| table.columns.is_some() || table.has_rows);
+    let empties_table = load.replaces(state) && has_table && inspection.findings.refused == 0;
+    if (inspection.parts.is_empty() || has_no_column(&plans)) && !empties_table {
+        return Ok(None);
     }
+    write(load, target, inspection, plans, earlier).await.map(Some)
+}
 
-    /// Writes the tables' new rows and rejects.
-    pub(super) async fn stage(&mut self, mut tables: Vec<Conformed>) -> Result<Staged> {
-        let audit_columns: Vec<_> = self.session.state().tables.iter().map(|table| self.audit_columns(table)).collect();
-        for (index, table) in tables.iter_mut().enumerate() {
-            table.rules.extend(self.opened.rules(index, &with_audit_columns(table, &audit_columns[index]))?);
-            table.find_repeats(&self.feed.engine).await?;
+/// Any failure is left for the write under the true types to meet again.
+async fn write_guess(
+    load: &Load,
+    target: &mut Transaction,
+    inspector: &Inspector<'_>,
+    inspection: &Inspection,
+) -> Option<Staged> {
+    let plans = compile(inspector.guess(inspection)?, inspector).ok().filter(|plans| !has_no_column(plans))?;
+    write(load, target, inspection, plans, None).await.ok()
+}
+
+fn has_no_column(plans: &[TablePlan]) -> bool {
+    plans.iter().all(|plan| plan.columns.is_empty())
+}
+
+fn compile(judged: Vec<JudgedTable>, inspector: &Inspector) -> Result<Vec<TablePlan>> {
+    let mut plans = compile_all(judged)?;
+    for (plan, stored) in plans.iter_mut().zip(&inspector.expected.tables) {
+        derivations::mark(&mut plan.columns, stored);
+    }
+    Ok(plans)
+}
+
+/// Judges until every stored value is known to survive its column's new type.
+async fn judge(
+    load: &Load,
+    target: &Transaction,
+    inspector: &mut Inspector<'_>,
+    inspection: &mut Inspection,
+) -> Result<Vec<TablePlan>> {
+    loop {
+        let plans = compile(inspector.judge(inspection)?, inspector)?;
+        if inspector.expected.replaces || inspection.parts.is_empty() {
+            return Ok(plans);
         }
-        let arrivals = (0..tables.len()).map(|index| self.arrivals(index, &tables[index], &audit_columns[index]));
-        let arrivals = arrivals.collect::<Result<Vec<_>>>()?;
-        let layout = |arrivals: &Option<Arrivals>| arrivals.as_ref().map(Arrivals::layout);
-        if let Some(earlier) = self.staged.take()
-            && self.replays.is_none()
-            && earlier.audit_columns == audit_columns
-            && earlier.arrivals.iter().map(layout).eq(arrivals.iter().map(layout))
-            && earlier.serves(&tables, &self.session.state().tables)
-        {
-            for (old, new) in earlier.tables.iter().zip(&tables) {
-                for (old, new) in old.sources.iter().zip(new.sources.iter()) {
-                    new.padded.store(old.padded.load(Ordering::Relaxed), Ordering::Relaxed);
-                }
+        let mut is_settled = true;
+        for ((state, plan), stored) in target.state().tables.iter().zip(&plans).zip(&mut inspector.expected.tables) {
+            let Some(table) = StoredTable::of(state) else { continue };
+            let mut lossy = widening::lossy_types(&load.request.runtime, &table, &plan.columns).await?;
+            if let Some((column, ty)) = lossy.iter().find(|found| stored.ruled_out.contains(found)) {
+                let cause = format!("the column `{column}` has stored values that {ty} cannot hold");
+                let error = Error::new(ErrorCode::TargetCannotChange, cause).in_file(&target.shown).with_column(column);
+                return Err(error.with_hint(format!("{} starts the table afresh", Opt::Mode.with("recreate"))));
             }
-            return Ok(Staged { tables, ..earlier });
+            is_settled &= lossy.is_empty();
+            stored.ruled_out.append(&mut lossy);
         }
-        self.claim_load_id().await?;
-        let (engine, mut receipts) = (&self.feed.engine, Vec::new());
-        for (index, (table, audit_columns)) in tables.iter().zip(&audit_columns).enumerate() {
-            let mut columns = with_audit_columns(table, audit_columns);
-            columns.extend(arrivals[index].iter().flat_map(Arrivals::carried));
-            let options = engine.write_options(table.columns.len(), self.options.compression);
-            let sink = self.session.sink(index, &columns, options)?;
-            let plan = |audit_columns: &[&str]| load_plan(engine, table, audit_columns, &self.stamp);
-            let plan = match &arrivals[index] {
-                Some(arrivals) => arrivals.plan(table.columns.len(), audit_columns, plan)?,
-                None => plan(audit_columns)?,
-            };
-            receipts.push(write(engine, plan, sink, &self.stamp, Arc::default()).await?);
+        if is_settled {
+            return Ok(plans);
         }
-        Ok(Staged { tables, audit_columns, arrivals, receipts })
     }
+}
+
+/// Writes the tables' new rows and rejects, unless `earlier` has the very same.
+async fn write(
+    load: &Load,
+    target: &mut Transaction,
+    inspection: &Inspection,
+    plans: Vec<TablePlan>,
+    earlier: Option<Staged>,
+) -> Result<Staged> {
+    check_merge(load, &plans)?;
+    let runtime = &load.request.runtime;
+    let parts: Vec<_> = inspection.parts.iter().map(|profiled| Arc::clone(&profiled.part)).collect();
+    let has_lines = parts.iter().all(|part| part.has_lines());
+    let mut tables = Vec::new();
+    for (index, plan) in plans.into_iter().enumerate() {
+        let audit_columns = audit_columns(load, &target.state().tables[index], has_lines);
+        let mut table = StagedTable { plan, audit_columns, arrivals: None, receipt: Receipt::default() };
+        table.plan.rules.of_target = target.target.rules(index, &table.columns())?;
+        find_repeats(runtime, &mut table.plan).await?;
+        // A section that has no key is appended to, and a warehouse merges by itself.
+        if load.mode() == Mode::Merge && table.plan.columns.iter().any(|column| column.key) {
+            let files = target.session.written_files(index, &table.columns(), &[])?;
+            let is_partitioned = files.map(|files| !files.partition_columns.is_empty());
+            table.arrivals = is_partitioned.map(|is| Arrivals::new(&table.plan, &table.audit_columns, is));
+        }
+        tables.push(table);
+    }
+    let mut staged = Staged { tables, parts };
+    if let Some(earlier) = earlier.filter(|earlier| earlier.serves(&staged, &target.state().tables)) {
+        for (table, earlier) in staged.tables.iter_mut().zip(earlier.tables) {
+            table.arrivals = earlier.arrivals;
+            table.receipt = earlier.receipt;
+        }
+        return Ok(staged);
+    }
+    target.claim_load_id().await?;
+    for (index, table) in staged.tables.iter_mut().enumerate() {
+        let options = runtime.write_options(table.plan.columns.len(), load.options.compression);
+        let sink = target.session.sink(index, &table.written_columns(), options)?;
+        let plan = |audit_columns: &[&str]| load_plan(runtime, &table.plan, audit_columns, &target.stamp);
+        let plan = match &table.arrivals {
+            Some(arrivals) => arrivals.plan(table.plan.columns.len(), &table.audit_columns, plan)?,
+            None => plan(&table.audit_columns)?,
+        };
+        table.receipt = write_table(runtime, &table.plan, plan, sink, &target.stamp).await?;
+        tracing::info!(rows = table.receipt.rows_written, rejects = table.receipt.rejected(), "staged");
+    }
+    Ok(staged)
+}
+
+/// Refuses a merge that has nothing to match or to order rows by.
+fn check_merge(load: &Load, plans: &[TablePlan]) -> Result<()> {
+    if load.mode() != Mode::Merge {
+        return Ok(());
+    }
+    if !plans.iter().flat_map(|plan| &plan.columns).any(|column| column.key) {
+        let hint = format!("give a {} in which the key's columns have `key: true`", Opt::Contract);
+        return Err(Error::new(ErrorCode::MissingKey, "a merge needs a key to match rows by").with_hint(hint));
+    }
+    let Some((name, contract)) = load.request.merge_order().zip(load.request.contract.as_ref()) else { return Ok(()) };
+    if plans.iter().any(|plan| position_of(name, &plan.columns).is_some()) {
+        return Ok(());
+    }
+    Err(Error::new(ErrorCode::ColumnNotFound, format!("`merge_order` names `{name}`, which is not a column"))
+        .in_file(&contract.origin)
+        .with_column(name)
+        .with_hint("name a column whose greatest value marks the row to keep"))
+}
+
+/// A table keeps the audit columns that it was made with, so that they are true of every row.
+fn audit_columns(load: &Load, table: &TableState, has_lines: bool) -> Vec<&'static str> {
+    let is_new = table.columns.is_none() || load.mode() == Mode::Recreate;
+    let is_wanted = |name: &&str| match *name {
+        audit::ROW_HASH => load.options.row_hash || (!is_new && has_column(table, name)),
+        audit::SOURCE_FILE | audit::SOURCE_ROW if is_new && !has_lines => false,
+        _ if is_new => !load.options.no_audit,
+        _ => has_column(table, name),
+    };
+    audit::NAMES.into_iter().filter(is_wanted).collect()
 }
 
 impl Staged {
-    /// Whether writing `tables` would give these rows again: the same files read the same way, into
-    /// columns that are still of the same types.
-    fn serves(&self, tables: &[Conformed], states: &[TableState]) -> bool {
-        self.tables.iter().zip(tables).zip(states).all(|((old, new), state)| {
-            let is_kept = |old: &Column| new.columns.iter().any(|new| shape(new) == shape(old));
-            // Only Parquet files are read by name. A warehouse takes the written columns by position.
-            let has_columns = old.columns.iter().map(shape).eq(new.columns.iter().map(shape))
-                || (state.files.is_some() && old.columns.iter().all(is_kept));
-            let is_alike = |(one, other): (&Arc<ScanSource>, &Arc<ScanSource>)| {
-                one.name() == other.name()
-                    && is_read_alike(&one.plan, &other.plan)
-                    && names_of(one, old).eq(names_of(other, new))
-            };
-            has_columns
-                && old.sources.len() == new.sources.len()
-                && old.sources.iter().zip(new.sources.iter()).all(is_alike)
-        })
+    pub(super) fn without_rows(tables: Vec<StagedTable>) -> Self {
+        Self { tables, parts: Vec::new() }
+    }
+
+    fn serves(&self, wanted: &Self, states: &[TableState]) -> bool {
+        let has_parts = self.parts.len() == wanted.parts.len()
+            && self.parts.iter().zip(&wanted.parts).all(|(old, new)| Arc::ptr_eq(old, new));
+        has_parts
+            && self.tables.iter().zip(&wanted.tables).zip(states).all(|((old, new), state)| old.serves(new, state))
+    }
+}
+
+impl StagedTable {
+    /// The table's, after the commit.
+    pub(super) fn columns(&self) -> Vec<Column> {
+        self.plan.columns.iter().cloned().chain(self.audit_columns.iter().map(|name| audit::column(name))).collect()
+    }
+
+    /// With those that are staged only for a merge.
+    pub(super) fn written_columns(&self) -> Vec<Column> {
+        self.columns().into_iter().chain(self.arrivals.iter().flat_map(Arrivals::carried)).collect()
+    }
+
+    /// Whether writing `wanted` would give these rows again: the same sources read the same way, into columns that are
+    /// still of the same types.
+    fn serves(&self, wanted: &Self, state: &TableState) -> bool {
+        let old = &self.plan;
+        let new = &wanted.plan;
+        let is_kept = |old: &Column| new.columns.iter().any(|new| shape(new) == shape(old));
+        // Only Parquet files are read by name. A warehouse takes the written columns by position.
+        let has_columns = old.columns.iter().map(shape).eq(new.columns.iter().map(shape))
+            || (state.files.is_some() && old.columns.iter().all(is_kept));
+        let is_alike = |(one, other): (&Arc<JudgedSource>, &Arc<JudgedSource>)| {
+            one.name() == other.name()
+                && is_read_alike(&one.plan, &other.plan)
+                && names_of(one, old).eq(names_of(other, new))
+        };
+        has_columns
+            && self.audit_columns == wanted.audit_columns
+            && self.arrivals.as_ref().map(Arrivals::layout) == wanted.arrivals.as_ref().map(Arrivals::layout)
+            && old.sources.len() == new.sources.len()
+            && old.sources.iter().zip(new.sources.iter()).all(is_alike)
     }
 }
 
@@ -124,7 +244,7 @@ pub(super) fn shape(column: &Column) -> (&str, &Type) {
 }
 
 /// What the table calls each of the source's columns.
-fn names_of<'a>(source: &'a ScanSource, table: &'a Conformed) -> impl Iterator<Item = Option<&'a String>> {
+fn names_of<'a>(source: &'a JudgedSource, table: &'a TablePlan) -> impl Iterator<Item = Option<&'a String>> {
     source.places.iter().map(|place| place.map(|place| &table.columns[place].name))
 }
 

@@ -15,8 +15,9 @@ use arrow::datatypes::{DataType, SchemaRef};
 use driftline_core::{Error, Result};
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
+use serde::{Deserialize, Serialize};
 
-use super::{Output, ScanSource};
+use crate::inspect::JudgedSource;
 
 /// The most values in a batch, nulls and nested fields included.
 const MOST_CELLS: usize = 4 << 20;
@@ -25,9 +26,23 @@ const SMALL_ROWS: usize = 128;
 const GATHERED_ROWS: usize = 2048;
 const GATHERED_BYTES: usize = 4 << 20;
 
+/// What a column of the scan holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Output {
+    /// The table's column at this position.
+    Column(usize),
+    /// `_source_file` as text, or as a dictionary, which costs next to nothing for each row.
+    SourceFile {
+        dictionary: bool,
+    },
+    SourceRow,
+    /// Null, except in a reject. Without this column, rejects are left out.
+    Reject,
+}
+
 /// Rows, or else rejects, of one source.
 pub(super) struct Piece {
-    pub source: Arc<ScanSource>,
+    pub source: Arc<JudgedSource>,
     pub lines: Int64Array,
     /// By their position among the table's.
     pub columns: Vec<(usize, ArrayRef)>,

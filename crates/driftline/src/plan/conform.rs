@@ -3,22 +3,22 @@
 use std::sync::Arc;
 
 use arrow::datatypes::Schema;
-use chrono::{DateTime, Utc};
 use datafusion::common::ScalarValue;
 use datafusion::physical_expr::expressions::{Column as ColumnRef, case, is_null, lit};
 use datafusion::physical_expr::{PhysicalExpr, ScalarFunctionExpr};
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::projection::ProjectionExec;
 use driftline_core::{Result, audit};
-use serde::{Deserialize, Serialize};
 
+use super::batches::Output;
 use super::convert::convert_exactly;
+use super::receipt::Receipt;
 use super::row_hash::row_hash;
-use super::scan::{Output, Task, all_tasks, scan};
-use super::write::{Nowhere, Receipt, write};
+use super::scan::{Task, all_tasks, scan};
+use super::table::TablePlan;
+use super::write::{Nowhere, Stamp, write_table};
 use super::{from_datafusion, to_datafusion};
-use crate::Engine;
-use crate::feed::Conformed;
+use crate::request::Runtime;
 
 type Expression = Arc<dyn PhysicalExpr>;
 type Planned<T> = datafusion::error::Result<T>;
@@ -26,16 +26,8 @@ type Planned<T> = datafusion::error::Result<T>;
 /// What the write node needs after a table's own columns, to keep a reject.
 const FOR_REJECTS: [Output; 3] = [Output::SourceFile { dictionary: true }, Output::SourceRow, Output::Reject];
 
-/// What marks the rows and rejects of one load.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Stamp {
-    pub job: String,
-    pub load_id: u64,
-    pub loaded_at: DateTime<Utc>,
-}
-
 /// Each scanned column under its own name, with its default for its nulls.
-fn filled(table: &Conformed, outputs: &[Output], scanned: &Schema) -> Planned<Vec<(Expression, String)>> {
+fn filled(table: &TablePlan, outputs: &[Output], scanned: &Schema) -> Planned<Vec<(Expression, String)>> {
     let fill = |(index, output): (usize, &Output)| {
         let name = scanned.field(index).name();
         let value: Expression = Arc::new(ColumnRef::new(name, index));
@@ -52,7 +44,7 @@ fn filled(table: &Conformed, outputs: &[Output], scanned: &Schema) -> Planned<Ve
 
 /// The rows of a query, in exactly the schema of their scan.
 pub(super) fn with_defaults(
-    table: &Conformed,
+    table: &TablePlan,
     outputs: &[Output],
     scanned: Arc<dyn ExecutionPlan>,
 ) -> Planned<Arc<dyn ExecutionPlan>> {
@@ -63,15 +55,15 @@ pub(super) fn with_defaults(
     Ok(Arc::new(ProjectionExec::try_new_with_schema_metadata(filled(table, outputs, &schema)?, scanned, &schema)?))
 }
 
-/// The table's columns, then these audit columns, then what [`write`] needs for rejects.
+/// The table's columns, then these audit columns, then what the write node needs for rejects.
 pub(crate) fn load_plan(
-    engine: &Engine,
-    table: &Conformed,
+    runtime: &Runtime,
+    table: &TablePlan,
     audit_columns: &[&str],
     stamp: &Stamp,
 ) -> Result<Arc<dyn ExecutionPlan>> {
     let outputs: Vec<Output> = (0..table.columns.len()).map(Output::Column).chain(FOR_REJECTS).collect();
-    let scanned = scan(engine, table, outputs.clone(), &all_tasks(table).collect::<Vec<_>>(), None)?;
+    let scanned = scan(runtime, table, outputs.clone(), &all_tasks(table).collect::<Vec<_>>(), None);
     let project = || -> Planned<Arc<dyn ExecutionPlan>> {
         let schema = scanned.schema();
         let mut columns = filled(table, &outputs, &schema)?;
@@ -101,19 +93,13 @@ pub(crate) fn load_plan(
 }
 
 /// Counts a table's rejects, reading only the splits that can have any, and building no column.
-pub(crate) async fn find_rejects(engine: &Engine, table: &Conformed) -> Result<Receipt> {
+pub(crate) async fn find_rejects(runtime: &Runtime, table: &TablePlan) -> Result<Receipt> {
     let may_reject =
         |task: &Task| task.split.irregular || !table.rules.is_empty() || table.sources[task.source].plan.may_reject();
     let tasks: Vec<Task> = all_tasks(table).filter(may_reject).collect();
     if tasks.is_empty() {
         return Ok(Receipt::default());
     }
-    write(
-        engine,
-        scan(engine, table, FOR_REJECTS.into(), &tasks, None)?,
-        Arc::new(Nowhere),
-        &Stamp::default(),
-        Arc::default(),
-    )
-    .await
+    let plan = scan(runtime, table, FOR_REJECTS.into(), &tasks, None);
+    write_table(runtime, table, plan, Arc::new(Nowhere), &Stamp::default()).await
 }

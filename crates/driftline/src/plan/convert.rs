@@ -3,7 +3,7 @@
 use arrow::array::ArrayRef;
 use arrow::datatypes::DataType;
 use datafusion::logical_expr::{ColumnarValue, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility};
-use driftline_core::{Error, Result, Type};
+use driftline_core::{Error, ErrorCode, Result, Type};
 
 use super::to_datafusion;
 
@@ -11,16 +11,19 @@ use super::to_datafusion;
 pub(crate) fn convert_exactly(array: &ArrayRef, to: &Type) -> Result<ArrayRef> {
     let mut misfits = Vec::new();
     let converted = driftline_values::convert(array, to, &mut misfits)?;
-    misfits.into_iter().next().map_or(Ok(converted), |misfit| Err(Error::data(misfit.reason)))
+    misfits
+        .into_iter()
+        .next()
+        .map_or(Ok(converted), |misfit| Err(Error::new(ErrorCode::ValueDoesNotFit, misfit.reason)))
 }
 
 /// [`convert_exactly`] as a function of one argument.
-pub(crate) fn converted(to: &Type) -> ScalarUDF {
+pub fn converted(to: &Type) -> ScalarUDF {
     Convert { to: to.clone(), signature: Signature::any(1, Volatility::Immutable) }.into()
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Convert {
+pub struct Convert {
     pub to: Type,
     signature: Signature,
 }

@@ -2,28 +2,36 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, Int64Array, RecordBatch, RecordBatchOptions, Scalar, StringArray, new_null_array};
+use arrow::array::{ArrayRef, Int64Array, RecordBatch, RecordBatchOptions, Scalar, StringArray};
+use arrow::compute::is_null;
 use arrow::compute::kernels::zip::zip;
-use arrow::compute::{concat, is_null};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use arrow::util::display::array_value_to_string;
 use datafusion::physical_expr::PhysicalExpr;
-use driftline_core::{Result, Type, audit};
+use driftline_core::{Column, Result, Type, audit};
 use driftline_sql::{Change, RowExpression as Bound, RowScope};
 
-use super::{convert_exactly, from_datafusion};
-use crate::feed::Conformed;
+use super::convert::convert_exactly;
+use super::from_datafusion;
 
 /// The names that a contract's SQL can use. It has no tables, so it can reach nothing else.
 pub(crate) struct Scope {
     names: RowScope,
-    /// The contract's columns, with their positions in the table.
-    columns: Vec<(String, usize)>,
+    columns: Vec<ScopeColumn>,
+    /// The audit columns whose names are free.
+    audit_fields: Vec<Field>,
+}
+
+struct ScopeColumn {
+    /// Under the contract's name, in the table's type.
+    field: Field,
+    place: usize,
+    default: Option<ArrayRef>,
 }
 
 #[derive(Debug)]
 pub(crate) struct RowExpression {
-    expression: Arc<dyn PhysicalExpr>,
+    pub(super) expression: Arc<dyn PhysicalExpr>,
     /// The table's columns at `places`, and then any audit columns.
     schema: SchemaRef,
     pub places: Vec<usize>,
@@ -32,52 +40,51 @@ pub(crate) struct RowExpression {
 }
 
 impl Scope {
-    pub(crate) fn new(columns: Vec<(String, usize)>, table: &Conformed) -> Self {
-        let mut scope = Self { names: RowScope::default(), columns };
-        for field in scope.own_fields(table).collect::<Vec<_>>() {
-            scope.names.add_column(field.name(), field.data_type().clone());
-        }
-        scope
-    }
-
-    fn own_fields(&self, table: &Conformed) -> impl Iterator<Item = Field> {
-        let own = self.columns.iter().map(|(name, place)| Field::new(name, table.columns[*place].ty.to_arrow(), true));
-        let is_free = |name: &&str| self.columns.iter().all(|(own, _)| own != name);
+    /// `agreed` are the contract's columns, with their positions among the table's.
+    pub(crate) fn new(agreed: Vec<(String, usize)>, table: &[Column], defaults: &[Option<ArrayRef>]) -> Result<Self> {
+        let is_free = |name: &&str| agreed.iter().all(|(own, _)| own != name);
         let added = [audit::SOURCE_FILE, audit::SOURCE_ROW, audit::SOURCE_NAME].into_iter().filter(is_free);
-        own.chain(added.map(|name| audit::column(name).to_field()))
+        let audit_fields: Vec<Field> = added.map(|name| audit::column(name).to_field()).collect();
+        let mut columns = Vec::new();
+        for (name, place) in agreed {
+            let ty = &table[place].ty;
+            let default = defaults.get(place).and_then(Option::as_ref);
+            let default = default.map(|default| convert_exactly(default, ty)).transpose()?;
+            columns.push(ScopeColumn { field: Field::new(name, ty.to_arrow(), true), place, default });
+        }
+        let mut names = RowScope::default();
+        for field in columns.iter().map(|column| &column.field).chain(&audit_fields) {
+            names.add_column(field.name(), field.data_type().clone());
+        }
+        Ok(Self { names, columns, audit_fields })
     }
 
-    pub(crate) fn compile(&self, sql: &str, table: &Conformed) -> Result<(RowExpression, Bound)> {
-        let bound = self.names.bind(sql)?;
-        Ok((self.plan(&bound, table)?, bound))
-    }
-
-    /// For a column whose type the contract gives.
-    pub(crate) fn compile_as(&self, sql: &str, ty: &Type, table: &Conformed) -> Result<(RowExpression, Bound)> {
-        let bound = self.names.bind(sql)?.declared_as(&ty.to_arrow())?;
-        Ok((self.plan(&bound, table)?, bound))
+    /// `declared` is the type that the contract gives its result, if it gives one.
+    pub(crate) fn compile(&self, sql: &str, declared: Option<&Type>) -> Result<(RowExpression, Bound)> {
+        let mut bound = self.names.bind(sql)?;
+        if let Some(ty) = declared {
+            bound = bound.declared_as(&ty.to_arrow())?;
+        }
+        Ok((self.plan(&bound)?, bound))
     }
 
     /// The largest parts of an expression that depend on the file's path and on nothing else.
-    pub(crate) fn parts_of_path(&self, bound: &Bound, table: &Conformed) -> Result<Vec<RowExpression>> {
+    pub(crate) fn parts_of_path(&self, bound: &Bound) -> Result<Vec<RowExpression>> {
         let parts = self.names.parts_over(bound, &[audit::SOURCE_FILE, audit::SOURCE_NAME])?;
-        parts.iter().map(|part| self.plan(part, table)).collect()
+        parts.iter().map(|part| self.plan(part)).collect()
     }
 
-    fn plan(&self, bound: &Bound, table: &Conformed) -> Result<RowExpression> {
-        let fields: Vec<Field> = self.own_fields(table).filter(|field| bound.uses(field.name())).collect();
-        let schema = Arc::new(Schema::new(fields));
-        let expression = bound.compile(&schema)?;
-        let places: Vec<usize> =
-            self.columns.iter().filter(|(name, _)| bound.uses(name)).map(|(_, place)| *place).collect();
-        let default = |place: &usize| {
-            table.defaults[*place]
-                .as_ref()
-                .map(|default| convert_exactly(default, &table.columns[*place].ty))
-                .transpose()
-        };
-        let defaults = places.iter().map(default).collect::<Result<_>>()?;
-        Ok(RowExpression { expression, schema, places, defaults, data_type: bound.data_type.clone() })
+    fn plan(&self, bound: &Bound) -> Result<RowExpression> {
+        let used: Vec<&ScopeColumn> = self.columns.iter().filter(|column| bound.uses(column.field.name())).collect();
+        let added = self.audit_fields.iter().filter(|field| bound.uses(field.name()));
+        let schema = Schema::new(used.iter().map(|column| &column.field).chain(added).cloned().collect::<Vec<_>>());
+        Ok(RowExpression {
+            expression: bound.compile(&schema)?,
+            schema: Arc::new(schema),
+            places: used.iter().map(|column| column.place).collect(),
+            defaults: used.iter().map(|column| column.default.clone()).collect(),
+            data_type: bound.data_type.clone(),
+        })
     }
 
     /// How this SQL gave other values in the first release.
@@ -106,20 +113,6 @@ impl RowExpression {
         value.is_valid(0).then(|| array_value_to_string(&value, 0).ok())?
     }
 
-    /// As [`Self::evaluate`], with a null for each row that has no value of this type. A rule makes those rows rejects.
-    pub(crate) fn evaluate_as(
-        &self,
-        ty: &Type,
-        source: &str,
-        values: &[ArrayRef],
-        lines: &Int64Array,
-    ) -> Result<ArrayRef> {
-        let pieces = self.evaluate_in_pieces(Some(ty), source, values, lines).into_iter();
-        let pieces: Vec<ArrayRef> =
-            pieces.map(|(rows, result)| result.unwrap_or_else(|_| new_null_array(&ty.to_arrow(), rows))).collect();
-        Ok(concat(&pieces.iter().map(AsRef::as_ref).collect::<Vec<_>>())?)
-    }
-
     /// The results for consecutive runs of rows, each with its length, and in the type `ty` if there is one. Rows are
     /// halved for as long as they cannot be evaluated, so that one bad value fails one row.
     pub(crate) fn evaluate_in_pieces(
@@ -129,7 +122,8 @@ impl RowExpression {
         values: &[ArrayRef],
         lines: &Int64Array,
     ) -> Vec<(usize, Result<ArrayRef>)> {
-        let (rows, mut result) = (lines.len(), self.evaluate(source, values, lines));
+        let rows = lines.len();
+        let mut result = self.evaluate(source, values, lines);
         if let Some(ty) = ty {
             result = result.and_then(|result| convert_exactly(&result, ty));
         }

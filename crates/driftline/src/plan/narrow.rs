@@ -1,32 +1,31 @@
 //! Leaves in a database the rows and columns that a query does not need.
 
-use std::collections::HashSet;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
 
 use datafusion::logical_expr::Expr;
 use driftline_core::source::ReadPlan;
 use driftline_core::{Column, Type};
 use driftline_db::Narrowing;
 
+use super::batches::Output;
 use super::filters::Translator;
-use super::{Output, ScanSource};
-use crate::feed::Conformed;
-use crate::feed::database::Queried;
-use crate::remote::Origin;
+use super::table::TablePlan;
+use crate::input::SharedTable;
+use crate::input::database::Queried;
+use crate::inspect::{JudgedSource, Origin};
 
 /// The table with a source that reads no more than it must. The filters and the limit are still to be applied.
 pub(super) fn narrowed(
     database: &Queried,
-    table: &Conformed,
+    table: &TablePlan,
     outputs: &[Output],
     filters: &[Expr],
     limit: Option<usize>,
-) -> Option<Conformed> {
+) -> Option<TablePlan> {
     let [whole] = &*table.sources else { return None };
     let scanned = database.whole.scanned_columns();
     // Rows are numbered as they arrive, and even fewer columns can change their order, by way of an index.
-    let needs_all = outputs.contains(&Output::SourceRow) || table.uses_row_numbers || !table.repeats.is_empty();
+    let needs_all = outputs.contains(&Output::SourceRow) || table.rules.depend_on_order();
     let narrowing = if needs_all {
         Narrowing { columns: (0..scanned.len()).collect(), ..Narrowing::default() }
     } else {
@@ -40,21 +39,20 @@ pub(super) fn narrowed(
     };
     let part = database.narrowed(&narrowing)?;
     let readings = narrowing.columns.iter().map(|at| whole.plan.columns.get(*at).cloned().flatten());
-    let source = ScanSource {
-        origin: whole.origin.as_ref().and_then(|_| part.share()).map(|shared| Origin::Table(shared.into())),
+    let source = JudgedSource {
+        origin: whole.origin.as_ref().and_then(|_| SharedTable::of(&part)).map(|shared| Origin::Table(shared.into())),
         source: Arc::new(part),
         splits: whole.splits.clone(),
         plan: Arc::new(ReadPlan { columns: readings.collect(), pad_short_rows: whole.plan.pad_short_rows }),
         places: narrowing.columns.iter().map(|at| whole.places.get(*at).copied().flatten()).collect(),
         constants: whole.constants.clone(),
-        padded: AtomicU64::new(0),
     };
-    Some(Conformed { sources: [Arc::new(source)].into(), ..table.clone() })
+    Some(TablePlan { sources: [Arc::new(source)].into(), ..table.clone() })
 }
 
 /// Those that are shown, and those that can make a row a reject.
-fn needed_columns(table: &Conformed, source: &ScanSource, outputs: &[Output], scanned: &[Column]) -> Vec<usize> {
-    let checked: HashSet<usize> = table.rules.iter().flat_map(|rule| rule.columns()).copied().collect();
+fn needed_columns(table: &TablePlan, source: &JudgedSource, outputs: &[Output], scanned: &[Column]) -> Vec<usize> {
+    let checked = table.rules.inputs();
     let is_used = |place: usize| checked.contains(&place) || outputs.contains(&Output::Column(place));
     let mut needed = Vec::new();
     for (at, (place, reading)) in source.places.iter().zip(&source.plan.columns).enumerate() {
@@ -72,8 +70,8 @@ fn needed_columns(table: &Conformed, source: &ScanSource, outputs: &[Output], sc
 /// Its position in the database's scan, and its type, unless a contract changes its values or fills its nulls.
 fn column_read_as_it_is(
     name: &str,
-    table: &Conformed,
-    source: &ScanSource,
+    table: &TablePlan,
+    source: &JudgedSource,
     scanned: &[Column],
 ) -> Option<(usize, Type)> {
     let place = table.columns.iter().position(|column| column.name == name)?;

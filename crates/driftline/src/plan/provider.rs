@@ -11,19 +11,19 @@ use datafusion::logical_expr::{Expr, TableProviderFilterPushDown};
 use datafusion::physical_plan::ExecutionPlan;
 use driftline_core::{Column, arrow_schema, audit};
 
+use super::batches::Output;
 use super::conform::with_defaults;
 use super::narrow::narrowed;
 use super::prune::{pushdown, tasks_that_may_match};
-use super::scan::{Output, scan};
-use super::to_datafusion;
-use crate::Engine;
-use crate::feed::Conformed;
-use crate::feed::database::Queried;
+use super::scan::scan;
+use super::table::TablePlan;
+use crate::input::database::Queried;
+use crate::request::Runtime;
 
 #[derive(Debug)]
 pub(crate) struct FilesProvider {
-    engine: Engine,
-    table: Conformed,
+    runtime: Runtime,
+    table: TablePlan,
     /// Its one source, if that is a database table to which filters and limits are sent.
     database: Option<Queried>,
     outputs: Vec<Output>,
@@ -32,14 +32,14 @@ pub(crate) struct FilesProvider {
 
 impl FilesProvider {
     /// `extra` may name `_source_file` and `_source_row`, to come after the table's own columns.
-    pub(crate) fn new(engine: &Engine, table: Conformed, extra: &[&str]) -> Self {
+    pub(crate) fn new(runtime: &Runtime, table: TablePlan, extra: &[&str]) -> Self {
         let output = |name: &&str| {
             if *name == audit::SOURCE_FILE { Output::SourceFile { dictionary: false } } else { Output::SourceRow }
         };
         let outputs = (0..table.columns.len()).map(Output::Column).chain(extra.iter().map(output)).collect();
         let columns: Vec<Column> =
             table.columns.iter().cloned().chain(extra.iter().map(|name| audit::column(name))).collect();
-        Self { engine: engine.clone(), table, database: None, outputs, schema: arrow_schema(&columns) }
+        Self { runtime: runtime.clone(), table, database: None, outputs, schema: arrow_schema(&columns) }
     }
 
     pub(crate) fn over(self, database: Option<Queried>) -> Self {
@@ -75,7 +75,7 @@ impl TableProvider for FilesProvider {
         let tasks = tasks_that_may_match(table, &self.schema, filters, state)?;
         // One partition makes a limit take the first rows, whatever the number of threads.
         let runs = if limit.is_some() { 1 } else { state.config().target_partitions() };
-        let scanned = scan(&self.engine, table, outputs.clone(), &tasks, Some(runs)).map_err(to_datafusion)?;
+        let scanned = scan(&self.runtime, table, outputs.clone(), &tasks, Some(runs));
         with_defaults(table, &outputs, scanned)
     }
 }

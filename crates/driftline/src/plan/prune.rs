@@ -14,14 +14,12 @@ use datafusion::logical_expr::utils::conjunction;
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown};
 use datafusion::physical_optimizer::pruning::{PruningPredicate, PruningPredicateBuilder};
 use driftline_core::source::Bounds;
-use driftline_core::target::LiveFile;
-use driftline_lake::FileStatistics;
+use driftline_core::target::{FileStatistics, LiveFile, TableFiles};
 use driftline_sql::has_subquery;
 
-use super::ScanSource;
 use super::scan::{Task, all_tasks};
-use super::stored::StoredTable;
-use crate::feed::Conformed;
+use super::table::TablePlan;
+use crate::inspect::JudgedSource;
 
 /// DataFusion's time to prepare a filter for statistics grows with the square of its size.
 const MOST_PARTS: usize = 500;
@@ -50,25 +48,28 @@ fn predicate(schema: &SchemaRef, filters: &[Expr], state: &dyn Session) -> Resul
 }
 
 pub(super) fn files_that_may_match<'a>(
-    table: &'a StoredTable,
+    files: &'a TableFiles,
+    columns: &[driftline_core::Column],
     schema: &SchemaRef,
     filters: &[Expr],
     state: &dyn Session,
 ) -> Result<Vec<&'a LiveFile>> {
-    let live = table.files.live.iter();
+    let live = files.live.iter();
     let Some(predicate) = predicate(schema, filters, state)? else { return Ok(live.collect()) };
-    let may_match = predicate.prune(&StoredStatistics { table, files: FileStatistics::new(&table.files) })?;
+    let may_match =
+        predicate.prune(&StoredStatistics { columns, count: files.live.len(), files: files.statistics() })?;
     Ok(live.zip(may_match).filter_map(|(file, may_match)| may_match.then_some(file)).collect())
 }
 
 struct StoredStatistics<'a> {
-    table: &'a StoredTable,
-    files: FileStatistics<'a>,
+    columns: &'a [driftline_core::Column],
+    count: usize,
+    files: Box<dyn FileStatistics + 'a>,
 }
 
 impl StoredStatistics<'_> {
     fn bounds(&self, column: &Column) -> Option<Bounds> {
-        self.files.bounds(self.table.columns.iter().find(|known| known.name == column.name)?)
+        self.files.bounds(self.columns.iter().find(|known| known.name == column.name)?)
     }
 }
 
@@ -82,7 +83,7 @@ impl PruningStatistics for StoredStatistics<'_> {
     }
 
     fn num_containers(&self) -> usize {
-        self.table.files.live.len()
+        self.count
     }
 
     fn null_counts(&self, column: &Column) -> Option<ArrayRef> {
@@ -99,7 +100,7 @@ impl PruningStatistics for StoredStatistics<'_> {
 }
 
 pub(super) fn tasks_that_may_match(
-    table: &Conformed,
+    table: &TablePlan,
     schema: &SchemaRef,
     filters: &[Expr],
     state: &dyn Session,
@@ -123,8 +124,8 @@ pub(super) fn tasks_that_may_match(
 }
 
 struct SplitStatistics<'a> {
-    table: &'a Conformed,
-    scanned: &'a ScanSource,
+    table: &'a TablePlan,
+    scanned: &'a JudgedSource,
 }
 
 impl SplitStatistics<'_> {

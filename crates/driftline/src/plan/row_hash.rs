@@ -14,12 +14,12 @@ use datafusion::logical_expr::{ColumnarValue, ScalarFunctionArgs, ScalarUDF, Sca
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128, xxh3_128_with_seed};
 
 /// A function of the columns with these names.
-pub(crate) fn row_hash(names: Vec<String>) -> ScalarUDF {
+pub fn row_hash(names: Vec<String>) -> ScalarUDF {
     RowHash { names, signature: Signature::variadic_any(Volatility::Immutable) }.into()
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]
-pub(crate) struct RowHash {
+pub struct RowHash {
     pub names: Vec<String>,
     signature: Signature,
 }
@@ -136,7 +136,8 @@ fn add(sums: &mut [u128], name: &str, kind: &str, values: impl Iterator<Item = O
 /// `digits × 10^exponent`, without trailing zeros.
 fn number(mut digits: i128, mut exponent: i32) -> [u8; 20] {
     while digits != 0 && digits % 10 == 0 {
-        (digits, exponent) = (digits / 10, exponent + 1);
+        digits = digits / 10;
+        exponent = exponent + 1;
     }
     let mut bytes = [0; 20];
     bytes[..16].copy_from_slice(&digits.to_le_bytes());

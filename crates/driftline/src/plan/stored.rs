@@ -11,19 +11,17 @@ use datafusion::datasource::listing::PartitionedFile;
 use datafusion::datasource::physical_plan::{FileGroup, FileScanConfigBuilder, ParquetSource};
 use datafusion::datasource::source::DataSourceExec;
 use datafusion::datasource::table_schema::TableSchema;
+use datafusion::execution::object_store::ObjectStoreUrl;
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown};
 use datafusion::physical_expr::expressions::Column as ColumnRef;
 use datafusion::physical_expr::{PhysicalExpr, ScalarFunctionExpr};
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::projection::ProjectionExec;
-use driftline_core::target::{LiveFile, TableFiles, TableState, Target};
-use driftline_core::{Column, Result};
-use driftline_lake::DeltaTarget;
-use driftline_store::Location;
+use driftline_core::Column;
+use driftline_core::target::{LiveFile, TableFiles, TableState};
 
-use super::converted;
+use super::convert::converted;
 use super::prune::{files_that_may_match, pushdown};
-use crate::remote::store_url;
 
 #[derive(Clone, Debug)]
 pub(crate) struct StoredTable {
@@ -31,15 +29,9 @@ pub(crate) struct StoredTable {
     pub files: TableFiles,
 }
 
-/// The lake table that `source` names, if it names one.
-pub(crate) async fn open_table(source: &str) -> Result<Option<StoredTable>> {
-    let Ok(location) = Location::parse(source) else { return Ok(None) };
-    // What keeps a path from being looked at is better said by listing it.
-    if !driftline_lake::is_table(&location).await.unwrap_or(false) {
-        return Ok(None);
-    }
-    let session = DeltaTarget::new(location).open().await?;
-    Ok(session.state().tables.first().and_then(StoredTable::of))
+/// DataFusion knows a store by the host of a URL. That spells out the store's own address, in hex, for an executor.
+fn store_url(root: &str) -> datafusion::error::Result<ObjectStoreUrl> {
+    ObjectStoreUrl::parse(format!("driftline://{}", hex::encode(root)))
 }
 
 impl StoredTable {
@@ -79,7 +71,7 @@ impl StoredTable {
             }
             Ok(file)
         };
-        let live = files_that_may_match(self, &self.schema(), filters, state)?;
+        let live = files_that_may_match(&self.files, &self.columns, &self.schema(), filters, state)?;
         let files = live.into_iter().map(file).collect::<datafusion::error::Result<Vec<_>>>()?;
         let mut groups: Vec<FileGroup> = files
             .chunks(files.len().div_ceil(state.config().target_partitions()).max(1))

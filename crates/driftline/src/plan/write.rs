@@ -1,83 +1,45 @@
-//! The node that hands rows and rejects to a target's writers, and gives a receipt for each
-//! partition. It commits nothing, so it may be run twice.
+//! The node that hands rows and rejects to a target's writers, and gives a receipt for each partition, as one row of
+//! JSON. It commits nothing, so it may be run twice.
 
-use std::collections::BTreeMap;
 use std::fmt;
-use std::pin::pin;
 use std::sync::Arc;
 
-use arrow::array::{Array, AsArray, RecordBatch};
+use arrow::array::{Array, AsArray, RecordBatch, StringArray};
 use arrow::compute::cast;
-use arrow::datatypes::{DataType, Int64Type};
+use arrow::datatypes::{DataType, Field, Int64Type, Schema};
 use async_trait::async_trait;
-use datafusion::error::DataFusionError;
+use chrono::{DateTime, Utc};
+use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
+use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
-use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties, collect_partitioned};
+use datafusion::physical_plan::{
+    DisplayAs, DisplayFormatType, ExecutionPlan, ExecutionPlanProperties, PlanProperties, collect_partitioned,
+};
 use driftline_core::target::{Sink, Writer, Written};
-use driftline_core::{Error, KeptReject, Result};
+use driftline_core::{Error, KeptReject, Reject, Result};
 use futures::{TryFutureExt, TryStreamExt, stream};
 use serde::{Deserialize, Serialize};
 
-use super::leaf::{from_rows, json_rows, to_rows, values_in};
-use super::scan::{REJECT, ScanExec, Scanner, rejects_of};
-use super::{Stamp, from_datafusion, properties, single_input_node, to_datafusion};
-use crate::Engine;
-use crate::remote::{Account, Gathering};
+use super::receipt::{ReadCounter, Receipt};
+use super::scanner::{REJECT, rejects_of};
+use super::table::TablePlan;
+use super::{from_datafusion, properties, to_datafusion};
+use crate::request::{Gathering, Runtime};
 
-/// What a plan wrote.
+type Planned<T> = datafusion::error::Result<T>;
+
+/// What marks the rows and rejects of one load.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Receipt {
-    pub written: Written,
-    /// Not counting rejects.
-    pub rows: u64,
-    /// By source file.
-    pub rejects: BTreeMap<String, Rejected>,
-    /// What executors have counted.
-    accounts: Vec<Account>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Rejected {
-    pub count: u64,
-    first_line: u64,
-    first_column: Option<String>,
-    first_reason: String,
-}
-
-impl Rejected {
-    pub(crate) fn first_column(&self) -> String {
-        self.first_column.as_ref().map_or(String::new(), |column| format!(", the first in the column `{column}`"))
-    }
-
-    pub(crate) fn first(&self) -> String {
-        let column = self.first_column.as_ref().map_or(String::new(), |column| format!(", column `{column}`"));
-        format!("the first is on line {}{column}: {}", self.first_line, self.first_reason)
-    }
-}
-
-impl Receipt {
-    /// Takes in the receipt for later rows.
-    pub(crate) fn append(&mut self, later: Self) {
-        self.written.data.extend(later.written.data);
-        self.written.rejects.extend(later.written.rejects);
-        self.rows += later.rows;
-        self.accounts.extend(later.accounts);
-        later.rejects.into_iter().for_each(|(file, rejected)| self.count(file, rejected));
-    }
-
-    fn count(&mut self, file: String, rejected: Rejected) {
-        self.rejects.entry(file).and_modify(|known| known.count += rejected.count).or_insert(rejected);
-    }
-
-    pub(crate) fn rejected(&self) -> u64 {
-        self.rejects.values().map(|rejected| rejected.count).sum()
-    }
+pub struct Stamp {
+    pub job: String,
+    pub load_id: u64,
+    pub loaded_at: DateTime<Utc>,
 }
 
 /// A sink for plans that are run only for their receipt.
 #[derive(Debug)]
-pub(crate) struct Nowhere;
+pub struct Nowhere;
 
 impl Sink for Nowhere {
     fn writer(&self) -> Box<dyn Writer> {
@@ -104,48 +66,110 @@ impl Writer for Nowhere {
     }
 }
 
-/// Runs `input` into `sink`. If the input's last column marks rejects,
-/// the two before it are their file and line, and the rest are the sink's.
+/// Runs `input` into `sink`. If the input's last column marks rejects, the two before it are their file and line, and
+/// the rest are the sink's.
 pub(crate) async fn write(
-    engine: &Engine,
+    runtime: &Runtime,
     input: Arc<dyn ExecutionPlan>,
     sink: Arc<dyn Sink>,
     stamp: &Stamp,
     context: Arc<TaskContext>,
 ) -> Result<Receipt> {
-    let plan = WriteExec::node(input, Arc::clone(&sink), stamp.clone(), to_datafusion);
+    let plan: Arc<dyn ExecutionPlan> = Arc::new(WriteExec::new(input, Arc::clone(&sink), stamp.clone()));
     let mut whole = Receipt::default();
-    if let Some(rows) = engine.run_on_cluster(&plan, Gathering::ByPartition) {
-        let mut receipts = pin!(from_rows::<Receipt>(rows));
-        while let Some(receipt) = receipts.try_next().await? {
+    if let Some(mut batches) = runtime.run_on_cluster(&plan, Gathering::ByPartition) {
+        while let Some(batch) = batches.try_next().await? {
+            let receipt = receipt_in(&batch)?;
             sink.adopt(&receipt.written).await?;
             whole.append(receipt);
         }
-        scanner_of(&plan).map(|scanner| scanner.sources.settle(&whole.accounts)).transpose()?;
-        return Ok(whole);
-    }
-    let partitions = collect_partitioned(plan, context).await.map_err(from_datafusion)?;
-    for receipt in partitions.iter().flatten().flat_map(values_in) {
-        whole.append(receipt?);
+    } else {
+        for batch in collect_partitioned(plan, context).await.map_err(from_datafusion)?.iter().flatten() {
+            whole.append(receipt_in(batch)?);
+        }
     }
     Ok(whole)
 }
 
-/// That of the scan which a chain of nodes begins with.
-fn scanner_of(plan: &Arc<dyn ExecutionPlan>) -> Option<&Scanner> {
-    match plan.downcast_ref::<ScanExec>() {
-        Some(scan) => Some(&scan.scanner),
-        None => scanner_of(plan.children().first()?),
+/// The same for a scan of `table`, whose sources then learn what executors have counted.
+pub(crate) async fn write_table(
+    runtime: &Runtime,
+    table: &TablePlan,
+    input: Arc<dyn ExecutionPlan>,
+    sink: Arc<dyn Sink>,
+    stamp: &Stamp,
+) -> Result<Receipt> {
+    let receipt = write(runtime, input, sink, stamp, Arc::default()).await?;
+    for judged in table.sources.iter() {
+        if let Some(counters) = receipt.counters.get(judged.name()) {
+            judged.source.merge_counters(&counters.iter().map(String::as_str).collect::<Vec<_>>())?;
+        }
     }
+    Ok(receipt)
+}
+
+fn receipt_in(batch: &RecordBatch) -> Result<Receipt> {
+    let mut whole = Receipt::default();
+    for json in batch.column(0).as_string::<i32>().iter().flatten() {
+        whole.append(serde_json::from_str(json).map_err(Error::internal)?);
+    }
+    Ok(whole)
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct WriteExec {
-    input: Arc<dyn ExecutionPlan>,
+pub struct WriteExec {
+    pub input: Arc<dyn ExecutionPlan>,
     pub sink: Arc<dyn Sink>,
     pub stamp: Stamp,
-    fail: fn(Error) -> DataFusionError,
     properties: Arc<PlanProperties>,
+}
+
+impl WriteExec {
+    pub fn new(input: Arc<dyn ExecutionPlan>, sink: Arc<dyn Sink>, stamp: Stamp) -> Self {
+        let schema = Arc::new(Schema::new(vec![Field::new("json", DataType::Utf8, false)]));
+        Self { properties: properties(schema, input.output_partitioning().partition_count()), input, sink, stamp }
+    }
+
+    async fn run(self, mut batches: SendableRecordBatchStream, counter: Arc<ReadCounter>) -> Result<RecordBatch> {
+        let fields = batches.schema().fields().clone();
+        let has_rejects = fields.last().is_some_and(|field| field.name() == REJECT);
+        let own: Vec<usize> = (0..fields.len() - if has_rejects { 3 } else { 0 }).collect();
+        let mut writer = self.sink.writer();
+        let mut receipt = Receipt::default();
+        while let Some(batch) = batches.try_next().await.map_err(from_datafusion)? {
+            // A batch is all rows or all rejects.
+            if has_rejects && batch.column(own.len() + 2).null_count() < batch.num_rows() {
+                let rejects = self.kept_rejects(&batch, own.len())?;
+                writer.reject(&rejects).await?;
+                receipt.count_rejects(&rejects);
+            } else {
+                writer.write(&batch.project(&own)?).await?;
+                receipt.rows_written += batch.num_rows() as u64;
+            }
+        }
+        receipt.written = writer.finish().await?;
+        receipt.append(counter.take());
+        let json = serde_json::to_string(&receipt).map_err(Error::internal)?;
+        Ok(RecordBatch::try_new(self.schema(), vec![Arc::new(StringArray::from(vec![json]))])?)
+    }
+
+    /// The rejects of a batch, which all come from one file.
+    fn kept_rejects(&self, batch: &RecordBatch, first_column: usize) -> Result<Vec<KeptReject>> {
+        let [files, lines, marks] = [0, 1, 2].map(|offset| batch.column(first_column + offset));
+        let file = cast(&files.slice(0, 1), &DataType::Utf8)?;
+        let keep = |Reject { row_number, raw_line, column_name, code, reason }| KeptReject {
+            job: self.stamp.job.clone(),
+            load_id: self.stamp.load_id,
+            loaded_at: self.stamp.loaded_at,
+            source_file: file.as_string::<i32>().value(0).into(),
+            row_number,
+            raw_line,
+            column_name,
+            reason,
+            reason_code: code,
+        };
+        Ok(rejects_of(lines.as_primitive::<Int64Type>(), marks.as_struct())?.into_iter().map(keep).collect())
+    }
 }
 
 impl DisplayAs for WriteExec {
@@ -155,82 +179,38 @@ impl DisplayAs for WriteExec {
 }
 
 impl ExecutionPlan for WriteExec {
-    single_input_node!("WriteExec");
+    fn name(&self) -> &str {
+        "WriteExec"
+    }
 
-    fn execute(
+    fn properties(&self) -> &Arc<PlanProperties> {
+        &self.properties
+    }
+
+    fn children(&self) -> Vec<&Arc<dyn ExecutionPlan>> {
+        vec![&self.input]
+    }
+
+    fn apply_expressions(
         &self,
-        partition: usize,
-        context: Arc<TaskContext>,
-    ) -> datafusion::error::Result<SendableRecordBatchStream> {
-        let receipt = self.clone().run(self.input.execute(partition, context)?);
-        Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), stream::once(receipt.map_err(self.fail)))))
-    }
-}
-
-impl WriteExec {
-    pub(crate) fn node(
-        input: Arc<dyn ExecutionPlan>,
-        sink: Arc<dyn Sink>,
-        stamp: Stamp,
-        fail: fn(Error) -> DataFusionError,
-    ) -> Arc<dyn ExecutionPlan> {
-        Arc::new(Self { properties: properties(json_rows(), &input), input, sink, stamp, fail })
+        _: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> Planned<TreeNodeRecursion>,
+    ) -> Planned<TreeNodeRecursion> {
+        Ok(TreeNodeRecursion::Continue)
     }
 
-    async fn run(self, mut batches: SendableRecordBatchStream) -> Result<RecordBatch> {
-        let fields = batches.schema().fields().clone();
-        let has_rejects = fields.last().is_some_and(|field| field.name() == REJECT);
-        let own: Vec<usize> = (0..fields.len() - if has_rejects { 3 } else { 0 }).collect();
-        let mut writer = self.sink.writer();
-        let mut receipt = Receipt::default();
-        while let Some(batch) = batches.try_next().await.map_err(from_datafusion)? {
-            // A batch is all rows or all rejects.
-            if has_rejects && batch.column(own.len() + 2).null_count() < batch.num_rows() {
-                writer.reject(&self.kept_rejects(&batch, own.len(), &mut receipt)?).await?;
-            } else {
-                receipt.rows += batch.num_rows() as u64;
-                writer.write(&batch.project(&own)?).await?;
-            }
-        }
-        receipt.written = writer.finish().await?;
-        receipt
-            .accounts
-            .extend(scanner_of(&self.input).into_iter().flat_map(|scanner| scanner.sources.take_accounts()));
-        to_rows(&[receipt])
+    fn with_new_children(
+        self: Arc<Self>,
+        mut children: Vec<Arc<dyn ExecutionPlan>>,
+    ) -> Planned<Arc<dyn ExecutionPlan>> {
+        let input = children.pop().unwrap_or_else(|| Arc::clone(&self.input));
+        Ok(Arc::new(Self::new(input, Arc::clone(&self.sink), self.stamp.clone())))
     }
 
-    /// The rejects of a batch, which all come from one file.
-    fn kept_rejects(&self, batch: &RecordBatch, first_column: usize, receipt: &mut Receipt) -> Result<Vec<KeptReject>> {
-        let file =
-            cast(&batch.column(first_column).slice(0, 1), &DataType::Utf8)?.as_string::<i32>().value(0).to_owned();
-        let rejects = rejects_of(
-            batch.column(first_column + 1).as_primitive::<Int64Type>(),
-            batch.column(first_column + 2).as_struct(),
-        );
-        let Stamp { job, load_id, loaded_at } = &self.stamp;
-        let kept: Vec<KeptReject> = rejects
-            .map(|reject| KeptReject {
-                job: job.clone(),
-                load_id: *load_id,
-                loaded_at: *loaded_at,
-                source_file: file.clone(),
-                row_number: reject.row_number,
-                raw_line: reject.raw_line,
-                column_name: reject.column_name,
-                reason: reject.reason,
-            })
-            .collect();
-        if let Some(KeptReject { row_number, column_name, reason, .. }) = kept.first().cloned() {
-            receipt.count(
-                file,
-                Rejected {
-                    count: kept.len() as u64,
-                    first_line: row_number,
-                    first_column: column_name,
-                    first_reason: reason,
-                },
-            );
-        }
-        Ok(kept)
+    fn execute(&self, partition: usize, context: Arc<TaskContext>) -> Planned<SendableRecordBatchStream> {
+        let counter = Arc::new(ReadCounter::default());
+        let config = context.session_config().clone().with_extension(Arc::clone(&counter));
+        let context = TaskContext::default().with_session_config(config).with_runtime(context.runtime_env());
+        let receipt = self.clone().run(self.input.execute(partition, Arc::new(context))?, counter);
+        Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), stream::once(receipt.map_err(to_datafusion)))))
     }
 }

@@ -34,7 +34,8 @@ impl Layout {
 
 impl Row {
     fn line(&self) -> String {
-        let (id, weight) = (self.id, self.weight.map_or("\"heavy\"".into(), |weight| weight.to_string()));
+        let id = self.id;
+        let weight = self.weight.map_or("\"heavy\"".into(), |weight| weight.to_string());
         match self.layout {
             Layout::Plain => format!("{id},{weight}"),
             Layout::Reordered => format!("{weight};{id}"),
@@ -111,7 +112,8 @@ impl History {
     }
 
     async fn change_contract(&mut self) {
-        (self.limit, self.is_wide) = (self.chance.pick(&[300, 600, 1000]), self.is_wide || self.chance.below(3) == 0);
+        self.limit = self.chance.pick(&[300, 600, 1000]);
+        self.is_wide = self.is_wide || self.chance.below(3) == 0;
         let weight = format!("type: {}, check: weight < {}", if self.is_wide { "int64" } else { "int32" }, self.limit);
         let columns = format!("columns: [{{name: id, type: int64}}, {{name: weight, {weight}}}]");
         self.world.put("contract.yaml", &format!("dataset: parcels\nrejects: {{max_percent: 100}}\n{columns}")).await;
@@ -125,7 +127,8 @@ impl History {
     }
 
     async fn load(&mut self) {
-        let (mut after, mut read) = (self.target.clone(), 0);
+        let mut after = self.target.clone();
+        let mut read = 0;
         for (path, rows) in &self.drops {
             if after.0.get(path).is_none_or(|known| !known.iter().map(|(row, _)| row).eq(rows)) {
                 after.0.insert(path.clone(), rows.iter().map(|row| (row.clone(), row.passes(self.limit))).collect());

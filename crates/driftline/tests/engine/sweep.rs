@@ -30,7 +30,8 @@ async fn loaded(name: &str) -> World {
 
 async fn load(world: &World, mode: Mode) -> Result<()> {
     let mut options = LoadOptions::default();
-    (options.mode, options.restated) = (mode, Some(Restated::Replace));
+    options.mode = Some(mode);
+    options.restated = Some(Restated::Replace);
     engine()
         .load(&world.url("drops"), &world.url("lake"), &world.options().await, &options)
         .await

@@ -113,7 +113,7 @@ impl World {
         if self.paths("lake/_driftline", "jsonl").await.is_empty() {
             return Vec::new();
         }
-        let rejects = match engine().rejects(&self.url("lake")).await {
+        let rejects = match engine().rejects(&self.url("lake"), &Default::default()).await {
             // No load has ended yet.
             Err(error) if error.kind() == driftline::ErrorKind::WrongCall => return Vec::new(),
             rejects => rejects.unwrap(),

@@ -10,11 +10,11 @@ use driftline_core::Result;
 use driftline_core::ledger::{Ledger, LedgerEntry};
 
 use self::copies::unmarked;
-use super::Loader;
-use super::select::has_rows;
-use crate::Duplicates;
-use crate::feed::{Feed, File, Surveyed, rules};
-use crate::plan::RowExpression;
+use super::spec::Load;
+use crate::input::Part;
+use crate::inspect::Profiled;
+use crate::plan::{RowExpression, without_rows};
+use crate::request::Duplicates;
 
 /// A file whose rows would be those of another.
 #[derive(Clone)]
@@ -28,17 +28,9 @@ pub(super) struct Repeat {
 /// What a path gives to a file's rows: by its folders, and by the contract's `derive`.
 type PathValues = (BTreeMap<String, Option<String>>, Vec<Option<String>>);
 
-/// The parts of a contract's `derive` that depend only on a file's path.
-pub(super) struct OfPath(Vec<Arc<RowExpression>>);
-
-impl OfPath {
-    pub(super) fn compile(feed: &Feed) -> Result<Self> {
-        let mut parts = Vec::new();
-        for contract in feed.tables().into_iter().flatten().filter(|contract| !contract.derived.is_empty()) {
-            parts.extend(rules::without_rows(contract)?.of_path);
-        }
-        Ok(Self(parts))
-    }
+/// A file with no rows is nobody's original: many days may be equally empty, and an upload may first appear with no content.
+pub(super) fn has_rows(entry: &&LedgerEntry) -> bool {
+    entry.rows_read > 0
 }
 
 /// The files that have one content, and take the same values from their paths.
@@ -52,13 +44,14 @@ struct Originals {
 
 /// The content that the target has, and that this load has brought so far.
 pub(super) struct Known<'a> {
-    pub answer: Duplicates,
+    answer: Duplicates,
     contract: Option<&'a Contract>,
-    of_path: &'a OfPath,
+    /// The parts of the contract's `derive` that depend only on a file's path.
+    of_path: Vec<Arc<RowExpression>>,
     /// It has the sightings, also where a load starts the ledger afresh.
     sightings: &'a Ledger,
     ledger: &'a Ledger,
-    listed: &'a [File],
+    listed: &'a [Arc<dyn Part>],
     /// By hash, oldest first. Made when first needed, as most loads of a large table have nothing new.
     entries: Option<HashMap<&'a str, Vec<&'a LedgerEntry>>>,
     /// By hash, once a file with that content has been read.
@@ -66,67 +59,69 @@ pub(super) struct Known<'a> {
 }
 
 impl<'a> Known<'a> {
-    pub(super) fn new(loader: &'a Loader, ledger: &'a Ledger, listed: &'a [File]) -> Self {
-        Self {
-            answer: loader.options.duplicates,
-            contract: loader.feed.contract.as_deref(),
-            of_path: &loader.of_path,
-            sightings: &loader.session.state().ledger,
-            ledger,
-            listed,
-            entries: None,
-            originals: HashMap::new(),
+    pub(super) fn new(
+        load: &'a Load,
+        sightings: &'a Ledger,
+        ledger: &'a Ledger,
+        listed: &'a [Arc<dyn Part>],
+    ) -> Result<Self> {
+        let mut of_path = Vec::new();
+        for contract in load.request.tables().into_iter().flatten().filter(|contract| !contract.derived.is_empty()) {
+            of_path.extend(without_rows(contract)?.rules.of_path);
         }
+        let answer = load.options.duplicates;
+        let contract = load.request.contract.as_deref();
+        Ok(Self { answer, contract, of_path, sightings, ledger, listed, entries: None, originals: HashMap::new() })
     }
 
-    pub(super) fn is_marked(file: &File) -> bool {
-        unmarked(&file.canonical, None) != file.canonical
+    pub(super) fn is_marked(path: &str) -> bool {
+        unmarked(path, None) != path
     }
 
     /// The original of a file that can be skipped without reading it. It may date from another contract.
-    pub(super) fn passed_over_unread(&mut self, file: &File, hash: &str) -> Option<String> {
-        if self.answer == Duplicates::Load || file.is_of_lake() {
+    pub(super) fn original_of_unread(&mut self, file: &dyn Part, hash: &str) -> Option<String> {
+        if self.answer == Duplicates::Load || file.is_slice_of_table() {
             return None;
         }
-        let values = self.values_of(&file.shown, &[]);
+        let values = self.values_of(&file.id().name, &[]);
         let entries = self.entries_with(hash).to_vec();
         let has_its_values = |entry: &&LedgerEntry| self.values_of(first_source(entry), &[]) == values;
-        let path = unmarked(&file.canonical, None);
+        let path = unmarked(&file.id().path, None);
         let is_copy = |entry: &&LedgerEntry| unmarked(&entry.file.path, None) == path;
-        let is_answered = self.answer == Duplicates::Skip || self.sightings.has_sighted(&file.canonical, hash);
+        let is_answered = self.answer == Duplicates::Skip || self.sightings.has_sighted(&file.id().path, hash);
         let copied = entries.iter().copied().filter(is_copy).find(has_its_values);
         copied.or_else(|| entries.iter().copied().filter(|_| is_answered).find(has_its_values)).map(described)
     }
 
     /// Says whose rows a profiled file would repeat, and notes its content for the files after it.
-    pub(super) fn take_in(&mut self, surveyed: &Surveyed) -> Option<Repeat> {
-        let file = &surveyed.file;
-        let hash = surveyed.hash.as_deref()?;
-        let first = surveyed.parts.first()?;
+    pub(super) fn take_in(&mut self, profiled: &Profiled) -> Option<Repeat> {
+        let file = &*profiled.part;
+        let hash = profiled.hash.as_deref()?;
+        let first = profiled.sources.first()?;
         let headers: Vec<&str> = first.profile.columns.iter().map(|column| column.header.as_str()).collect();
         if !self.originals.contains_key(hash) {
             let originals = self.stored_originals(file, hash, &headers);
             self.originals.insert(hash.into(), originals);
         }
         let values = self.values_of(first.source.name(), &headers);
-        let path = unmarked(&file.canonical, Some(first.source.name()));
-        let is_answered = self.sightings.has_sighted(&file.canonical, hash);
+        let path = unmarked(&file.id().path, Some(first.source.name()));
+        let is_answered = self.sightings.has_sighted(&file.id().path, hash);
         let originals = self.originals.get_mut(hash)?.entry(values).or_default();
         let repeat = match originals.by_path.get(&path) {
             Some(original) => Some(Repeat { original: original.clone(), is_settled: true }),
             None => originals.first.clone().map(|original| Repeat { original, is_settled: is_answered }),
         };
         // A table's rows are all its own, however alike its files are.
-        if !file.is_of_lake() {
-            originals.add(path, file.shown.clone());
+        if !file.is_slice_of_table() {
+            originals.add(path, file.id().name.clone());
         }
         repeat
     }
 
-    fn stored_originals(&mut self, file: &File, hash: &str, headers: &[&str]) -> HashMap<PathValues, Originals> {
+    fn stored_originals(&mut self, file: &dyn Part, hash: &str, headers: &[&str]) -> HashMap<PathValues, Originals> {
         let mut entries = self.entries_with(hash).to_vec();
-        if file.is_of_lake() && !entries.is_empty() {
-            let live: HashSet<&String> = self.listed.iter().map(|file| &file.canonical).collect();
+        if file.is_slice_of_table() && !entries.is_empty() {
+            let live: HashSet<&String> = self.listed.iter().map(|file| &file.id().path).collect();
             entries.retain(|entry| !live.contains(&entry.file.path));
         }
         let mut originals: HashMap<PathValues, Originals> = HashMap::new();
@@ -155,7 +150,7 @@ impl<'a> Known<'a> {
     }
 
     fn values_of(&self, source: &str, headers: &[&str]) -> PathValues {
-        let derived = self.of_path.0.iter().map(|part| part.value_for_path(source)).collect();
+        let derived = self.of_path.iter().map(|part| part.value_for_path(source)).collect();
         (folder_values(source, headers, self.contract), derived)
     }
 }

@@ -1,0 +1,138 @@
+//! The files that a path, a folder or a glob names.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use driftline_core::{Opt, ReadOptions, Result, Warning, WarningCode};
+use driftline_formats::{Blob, Context, OpenedFile, Partition};
+use driftline_store::{Filter, Location, SourceFile};
+
+use super::{Listing, Part, PartId, Wanted};
+use crate::request::{FileAddress, OpenSettings};
+
+/// One version of one file, in any format.
+#[derive(Debug)]
+pub struct File {
+    id: PartId,
+    bytes: Arc<dyn Blob>,
+    /// The same bytes, if they are in a store.
+    stored: Option<Arc<StoredFile>>,
+}
+
+#[derive(Debug)]
+struct StoredFile {
+    /// Without its canonical path, which the [`PartId`] has.
+    file: SourceFile,
+    /// The values that a lake table's log gives to its partition columns.
+    partition: Option<Partition>,
+    is_of_lake: bool,
+}
+
+impl File {
+    /// For bytes that have no path. The ledger knows them by their kind and their hash.
+    pub(crate) async fn known_by_content(
+        name: &str,
+        kind: &str,
+        bytes: Arc<dyn Blob>,
+        context: &Context,
+    ) -> Result<Self> {
+        let hashing = driftline_formats::content_hash(Arc::clone(&bytes), context);
+        let hash = hashing.await.map_err(|error| error.in_file(name))?;
+        Ok(Self {
+            id: PartId { name: name.into(), path: format!("{kind}:{hash}"), version: hash },
+            bytes,
+            stored: None,
+        })
+    }
+
+    pub fn at(address: &FileAddress) -> Result<Self> {
+        let FileAddress { root, path, shown, canonical, size, version } = address.clone();
+        let Location { store, path, .. } = Location::under(&root, &path, &shown)?;
+        Ok(Self::in_store(SourceFile { store, path, shown, canonical, size, version }))
+    }
+
+    pub(super) fn of_lake(file: SourceFile, partition: Option<Partition>) -> Self {
+        Self::new(StoredFile { file, partition, is_of_lake: true })
+    }
+
+    fn in_store(file: SourceFile) -> Self {
+        Self::new(StoredFile { file, partition: None, is_of_lake: false })
+    }
+
+    fn new(mut stored: StoredFile) -> Self {
+        let path = std::mem::take(&mut stored.file.canonical);
+        let id = PartId { name: stored.file.shown.clone(), path, version: stored.file.version.clone() };
+        let stored = Arc::new(stored);
+        Self { id, bytes: stored.clone(), stored: Some(stored) }
+    }
+}
+
+#[async_trait]
+impl Part for File {
+    fn id(&self) -> &PartId {
+        &self.id
+    }
+
+    fn size(&self) -> u64 {
+        self.bytes.size()
+    }
+
+    async fn open(&self, options: &ReadOptions, settings: &OpenSettings) -> Result<OpenedFile> {
+        let OpenSettings { sections, context, .. } = settings;
+        driftline_formats::open_sections(&self.id.name, Arc::clone(&self.bytes), options, sections, context).await
+    }
+
+    fn bytes(&self) -> Option<&Arc<dyn Blob>> {
+        Some(&self.bytes)
+    }
+
+    fn address(&self) -> Option<FileAddress> {
+        let StoredFile { file, partition: None, .. } = self.stored.as_deref()? else { return None };
+        let PartId { name, path: canonical, version } = self.id.clone();
+        let root = Location::of(&SourceFile { canonical: canonical.clone(), ..file.clone() }).ok()?.root();
+        Some(FileAddress { root, path: file.path.to_string(), shown: name, canonical, size: file.size, version })
+    }
+
+    fn is_slice_of_table(&self) -> bool {
+        self.stored.as_ref().is_some_and(|stored| stored.is_of_lake)
+    }
+}
+
+#[async_trait]
+impl Blob for StoredFile {
+    fn size(&self) -> u64 {
+        self.file.size
+    }
+
+    fn partition(&self) -> Option<&Partition> {
+        self.partition.as_ref()
+    }
+
+    async fn read_exact(&self, range: Range<u64>) -> Result<Bytes> {
+        self.file.read(range).await
+    }
+}
+
+/// In path order.
+pub(super) async fn list(wanted: &Wanted<'_>) -> Result<Listing> {
+    let options = &wanted.request.options;
+    let filter = Filter { exclude: options.exclude.clone(), min_age: options.min_age, without: wanted.target.cloned() };
+    let listing = driftline_store::list(wanted.source, &filter).await?;
+    let mut warnings = listing.warnings;
+    if let Some(file) = listing.files.iter().find(|file| file.path.as_ref().ends_with(".parquet"))
+        && driftline_lake::is_table(&Location::parse(&file.canonical)?.parent()).await.unwrap_or(false)
+    {
+        let text = "it is in a lake table, whose files include rows that have been replaced; \
+                    name the table's folder to read the table";
+        warnings.push(Warning::new(WarningCode::FileOfLakeTable, text).in_file(&file.shown));
+    }
+    if listing.too_young > 0 {
+        let text =
+            format!("{} file(s) are younger than {}, and are left for the next run", listing.too_young, Opt::MinAge);
+        warnings.push(Warning::new(WarningCode::FilesWaiting, text));
+    }
+    let parts = listing.files.into_iter().map(|file| Arc::new(File::in_store(file)) as _).collect();
+    Ok(Listing { parts, warnings })
+}

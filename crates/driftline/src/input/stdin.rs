@@ -1,0 +1,17 @@
+//! Standard input, as the source `-`.
+
+use driftline_core::Result;
+use driftline_formats::Context;
+
+use super::{File, Input, Listing, Wanted};
+
+const NAME: &str = "standard input";
+
+pub(super) async fn open(wanted: &Wanted<'_>) -> Result<Option<Box<dyn Input>>> {
+    if wanted.source != "-" {
+        return Ok(None);
+    }
+    let context = Context::new(wanted.request.runtime.threads());
+    let bytes = driftline_formats::spool(std::io::stdin(), &context).await.map_err(|error| error.in_file(NAME))?;
+    Ok(Some(Box::new(Listing::of(File::known_by_content(NAME, "stdin", bytes, &context).await?))))
+}

@@ -1,0 +1,122 @@
+//! Step 5: lands the rows together with what the ledger keeps of them, or keeps the account of a refusal.
+
+use driftline_core::ledger::{Attempt, ColumnChange, LedgerEntry};
+use driftline_core::target::{Commit, CommitOutcome, Mode, TableChange, TargetState};
+use driftline_core::{ReadOptions, Result, RowCounts, Status};
+
+use super::report::Reporter;
+use super::round::Round;
+use super::spec::Load;
+use super::stage::Staged;
+use super::transaction::Transaction;
+use crate::input::replay::layout_of;
+use crate::inspect::{Profiled, ProfiledSource, StoredColumns};
+
+/// `reporter` gets the report that is committed with the rows.
+pub(super) async fn commit(
+    load: &Load,
+    target: &mut Transaction,
+    round: &mut Round<'_>,
+    staged: &Staged,
+    mut tables: Vec<TableChange>,
+    rows: RowCounts,
+    reporter: &mut Reporter,
+) -> Result<CommitOutcome> {
+    let report = &mut round.reporter.report;
+    report.rows = rows;
+    report.files.loaded = round.inspection.parts.len() as u64;
+    report.status = if load.options.dry_run { Status::Passed } else { Status::Loaded };
+    *reporter = round.report(load, target, round.inspection.findings.refusal().as_ref());
+
+    let state = target.state();
+    let mut attempt = Attempt {
+        read: to_remember(load, state),
+        fresh_ledger: load.replaces(state),
+        restated: round.retired(&state.ledger).iter().map(|entry| entry.file.path.clone()).collect(),
+        refused: round.refused.files.clone(),
+        columns: column_changes(load, staged, &round.inspector.expected.tables),
+        ..target.attempt(load, reporter.report.clone())
+    };
+    attempt.restated.dedup();
+    for profiled in &round.inspection.parts {
+        let earlier = state.ledger.at_path(&profiled.id().path);
+        let mut entry = entry_for(load, profiled, staged, attempt.load_id);
+        if round.selection.restated.contains(&profiled.id().path) && profiled.part.bytes().is_some() {
+            entry.earlier_hashes = hashes_of(earlier);
+        }
+        profiled.part.record(entry, earlier, &mut attempt);
+    }
+    if let Some(first) = tables.first_mut() {
+        first.written.rejects.extend_from_slice(&round.refused.rejects);
+    }
+    target.commit(load, &Commit { tables, attempt }).await
+}
+
+/// A refusal that concerns no part, such as that nothing is new, leaves no record.
+pub(super) async fn record_refusal(
+    load: &Load,
+    target: &mut Transaction,
+    round: &Round<'_>,
+    reporter: &mut Reporter,
+) -> Result<()> {
+    if round.inspection.findings.refused == 0 {
+        return Ok(());
+    }
+    target.claim_load_id().await?;
+    reporter.report.load_id = target.load_id();
+    let attempt = Attempt { refused: round.refused.files.clone(), ..target.attempt(load, reporter.report.clone()) };
+    target.session.refuse(&attempt, &round.refused.rejects).await
+}
+
+fn entry_for(load: &Load, profiled: &Profiled, staged: &Staged, load_id: u64) -> LedgerEntry {
+    // The rejects of sections cannot be replayed.
+    let has_rejects = |own: &&ProfiledSource| matches!(&staged.tables[..], [only] if only.receipt.rejects.contains_key(own.source.name()));
+    let layout = |own: &ProfiledSource| layout_of(own.source.name(), &own.profile, load.mode() == Mode::Merge);
+    LedgerEntry {
+        file: profiled.part.fingerprint(profiled.hash.as_deref().unwrap_or_default()),
+        load_id,
+        source_files: profiled.source_files(),
+        rows_read: profiled.rows(),
+        final_line_end: profiled.final_line_end(),
+        cursor: None,
+        is_replay: false,
+        earlier_hashes: Vec::new(),
+        layouts: profiled.sources.iter().filter(has_rejects).map(layout).collect(),
+    }
+}
+
+/// Content that is restated stays known.
+fn hashes_of(entries: &[LedgerEntry]) -> Vec<String> {
+    let with_rows = entries.iter().filter(|entry| entry.rows_read > 0);
+    let mut hashes: Vec<String> = with_rows.flat_map(LedgerEntry::hashes).map(String::from).collect();
+    hashes.sort();
+    hashes.dedup();
+    hashes
+}
+
+/// The staged columns that the tables lacked, or had in another type.
+fn column_changes(load: &Load, staged: &Staged, stored: &[StoredColumns]) -> Vec<ColumnChange> {
+    let mut changes = Vec::new();
+    for (index, (table, stored)) in staged.tables.iter().zip(stored).enumerate() {
+        let section = load.request.sections().get(index).map(|section| section.table.as_str());
+        for (place, column) in table.plan.columns.iter().enumerate() {
+            // A stored column keeps its position.
+            if stored.columns.get(place).is_none_or(|old| old.ty != column.ty) {
+                let first = table.plan.sources.iter().find(|source| source.given().any(|given| given == place));
+                changes.push(ColumnChange::new(section, column, first.map(|source| source.name())));
+            }
+        }
+    }
+    changes
+}
+
+/// This load's reading settings over the earlier ones. A contract is given each time, and so its settings are not kept.
+fn to_remember(load: &Load, state: &TargetState) -> ReadOptions {
+    let mut given = load.request.options.read.clone();
+    let names_last_row = |range: &&mut String| range.contains(':') && range.ends_with(|c: char| c.is_ascii_digit());
+    // The next file may well have more rows than the cells that were named for this one.
+    if let Some(range) = given.range.as_mut().filter(names_last_row) {
+        range.push('+');
+    }
+    given.or(&load.remembered(state))
+}

@@ -1,0 +1,83 @@
+//! What the staged keys rule out: stored files by their bounds, and stored rows by a Bloom filter.
+
+use arrow::array::{Array, ArrayRef};
+use driftline_core::target::TableFiles;
+use driftline_core::{Column, Result};
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::bits::Bits;
+use super::entry::Encoded;
+
+/// With three probes, this lets one absent key in 200 through.
+const BITS_PER_KEY: u64 = 16;
+
+/// A stored file's bounds in one column, where they are known.
+struct Range {
+    file: usize,
+    least: Option<Vec<u8>>,
+    greatest: Option<Vec<u8>>,
+}
+
+pub(super) struct KeyFilter {
+    /// For each key column, the ranges that no staged value has yet been in.
+    unmet: Vec<Vec<Range>>,
+    seen: Bits,
+    size: u64,
+}
+
+impl KeyFilter {
+    /// For `keys` staged keys. If `memory` is too little for them, more stored rows get through.
+    pub(super) fn new(key: &[Column], stored: Option<&TableFiles>, keys: u64, memory: usize) -> Result<Self> {
+        let mut unmet = Vec::new();
+        for column in key {
+            // Statistics leave NaN out.
+            let bounds = stored.filter(|_| !column.ty.is_float()).and_then(|files| files.statistics().bounds(column));
+            let (least, greatest) = match bounds {
+                Some(bounds) => (each_known(bounds.least)?, each_known(bounds.greatest)?),
+                None => Default::default(),
+            };
+            let ranges = least.into_iter().zip(greatest).enumerate();
+            unmet.push(ranges.map(|(file, (least, greatest))| Range { file, least, greatest }).collect());
+        }
+        let size =
+            if stored.is_some() { (keys * BITS_PER_KEY).clamp(1 << 16, (memory as u64 * 8).max(1 << 16)) } else { 1 };
+        // The bit past the end gives the filter its whole length at once.
+        Ok(Self { unmet, seen: Bits::from_iter([size]), size })
+    }
+
+    /// Takes in staged keys, given both as columns and as rows.
+    pub(super) fn observe(&mut self, columns: &[ArrayRef], keys: &Encoded) -> Result<()> {
+        let rows = 0..columns[0].len();
+        for (column, unmet) in columns.iter().zip(&mut self.unmet).filter(|(_, unmet)| !unmet.is_empty()) {
+            let encoded = Encoded::new(std::slice::from_ref(column))?;
+            let mut values: Vec<&[u8]> = rows.clone().map(|row| encoded.get(row)).collect();
+            values.sort_unstable();
+            unmet.retain(|Range { least, greatest, .. }| {
+                let next =
+                    values.get(values.partition_point(|value| least.as_deref().is_some_and(|least| *value < least)));
+                next.is_none_or(|next| greatest.as_deref().is_some_and(|greatest| *next > greatest))
+            });
+        }
+        rows.flat_map(|row| probes(keys.get(row), self.size)).for_each(|bit| self.seen.insert(bit));
+        Ok(())
+    }
+
+    /// The stored files that hold no staged key.
+    pub(super) fn ruled_out(&self) -> Bits {
+        self.unmet.iter().flatten().map(|range| range.file as u64).collect()
+    }
+
+    pub(super) fn may_be_staged(&self, key: &[u8]) -> bool {
+        probes(key, self.size).into_iter().all(|bit| self.seen.contains(bit))
+    }
+}
+
+fn each_known(bounds: ArrayRef) -> Result<Vec<Option<Vec<u8>>>> {
+    let encoded = Encoded::new(std::slice::from_ref(&bounds))?;
+    Ok((0..bounds.len()).map(|file| bounds.is_valid(file).then(|| encoded.get(file).to_vec())).collect())
+}
+
+fn probes(key: &[u8], size: u64) -> [u64; 3] {
+    let hash = xxh3_64(key);
+    [0, 21, 42].map(|turn| ((u128::from(hash.rotate_left(turn)) * u128::from(size)) >> 64) as u64)
+}

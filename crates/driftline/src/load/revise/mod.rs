@@ -1,0 +1,145 @@
+//! Step 4: works out what the commit adds to each table and takes out of it, and writes again the rows that must change.
+
+mod merge;
+mod rewrite;
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use bytesize::ByteSize;
+use driftline_core::ledger::LedgerEntry;
+use driftline_core::target::{Removal, Run, TableChange};
+use driftline_core::{Column, Result, Warning, WarningCode};
+
+use self::merge::{Budget, Losers, Merge, Merged};
+use self::rewrite::{Retired, SMALL_FILE, TableFile, rewrite};
+use super::report::Reporter;
+use super::spec::Load;
+use super::stage::{Staged, StagedTable};
+use super::transaction::Transaction;
+use crate::plan::{Receipt, StoredTable, TablePlan};
+
+/// The rows of the `retired` entries are taken out.
+pub(super) async fn revise(
+    load: &Load,
+    target: &Transaction,
+    staged: &Staged,
+    retired: &[&LedgerEntry],
+    reporter: &mut Reporter,
+) -> Result<Vec<TableChange>> {
+    let retired = Arc::new(Retired::new(retired));
+    let mut changes = Vec::new();
+    for (index, table) in staged.tables.iter().enumerate() {
+        let mut change = TableChange {
+            columns: table.columns(),
+            written: table.receipt.written.clone(),
+            removed: Removal::Everything,
+            runs: runs(&table.plan, &table.receipt),
+        };
+        if !load.replaces(target.state()) {
+            reporter.warn(revise_table(load, target, index, table, &retired, &mut change).await?);
+        }
+        changes.push(change);
+    }
+    reporter.report.statements = target.target.statements(target.state(), &changes).await?;
+    Ok(changes)
+}
+
+/// Swaps each file that cannot stay as it is, stored or staged, for what remains of its rows.
+async fn revise_table(
+    load: &Load,
+    target: &Transaction,
+    index: usize,
+    staged: &StagedTable,
+    retired: &Arc<Retired>,
+    change: &mut TableChange,
+) -> Result<Option<Warning>> {
+    let runtime = &load.request.runtime;
+    let columns: Arc<[Column]> = change.columns.clone().into();
+    let stored = StoredTable::of(&target.state().tables[index]);
+    let widening = stored.as_ref().and_then(|stored| widening(stored, &columns));
+    let mut options = runtime.write_options(columns.len(), load.options.compression);
+    let mut threads = runtime.threads();
+    let mut merged = Merged::default();
+    if let Some(arrivals) = &staged.arrivals
+        && let Some(files) = target.session.written_files(index, &staged.written_columns(), &change.written.data)?
+    {
+        let written = StoredTable { columns: staged.written_columns(), files };
+        let merge = Merge::new(runtime, load.request.merge_order(), arrivals, written, stored.as_ref(), retired)?;
+        let budget = Budget::of(runtime);
+        threads = budget.threads;
+        options.memory_per_writer = options.memory_per_writer.min(budget.writer);
+        merged = merge.run(staged.receipt.rows_written, budget).await.map_err(|error| error.in_file(&target.shown))?;
+    }
+
+    let mut pieces = Vec::from_iter(merged.filled);
+    let remainder = |file: TableFile, losers: Losers, retired: Arc<Retired>| {
+        (!losers.is_all()).then(|| file.remainder(&columns, retired, move |row| losers.contains(row)))
+    };
+    let mut losers = merged.stored.into_iter();
+    let mut removed = Vec::new();
+    for file in stored.map_or(Ok(Vec::new()), |stored| TableFile::all(runtime, stored))? {
+        let losers = losers.next().unwrap_or_default();
+        if widening.is_some() || retired.may_be_in(&file.live) || !losers.is_empty() {
+            removed.push(file.live.path.clone());
+            pieces.extend(remainder(file, losers, Arc::clone(retired)));
+        }
+    }
+    tracing::info!(files = removed.len(), "stored files to be written again");
+    change.removed = Removal::Files(removed);
+
+    let carries_more = staged.arrivals.as_ref().is_some_and(|arrivals| !arrivals.carried().is_empty());
+    let rewritten: HashSet<_> = pieces.iter().map(|piece| piece.partition.clone()).collect();
+    let mut is_kept = Vec::new();
+    for (file, losers) in merged.staged {
+        // Were it kept, each update of a few rows would leave one more tiny file.
+        let joins = file.live.bytes < SMALL_FILE
+            && (rewritten.contains(&None) || rewritten.contains(&Some(file.live.partition_values.clone())));
+        let stays = losers.is_empty() && !carries_more && !joins;
+        is_kept.push(stays);
+        if !stays {
+            pieces.extend(remainder(file, losers, Arc::default()));
+        }
+    }
+    let mut is_kept = is_kept.into_iter();
+    change.written.data.retain(|_| is_kept.next().unwrap_or(true));
+
+    if !pieces.is_empty() {
+        let sink = target.session.sink(index, &columns, options)?;
+        change.written.data.splice(..0, rewrite(pieces, &*sink, threads).await?);
+    }
+    Ok(widening)
+}
+
+/// A database table's rows are not counted beforehand, so the last source has those that are left.
+fn runs(table: &TablePlan, receipt: &Receipt) -> Vec<Run> {
+    let mut runs = Vec::<Run>::new();
+    let mut left = receipt.rows_written;
+    for (at, source) in table.sources.iter().enumerate() {
+        let counted = source.rows().saturating_sub(receipt.rejected_in(source.name()));
+        let rows = if at + 1 == table.sources.len() { left } else { counted.min(left) };
+        left -= rows;
+        let is_given = table.given_by(source);
+        let lacking: Vec<usize> = (0..is_given.len()).filter(|place| !is_given[*place]).collect();
+        match runs.last_mut() {
+            Some(run) if run.lacking == lacking => run.rows += rows,
+            _ if rows > 0 => runs.push(Run { rows, lacking }),
+            _ => {}
+        }
+    }
+    runs
+}
+
+/// The warning, if new types mean that every stored file is written again.
+fn widening(stored: &StoredTable, after: &[Column]) -> Option<Warning> {
+    let is_retyped =
+        |old: &&Column| after.iter().any(|new| new.name == old.name && new.ty.to_arrow() != old.ty.to_arrow());
+    let retyped: Vec<String> = stored.columns.iter().filter(is_retyped).map(|old| format!("`{}`", old.name)).collect();
+    let files = &stored.files.live;
+    let size = ByteSize(files.iter().map(|file| file.bytes).sum()).display().si();
+    (!retyped.is_empty() && !files.is_empty()).then(|| {
+        let text =
+            format!("the new type of {} rewrites the table's {} file(s), of {size}", retyped.join(", "), files.len());
+        Warning::new(WarningCode::TableRewritten, text)
+    })
+}

@@ -1,0 +1,117 @@
+//! What an alert says. It is built from names and counts alone, since an error's text may quote a row.
+
+use chrono::NaiveDate;
+use driftline_contract::Contract;
+use driftline_core::{Drift, DriftKind, Opt, Report, Status, Syntax, Verdict, command};
+
+const NOTICE_DAYS: i64 = 30;
+const MOST_LINES: usize = 30;
+
+pub(super) struct Item {
+    /// The same for the same drift in another file.
+    pub identity: String,
+    line: String,
+    is_drift: bool,
+}
+
+pub(super) struct Message {
+    pub subject: String,
+    pub body: String,
+}
+
+pub(super) fn news(contract: &Contract, report: &Report, today: NaiveDate) -> Vec<Item> {
+    let is_refused = report.status == Status::Refused;
+    // Nothing is absorbed by a load that commits nothing.
+    let counts = |drift: &&Drift| drift.verdict == Verdict::Fail || !is_refused || report.files.loaded > 0;
+    let mut items: Vec<Item> =
+        report.drift.iter().filter(counts).filter(|drift| drift.verdict != Verdict::Ignore).map(of_drift).collect();
+    let failed = |file: &String| report.drift.iter().any(|drift| drift.verdict == Verdict::Fail && drift.file == *file);
+    let has_failed_drift = report.drift.iter().any(|drift| drift.verdict == Verdict::Fail);
+    let plain = |line: String| Item { identity: line.clone(), line, is_drift: false };
+    let others =
+        report.faults.iter().filter(|(file, why)| !(failed(file) || has_failed_drift && why.contains("drifted")));
+    items.extend(others.map(|(file, why)| plain(format!("{file} was refused: {why}"))));
+    if is_refused && report.faults.is_empty() {
+        items.push(plain("the run was refused as a whole, as when nothing new has come".into()));
+    }
+    for rule in contract.tables().into_iter().flat_map(|(_, table)| &table.columns) {
+        let near = rule.deprecated_until.filter(|day| (0..=NOTICE_DAYS).contains(&(*day - today).num_days()));
+        items.extend(near.map(|day| {
+            plain(format!("the column `{}` is deprecated, and may be missing after {day}", rule.column.name))
+        }));
+    }
+    items
+}
+
+fn of_drift(drift: &Drift) -> Item {
+    let Drift { kind, column, from, to, verdict, file, .. } = drift;
+    let change = match (kind, from, to) {
+        (DriftKind::Renamed, _, Some(to)) => format!(" to `{to}`"),
+        (_, Some(from), Some(to)) => format!(" from {from} to {to}"),
+        _ => String::new(),
+    };
+    let outcome = match verdict {
+        Verdict::Fail => "refused",
+        Verdict::Reject => "those rows are rejects",
+        _ => "absorbed",
+    };
+    let identity = format!("the column `{column}` was {kind}{change}: {outcome}");
+    Item { line: format!("{file}: {identity}"), identity, is_drift: true }
+}
+
+/// A header or a file's name can hold anything, and must start no line of its own.
+fn one_line(text: &str) -> String {
+    text.replace(char::is_control, " ")
+}
+
+impl Message {
+    pub(super) fn new(
+        contract: &Contract,
+        report: &Report,
+        items: &[&Item],
+        source: &str,
+        target: Option<&str>,
+        syntax: Syntax,
+    ) -> Self {
+        let is_refused = report.status == Status::Refused;
+        let has_drift = items.iter().any(|item| item.is_drift);
+        let what = match (is_refused, has_drift) {
+            (true, _) => "refused",
+            (false, true) => "drift absorbed",
+            (false, false) => "a column is about to go",
+        };
+        let step = match (is_refused, has_drift, target) {
+            (_, true, _) => {
+                let accept = command(format!("contract accept {} {source}", contract.origin));
+                format!("if the change is meant, run {accept}; if not, ask the sender")
+            }
+            (true, _, Some(target)) => {
+                let [history, rejects] = ["history", "rejects"].map(|name| command(format!("{name} {target}")));
+                format!("see {history} and {rejects}, and ask the sender for a sound file")
+            }
+            (true, _, None) => {
+                let check = command(format!("check {source} {} {}", Opt::Contract.with(&contract.origin), Opt::Rows));
+                format!("see {check}, and ask the sender for a sound file")
+            }
+            (false, ..) => "move what reads the column to its successor, and then drop it from the contract".into(),
+        };
+        let version = contract.version.map(|version| format!(", contract version {version}")).unwrap_or_default();
+        let mut lines = vec![
+            format!("Dataset: {}{version}", contract.dataset),
+            format!("Owner: {}", contract.owner.as_deref().unwrap_or("none is named")),
+        ];
+        lines.extend(
+            [format!("Source: {source}")]
+                .into_iter()
+                .chain(target.map(|target| format!("Target: {target}")))
+                .chain([String::new()]),
+        );
+        lines.extend(items.iter().take(MOST_LINES).map(|item| format!("- {}", item.line)));
+        lines.extend((items.len() > MOST_LINES).then(|| format!("- and {} more", items.len() - MOST_LINES)));
+        lines.extend([String::new(), format!("Next step: {}.", syntax.spell(&step))]);
+        Self {
+            subject: one_line(&format!("[Driftline] {}: {what}", contract.dataset)),
+            body: lines.iter().map(|line| one_line(line) + "\n").collect(),
+        }
+    }
+}

@@ -1,0 +1,164 @@
+//! What a row must pass beyond its types, and the columns that are derived from it. Each expression is worked out once.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, AsArray, Int64Array, new_null_array};
+use arrow::compute::concat;
+use datafusion::physical_expr::PhysicalExpr;
+use driftline_core::source::{RowRule, Violation};
+use driftline_core::{Column, Error, RejectCode, Result};
+
+use super::expression::RowExpression;
+use super::repeats::{Repeats, Taken};
+
+#[derive(Clone, Debug, Default)]
+pub struct Rules {
+    pub(crate) checks: Vec<Arc<Check>>,
+    pub(crate) derived: Vec<Arc<Derived>>,
+    /// The parts of their SQL that depend on nothing but a file's path.
+    pub(crate) of_path: Vec<Arc<RowExpression>>,
+    pub(crate) of_target: Vec<Arc<dyn RowRule>>,
+    /// The unique columns whose repeated values have yet to be found.
+    pub(crate) unique: Vec<usize>,
+    pub repeats: Vec<Arc<Repeats>>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Check {
+    pub column: String,
+    pub sql: String,
+    pub expression: RowExpression,
+}
+
+#[derive(Debug)]
+pub(crate) struct Derived {
+    pub place: usize,
+    pub column: Column,
+    pub sql: String,
+    pub expression: RowExpression,
+}
+
+/// Some rows of one source, in the table's types and before any default.
+pub(super) struct SourceRows<'a> {
+    pub source: &'a str,
+    pub lines: Int64Array,
+    /// Those that the source has, by their position among `table`.
+    pub columns: BTreeMap<usize, ArrayRef>,
+    pub table: &'a [Column],
+}
+
+impl SourceRows<'_> {
+    fn column(&self, place: usize) -> ArrayRef {
+        let nulls = || new_null_array(&self.table[place].ty.to_arrow(), self.lines.len());
+        self.columns.get(&place).cloned().unwrap_or_else(nulls)
+    }
+
+    fn columns_at(&self, places: &[usize]) -> Vec<ArrayRef> {
+        places.iter().map(|place| self.column(*place)).collect()
+    }
+}
+
+impl Rules {
+    /// Whether no row can fail them.
+    pub(crate) fn is_empty(&self) -> bool {
+        self.checks.is_empty() && self.derived.is_empty() && self.of_target.is_empty() && self.repeats.is_empty()
+    }
+
+    pub(crate) fn is_derived(&self, place: usize) -> bool {
+        self.derived.iter().any(|derived| derived.place == place)
+    }
+
+    /// The positions of the columns that they look at.
+    pub(super) fn inputs(&self) -> BTreeSet<usize> {
+        let of_sql = self.row_expressions().flat_map(|expression| &expression.places);
+        let of_target = self.of_target.iter().flat_map(|rule| rule.columns());
+        of_sql.chain(of_target).copied().chain(self.repeats.iter().map(|repeats| repeats.place)).collect()
+    }
+
+    /// Whether a row's fate or values depend on its place among the others.
+    pub(super) fn depend_on_order(&self) -> bool {
+        !self.repeats.is_empty() || self.row_expressions().any(RowExpression::uses_row_number)
+    }
+
+    pub(super) fn expressions(&self) -> impl Iterator<Item = &Arc<dyn PhysicalExpr>> {
+        self.row_expressions().map(|row| &row.expression)
+    }
+
+    fn row_expressions(&self) -> impl Iterator<Item = &RowExpression> {
+        self.checks.iter().map(|check| &check.expression).chain(self.derived.iter().map(|derived| &derived.expression))
+    }
+
+    /// Adds the derived columns, and gives the first violation of each row that has any, by its position.
+    pub(super) fn apply(&self, rows: &mut SourceRows, taken: &Taken) -> Result<BTreeMap<usize, Violation>> {
+        let mut found = Vec::new();
+        for check in &self.checks {
+            check.apply(rows, &mut found);
+        }
+        for derived in &self.derived {
+            let values = derived.evaluate(rows, &mut found)?;
+            rows.columns.insert(derived.place, values);
+        }
+        for rule in &self.of_target {
+            found.extend(rule.violations(&rows.columns_at(rule.columns()))?);
+        }
+        let mut violations = BTreeMap::new();
+        for violation in found {
+            violations.entry(violation.row).or_insert(violation);
+        }
+        for repeats in &self.repeats {
+            repeats.reject_later_rows(rows.source, &rows.column(repeats.place), &rows.lines, taken, &mut violations)?;
+        }
+        Ok(violations)
+    }
+}
+
+impl Check {
+    fn apply(&self, rows: &SourceRows, found: &mut Vec<Violation>) {
+        let Self { column, sql, expression } = self;
+        let name = format!("the check `{sql}`");
+        let mut first = 0;
+        for (count, result) in
+            expression.evaluate_in_pieces(None, rows.source, &rows.columns_at(&expression.places), &rows.lines)
+        {
+            match result {
+                Ok(passes) if passes.as_boolean().false_count() == 0 => {}
+                Ok(passes) => {
+                    let failed = (first..).zip(passes.as_boolean()).filter(|(_, passes)| *passes == Some(false));
+                    found.extend(failed.map(|(row, _)| Violation {
+                        row,
+                        column: column.clone(),
+                        code: RejectCode::CheckFailed,
+                        reason: format!("the row fails {name}"),
+                    }));
+                }
+                Err(error) => found.extend((first..first + count).map(|row| failure(row, column, &name, &error))),
+            }
+            first += count;
+        }
+    }
+}
+
+impl Derived {
+    /// With a null for each row that has no value of the column's type.
+    fn evaluate(&self, rows: &SourceRows, found: &mut Vec<Violation>) -> Result<ArrayRef> {
+        let Self { column, sql, expression, .. } = self;
+        let inputs = rows.columns_at(&expression.places);
+        let mut pieces = Vec::new();
+        let mut first = 0;
+        for (count, result) in expression.evaluate_in_pieces(Some(&column.ty), rows.source, &inputs, &rows.lines) {
+            pieces.push(result.unwrap_or_else(|error| {
+                let name = format!("the derivation `{sql}`");
+                found.extend((first..first + count).map(|row| failure(row, &column.name, &name, &error)));
+                new_null_array(&column.ty.to_arrow(), count)
+            }));
+            first += count;
+        }
+        Ok(concat(&pieces.iter().map(AsRef::as_ref).collect::<Vec<_>>())?)
+    }
+}
+
+fn failure(row: usize, column: &str, name: &str, error: &Error) -> Violation {
+    let reason = format!("{name} cannot be worked out; {error}");
+    Violation { row, column: column.into(), code: RejectCode::ExpressionFailed, reason }
+}

@@ -1,0 +1,52 @@
+//! What a target remembers of its loads.
+
+use chrono::{DateTime, Utc};
+use driftline_core::ledger::{Attempt, ColumnChange};
+use driftline_core::{Report, Result};
+use serde::Serialize;
+
+use super::parse_alone;
+
+/// One load of a target, whether it committed or was refused. It serializes as its report with more keys.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct PastLoad {
+    /// What the load reported.
+    #[serde(flatten)]
+    pub report: Report,
+    /// When it began, as in its rows' `_loaded_at`.
+    pub loaded_at: DateTime<Utc>,
+    /// Its [`crate::LoadOptions::job`], or else the dataset.
+    pub job: String,
+    /// The files that it loaded, as in their rows' `_source_file`.
+    pub loaded_files: Vec<String>,
+    /// The files that it refused after reading their rows. [`Report::error`] names any others.
+    pub refused_files: Vec<String>,
+    /// The columns that it brought to the table, or gave another type.
+    pub columns: Vec<ColumnChange>,
+    /// Its rows are earlier rejects, tried again.
+    pub replay: bool,
+    /// It took the place of all earlier rows.
+    pub replaced: bool,
+}
+
+/// Oldest first.
+pub(crate) async fn history(target: &str, table: Option<&str>) -> Result<Vec<PastLoad>> {
+    let attempts = parse_alone(target, table)?.existing().await?.history().await?;
+    Ok(attempts.into_iter().map(past_load).collect())
+}
+
+fn past_load(attempt: Attempt) -> PastLoad {
+    let Attempt { load_id, loaded_at, job, mut report, loaded, refused, columns, replayed, fresh_ledger, .. } = attempt;
+    report.load_id = Some(load_id);
+    PastLoad {
+        report,
+        loaded_at,
+        job,
+        columns,
+        replay: !replayed.is_empty(),
+        replaced: fresh_ledger,
+        loaded_files: loaded.into_iter().flat_map(|entry| entry.source_files).collect(),
+        refused_files: refused.into_iter().flat_map(|file| file.source_files).collect(),
+    }
+}
