@@ -1,12 +1,17 @@
 //! Standard output for results, and standard error for everything else.
 
+use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::SystemTime;
 
-use driftline::{Engine, Error, Result};
+use driftline::{Engine, Error, ErrorCode, Result};
+use serde_json::{Value, json};
 
-use crate::progress::Bar;
+use crate::logging::{LogFormat, write_lines};
+use crate::progress::{self, Bar};
 use crate::render::{is_control, printable};
+use crate::syntax::SYNTAX;
 
 /// Guarded by the lock of standard output.
 static HAS_PRINTED_JSON: AtomicBool = AtomicBool::new(false);
@@ -18,94 +23,105 @@ pub(crate) enum Flow {
     Closed,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Console {
-    quiet: bool,
-    bar: Option<Bar>,
+    pub is_quiet: bool,
+    /// Whether results are to be printed as JSON.
+    pub wants_json: bool,
+    pub log_format: LogFormat,
 }
 
 impl Console {
-    pub(crate) fn new(quiet: bool) -> Self {
-        Self { quiet, bar: (!quiet && io::stderr().is_terminal()).then(Bar::new) }
-    }
-
-    pub(crate) fn is_quiet(&self) -> bool {
-        self.quiet
-    }
-
-    pub(crate) fn show_progress_of(&self, engine: &Engine) {
-        if let Some(bar) = &self.bar {
-            bar.follow(engine.clone());
-        }
+    /// A bar that is shown until it is dropped, if a person is watching.
+    pub(crate) fn progress_bar(self, engine: &Engine) -> Option<Bar> {
+        let is_wanted = !self.is_quiet && self.log_format == LogFormat::Text && io::stderr().is_terminal();
+        is_wanted.then(|| Bar::follow(engine.clone()))
     }
 
     /// A terminal gets no control character but line ends and tabs. A pipe gets the text as it is.
-    pub(crate) fn print(&self, text: &[u8]) -> Result<Flow> {
+    pub(crate) fn print(self, text: impl AsRef<[u8]>) -> Result<Flow> {
         if !io::stdout().is_terminal() {
-            return self.print_raw(text);
+            return self.print_raw(text.as_ref());
         }
-        let text = String::from_utf8_lossy(text);
+        let text = String::from_utf8_lossy(text.as_ref());
         let safe =
             |c: char| if is_control(c) && !"\n\t".contains(c) { c.escape_default().to_string() } else { c.into() };
         self.print_raw(text.chars().map(safe).collect::<String>().as_bytes())
     }
 
     /// For text that has been made printable, and then coloured.
-    pub(crate) fn print_raw(&self, text: &[u8]) -> Result<Flow> {
+    pub(crate) fn print_raw(self, text: &[u8]) -> Result<Flow> {
         let mut output = io::stdout().lock();
-        if let Some(bar) = self.bar.as_ref().filter(|_| !text.is_empty() && output.is_terminal()) {
-            bar.finish();
+        if !text.is_empty() && output.is_terminal() {
+            progress::clear();
         }
         match output.write_all(text).and_then(|()| output.flush()) {
             Ok(()) => Ok(Flow::Open),
             Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(Flow::Closed),
-            Err(error) => Err(Error::failed(error).in_file("standard output")),
+            Err(error) => Err(Error::wrap(ErrorCode::OutputFailed, error).in_file("standard output")),
         }
     }
 
-    pub(crate) fn json(&self, value: &impl serde::Serialize) -> Result<Flow> {
+    pub(crate) fn json(self, value: &impl serde::Serialize) -> Result<Flow> {
         let _output = io::stdout().lock();
         HAS_PRINTED_JSON.store(true, Ordering::Relaxed);
-        self.print((serde_json::to_string(value).map_err(Error::failed)? + "\n").as_bytes())
+        self.print(serde_json::to_string(value).map_err(Error::internal)? + "\n")
     }
 
     /// For the process's last words: standard output stays locked, so that no other thread adds a second object.
     pub(crate) fn json_unless_printed(value: &impl serde::Serialize) {
         std::mem::forget(io::stdout().lock());
         if !HAS_PRINTED_JSON.load(Ordering::Relaxed) {
-            let _ = Self::new(true).json(value);
+            let _ = Self::default().json(value);
         }
     }
 
-    pub(crate) fn warn(&self, warnings: &[String]) {
-        for warning in warnings.iter().filter(|_| !self.quiet) {
-            self.tell(&format!("warning: {}", printable(warning)));
+    /// Each warning has the code in its place.
+    pub(crate) fn warn(self, warnings: &[impl AsRef<str>], codes: &[impl Display]) {
+        if self.is_quiet {
+            return;
+        }
+        for (at, warning) in warnings.iter().map(AsRef::as_ref).enumerate() {
+            let code = codes.get(at).map(ToString::to_string);
+            let object = json!({"level": "WARN", "message": warning, "code": code});
+            self.say(&format!("warning: {}", printable(warning)), object);
         }
     }
 
-    pub(crate) fn error(&self, error: &Error) {
-        let lines: Vec<_> = error.with_remedy().lines().map(|line| printable(line).into_owned()).collect();
-        self.tell(&format!("error: {}", lines.join("\n")));
+    pub(crate) fn error(self, error: &Error) {
+        let error = error.clone().spelled(SYNTAX);
+        let object = json!({
+            "level": "ERROR",
+            "message": error.to_string(),
+            "code": error.code(),
+            "hint": error.hint(),
+            "file": error.file(),
+            "line": error.line(),
+            "fields": error.fields(),
+        });
+        self.say(&format!("error: {}", error.with_remedy()), object);
     }
 
-    /// If even standard error cannot be written, there is nobody left to tell.
-    pub(crate) fn tell(&self, text: &str) {
-        let write = || drop(writeln!(io::stderr(), "{text}"));
-        self.bar.as_ref().map_or_else(write, |bar| bar.above(write));
+    pub(crate) fn tell(self, text: &str) {
+        self.say(text, json!({"level": "INFO", "message": text}));
+    }
+
+    /// The object has the keys of the log's own lines, and passes no filter.
+    fn say(self, text: &str, mut object: Value) {
+        match self.log_format {
+            LogFormat::Text => write_lines(text, self.log_format),
+            LogFormat::Json => {
+                object["timestamp"] = humantime::format_rfc3339_micros(SystemTime::now()).to_string().into();
+                write_lines(&object.to_string(), self.log_format);
+            }
+        }
     }
 }
 
 /// For a report that a flag asks for.
 pub(crate) fn save(path: &str, text: &str) -> Result<()> {
     std::fs::write(path, text).map_err(|error| {
-        Error::failed(error).in_file(path).with_hint("check that its folder exists, and can be written")
+        let error = Error::wrap(ErrorCode::OutputFailed, error).in_file(path);
+        error.with_hint("check that its folder exists, and can be written")
     })
-}
-
-impl Drop for Console {
-    fn drop(&mut self) {
-        if let Some(bar) = &self.bar {
-            bar.finish();
-        }
-    }
 }

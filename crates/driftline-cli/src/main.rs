@@ -1,28 +1,32 @@
 //! The `driftline` program: arguments and rendering. The work is done by the `driftline` crate.
 
-mod args;
 mod commands;
 mod console;
 mod flags;
+mod logging;
 mod output;
 mod progress;
+#[cfg(test)]
+mod reference;
 mod render;
 mod review;
 mod shell;
 mod signals;
-mod write_flags;
+mod syntax;
 
-use std::io::Write;
 use std::process::ExitCode;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use clap::Parser;
-use driftline::{Copied, Engine, Error, ErrorKind, Outcome};
+use driftline::{Copied, Engine, Error, ErrorCode, ErrorKind, Outcome, Result, WarningCode};
+use tokio::runtime::Runtime;
 
-use crate::args::{Cli, Command};
+use crate::commands::{Cli, Command};
 use crate::console::Console;
-use crate::signals::{Epitaph, Signals};
+use crate::logging::LogFormat;
+use crate::signals::FailureReporter;
+use crate::syntax::SYNTAX;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -33,6 +37,7 @@ const WORKER_STACK_BYTES: usize = 8 << 20;
 /// Stopped tasks get a moment to remove their files; a read of standard input may never end.
 const SHUTDOWN: Duration = Duration::from_secs(2);
 const SHUTDOWN_WHEN_CANCELLED: Duration = Duration::from_millis(250);
+const RAN_LOCALLY: &str = "a part of this cannot run on a cluster, and ran here; docs/cluster.md lists what can";
 
 static LAST_PANIC: Mutex<String> = Mutex::new(String::new());
 
@@ -42,16 +47,15 @@ fn main() -> ExitCode {
         Err(error) => return wrong_usage(&error),
     };
     keep_panics_quiet();
-    let console = Console::new(cli.global.quiet);
-    let signals = Arc::default();
-    let epitaph = epitaph_of(&cli);
+    let console = cli.global.console();
+    let report_failure = failure_reporter(&cli);
     let result = std::thread::scope(|scope| {
         let thread = std::thread::Builder::new().stack_size(COMMAND_STACK_BYTES);
-        let command = thread.spawn_scoped(scope, || run(cli, &console, &signals)).map_err(Error::failed)?;
+        let command = thread.spawn_scoped(scope, || run(cli, console)).map_err(Error::internal)?;
         command.join().unwrap_or_else(|_| {
             let cause = LAST_PANIC.lock().unwrap_or_else(PoisonError::into_inner);
-            let error = Error::failed(format!("internal error: {cause}")).with_hint("please report it as a bug");
-            epitaph(error.clone());
+            let error = Error::internal(format!("internal error: {cause}")).with_hint("please report it as a bug");
+            report_failure(error.clone());
             Err(error)
         })
     });
@@ -59,12 +63,35 @@ fn main() -> ExitCode {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             console.error(&error);
-            signals.exit_code(&error).into()
+            signals::exit_code(&error).into()
         }
     }
 }
 
-fn run(cli: Cli, console: &Console, signals: &Arc<Signals>) -> driftline::Result<()> {
+fn run(cli: Cli, console: Console) -> Result<()> {
+    let report_failure = failure_reporter(&cli);
+    let (runtime, engine) = start(&cli).inspect_err(|error| report_failure(error.clone()))?;
+    let mut bar = None;
+    if !cli.command.handles_its_own_signals() {
+        signals::watch(engine.clone(), console, report_failure)?;
+        bar = console.progress_bar(&engine);
+    }
+    let result = runtime.block_on(cli.run(&engine, console));
+    signals::note_end();
+    drop(bar);
+    if engine.ran_locally() {
+        console.warn(&[RAN_LOCALLY], &[WarningCode::RanLocally]);
+    }
+    let is_cancelled = result.as_ref().is_err_and(|error| error.kind() == ErrorKind::Cancelled);
+    runtime.shutdown_timeout(if is_cancelled { SHUTDOWN_WHEN_CANCELLED } else { SHUTDOWN });
+    result
+}
+
+/// Starts the log, the threads and the engine.
+fn start(cli: &Cli) -> Result<(Runtime, Engine)> {
+    let is_server = matches!(cli.command, Command::Cluster(_));
+    logging::start(cli.global.verbose, cli.global.log_format, is_server)?;
+
     let settings = cli.global.settings();
     let mut runtime = tokio::runtime::Builder::new_multi_thread();
     if let Some(threads) = settings.threads {
@@ -73,62 +100,33 @@ fn run(cli: Cli, console: &Console, signals: &Arc<Signals>) -> driftline::Result
         // Each table's commit holds up a worker while the disk syncs.
         runtime.worker_threads(2 * cores.get());
     }
-    let runtime = runtime.thread_stack_size(WORKER_STACK_BYTES).enable_all().build().map_err(Error::failed)?;
+    let runtime = runtime.thread_stack_size(WORKER_STACK_BYTES).enable_all().build().map_err(Error::internal)?;
+
     let mut engine = Engine::new(settings);
     if let Some(scheduler) = &cli.global.cluster {
         if !matches!(cli.command, Command::Load(_) | Command::Copy(_) | Command::Sql(_)) {
-            return Err(Error::wrong_call("--cluster is for load, copy and sql").with_hint("leave it out"));
+            let error = Error::new(ErrorCode::ConflictingOptions, "--cluster is for load, copy and sql");
+            return Err(error.with_hint("leave it out"));
         }
-        engine = on_cluster(engine, scheduler)?;
+        engine = commands::on_cluster(engine, scheduler)?;
     }
-    if !minds_its_own_signals(&cli.command) {
-        signals.watch(engine.clone(), epitaph_of(&cli))?;
-        console.show_progress_of(&engine);
-    }
-    let result = runtime.block_on(commands::run(cli, &engine, console));
-    signals.note_end();
-    if engine.has_stayed_here() {
-        console.warn(&["a part of this cannot run on a cluster, and ran here; docs/cluster.md lists what can".into()]);
-    }
-    let is_cancelled = result.as_ref().is_err_and(|error| error.kind() == ErrorKind::Cancelled);
-    runtime.shutdown_timeout(if is_cancelled { SHUTDOWN_WHEN_CANCELLED } else { SHUTDOWN });
-    result
+    Ok((runtime, engine))
 }
 
-#[cfg(feature = "cluster")]
-fn on_cluster(engine: Engine, scheduler: &str) -> driftline::Result<Engine> {
-    Ok(engine.on_cluster(driftline_cluster::Ballista(scheduler.parse()?)))
-}
-
-#[cfg(not(feature = "cluster"))]
-fn on_cluster(_: Engine, _: &str) -> driftline::Result<Engine> {
-    Err(Error::wrong_call("this build has no --cluster").with_hint("build it with --features cluster"))
-}
-
-/// The shell does so for each statement, as it does its progress bar.
-fn minds_its_own_signals(command: &Command) -> bool {
-    match command {
-        Command::Sql(sql) => sql.is_shell(),
-        #[cfg(feature = "cluster")]
-        Command::Cluster(_) => true,
-        _ => false,
-    }
-}
-
-fn epitaph_of(cli: &Cli) -> Epitaph {
+fn failure_reporter(cli: &Cli) -> FailureReporter {
     match cli.command {
-        Command::Load(_) | Command::Check { .. } if cli.global.json => print_failed_load,
+        Command::Load(_) | Command::Check(_) if cli.global.json => print_failed_load,
         Command::Copy(_) if cli.global.json => print_failed_copy,
         _ => drop,
     }
 }
 
 fn print_failed_load(cause: Error) {
-    Console::json_unless_printed(&Outcome::from(cause).report);
+    Console::json_unless_printed(&Outcome::from(cause.spelled(SYNTAX)).report);
 }
 
 fn print_failed_copy(cause: Error) {
-    Console::json_unless_printed(&Copied::from(cause));
+    Console::json_unless_printed(&Copied::from(cause.spelled(SYNTAX)));
 }
 
 /// Readers of other people's formats may panic on a corrupt file. That is caught, and comes back as an error which
@@ -145,26 +143,34 @@ fn keep_panics_quiet() {
     }));
 }
 
-/// With `--json`, `load`, `check` and `copy` print their object even when the call cannot be parsed.
+/// `--json` and `--log-format json` hold even when the call cannot be parsed.
 fn wrong_usage(error: &clap::Error) -> ExitCode {
-    let has = |word: &str| std::env::args_os().any(|argument| argument == word);
     if !error.use_stderr() {
         let _ = error.print();
         return ExitCode::SUCCESS;
     }
+    let arguments: Vec<String> = std::env::args_os().map(|argument| argument.to_string_lossy().into()).collect();
+    let has = |word: &str| arguments.iter().any(|argument| argument == word);
+    let mut message = SYNTAX.spell(&error.render().to_string());
     // The message may quote any argument.
-    let arguments = std::env::args_os().map(|argument| argument.to_string_lossy().into_owned());
-    let message = arguments.fold(error.render().to_string(), |message, argument| {
-        message.replace(&argument, &driftline::without_password(&argument))
-    });
-    if has("--json") {
-        let cause = Error::wrong_call(message.trim().trim_start_matches("error: "));
-        if has("load") || has("check") {
-            print_failed_load(cause);
-        } else if has("copy") {
-            print_failed_copy(cause);
-        }
+    for argument in &arguments {
+        message = message.replace(argument, &driftline::without_password(argument));
     }
-    let _ = std::io::stderr().write_all(message.as_bytes());
+    let code = match error.kind() {
+        clap::error::ErrorKind::ArgumentConflict => ErrorCode::ConflictingOptions,
+        clap::error::ErrorKind::MissingRequiredArgument => ErrorCode::MissingOption,
+        _ => ErrorCode::InvalidOption,
+    };
+    let cause = Error::new(code, message.trim().trim_start_matches("error: "));
+    if has("--json") && (has("load") || has("check")) {
+        print_failed_load(cause.clone());
+    } else if has("--json") && has("copy") {
+        print_failed_copy(cause.clone());
+    }
+    if has("--log-format=json") || arguments.windows(2).any(|pair| pair == ["--log-format", "json"]) {
+        Console { log_format: LogFormat::Json, ..Console::default() }.error(&cause);
+    } else {
+        Console::default().tell(message.trim_end());
+    }
     ErrorKind::WrongCall.exit_code().into()
 }

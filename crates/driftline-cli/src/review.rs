@@ -2,9 +2,11 @@
 
 use clap::Args;
 use driftline::{Error, Report, Result, Verdict};
+use maud::{Markup, PreEscaped, html};
 
 use crate::console::{Console, save};
-use crate::render::escape_markup;
+use crate::render::{document, drift_words};
+use crate::syntax::SYNTAX;
 
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Review in CI")]
@@ -39,13 +41,14 @@ impl Finding {
 
     /// `file` is where an error that names none is put.
     pub(crate) fn of_error(error: &Error, file: &str) -> Self {
-        Self { line: error.line(), ..Self::new(Level::Error, error.file().unwrap_or(file), error.with_remedy()) }
+        let message = error.clone().spelled(SYNTAX).with_remedy();
+        Self { line: error.line(), ..Self::new(Level::Error, error.file().unwrap_or(file), message) }
     }
 
     pub(crate) fn of_check(report: &Report, error: Option<&Error>, contract: &str) -> Vec<Self> {
         let drift = report.drift.iter().map(|drift| {
             let level = if drift.verdict == Verdict::Fail { Level::Error } else { Level::Notice };
-            Self::new(level, &drift.file, crate::render::drift_words(drift))
+            Self::new(level, &drift.file, drift_words(drift))
         });
         let warnings = report.warnings.iter().map(|warning| Self::new(Level::Warning, contract, warning));
         drift.chain(warnings).chain(error.map(|error| Self::of_error(error, contract))).collect()
@@ -55,51 +58,62 @@ impl Finding {
         let data = |text: &str| {
             text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A").replace(char::is_control, " ")
         };
-        let (file, line) =
-            (data(&self.file).replace(':', "%3A").replace(',', "%2C"), self.line.map(|line| format!(",line={line}")));
-        format!(
-            "::{} file={file}{}::{}\n",
-            format!("{:?}", self.level).to_lowercase(),
-            line.unwrap_or_default(),
-            data(&self.message)
-        )
+        let level = match self.level {
+            Level::Error => "error",
+            Level::Warning => "warning",
+            Level::Notice => "notice",
+        };
+        let file = data(&self.file).replace(':', "%3A").replace(',', "%2C");
+        let line = self.line.map(|line| format!(",line={line}")).unwrap_or_default();
+        format!("::{level} file={file}{line}::{}", data(&self.message))
     }
 
-    fn test_case(&self) -> String {
-        let [name, file, text] =
-            [self.message.lines().next().unwrap_or_default(), &self.file, &self.message].map(escape_markup);
-        let line = self.line.map(|line| format!(" line=\"{line}\"")).unwrap_or_default();
-        let body = if self.level == Level::Error {
-            format!("<failure message=\"{name}\">{text}</failure>")
-        } else {
-            format!("<system-out>{text}</system-out>")
-        };
-        format!("    <testcase name=\"{name}\" classname=\"{file}\" file=\"{file}\"{line}>{body}</testcase>\n")
+    fn test_case(&self) -> Markup {
+        let name = self.message.lines().next().unwrap_or_default();
+        html! {
+            testcase name=(name) classname=(self.file) file=(self.file) line=[self.line] {
+                @if self.level == Level::Error {
+                    failure message=(name) { (self.message) }
+                } @else {
+                    system-out { (self.message) }
+                }
+            }
+        }
     }
 }
 
 impl ReviewFlags {
-    pub(crate) fn publish(&self, suite: &str, findings: &[Finding], console: &Console, json: bool) -> Result<()> {
-        let annotations: String = findings.iter().filter(|_| self.github).map(Finding::annotation).collect();
-        if json {
-            annotations.lines().for_each(|line| console.tell(line))
-        } else {
-            console.print(annotations.as_bytes()).map(drop)?
+    pub(crate) fn publish(&self, suite: &str, findings: &[Finding], console: Console) -> Result<()> {
+        if self.github {
+            for annotation in findings.iter().map(Finding::annotation) {
+                if console.wants_json {
+                    console.tell(&annotation);
+                } else {
+                    console.print(annotation + "\n")?;
+                }
+            }
         }
-        let Some(path) = &self.junit else { return Ok(()) };
-        let failures = findings.iter().filter(|finding| finding.level == Level::Error).count();
-        let passed = if findings.is_empty() {
-            format!("    <testcase name=\"passed\" classname=\"{suite}\"/>\n")
-        } else {
-            String::new()
-        };
-        let (counts, cases) = (
-            format!("tests=\"{}\" failures=\"{failures}\"", findings.len().max(1)),
-            findings.iter().map(Finding::test_case).collect::<String>(),
-        );
-        let xml = format!(
-            "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites {counts}>\n  <testsuite name=\"driftline {suite}\" {counts}>\n{passed}{cases}  </testsuite>\n</testsuites>\n"
-        );
-        save(path, &xml)
+        match &self.junit {
+            Some(path) => save(path, &junit(suite, findings)),
+            None => Ok(()),
+        }
     }
+}
+
+fn junit(suite: &str, findings: &[Finding]) -> String {
+    let tests = findings.len().max(1);
+    let failures = findings.iter().filter(|finding| finding.level == Level::Error).count();
+    document(html! {
+        (PreEscaped("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"))
+        testsuites tests=(tests) failures=(failures) {
+            testsuite name={ "driftline " (suite) } tests=(tests) failures=(failures) {
+                @if findings.is_empty() {
+                    testcase name="passed" classname=(suite) {}
+                }
+                @for finding in findings {
+                    "\n" (finding.test_case())
+                }
+            }
+        }
+    })
 }

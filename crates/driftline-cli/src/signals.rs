@@ -2,76 +2,89 @@
 
 use std::future::poll_fn;
 use std::io;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::task::Poll;
 use std::time::{Duration, Instant};
 
-use driftline::{Duty, Engine, Error, ErrorKind, Result};
+use driftline::{Engine, Error, ErrorCode, ErrorKind, Result, Unfinished};
 
 use crate::console::Console;
+use crate::progress;
 
 /// How long a stage that cannot be cancelled, such as planning, may hold up the exit.
 const GRACE: Duration = Duration::from_millis(700);
 /// The same for removing what was written.
 const GRACE_TO_CLEAN_UP: Duration = Duration::from_secs(10);
+const CANCEL_EVERY: Duration = Duration::from_millis(2);
+
+/// That of the first signal, once one has come.
+static EXIT_CODE: OnceLock<u8> = OnceLock::new();
+/// Whether the command has ended. It is held while the process is ended without it.
+static HAS_ENDED: Mutex<bool> = Mutex::new(false);
 
 /// Prints what `--json` owes for a command that failed.
-pub(crate) type Epitaph = fn(Error);
+pub(crate) type FailureReporter = fn(Error);
 
-#[derive(Debug, Default)]
-pub(crate) struct Signals {
-    exit_code: OnceLock<u8>,
-    /// Whether the command has ended. It is held while the process is ended without it.
-    has_ended: Mutex<bool>,
+/// Listens on a thread of its own, since the runtime's may all be busy.
+pub(crate) fn watch(engine: Engine, console: Console, report_failure: FailureReporter) -> Result<()> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build().map_err(Error::internal)?;
+    let mut listeners = runtime.block_on(async { listeners() }).map_err(Error::internal)?;
+    let listen = move || {
+        let code = runtime.block_on(next(&mut listeners));
+        EXIT_CODE.get_or_init(|| code);
+        engine.cancel();
+        let _ = std::thread::Builder::new().spawn(move || {
+            cancel_until_stuck(&engine);
+            let has_ended = has_ended();
+            if !*has_ended {
+                progress::clear();
+                report_failure(interrupted());
+                console.error(&interrupted());
+                std::process::exit(code.into());
+            }
+        });
+        std::process::exit(runtime.block_on(next(&mut listeners)).into())
+    };
+    std::thread::Builder::new().spawn::<_, ()>(listen).map(drop).map_err(Error::internal)
 }
 
-impl Signals {
-    /// Listens on a thread of its own, since the runtime's may all be busy.
-    pub(crate) fn watch(self: &Arc<Self>, engine: Engine, epitaph: Epitaph) -> Result<()> {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build().map_err(Error::failed)?;
-        let mut listeners = runtime.block_on(async { listeners() }).map_err(Error::failed)?;
-        let signals = Arc::clone(self);
-        let listen = move || {
-            let code = runtime.block_on(next(&mut listeners));
-            signals.exit_code.get_or_init(|| code);
-            engine.cancel();
-            let _ = std::thread::Builder::new().spawn(move || signals.end_if_stuck(&engine, epitaph, code));
-            std::process::exit(runtime.block_on(next(&mut listeners)).into())
+/// Cancelling stops only the operations that are running, and a command may be about to begin another.
+fn cancel_until_stuck(engine: &Engine) {
+    let signalled_at = Instant::now();
+    loop {
+        engine.cancel();
+        let grace = match engine.unfinished() {
+            Unfinished::Nothing => GRACE,
+            Unfinished::CleanUp => GRACE_TO_CLEAN_UP,
+            Unfinished::Commit => Duration::MAX,
         };
-        std::thread::Builder::new().spawn::<_, ()>(listen).map(drop).map_err(Error::failed)
-    }
-
-    fn end_if_stuck(&self, engine: &Engine, epitaph: Epitaph, code: u8) {
-        let cancelled_at = Instant::now();
-        loop {
-            std::thread::sleep(GRACE);
-            match engine.duty() {
-                Duty::Commit => return,
-                Duty::CleanUp if cancelled_at.elapsed() < GRACE_TO_CLEAN_UP => {}
-                _ => break,
-            }
+        if signalled_at.elapsed() > grace {
+            return;
         }
-        let has_ended = self.has_ended();
-        if !*has_ended {
-            let error = Error::new(ErrorKind::Cancelled, "interrupted");
-            epitaph(error.clone());
-            Console::new(true).error(&error);
-            std::process::exit(code.into());
-        }
+        std::thread::sleep(CANCEL_EVERY);
     }
+}
 
-    fn has_ended(&self) -> MutexGuard<'_, bool> {
-        self.has_ended.lock().unwrap_or_else(PoisonError::into_inner)
-    }
+fn has_ended() -> MutexGuard<'static, bool> {
+    HAS_ENDED.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
-    pub(crate) fn note_end(&self) {
-        *self.has_ended() = true;
-    }
+pub(crate) fn note_end() {
+    *has_ended() = true;
+}
 
-    pub(crate) fn exit_code(&self, error: &Error) -> u8 {
-        let by_signal = self.exit_code.get().filter(|_| error.kind() == ErrorKind::Cancelled);
-        by_signal.copied().unwrap_or(error.kind().exit_code())
-    }
+pub(crate) fn interrupted() -> Error {
+    Error::new(ErrorCode::Cancelled, "interrupted")
+}
+
+/// For the moments between operations, when the engine has nothing to cancel.
+pub(crate) fn stop_if_signalled() -> Result<()> {
+    if EXIT_CODE.get().is_some() { Err(interrupted()) } else { Ok(()) }
+}
+
+pub(crate) fn exit_code(error: &Error) -> u8 {
+    let by_signal = EXIT_CODE.get().filter(|_| error.kind() == ErrorKind::Cancelled);
+    by_signal.copied().unwrap_or(error.kind().exit_code())
 }
 
 /// Gives the exit code for the next signal.
@@ -90,7 +103,9 @@ type Listener = tokio::signal::unix::Signal;
 fn listeners() -> io::Result<Vec<(Listener, u8)>> {
     use tokio::signal::unix::{SignalKind, signal};
     let mut kinds = vec![SignalKind::interrupt(), SignalKind::terminate()];
-    kinds.extend(heeds_hangups().then(SignalKind::hangup));
+    if heeds_hangups() {
+        kinds.push(SignalKind::hangup());
+    }
     kinds.into_iter().map(|kind| Ok((signal(kind)?, 128 + kind.as_raw_value() as u8))).collect()
 }
 

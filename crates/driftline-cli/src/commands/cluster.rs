@@ -1,13 +1,18 @@
-//! `cluster scheduler` and `cluster executor`.
+//! `cluster scheduler`, `cluster executor` and `--cluster`. Every build knows their arguments.
 
 use std::net::SocketAddr;
 use std::time::Duration;
 
 use clap::Subcommand;
-use driftline::{Error, Result, Settings};
-use driftline_cluster::{Address, Executor, Scheduler};
+use driftline::{Engine, Error, ErrorCode, Result, Settings};
+#[cfg(feature = "cluster")]
+use driftline_cluster::{Address, Ballista, Executor, Scheduler};
+
+#[cfg(not(feature = "cluster"))]
+type Address = String;
 
 #[derive(Debug, Subcommand)]
+#[cfg_attr(not(feature = "cluster"), allow(dead_code))]
 pub(crate) enum Cluster {
     /// Share out the work of commands that are given --cluster
     #[command(after_help = "Example:\n  driftline cluster scheduler --listen 10.0.0.1:50050")]
@@ -37,8 +42,9 @@ pub(crate) enum Cluster {
     },
 }
 
+#[cfg(feature = "cluster")]
 impl Cluster {
-    pub(crate) async fn run(self, settings: &Settings) -> Result<()> {
+    pub(super) async fn run(self, settings: &Settings) -> Result<()> {
         match self {
             Self::Scheduler { listen, host, executor_timeout } => {
                 let serving = Scheduler { listen, host: host_of(listen, host)?, executor_timeout }.serve();
@@ -54,9 +60,34 @@ impl Cluster {
     }
 }
 
+#[cfg(feature = "cluster")]
 fn host_of(listen: SocketAddr, given: Option<String>) -> Result<String> {
     let own = listen.to_string().rsplit_once(':').map(|(host, _)| host.to_owned());
     given.or(own.filter(|_| !listen.ip().is_unspecified())).ok_or_else(|| {
-        Error::wrong_call(format!("the others cannot reach it at {listen}")).with_hint("give its name with --host")
+        Error::new(ErrorCode::MissingOption, format!("the others cannot reach it at {listen}"))
+            .with_hint("give its name with --host")
     })
+}
+
+#[cfg(feature = "cluster")]
+pub(crate) fn on_cluster(engine: Engine, scheduler: &str) -> Result<Engine> {
+    Ok(engine.on_cluster(Ballista::new(scheduler.parse()?)))
+}
+
+#[cfg(not(feature = "cluster"))]
+impl Cluster {
+    pub(super) async fn run(self, _: &Settings) -> Result<()> {
+        Err(not_built("cluster"))
+    }
+}
+
+#[cfg(not(feature = "cluster"))]
+pub(crate) fn on_cluster(_: Engine, _: &str) -> Result<Engine> {
+    Err(not_built("--cluster"))
+}
+
+#[cfg(not(feature = "cluster"))]
+fn not_built(name: &str) -> Error {
+    Error::new(ErrorCode::MissingFeature, format!("this build has no {name}"))
+        .with_hint("build it with --features cluster")
 }

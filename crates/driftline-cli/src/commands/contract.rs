@@ -1,7 +1,7 @@
 //! `contract`: draft, accept, review and exchange.
 
 use clap::{Subcommand, ValueEnum};
-use driftline::{ContractText, Difference, Engine, Error, Result, SourceOptions};
+use driftline::{ContractText, Difference, Engine, Error, ErrorCode, Result, SourceOptions, WarningCode};
 use serde_json::json;
 use similar::TextDiff;
 
@@ -9,6 +9,7 @@ use crate::console::Console;
 use crate::flags::SourceFlags;
 use crate::render::{counted, printable, printable_lines};
 use crate::review::{Finding, Level, ReviewFlags};
+use crate::syntax::SYNTAX;
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
 pub(crate) enum Standard {
@@ -82,44 +83,44 @@ pub(crate) enum Contract {
 }
 
 impl Contract {
-    pub(super) async fn run(self, engine: &Engine, console: &Console, json: bool) -> Result<()> {
+    pub(super) async fn run(self, engine: &Engine, console: Console) -> Result<()> {
         let written = match self {
             Self::Init { source, flags } => engine.draft_contract(&source, &flags.into()).await?,
             Self::Import { file, table } => engine.import_contract(&file, table.as_deref()).await?,
             Self::Export { file, to: Standard::Odcs } => engine.export_contract(&file).await?,
-            Self::Schema => return console.print(format!("{:#}\n", driftline::json_schema()).as_bytes()).map(drop),
-            Self::Lint { files, review } => return lint(&files, &review, engine, console, json).await,
-            Self::Diff { old, new, review } => return diff(&old, &new, &review, engine, console, json).await,
+            Self::Schema => return console.print(format!("{:#}\n", driftline::json_schema())).map(drop),
+            Self::Lint { files, review } => return lint(&files, &review, engine, console).await,
+            Self::Diff { old, new, review } => return diff(&old, &new, &review, engine, console).await,
             Self::Accept { file, source, write, flags } => {
                 let mut options = SourceOptions::from(flags);
                 options.contract = Some(file.clone());
-                return accept(&file, &engine.accept_drift(&source, &options).await?, write, console, json);
+                return accept(&file, &engine.accept_drift(&source, &options).await?, write, console);
             }
         };
-        console.warn(&written.warnings);
-        if json {
-            console.json(&json!({"text": written.text, "warnings": written.warnings}))
+        console.warn(&written.warnings, &written.warning_codes);
+        if console.wants_json {
+            console.json(&json!({"text": written.text, "warnings": written.warnings}))?;
         } else {
-            console.print(written.text.as_bytes())
+            console.print(written.text)?;
         }
-        .map(drop)
+        Ok(())
     }
 }
 
-fn accept(file: &str, edit: &ContractText, write: bool, console: &Console, json: bool) -> Result<()> {
-    console.warn(&edit.warnings);
+fn accept(file: &str, edit: &ContractText, write: bool, console: Console) -> Result<()> {
+    console.warn(&edit.warnings, &edit.warning_codes);
     let is_written = write && !edit.changes.is_empty();
     if is_written {
         std::fs::write(file, &edit.text).map_err(|error| {
-            Error::failed(error).in_file(file).with_hint("check that it is a local file that can be written")
+            Error::wrap(ErrorCode::OutputFailed, error)
+                .in_file(file)
+                .with_hint("check that it is a local file that can be written")
         })?;
     }
-    if json {
-        return console
-            .json(
-                &json!({"text": edit.text, "changes": edit.changes, "written": is_written, "warnings": edit.warnings}),
-            )
-            .map(drop);
+    if console.wants_json {
+        let object =
+            json!({"text": edit.text, "changes": edit.changes, "written": is_written, "warnings": edit.warnings});
+        return console.json(&object).map(drop);
     }
     let patch = TextDiff::from_lines(edit.before.as_deref().unwrap_or_default(), &edit.text)
         .unified_diff()
@@ -132,63 +133,70 @@ fn accept(file: &str, edit: &ContractText, write: bool, console: &Console, json:
         (false, true) => format!("\nWritten to {file}:\n{changes}"),
         (false, false) => format!("\n--write makes these changes:\n{changes}"),
     };
-    console.print((printable_lines(&patch) + &ending).as_bytes()).map(drop)
+    console.print(printable_lines(&patch) + &ending).map(drop)
 }
 
-async fn lint(files: &[String], review: &ReviewFlags, engine: &Engine, console: &Console, json: bool) -> Result<()> {
-    let (mut findings, mut errors, mut results) = (Vec::new(), Vec::new(), Vec::new());
+async fn lint(files: &[String], review: &ReviewFlags, engine: &Engine, console: Console) -> Result<()> {
+    let mut findings = Vec::new();
+    let mut errors = Vec::new();
+    let mut results = Vec::new();
     for file in files {
-        let outcome = engine.lint_contract(file).await;
-        let warnings = outcome.clone().unwrap_or_default();
-        console.warn(&warnings.iter().map(|warning| format!("{file}: {warning}")).collect::<Vec<_>>());
-        findings.extend(warnings.iter().map(|warning| Finding::new(Level::Warning, file, warning)));
-        findings.extend(outcome.as_ref().err().map(|error| Finding::of_error(error, file)));
-        results
-            .push(json!({"file": file, "warnings": warnings, "error": outcome.as_ref().err().map(Error::with_remedy)}));
-        errors.extend(outcome.err());
+        match engine.lint_contract(file).await {
+            Ok(warnings) => {
+                for warning in &warnings {
+                    console.warn(&[format!("{file}: {warning}")], &[WarningCode::ContractAdvice]);
+                    findings.push(Finding::new(Level::Warning, file, warning));
+                }
+                results.push(json!({"file": file, "warnings": warnings, "error": null, "error_code": null}));
+            }
+            Err(error) => {
+                let error = error.spelled(SYNTAX);
+                findings.push(Finding::of_error(&error, file));
+                results.push(
+                    json!({"file": file, "warnings": [], "error": error.with_remedy(), "error_code": error.code()}),
+                );
+                errors.push(error);
+            }
+        }
     }
-    review.publish("contract lint", &findings, console, json)?;
-    if json {
+    review.publish("contract lint", &findings, console)?;
+    if console.wants_json {
         console.json(&json!({"status": if errors.is_empty() { "passed" } else { "failed" }, "contracts": results}))?;
-    } else if errors.is_empty() && !console.is_quiet() {
-        console.print(format!("Passed: {}\n", counted(files.len() as u64, "contract")).as_bytes())?;
+    } else if errors.is_empty() && !console.is_quiet {
+        console.print(format!("Passed: {}\n", counted(files.len() as u64, "contract")))?;
     }
     let last = errors.pop();
     errors.iter().for_each(|error| console.error(error));
     last.map_or(Ok(()), Err)
 }
 
-async fn diff(
-    old: &str,
-    new: &str,
-    review: &ReviewFlags,
-    engine: &Engine,
-    console: &Console,
-    json: bool,
-) -> Result<()> {
+async fn diff(old: &str, new: &str, review: &ReviewFlags, engine: &Engine, console: Console) -> Result<()> {
     let changes = match engine.diff_contracts(old, new).await {
         Ok(changes) => changes,
         Err(error) => {
-            return review.publish("contract diff", &[Finding::of_error(&error, new)], console, json).and(Err(error));
+            return review.publish("contract diff", &[Finding::of_error(&error, new)], console).and(Err(error));
         }
     };
     let finding = |change: &Difference| Finding {
         line: change.line,
         ..Finding::new(if change.breaking { Level::Error } else { Level::Notice }, new, &change.message)
     };
-    review.publish("contract diff", &changes.iter().map(finding).collect::<Vec<_>>(), console, json)?;
+    review.publish("contract diff", &changes.iter().map(finding).collect::<Vec<_>>(), console)?;
     let (breaking, safe): (Vec<&Difference>, Vec<_>) = changes.iter().partition(|change| change.breaking);
-    if json {
+    if console.wants_json {
         console.json(&json!({"status": if breaking.is_empty() { "passed" } else { "refused" }, "changes": changes}))?;
     } else {
         let lines = |label: &str, changes: &[&Difference]| {
             changes.iter().map(|change| format!("{label}: {}\n", printable(&change.message))).collect::<String>()
         };
         let text = lines("breaking", &breaking) + &lines("safe", &safe);
-        console.print(if text.is_empty() { "No changes\n" } else { &text }.as_bytes())?;
+        console.print(if text.is_empty() { "No changes\n" } else { &text })?;
     }
     match breaking.len() {
         0 => Ok(()),
-        count => Err(Error::drift(format!("it has {}", counted(count as u64, "breaking change"))).in_file(new)),
+        count => {
+            Err(Error::new(ErrorCode::BreakingChange, format!("it has {}", counted(count as u64, "breaking change")))
+                .in_file(new))
+        }
     }
 }

@@ -7,9 +7,9 @@ use clap::Args;
 use driftline::{Copied, CopiedTable, CopyOptions, Engine, ErrorKind, NameStyle, Result, SourceOptions, Status};
 
 use crate::console::Console;
-use crate::flags::{VerdictFlags, split_globs};
+use crate::flags::{VerdictFlags, WriteFlags, split_globs};
 use crate::render::{self, counted, printable};
-use crate::write_flags::WriteFlags;
+use crate::syntax::SYNTAX;
 
 #[derive(Debug, Args)]
 #[command(after_help = "Examples:
@@ -52,30 +52,38 @@ pub(crate) struct Copy {
 }
 
 impl Copy {
-    pub(super) async fn run(self, engine: &Engine, console: &Console, json: bool) -> Result<()> {
+    pub(super) async fn run(self, engine: &Engine, console: Console) -> Result<()> {
         let mut options = SourceOptions::from(self.verdicts);
-        (options.exclude, options.read.names) = (split_globs(&self.exclude), self.names);
+        options.exclude = split_globs(&self.exclude);
+        options.read.names = self.names;
         let mut copy = CopyOptions::default();
-        (copy.tables, copy.queries, copy.contracts) = (split_globs(&self.tables), self.queries, self.contracts);
-        (copy.connections, copy.resume) = (self.connections.map(usize::from), self.resume);
+        copy.tables = split_globs(&self.tables);
+        copy.queries = self.queries;
+        copy.contracts = self.contracts;
+        copy.connections = self.connections.map(usize::from);
+        copy.resume = self.resume;
         copy.target_schema = self.target_schema;
-        let copied = engine.copy(&self.database, &self.target, &options, &self.write.into(), &copy).await;
+        let mut copied = engine.copy(&self.database, &self.target, &options, &self.write.into(), &copy).await;
+        copied.error = copied.error.map(|error| error.spelled(SYNTAX));
 
-        let (mut warnings, mut seen) = (copied.warnings.clone(), HashSet::new());
-        let of_tables = copied.tables.iter().flat_map(|table| &table.report.warnings);
-        warnings.extend(of_tables.filter(|warning| seen.insert(*warning)).cloned());
-        console.warn(&warnings);
-        if json {
-            console.json(&copied)?;
-        } else if !console.is_quiet() && !copied.tables.is_empty() {
-            console.print(summary(&copied).as_bytes())?;
+        console.warn(&copied.warnings, &copied.warning_codes);
+        let mut seen = HashSet::new();
+        for CopiedTable { report, .. } in &copied.tables {
+            for (at, warning) in report.warnings.iter().enumerate() {
+                if seen.insert(warning) {
+                    console.warn(&[warning], report.warning_codes.get(at..).unwrap_or_default());
+                }
+            }
         }
-        for table in &copied.tables {
-            table
-                .error
-                .iter()
-                .filter(|error| error.kind() != ErrorKind::Cancelled)
-                .for_each(|error| console.error(error));
+        if console.wants_json {
+            console.json(&copied)?;
+        } else if !console.is_quiet && !copied.tables.is_empty() {
+            console.print(summary(&copied))?;
+        }
+        for error in copied.tables.iter().filter_map(|table| table.error.as_ref()) {
+            if error.kind() != ErrorKind::Cancelled {
+                console.error(error);
+            }
         }
         copied.error.map_or(Ok(()), Err)
     }
@@ -86,7 +94,7 @@ fn summary(copied: &Copied) -> String {
     let width = copied.tables.iter().map(|table| table.table.chars().count()).max().unwrap_or_default();
     let lines = copied.tables.iter().map(|table| {
         let name = printable(&table.table);
-        format!("{name:width$}  {}\n{}", what_became_of(table), render::details(&table.report))
+        format!("{name:width$}  {}\n{}", outcome_of(table), render::details(&table.report))
     });
     let with_status = |status: Status| copied.tables.iter().filter(move |table| table.report.status == status);
     let tables = |status: Status| counted(with_status(status).count() as u64, "table");
@@ -103,7 +111,7 @@ fn summary(copied: &Copied) -> String {
     lines.collect::<String>() + &total + "\n"
 }
 
-fn what_became_of(CopiedTable { report, target, .. }: &CopiedTable) -> String {
+fn outcome_of(CopiedTable { report, target, .. }: &CopiedTable) -> String {
     match report.status {
         Status::Loaded if report.rows.rejected > 0 => {
             format!("{}, {} rejected", counted(report.rows.loaded, "row"), report.rows.rejected)

@@ -1,13 +1,10 @@
 //! `driftline history`: a target's loads, each with its drift.
 
-use std::sync::Arc;
-
 use clap::Args;
-use driftline::arrow::array::{ArrayRef, RecordBatch, StringArray, UInt64Array};
-use driftline::{Engine, PastLoad, Report, Result, SourceOptions};
+use driftline::{Engine, PastLoad, Result, SourceOptions};
 
 use crate::console::Console;
-use crate::render::{Grid, Page, Style, drift_lines, printable, reasons};
+use crate::render::{Align, Page, Table, drift_lines, printable, reasons};
 
 #[derive(Debug, Args)]
 #[command(
@@ -28,15 +25,15 @@ pub(crate) struct History {
 }
 
 impl History {
-    pub(super) async fn run(self, engine: &Engine, console: &Console, json: bool) -> Result<()> {
-        let mut loads = engine.history_of(&self.target, self.table.as_deref()).await?;
+    pub(super) async fn run(self, engine: &Engine, console: Console) -> Result<()> {
+        let mut loads = engine.history(&self.target, self.table.as_deref()).await?;
         if let Some(path) = &self.html {
             let mut options = SourceOptions::default();
             options.table.clone_from(&self.table);
             // The loads tell the names and types. A target with no single table to look at only lacks the profiles.
             let schema = engine.schema(&self.target, &options).await.unwrap_or_default();
-            super::save_page(path, &Page::of_history(&self.target, &loads, &schema.story), console)?;
-            if !json {
+            super::save_page(path, &Page::of_history(&self.target, &loads, &schema.timeline), console)?;
+            if !console.wants_json {
                 return Ok(());
             }
         }
@@ -48,45 +45,51 @@ impl History {
                 !load.columns.is_empty() || !load.report.drift.is_empty()
             });
         }
-        if json { console.json(&loads) } else { console.print(as_text(&loads, self.column.is_some())?.as_bytes()) }
-            .map(drop)
+        if console.wants_json {
+            console.json(&loads)?;
+        } else {
+            console.print(as_text(&loads, self.column.is_some()))?;
+        }
+        Ok(())
     }
 }
 
-fn as_text(loads: &[PastLoad], shows_columns: bool) -> Result<String> {
+fn as_text(loads: &[PastLoad], shows_columns: bool) -> String {
     if loads.is_empty() {
-        return Ok("No loads\n".into());
+        return "No loads\n".into();
     }
-    let numbers = |number: fn(&Report) -> Option<u64>| {
-        Arc::new(loads.iter().map(|load| number(&load.report)).collect::<UInt64Array>()) as ArrayRef
-    };
-    let texts = |text: fn(&PastLoad) -> String| Arc::new(StringArray::from_iter_values(loads.iter().map(text))) as _;
-    let batch = RecordBatch::try_from_iter([
-        ("load", numbers(|report| report.load_id)),
-        ("time (UTC)", texts(|load| load.loaded_at.format("%F %T").to_string())),
-        ("status", texts(|load| if load.replay { "replayed".into() } else { load.report.status.to_string() })),
-        ("contract", numbers(|report| report.contract_version)),
-        ("files", numbers(|report| Some(report.files.loaded))),
-        ("rows", numbers(|report| Some(report.rows.loaded))),
-        ("rejected", numbers(|report| Some(report.rows.rejected))),
-    ])?;
-    let mut grid = Grid::untyped(&batch.schema(), Style::Table);
-    let table = grid.push_batch(&batch)? + &grid.finish();
-    // The headings and their rule have no notes, and the count of rows at the end is left off.
+    let mut table = Table::new([
+        ("load", Align::Right),
+        ("time (UTC)", Align::Left),
+        ("status", Align::Left),
+        ("contract", Align::Right),
+        ("files", Align::Right),
+        ("rows", Align::Right),
+        ("rejected", Align::Right),
+    ]);
+    let number = |number: Option<u64>| number.map(|number| number.to_string()).unwrap_or_default();
+    for PastLoad { report, loaded_at, replay, .. } in loads {
+        table.push([
+            number(report.load_id),
+            loaded_at.format("%F %T").to_string(),
+            if *replay { "replayed".into() } else { report.status.to_string() },
+            number(report.contract_version),
+            report.files.loaded.to_string(),
+            report.rows.loaded.to_string(),
+            report.rows.rejected.to_string(),
+        ]);
+    }
+    // The headings and their rule have no notes.
     let notes = [String::new(), String::new()].into_iter().chain(loads.iter().map(|load| notes(load, shows_columns)));
-    Ok(table.lines().zip(notes).map(|(line, notes)| format!("{line}\n{notes}")).collect())
+    table.lines().zip(notes).map(|(line, notes)| format!("{line}\n{notes}")).collect()
 }
 
 /// The drift that a load took, and why it refused the rest.
 fn notes(load: &PastLoad, shows_columns: bool) -> String {
     let report = &load.report;
     let columns = load.columns.iter().filter(|_| shows_columns).map(|column| {
-        format!(
-            "{} is {} from here on{}",
-            column.name,
-            column.ty,
-            column.file.iter().map(|file| format!(", first in {file}")).collect::<String>()
-        )
+        let file = column.file.as_ref().map(|file| format!(", first in {file}")).unwrap_or_default();
+        format!("{} is {} from here on{file}", column.name, column.ty)
     });
     let unloaded = report.unloaded_files.iter().map(|file| format!("took out {file}"));
     let facts: String = columns.chain(unloaded).map(|line| format!("  {}\n", printable(&line))).collect();

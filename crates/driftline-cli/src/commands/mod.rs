@@ -1,101 +1,141 @@
-//! Each command: one call of the engine, and its rendering.
+//! The commands. Each has a file with its arguments, its call of the engine, and its rendering.
 
-#[cfg(feature = "cluster")]
+mod check;
 mod cluster;
 mod contract;
 mod copy;
+mod help;
 mod history;
+mod load;
 mod rejects;
 mod schema;
 mod sql;
 mod unload;
 mod vacuum;
 
-use clap::CommandFactory;
-use driftline::{Engine, Error, Outcome, Result, SourceOptions};
+use std::sync::LazyLock;
 
-#[cfg(feature = "cluster")]
-pub(crate) use self::cluster::Cluster;
-pub(crate) use self::contract::Contract;
-pub(crate) use self::copy::Copy;
-pub(crate) use self::history::History;
-pub(crate) use self::rejects::Rejects;
-pub(crate) use self::schema::Schema;
-pub(crate) use self::sql::Sql;
-pub(crate) use self::unload::Unload;
-pub(crate) use self::vacuum::Vacuum;
-use crate::args::{Cli, Command, Format};
+use clap::{Parser, Subcommand};
+use driftline::{Engine, Outcome, Result};
+
+pub(crate) use self::cluster::on_cluster;
 use crate::console::{Console, save};
+use crate::flags::GlobalFlags;
 use crate::render;
-use crate::review::Finding;
 
-pub(crate) async fn run(cli: Cli, engine: &Engine, console: &Console) -> Result<()> {
-    let json = cli.global.json;
-    match cli.command {
-        Command::Sql(sql) => sql.run(engine, console, json).await,
-        Command::Schema(schema) => schema.run(engine, console, json).await,
-        Command::Check { source, rows, review, flags } => {
-            let options = SourceOptions::from(flags);
-            let outcome = engine.check(&source, &options, rows).await;
-            let findings = Finding::of_check(
-                &outcome.report,
-                outcome.error.as_ref(),
-                options.contract.as_deref().unwrap_or_default(),
-            );
-            let published = review.publish("check", &findings, console, json);
-            conclude(outcome, json, console).and(published)
-        }
-        Command::Load(load) => {
-            let options = load.options();
-            let outcome = match &load.query {
-                Some(query) => {
-                    engine.load_query(query, &load.sources, &load.source, &load.flags.into(), &options).await
-                }
-                None => engine.load(&load.source, &load.target.unwrap_or_default(), &load.flags.into(), &options).await,
-            };
-            conclude(outcome, json, console)
-        }
-        #[cfg(feature = "cluster")]
-        Command::Cluster(cluster) => cluster.run(&cli.global.settings()).await,
-        Command::Copy(copy) => copy.run(engine, console, json).await,
-        Command::History(history) => history.run(engine, console, json).await,
-        Command::Unload(unload) => unload.run(engine, console, json).await,
-        Command::Contract(contract) => contract.run(engine, console, json).await,
-        Command::Vacuum(vacuum) => vacuum.run(engine, console, json).await,
-        Command::Rejects(rejects) => rejects.run(engine, console, json).await,
-        Command::Completions { shell } => {
-            let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Cli::command(), "driftline", &mut script);
-            console.print(&script).map(drop)
-        }
-        Command::Man { folder: Some(folder) } => std::fs::create_dir_all(&folder)
-            .and_then(|()| clap_mangen::generate_to(Cli::command(), &folder))
-            .map_err(|error| Error::failed(error).in_file(folder.display())),
-        Command::Man { folder: None } => {
-            let mut page = Vec::new();
-            clap_mangen::Man::new(Cli::command()).render(&mut page).map_err(Error::failed)?;
-            console.print(&page).map(drop)
+static LONG_VERSION: LazyLock<String> =
+    LazyLock::new(|| format!("{} ({})", env!("CARGO_PKG_VERSION"), Engine::scanner()));
+
+const AFTER_HELP: &str = "\
+Examples:
+  driftline sql \"select count(*) from 'drops'\"
+  driftline schema drops
+  driftline load drops lake/customers
+
+Exit codes:
+  0  done, or nothing new
+  1  failed: storage, the network, a database, or a query that could not be run
+  2  wrong call: flags, SQL, contract, source or target
+  3  refused for drift
+  4  refused for data: too many rejects, or an unreadable, ambiguous or restated file";
+
+/// Load and query data whose schema keeps changing.
+#[derive(Debug, Parser)]
+#[command(name = "driftline", version, long_version = LONG_VERSION.as_str(), after_help = AFTER_HELP, max_term_width = 110)]
+pub(crate) struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub global: GlobalFlags,
+}
+
+#[derive(Debug, Subcommand)]
+pub(crate) enum Command {
+    /// Run SQL over files, lake tables and databases, or start a shell
+    Sql(sql::Sql),
+    /// Show a source's columns and types, and how its files changed over time
+    Schema(schema::Schema),
+    /// Judge a source against a contract, and touch no target
+    Check(check::Check),
+    /// Load what is new into a lake, a warehouse or plain files
+    Load(load::Load),
+    /// Copy a database's tables to a lake or a warehouse
+    Copy(copy::Copy),
+    /// List a target's loads, refused ones too
+    History(history::History),
+    /// Remove the files that a lake table no longer needs
+    Vacuum(vacuum::Vacuum),
+    /// List, count or replay the rows that loads into a target rejected
+    Rejects(rejects::Rejects),
+    /// Take a file's or a load's rows out of a target again
+    Unload(unload::Unload),
+    /// Draft, edit, review and convert contracts
+    #[command(
+        subcommand,
+        after_help = "Examples:
+  driftline contract init drops > customers.yaml
+  driftline contract accept customers.yaml drops --write"
+    )]
+    Contract(contract::Contract),
+    /// Start a scheduler or an executor
+    #[command(
+        subcommand,
+        hide = !cfg!(feature = "cluster"),
+        after_help = "Examples:
+  driftline cluster scheduler
+  driftline cluster executor df://127.0.0.1:50050"
+    )]
+    Cluster(cluster::Cluster),
+    /// Print completions for a shell
+    Completions(help::Completions),
+    /// Print the man page, or write one for each command into a folder
+    Man(help::Man),
+}
+
+impl Cli {
+    pub(crate) async fn run(self, engine: &Engine, console: Console) -> Result<()> {
+        match self.command {
+            Command::Sql(sql) => sql.run(engine, console).await,
+            Command::Schema(schema) => schema.run(engine, console).await,
+            Command::Check(check) => check.run(engine, console).await,
+            Command::Load(load) => load.run(engine, console).await,
+            Command::Copy(copy) => copy.run(engine, console).await,
+            Command::History(history) => history.run(engine, console).await,
+            Command::Vacuum(vacuum) => vacuum.run(engine, console).await,
+            Command::Rejects(rejects) => rejects.run(engine, console).await,
+            Command::Unload(unload) => unload.run(engine, console).await,
+            Command::Contract(contract) => contract.run(engine, console).await,
+            Command::Cluster(cluster) => cluster.run(&self.global.settings()).await,
+            Command::Completions(completions) => completions.run(console),
+            Command::Man(man) => man.run(console),
         }
     }
 }
 
-fn format_or_default(format: Option<Format>, json: bool) -> Format {
-    format.unwrap_or(if json { Format::Json } else { Format::Table })
+impl Command {
+    /// The shell does so for each statement, as it does its progress bar.
+    pub(crate) fn handles_its_own_signals(&self) -> bool {
+        match self {
+            Self::Sql(sql) => sql.is_shell(),
+            Self::Cluster(_) => true,
+            _ => false,
+        }
+    }
 }
 
-fn conclude(outcome: Outcome, json: bool, console: &Console) -> Result<()> {
-    console.warn(&outcome.report.warnings);
-    if json {
+fn print_outcome(outcome: Outcome, console: Console) -> Result<()> {
+    console.warn(&outcome.report.warnings, &outcome.report.warning_codes);
+    if console.wants_json {
         console.json(&outcome.report)?;
-    } else if !console.is_quiet() {
-        console.print(render::report(&outcome.report).as_bytes())?;
+    } else if !console.is_quiet {
+        console.print(render::report(&outcome.report))?;
     }
     outcome.into_result().map(drop)
 }
 
-fn save_page(path: &str, page: &render::Page, console: &Console) -> Result<()> {
+fn save_page(path: &str, page: &render::Page, console: Console) -> Result<()> {
     save(path, &page.html())?;
-    if !console.is_quiet() {
+    if !console.is_quiet {
         console.tell(&format!("The report is in {}", render::printable(path)));
     }
     Ok(())

@@ -3,11 +3,9 @@
 use clap::Args;
 use driftline::{Engine, RejectsOptions, Result, SourceOptions};
 
-use super::{conclude, format_or_default};
-use crate::args::Format;
 use crate::console::Console;
 use crate::flags::VerdictFlags;
-use crate::output::Printer;
+use crate::output::{Format, Printer};
 
 #[derive(Debug, Args)]
 #[command(after_help = "Examples:
@@ -43,15 +41,17 @@ pub(crate) struct Rejects {
 }
 
 impl Rejects {
-    pub(super) async fn run(self, engine: &Engine, console: &Console, json: bool) -> Result<()> {
+    pub(super) async fn run(self, engine: &Engine, console: Console) -> Result<()> {
         let mut which = RejectsOptions::default();
-        (which.table, which.load, which.summary) = (self.table, self.load, self.summary);
+        which.table = self.table;
+        which.load = self.load;
+        which.summary = self.summary;
         if self.replay {
             let mut options = SourceOptions::from(self.verdicts);
             options.contract = self.contract;
-            return conclude(engine.replay(&self.target, &which, &options).await, json, console);
+            return super::print_outcome(engine.replay(&self.target, &which, &options).await, console);
         }
-        let printer = Printer { format: format_or_default(self.format, json), max_rows: self.max_rows };
-        printer.print(engine.rejects_with(&self.target, &which).await?, console).await
+        let printer = Printer::new(self.format, self.max_rows, console);
+        printer.print(engine.rejects(&self.target, &which).await?, console).await
     }
 }

@@ -29,28 +29,28 @@ pub(crate) struct Schema {
 }
 
 impl Schema {
-    pub(super) async fn run(self, engine: &Engine, console: &Console, json: bool) -> Result<()> {
+    pub(super) async fn run(self, engine: &Engine, console: Console) -> Result<()> {
         let options = SourceOptions::from(self.flags);
         let schema = match self.branch {
             Some(branch) => engine.branch_schema(&self.source, &options, branch).await?,
             None => engine.schema(&self.source, &options).await?,
         };
-        console.warn(&schema.warnings);
+        console.warn(&schema.warnings, &schema.warning_codes);
         if let Some(path) = &self.html {
             super::save_page(path, &render::Page::of_schema(&self.source, &schema), console)?;
         }
         let table = options.table.as_deref().unwrap_or_else(|| stem(&self.source));
         let statements = self.ddl.map(|dialect| schema.ddl(dialect, table)).transpose()?;
-        match (statements, json) {
+        match (statements, console.wants_json) {
             (Some(statements), true) => {
-                let mut object = serde_json::to_value(&schema).map_err(Error::failed)?;
+                let mut object = serde_json::to_value(&schema).map_err(Error::internal)?;
                 object["statements"] = statements.into();
                 console.json(&object)?
             }
-            (Some(statements), false) => console.print(render::statements(&statements).as_bytes())?,
+            (Some(statements), false) => console.print(render::statements(&statements))?,
             (None, true) => console.json(&schema)?,
             (None, false) if self.html.is_some() => Flow::Open,
-            (None, false) => console.print(render::schema(&schema).as_bytes())?,
+            (None, false) => console.print(render::schema(&schema))?,
         };
         schema.refusal.map_or(Ok(()), Err)
     }

@@ -3,14 +3,12 @@
 use std::io::{self, IsTerminal};
 
 use clap::Args;
-use driftline::{Compression, Engine, Error, Result, Script};
+use driftline::{Compression, Engine, Error, ErrorCode, Result, Script};
 
-use super::format_or_default;
-use crate::args::Format;
 use crate::console::Console;
 use crate::flags::{SourceFlags, named_source};
-use crate::output::Printer;
-use crate::shell;
+use crate::output::{Format, Printer, warn_late, warn_of_sources};
+use crate::{shell, signals};
 
 #[derive(Debug, Args)]
 #[command(after_help = "Examples:
@@ -55,52 +53,51 @@ impl Sql {
             (Some(query), _) => Script::new(query, None),
             (None, None) if io::stdin().is_terminal() => Script::default(),
             (None, None | Some("-")) => {
-                let read =
-                    tokio::task::spawn_blocking(|| io::read_to_string(io::stdin())).await.map_err(Error::failed)?;
-                Script::new(&read.map_err(|error| Error::wrong_call(error).in_file("standard input"))?, None)
+                let read = tokio::task::spawn_blocking(|| io::read_to_string(io::stdin()));
+                let read = read.await.map_err(Error::internal)?;
+                let text = read.map_err(|error| Error::wrap(ErrorCode::InvalidSql, error).in_file("standard input"))?;
+                Script::new(&text, None)
             }
             (None, Some(path)) => Script::read(path).await?,
         })
     }
 
-    pub(super) async fn run(self, engine: &Engine, console: &Console, json: bool) -> Result<()> {
-        let printer = Printer { format: format_or_default(self.format, json), max_rows: self.max_rows };
+    pub(super) async fn run(self, engine: &Engine, console: Console) -> Result<()> {
+        let printer = Printer::new(self.format, self.max_rows, console);
         let script = if self.is_shell() { None } else { Some(self.script().await?) };
         let mut session = engine.sql_session(&self.sources, &self.flags.into()).await?;
         session.compression = self.compression;
         let Some(Script { statements, .. }) = script else {
-            return shell::run(engine, session, printer, self.compression, console.is_quiet()).await;
+            return shell::run(engine, session, printer, console).await;
         };
         if statements.is_empty() {
-            return Err(Error::wrong_call("there is no SQL to run").with_hint("give a query, or -f FILE.sql"));
+            return Err(Error::new(ErrorCode::MissingOption, "there is no SQL to run")
+                .with_hint("give a query, or -f FILE.sql"));
         }
         let mut refusal = None;
         let mut has_printed = false;
         for (at, statement) in statements.iter().enumerate() {
             let output = self.output.as_ref().filter(|_| at + 1 == statements.len());
+            signals::stop_if_signalled()?;
             let rows = session.run(statement).await?;
-            if let Some(rows) = &rows {
-                console.warn(rows.warnings());
-                refusal = refusal.or_else(|| rows.refusal().cloned());
-            }
-            let notes = session.take_notes();
-            console.warn(&notes.warnings);
-            refusal = refusal.or(notes.refusal);
+            refusal = refusal.or(warn_of_sources(&mut session, rows.as_ref(), console));
             let late_warnings = rows.as_ref().map(driftline::Rows::late_warnings).unwrap_or_default();
             match (rows, output) {
                 (Some(rows), Some(path)) => rows.save(path, self.compression).await?,
                 (Some(_), None) if has_printed && matches!(printer.format, Format::Arrow) => {
-                    return Err(Error::wrong_call("an Arrow stream holds one query's rows")
+                    return Err(Error::new(ErrorCode::ConflictingOptions, "an Arrow stream holds one query's rows")
                         .with_hint("save the others with COPY"));
                 }
                 (Some(rows), None) => {
                     has_printed = true;
                     printer.print(rows, console).await?;
                 }
-                (None, Some(_)) => return Err(Error::wrong_call("the last statement gives no rows to save")),
+                (None, Some(_)) => {
+                    return Err(Error::new(ErrorCode::ConflictingOptions, "the last statement gives no rows to save"));
+                }
                 (None, None) => {}
             }
-            console.warn(&late_warnings.take());
+            warn_late(&late_warnings, console);
         }
         refusal.map_or(Ok(()), Err)
     }

@@ -24,8 +24,8 @@ pub(crate) struct Unload {
 }
 
 impl Unload {
-    pub(super) async fn run(self, engine: &Engine, console: &Console, json: bool) -> Result<()> {
+    pub(super) async fn run(self, engine: &Engine, console: Console) -> Result<()> {
         let which = self.file.map_or(driftline::Unload::Load(self.load.unwrap_or(0)), driftline::Unload::File);
-        super::conclude(engine.unload(&self.target, self.table.as_deref(), &which).await, json, console)
+        super::print_outcome(engine.unload(&self.target, self.table.as_deref(), &which).await, console)
     }
 }

@@ -4,11 +4,12 @@ use std::time::Duration;
 
 use bytesize::ByteSize;
 use clap::Args;
-use driftline::{Engine, Error, RemovedFile, Result, VacuumOptions, VacuumedTable};
+use driftline::{Engine, Error, ErrorCode, RemovedFile, Result, VacuumOptions, VacuumedTable};
 use serde::Serialize;
 
 use crate::console::Console;
 use crate::render::{counted, printable};
+use crate::syntax::SYNTAX;
 
 #[derive(Debug, Args)]
 #[command(after_help = "Example:\n  driftline vacuum lake/customers --retain 30d --dry-run")]
@@ -32,24 +33,31 @@ struct Summary<'a> {
 }
 
 impl Vacuum {
-    pub(super) async fn run(self, engine: &Engine, console: &Console, json: bool) -> Result<()> {
+    pub(super) async fn run(self, engine: &Engine, console: Console) -> Result<()> {
         let mut options = VacuumOptions::default();
-        (options.retain, options.dry_run) = (self.retain, self.dry_run);
-        let tables = engine.vacuum(&self.target, &options).await?;
+        options.retain = self.retain;
+        options.dry_run = self.dry_run;
+        let mut tables = engine.vacuum(&self.target, &options).await?;
+        for table in &mut tables {
+            table.error = table.error.take().map(|error| error.spelled(SYNTAX));
+        }
         if let [VacuumedTable { error: Some(error), .. }] = tables.as_slice() {
             return Err(error.clone());
         }
         let (files, bytes) = total(tables.iter().flat_map(|table| &table.removed));
         let summary = Summary { dry_run: self.dry_run, files, bytes, tables: &tables };
-        if json {
+        if console.wants_json {
             console.json(&summary)?;
-        } else if self.dry_run || !console.is_quiet() {
-            console.print(summary.as_text().as_bytes())?;
+        } else if self.dry_run || !console.is_quiet {
+            console.print(summary.as_text())?;
         }
-        let failures = tables.iter().filter_map(|table| table.error.as_ref()).inspect(|error| console.error(error));
-        match failures.count() as u64 {
+        let failures: Vec<&Error> = tables.iter().filter_map(|table| table.error.as_ref()).collect();
+        failures.iter().for_each(|error| console.error(error));
+        match failures.len() as u64 {
             0 => Ok(()),
-            count => Err(Error::failed(format!("{} could not be vacuumed", counted(count, "table")))),
+            count => {
+                Err(Error::new(ErrorCode::TablesFailed, format!("{} could not be vacuumed", counted(count, "table"))))
+            }
         }
     }
 }

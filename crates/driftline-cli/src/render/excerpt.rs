@@ -7,13 +7,16 @@ use driftline::arrow::array::RecordBatch;
 use driftline::arrow::datatypes::SchemaRef;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-use super::grid::{cells, type_name};
-use super::{Grid, Style, counted, printable};
+use super::table::{Align, GAP, Table, alignment, cells, type_name};
+use super::{counted, printable};
 
-const GAP: usize = 2;
 /// Before text is cut shorter than this, columns are left out.
 const LEAST_WIDTH: usize = 20;
+const BOLD: u8 = 1;
+const DIM: u8 = 2;
 const CUT: &str = "…";
+/// A table would break a wider value over several lines.
+const MOST_WIDTH: usize = u16::MAX as usize;
 
 #[derive(Debug)]
 pub(crate) struct Excerpt {
@@ -32,7 +35,9 @@ impl Excerpt {
 
     pub(crate) fn push(&mut self, batch: &RecordBatch) {
         let for_head = self.most.div_ceil(2).saturating_sub(self.rows).min(batch.num_rows());
-        self.head.extend((for_head > 0).then(|| batch.slice(0, for_head)));
+        if for_head > 0 {
+            self.head.push(batch.slice(0, for_head));
+        }
         self.tail.push_back(batch.slice(for_head, batch.num_rows() - for_head));
         self.rows += batch.num_rows();
         self.in_tail += batch.num_rows() - for_head;
@@ -53,7 +58,9 @@ impl Excerpt {
         for batch in &self.head {
             lines.extend(cells(batch)?);
         }
-        lines.extend((self.rows > self.most).then(|| vec![CUT.to_owned(); fields.len()]));
+        if self.rows > self.most {
+            lines.push(vec![CUT.to_owned(); fields.len()]);
+        }
         for batch in &self.tail {
             lines.extend(cells(batch)?);
         }
@@ -68,25 +75,26 @@ impl Excerpt {
             let kept = line.iter().zip(&widths).map(|(cell, width)| shortened(cell, *width));
             kept.chain(is_narrowed.then(|| CUT.into())).collect()
         };
-        let lines: Vec<_> = lines.iter().map(shorten).collect();
-        let is_number = (0..).map(|at| at < widths.len() && fields[at].data_type().is_numeric());
-        let mut grid = Grid::new(lines[0].iter().map(String::as_str).zip(is_number), Style::Table);
-        grid.push_heading(&lines[1]);
-        lines[2..].iter().for_each(|line| grid.push(line));
+        let alignments = fields.iter().take(widths.len()).map(|field| alignment(field)).chain([Align::Left]);
+        let mut table = Table::new(shorten(&lines[0]).into_iter().zip(alignments));
+        lines[1..].iter().for_each(|line| table.push(shorten(line)));
 
         let mut footer = counted(self.rows as u64, "row");
-        footer.extend((self.rows > self.most).then(|| format!(", {} shown", self.most)));
-        footer.extend(is_narrowed.then(|| format!("; {} of {} columns shown", widths.len(), fields.len())));
+        if self.rows > self.most {
+            footer += &format!(", {} shown", self.most);
+        }
+        if is_narrowed {
+            footer += &format!("; {} of {} columns shown", widths.len(), fields.len());
+        }
         let paint = |code: u8, line: &str| {
             if has_colour { format!("\x1b[{code}m{line}\x1b[0m\n") } else { format!("{line}\n") }
         };
-        let table = grid.take_text();
-        let table = table.lines().enumerate().map(|(at, line)| match at {
-            0 => paint(1, line),
-            1 | 2 => paint(2, line),
-            _ => format!("{line}\n"),
-        });
-        Ok(table.chain([paint(2, &format!("({footer})"))]).collect())
+        let mut text = String::new();
+        if let [names, rule, types, rows @ ..] = table.lines().collect::<Vec<_>>().as_slice() {
+            text = paint(BOLD, names) + &paint(DIM, types) + &paint(DIM, rule);
+            text.extend(rows.iter().map(|row| format!("{row}\n")));
+        }
+        Ok(text + &paint(DIM, &format!("({footer})")))
     }
 }
 
@@ -94,12 +102,12 @@ impl Excerpt {
 fn fit(columns: &[(usize, usize)], width: usize) -> Vec<usize> {
     let capped = |count: usize, cap: usize| columns[..count].iter().map(move |&(least, most)| most.min(cap).max(least));
     let fits = |count: usize, cap: usize| {
-        let mark = if count < columns.len() { GAP + 1 } else { 0 };
-        capped(count, cap).sum::<usize>() + GAP * count.saturating_sub(1) + mark <= width
+        let mark = if count < columns.len() { GAP.len() + 1 } else { 0 };
+        capped(count, cap).sum::<usize>() + GAP.len() * count.saturating_sub(1) + mark <= width
     };
     let count =
         (1..=columns.len().min(width)).rev().find(|count| fits(*count, LEAST_WIDTH)).unwrap_or(columns.len().min(1));
-    let widest = columns.iter().map(|(_, most)| *most).fold(1, usize::max).min(width);
+    let widest = columns.iter().map(|(_, most)| *most).fold(1, usize::max).min(width).min(MOST_WIDTH);
     capped(count, (1..=widest).rev().find(|cap| fits(count, *cap)).unwrap_or(1)).collect()
 }
 

@@ -1,19 +1,21 @@
 //! Results as text for people.
 
 mod excerpt;
-mod grid;
 mod page;
 mod report;
 mod schema;
-mod story;
+mod stream;
+mod table;
+mod timeline;
 
 use std::borrow::Cow;
 
 pub(crate) use self::excerpt::Excerpt;
-pub(crate) use self::grid::{Grid, Style};
 pub(crate) use self::page::Page;
 pub(crate) use self::report::{details, drift_lines, drift_words, reasons, report, statements};
 pub(crate) use self::schema::schema;
+pub(crate) use self::stream::{Style, TableStream};
+pub(crate) use self::table::{Align, Table};
 
 /// Those that turn the direction of text count too, since they reorder what follows on the line.
 pub(crate) fn is_control(c: char) -> bool {
@@ -33,11 +35,24 @@ pub(crate) fn printable_lines(text: &str) -> String {
     text.lines().map(|line| format!("{}\n", printable(line))).collect()
 }
 
-/// Text that stays text in XML and HTML, also inside an attribute.
-pub(crate) fn escape_markup(text: &str) -> String {
-    let lines: Vec<_> = text.split('\n').map(printable).collect();
-    let text = lines.join("\n").replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}");
-    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;").replace('\'', "&#39;")
+/// HTML or XML, with no character that either forbids.
+pub(crate) fn document(markup: maud::Markup) -> String {
+    printable_lines(&markup.into_string()).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
+}
+
+/// In Markdown, text stays text: it opens no tag, link or emphasis, and ends no cell.
+pub(crate) fn escape_markdown(text: &str) -> String {
+    let chars: Vec<char> = printable(text).chars().collect();
+    let is_in_word = |at: usize| chars.get(at).is_some_and(|c| c.is_alphanumeric());
+    let mut escaped = String::new();
+    for (at, &c) in chars.iter().enumerate() {
+        let is_inside_word = at > 0 && is_in_word(at - 1) && is_in_word(at + 1);
+        if "\\|<>[]*`&~".contains(c) || (c == '_' && !is_inside_word) {
+            escaped.push('\\');
+        }
+        escaped.push(c);
+    }
+    escaped
 }
 
 /// `1 file`, or `2,000 files`.

@@ -10,7 +10,8 @@ const MOST_DRIFT: usize = 20;
 
 /// What was refused is left to the error that follows.
 pub(crate) fn report(report: &Report) -> String {
-    let (files, rows) = (report.files, report.rows);
+    let files = report.files;
+    let rows = report.rows;
     if report.error.is_some() && files.loaded == 0 {
         return String::new();
     }

@@ -3,7 +3,7 @@
 use driftline::{Column, ColumnFacts, DecimalMark, Layout, Schema, Setting};
 
 use super::report::drift_lines;
-use super::{Grid, Style, counted, printable, story};
+use super::{Align, Table, counted, printable, timeline};
 
 const MOST_LAYOUTS: usize = 20;
 
@@ -20,25 +20,22 @@ pub(crate) fn schema(schema: &Schema) -> String {
 }
 
 fn table(schema: &Schema) -> String {
-    let headings = ["name", "type", "header", "nulls", "notes"];
-    let mut grid = Grid::new(headings.map(|heading| (heading, heading == "nulls")), Style::Table);
+    let alignment = |heading: &str| if heading == "nulls" { Align::Right } else { Align::Left };
+    let mut table = Table::new(["name", "type", "header", "nulls", "notes"].map(|it| (it, alignment(it))));
     for (at, column) in schema.columns.iter().enumerate() {
-        let facts = schema.story.columns.get(at);
-        let nulls = facts.map(story::null_share).unwrap_or_default();
-        grid.push([&column.name, &column.ty.to_string(), &column.original_name, &nulls, &notes(column, facts)]);
+        let facts = schema.timeline.columns.get(at);
+        let nulls = facts.map(timeline::null_share).unwrap_or_default();
+        table.push([&column.name, &column.ty.to_string(), &column.original_name, &nulls, &notes(column, facts)]);
     }
-    let spoiler = |facts: &ColumnFacts| {
-        Some(format!("{}\n", printable(&format!("{} is {}", facts.name, story::spoiler(facts)?))))
-    };
-    let spoilers: String = schema.story.columns.iter().filter_map(spoiler).collect();
+    let mut text: String = table.lines().map(|line| line + "\n").chain(["\n".into()]).collect();
+    let explain = |facts: &ColumnFacts| Some(format!("{} is {}", facts.name, timeline::why_not_narrower(facts)?));
+    let explanations: Vec<String> = schema.timeline.columns.iter().filter_map(explain).collect();
+    if !explanations.is_empty() {
+        text.extend(explanations.iter().map(|line| format!("{}\n", printable(line))));
+        text.push('\n');
+    }
     let rows = schema.rows.map_or(String::new(), |rows| format!(", {}", counted(rows, "row")));
-    let mut text = format!(
-        "{}\n{spoilers}{}{}, {}{rows}\n",
-        grid.take_text(),
-        if spoilers.is_empty() { "" } else { "\n" },
-        counted(schema.columns.len() as u64, "column"),
-        counted(schema.files, "file")
-    );
+    text += &format!("{}, {}{rows}\n", counted(schema.columns.len() as u64, "column"), counted(schema.files, "file"));
     text.extend(schema.layouts.iter().take(MOST_LAYOUTS).map(layout));
     if schema.layouts.len() > MOST_LAYOUTS {
         text += &format!(
@@ -46,7 +43,7 @@ fn table(schema: &Schema) -> String {
             counted((schema.layouts.len() - MOST_LAYOUTS) as u64, "more layout")
         );
     }
-    text + &story::changes(&schema.story)
+    text + &timeline::changes(&schema.timeline)
 }
 
 fn notes(column: &Column, facts: Option<&ColumnFacts>) -> String {

@@ -5,17 +5,17 @@ mod typing;
 use std::time::Instant;
 
 use clap::ValueEnum;
-use driftline::{Compression, Engine, Error, ErrorKind, Result, Script, SqlSession, Statement, without_passwords};
+use driftline::{Engine, Error, ErrorCode, Result, Script, SqlSession, Statement, without_passwords};
 use rustyline::error::ReadlineError;
 use rustyline::history::FileHistory;
 use rustyline::{CompletionType, Config, Editor};
 
 use self::typing::Typing;
-use crate::args::Format;
 use crate::console::Console;
-use crate::output::Printer;
+use crate::output::{Format, Printer, warn_late, warn_of_sources};
+use crate::signals::interrupted;
 
-const REMEMBERED: usize = 1000;
+const HISTORY_SIZE: usize = 1000;
 const HELP: &str = "\
 End each statement with a semicolon. Tab completes tables, columns and paths. Ctrl-C stops a query.
 
@@ -34,29 +34,25 @@ End each statement with a semicolon. Tab completes tables, columns and paths. Ct
 struct Shell {
     session: SqlSession,
     printer: Printer,
-    compression: Compression,
+    console: Console,
     last_query: Option<Statement>,
 }
 
-pub(crate) async fn run(
-    engine: &Engine,
-    session: SqlSession,
-    printer: Printer,
-    compression: Compression,
-    quiet: bool,
-) -> Result<()> {
-    let config = Config::builder().completion_type(CompletionType::List).max_history_size(REMEMBERED);
+pub(crate) async fn run(engine: &Engine, session: SqlSession, printer: Printer, console: Console) -> Result<()> {
+    let config = Config::builder().completion_type(CompletionType::List).max_history_size(HISTORY_SIZE);
     let editor = config.and_then(|config| Editor::<Typing, FileHistory>::with_config(config.build()));
-    let mut editor = editor.map_err(Error::failed)?;
+    let mut editor = editor.map_err(terminal_error)?;
     let folder = dirs::state_dir().or_else(dirs::data_local_dir).map(|folder| folder.join("driftline"));
     // A shell without a history is still a shell.
     let history = folder.filter(|folder| std::fs::create_dir_all(folder).is_ok()).map(|it| it.join("history"));
-    history.iter().for_each(|file| drop(editor.load_history(file)));
-    if !quiet {
-        Console::new(true).tell(concat!("Driftline ", env!("CARGO_PKG_VERSION"), ". Type .help for help."));
+    if let Some(file) = &history {
+        let _ = editor.load_history(file);
+    }
+    if !console.is_quiet {
+        console.tell(concat!("Driftline ", env!("CARGO_PKG_VERSION"), ". Type .help for help."));
     }
 
-    let mut shell = Shell { session, printer, compression, last_query: None };
+    let mut shell = Shell { session, printer, console, last_query: None };
     loop {
         editor.set_helper(Some(Typing(shell.session.clone())));
         let input = match tokio::task::block_in_place(|| editor.readline("driftline> ")) {
@@ -64,55 +60,64 @@ pub(crate) async fn run(
             Ok(input) => input,
             Err(ReadlineError::Interrupted) => continue,
             Err(ReadlineError::Eof) => return Ok(()),
-            Err(error) => return Err(Error::failed(error)),
+            Err(error) => return Err(terminal_error(error)),
         };
-        if editor.add_history_entry(without_passwords(&input)).is_ok() {
-            history.iter().for_each(|file| drop(editor.append_history(file)));
+        if editor.add_history_entry(without_passwords(&input)).is_ok()
+            && let Some(file) = &history
+        {
+            let _ = editor.append_history(file);
         }
-        let console = Console::new(quiet);
-        console.show_progress_of(engine);
+        let _bar = console.progress_bar(engine);
+        // Dropping a statement stops it.
         let outcome = tokio::select! {
             biased;
-            _ = tokio::signal::ctrl_c() => Err(Error::new(ErrorKind::Cancelled, "interrupted")),
-            outcome = shell.obey(&input, &console) => outcome,
+            _ = tokio::signal::ctrl_c() => Err(interrupted()),
+            outcome = shell.run_input(&input) => outcome,
         };
-        outcome.unwrap_or_else(|error| console.error(&error));
+        if let Err(error) = outcome {
+            console.error(&error);
+        }
     }
 }
 
+fn terminal_error(error: ReadlineError) -> Error {
+    Error::wrap(ErrorCode::OutputFailed, error)
+}
+
 impl Shell {
-    async fn obey(&mut self, input: &str, console: &Console) -> Result<()> {
+    async fn run_input(&mut self, input: &str) -> Result<()> {
         let Some(command) = input.trim().trim_end_matches(';').strip_prefix('.') else {
-            return self.run_script(Script::new(input, None), console).await;
+            return self.run_script(Script::new(input, None)).await;
         };
         let (name, argument) = command.split_once(' ').unwrap_or((command, ""));
         match (name, argument.trim().trim_matches(['\'', '"'])) {
-            ("help", _) => console.tell(HELP),
-            ("read", path) if !path.is_empty() => self.run_script(Script::read(path).await?, console).await?,
-            ("save", path) if !path.is_empty() => self.save(path, console).await?,
+            ("help", _) => self.console.tell(HELP),
+            ("read", path) if !path.is_empty() => self.run_script(Script::read(path).await?).await?,
+            ("save", path) if !path.is_empty() => self.save(path).await?,
             ("format", name) if let Ok(format) = Format::from_str(name, true) => self.printer.format = format,
             ("rows", count) if let Ok(count) = count.parse() => self.printer.max_rows = Some(count),
-            _ => return Err(Error::wrong_call(format!("`.{command}` is no command")).with_hint("see .help")),
+            _ => {
+                let error = Error::new(ErrorCode::InvalidOption, format!("`.{command}` is no command"));
+                return Err(error.with_hint("see .help"));
+            }
         }
         Ok(())
     }
 
-    async fn run_script(&mut self, script: Script, console: &Console) -> Result<()> {
+    async fn run_script(&mut self, script: Script) -> Result<()> {
+        let console = self.console;
         for statement in script.statements {
             let started = Instant::now();
-            let Some(rows) = self.session.run(&statement).await? else {
-                let notes = self.session.take_notes();
-                console.warn(&notes.warnings);
-                notes.refusal.iter().for_each(|refusal| console.error(refusal));
-                continue;
-            };
-            console.warn(rows.warnings());
-            rows.refusal().iter().for_each(|refusal| console.error(refusal));
+            let rows = self.session.run(&statement).await?;
+            if let Some(refusal) = warn_of_sources(&mut self.session, rows.as_ref(), console) {
+                console.error(&refusal);
+            }
+            let Some(rows) = rows else { continue };
             let late_warnings = rows.late_warnings();
             self.printer.print(rows, console).await?;
-            console.warn(&late_warnings.take());
+            warn_late(&late_warnings, console);
             self.last_query = Some(statement);
-            if !console.is_quiet() {
+            if !console.is_quiet {
                 console.tell(&format!("{:.3} s", started.elapsed().as_secs_f64()));
             }
         }
@@ -120,11 +125,14 @@ impl Shell {
     }
 
     /// Only an excerpt of its rows was kept, so the query runs again.
-    async fn save(&mut self, path: &str, console: &Console) -> Result<()> {
-        let query = self.last_query.as_ref().ok_or_else(|| Error::wrong_call("no query has been run yet"))?;
+    async fn save(&mut self, path: &str) -> Result<()> {
+        let query = self
+            .last_query
+            .as_ref()
+            .ok_or_else(|| Error::new(ErrorCode::InvalidOption, "no query has been run yet"))?;
         if let Some(rows) = self.session.run(query).await? {
-            rows.save(path, self.compression).await?;
-            console.tell("Saved");
+            rows.save(path, self.session.compression).await?;
+            self.console.tell("Saved");
         }
         Ok(())
     }

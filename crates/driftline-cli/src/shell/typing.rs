@@ -13,7 +13,7 @@ use tokio::runtime::Handle;
 use crate::render::is_control;
 
 /// How long the prompt may wait for the headers of a source.
-const PATIENCE: Duration = Duration::from_secs(2);
+const COMPLETION_TIMEOUT: Duration = Duration::from_secs(2);
 const KEYWORDS: &str = "as_of between create describe distinct explain from group having history join limit order \
                         rejects select summarize tables union using view where _source_file _source_row";
 const COMMANDS: [&str; 6] = [".format", ".help", ".quit", ".read", ".rows", ".save"];
@@ -45,7 +45,8 @@ impl Completer for Typing {
             let start = before.rfind('\'').map_or(0, |at| at + 1);
             (start, paths(&before[start..]))
         } else {
-            let known = Handle::current().block_on(async { tokio::time::timeout(PATIENCE, self.0.words(line)).await });
+            let known = Handle::current()
+                .block_on(async { tokio::time::timeout(COMPLETION_TIMEOUT, self.0.words(line)).await });
             let words = known.unwrap_or_default().into_iter().chain(KEYWORDS.split(' ').map(String::from));
             (before.trim_end_matches(|c: char| c.is_alphanumeric() || c == '_').len(), words.collect())
         };

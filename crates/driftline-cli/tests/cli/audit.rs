@@ -75,7 +75,8 @@ fn column_metadata_reaches_the_table_and_its_parquet_files() {
         (1, "default", "0"),
         (2, "pattern", "dd/MM/yyyy"),
     ];
-    let (table, file) = (scratch.run("schema lake --json").succeeds().json(), parquet_in_lake(&scratch));
+    let table = scratch.run("schema lake --json").succeeds().json();
+    let file = parquet_in_lake(&scratch);
     for (column, key, value) in facts {
         assert_eq!(fields(&table["columns"][column], key), value);
         let metadata = file.schema().field(column).metadata();

@@ -58,11 +58,15 @@ fn a_lake_holds_less_nesting_than_a_query() {
 fn unreadable_files() {
     let wide = |cell: fn(usize) -> String| (0..10_001).map(cell).collect::<Vec<_>>().join(",") + "\n";
     let cases: [(_, Vec<u8>, &[_]); 5] = [
-        ("picture.csv", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\x01".into(), &["hint"]),
+        ("picture.csv", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\x01".into(), &["binary data"]),
         ("text.parquet", b"PAR1\x15\x04\x15\0\0\x15 and no more".into(), &["Parquet"]),
         ("broken.json", b"[\n{\"id\": 1},\n{\"id\": ".into(), &["line"]),
-        ("wide.csv", (wide(|n| format!("c{n}")) + &wide(|n| n.to_string())).into(), &["10", "column"]),
-        ("deep.jsonl", nested(120).into(), &["100"]),
+        (
+            "wide.csv",
+            (wide(|n| format!("c{n}")) + &wide(|n| n.to_string())).into(),
+            &["10001 columns", "limit is 10000"],
+        ),
+        ("deep.jsonl", nested(120).into(), &["100 levels"]),
     ];
     each(0..cases.len(), |scratch, case| {
         let (name, content, words) = &cases[case];

@@ -10,7 +10,7 @@ use driftline_testing::{Bucket, TestDatabase, delta_rows, python};
 use flate2::write::GzEncoder;
 use serde_json::Value;
 
-use crate::support::{DATA, DRIFT, Ended, Run, Scratch, numbered};
+use crate::support::{DATA, DRIFT, Ended, Run, Scratch, numbered, wait_until};
 
 const PASSWORD: &str = "s3cret-word";
 const STAYED: &str = "cannot run on a cluster";
@@ -33,10 +33,12 @@ fn free_port() -> u16 {
 
 impl Cluster {
     fn start() -> Self {
-        let (port, url) = (free_port(), |port| format!("df://127.0.0.1:{port}"));
-        let mut cluster = Self { scratch: Scratch::new(), bucket: Bucket::s3(), url: url(port), processes: Vec::new() };
+        let port = free_port();
+        let url = format!("df://127.0.0.1:{port}");
+        let mut cluster =
+            Self { scratch: Scratch::new(), bucket: Bucket::s3(), url: url.clone(), processes: Vec::new() };
         cluster.serve("scheduler --executor-timeout 5s", port);
-        (0..2).for_each(|_| cluster.serve(&format!("executor {} --threads 1", url(port)), free_port()));
+        (0..2).for_each(|_| cluster.serve(&format!("executor {url} --threads 1"), free_port()));
         cluster
     }
 
@@ -70,7 +72,8 @@ impl Cluster {
     fn boto(&self, statements: &str) -> String {
         let head =
             "import boto3, os, sys\ns3 = boto3.client('s3', endpoint_url=sys.argv[1])\nbucket, drops = sys.argv[2:]";
-        let (environment, drops) = (self.bucket.environment(), self.scratch.path("drops"));
+        let environment = self.bucket.environment();
+        let drops = self.scratch.path("drops");
         let endpoint = &environment.iter().find(|(name, _)| name == "AWS_ENDPOINT_URL").unwrap().1;
         python(&format!("{head}\n{statements}"), &[endpoint, &self.bucket.url()[5..], drops.to_str().unwrap()])
     }
@@ -150,7 +153,8 @@ impl Cluster {
 impl Drop for Cluster {
     fn drop(&mut self) {
         for process in &mut self.processes {
-            let _ = (process.kill(), process.wait());
+            let _ = process.kill();
+            let _ = process.wait();
         }
     }
 }
@@ -167,13 +171,14 @@ fn a_load_has_the_same_rows_rejects_and_drift() {
     assert_eq!((&report["rows"]["loaded"], &report["rows"]["rejected"]), (&24_499.into(), &4.into()));
     let all = ["id", "fee", "note", "van", "depot", "twice", "_source_file", "_source_row", "_row_hash"];
     assert_eq!(cluster.holds_alike("", &all), 24_499);
+    assert_eq!(cluster.rejects("here").len(), 4);
     assert_eq!(cluster.rejects("here"), cluster.rejects("there"));
-    assert!(["SurveyExec", "ScanExec", "WriteExec"].iter().all(|node| cluster.log(0).contains(node)));
+    assert!(["ProfileExec", "ScanExec", "WriteExec"].iter().all(|node| cluster.log(0).contains(node)));
 
     cluster.scratch.write("drops/e.csv", "id,fee,note\n11,6,first\n11,8,last\n");
     cluster.upload_drops();
     cluster.loads_alike("--contract contract.yaml --mode merge", 0);
-    cluster.holds_alike("", &all);
+    assert_eq!(cluster.holds_alike("", &all), 24_499);
 
     for (content, code) in [(&b"id,charge,note\n5,1,x\n"[..], DRIFT), (b"id,fee,note\n5,1,\xE9\n", DATA)] {
         cluster.scratch.write("drops/f.csv", content);
@@ -242,7 +247,8 @@ fn a_query_has_the_same_answer() {
 
 #[test]
 fn a_copy_reads_one_snapshot_and_sends_no_password() {
-    let (cluster, database) = (Cluster::start(), TestDatabase::postgres());
+    let cluster = Cluster::start();
+    let database = TestDatabase::postgres();
     let user = database.user(PASSWORD);
     database.execute(&format!(
         "create table t (id int, fee numeric(9,2), due date) partition by hash (id);
@@ -271,10 +277,10 @@ fn an_executor_killed_in_mid_load_costs_no_row_and_doubles_none() {
     let load = format!("load ${{ROOT}}/drops ${{ROOT}}/there --json --threads 12 --cluster {}", cluster.url);
     let mut loader = cluster.command(&load).spawn().unwrap();
     let written = || cluster.boto("print(s3.list_objects_v2(Bucket=bucket, Prefix='there/load-').get('KeyCount', 0))");
-    while written().trim().parse::<u32>().unwrap() < 3 {
-        assert!(loader.try_wait().unwrap().is_none(), "{:?}", loader.wait_with_output());
-    }
+    wait_until(&mut loader, || written().trim().parse::<u32>().unwrap() >= 3);
     cluster.processes[1].kill().unwrap();
+    let commits = cluster.boto("print(s3.list_objects_v2(Bucket=bucket, Prefix='there/_delta_log')['KeyCount'])");
+    assert_eq!(commits.trim(), "0", "the load had ended before the kill");
     assert_eq!(Run::of(loader.wait_with_output().unwrap()).succeeds().rows(), [900_000, 900_000, 0]);
 
     // Tasks that ran twice have left files, which no reader sees and a vacuum removes.
@@ -290,7 +296,8 @@ fn an_executor_killed_in_mid_load_costs_no_row_and_doubles_none() {
 
 #[test]
 fn what_cannot_go_there_runs_here_and_a_missing_scheduler_is_named() {
-    let (cluster, database) = (Cluster::start(), TestDatabase::sqlite());
+    let cluster = Cluster::start();
+    let database = TestDatabase::sqlite();
     cluster.scratch.write("drops/a.csv", "id\n1\n");
     cluster
         .scratch

@@ -26,12 +26,13 @@ fn a_draft_finds_sections() {
     let scratch = Scratch::new();
     scratch.write("drops/a.csv", include_str!("../../../../testdata/payments/drops/batch_0041.csv"));
     assert!(draft(&scratch, "drops").contains("sections:"));
-    assert_eq!(scratch.load("").succeeds().rows()[2], 0);
+    assert_eq!(scratch.load("").succeeds().rows(), [6, 6, 0]);
 }
 
 #[test]
 fn a_draft_of_a_table_has_its_key_and_lengths() {
-    let (scratch, database) = (Scratch::new(), TestDatabase::postgres());
+    let scratch = Scratch::new();
+    let database = TestDatabase::postgres();
     database.execute("create table parcels (id integer primary key, depot varchar(4) not null)");
     let source = format!("{} --table parcels", database.url());
     let text = draft(&scratch, &source);

@@ -1,12 +1,13 @@
 //! Real faults: killed loaders, crashed servers, a full disk, files that change while they are read, and races.
 
 use std::io::Write;
+use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, Command};
 use std::time::Instant;
 
 use driftline_testing::{Bucket, Chance, OwnServer, TestDatabase, delta_rows, effort};
 
-use crate::support::{Run, Scratch, each};
+use crate::support::{Run, Scratch, each, signal, wait_until};
 
 /// A target, which someone else's client reads.
 enum Place {
@@ -75,13 +76,25 @@ impl Feed {
         assert_eq!(self.count(), self.rows);
     }
 
+    /// Whether the second load has taken its number in a lake table, which it does before it writes.
+    fn has_second_claim(&self) -> bool {
+        let claim = format!("lake/_driftline/claims/{:020}", 2);
+        let Place::S3(bucket) = &self.place else { return self.scratch.path(&claim).exists() };
+        let (_, endpoint) = bucket.environment().into_iter().find(|(name, _)| name == "AWS_ENDPOINT_URL").unwrap();
+        let mut curl = Command::new("curl");
+        curl.args("-q -sfI --noproxy * --aws-sigv4 aws:amz:us-east-1:s3 --user testkey:testsecret".split(' '));
+        curl.args([
+            "-H",
+            "x-amz-content-sha256: UNSIGNED-PAYLOAD",
+            &format!("{endpoint}/{}/{claim}", &bucket.url()[5..]),
+        ]);
+        curl.output().unwrap().status.success()
+    }
+
     /// Gives a loader that has begun, and has not committed.
     fn start_until(&self, has_begun: impl Fn() -> bool) -> Child {
         let mut loader = self.start();
-        while !has_begun() {
-            assert!(loader.try_wait().unwrap().is_none(), "it ended before the fault: {:?}", loader.wait_with_output());
-            std::thread::yield_now();
-        }
+        wait_until(&mut loader, has_begun);
         loader
     }
 }
@@ -91,30 +104,53 @@ fn ended(child: Child) -> Run {
     Run::of(child.wait_with_output().unwrap())
 }
 
-fn signal(child: &Child, name: &str) {
-    assert!(Command::new("sh").arg("-c").arg(format!("kill -{name} {}", child.id())).status().unwrap().success());
+fn killed_in_mid_load(place: Place) {
+    let mut feed = Feed::to(place);
+    feed.deliver(100_000);
+    let mut blocker = None;
+    let mut loader = match &feed.place {
+        // A lock on the ledger holds the load up after its rows have gone in.
+        Place::Postgres(database) => {
+            blocker.insert(database.session()).execute("begin; lock table _driftline_loads in share mode");
+            let waiting =
+                "select count(*) from pg_stat_activity where datname = current_database() and wait_event_type = 'Lock'";
+            feed.start_until(|| database.query(waiting) != ["0"])
+        }
+        _ => feed.start_until(|| feed.has_second_claim()),
+    };
+    loader.kill().unwrap();
+    assert_eq!(loader.wait().unwrap().signal(), Some(9));
+    drop(blocker);
+    assert_eq!(feed.count(), 1);
+    feed.finish();
 }
 
 fn killed_at_seeded_moments(place: Place) {
-    let (mut feed, mut chance) = (Feed::to(place), Chance(9));
+    let mut feed = Feed::to(place);
+    let mut chance = Chance(9);
     feed.deliver(2000);
     let started = Instant::now();
     ended(feed.start()).succeeds();
     let whole = started.elapsed();
+    let mut cut_short = 0;
     for _ in 0..8 * effort() {
         let before = feed.count();
         feed.deliver(2000);
         let mut loader = feed.start();
         std::thread::sleep(whole * chance.below(130) as u32 / 100);
         loader.kill().unwrap();
-        loader.wait().unwrap();
+        let status = loader.wait().unwrap();
         let now = feed.count();
-        assert!(now == before || now == feed.rows, "{now} rows, after {before} and of {}", feed.rows);
+        if now != feed.rows {
+            assert_eq!((now, status.signal()), (before, Some(9)), "of {} rows", feed.rows);
+            cut_short += 1;
+        }
         // The next loader may as well meet what this one left.
         if chance.below(2) == 0 {
             feed.finish();
         }
     }
+    assert!(cut_short > 0, "every load had ended before its kill");
     feed.finish();
 }
 
@@ -157,7 +193,7 @@ macro_rules! on_each_place {
         }
     )+};
 }
-on_each_place!(killed_at_seeded_moments, four_race_beside_a_vacuum);
+on_each_place!(killed_in_mid_load, killed_at_seeded_moments, four_race_beside_a_vacuum);
 
 #[test]
 fn a_database_that_crashes_in_mid_load_keeps_none_of_it() {
@@ -184,19 +220,7 @@ fn a_store_that_crashes_in_mid_load_keeps_none_of_it() {
     let server = OwnServer::start("s3");
     let mut feed = Feed::to(Place::S3(Bucket::s3_on(server.port())));
     feed.deliver(300_000);
-    let Place::S3(bucket) = &feed.place else { unreachable!() };
-    let claim = format!("http://127.0.0.1:{}/{}/lake/_driftline/claims/{:020}", server.port(), &bucket.url()[5..], 2);
-    let has_claimed = || {
-        let signed = "-q -sfI --noproxy * --aws-sigv4 aws:amz:us-east-1:s3 --user testkey:testsecret".split(' ');
-        let mut curl = Command::new("curl");
-        curl.args(signed)
-            .args(["-H", "x-amz-content-sha256: UNSIGNED-PAYLOAD", &claim])
-            .output()
-            .unwrap()
-            .status
-            .success()
-    };
-    let loader = feed.start_until(has_claimed);
+    let loader = feed.start_until(|| feed.has_second_claim());
     signal(&loader, "STOP");
     server.crash();
     signal(&loader, "CONT");
@@ -213,7 +237,7 @@ fn a_file_that_changes_while_it_is_read_is_not_loaded() {
         feed.deliver(300_000);
         let path = feed.scratch.files("drops").pop().unwrap();
         let whole = std::fs::read(&path).unwrap();
-        let loader = feed.start_until(|| feed.scratch.files("lake/_driftline/claims").len() == 2);
+        let loader = feed.start_until(|| feed.has_second_claim());
         let mut file = std::fs::File::options().append(true).open(&path).unwrap();
         match fate {
             "grows" => file.write_all(b"300002,f\n"),
@@ -221,11 +245,7 @@ fn a_file_that_changes_while_it_is_read_is_not_loaded() {
             _ => std::fs::remove_file(&path),
         }
         .unwrap();
-        let output = loader.wait_with_output().unwrap();
-        assert!(
-            !output.status.success() && String::from_utf8_lossy(&output.stderr).contains("drops/000000001.csv"),
-            "{output:?}"
-        );
+        ended(loader).exits(1).says(&["drops/000000001.csv"]);
         assert_eq!(feed.count(), 1);
         std::fs::write(&path, whole).unwrap();
         feed.finish();

@@ -4,11 +4,7 @@ use std::io::{Read, Write};
 use std::net::TcpListener;
 use std::process::{Child, Command, Stdio};
 
-use crate::support::{DATA, Run, Scratch, WRONG_CALL, each, numbered};
-
-fn signal(child: &Child, name: &str) {
-    assert!(Command::new("sh").arg("-c").arg(format!("kill -{name} {}", child.id())).status().unwrap().success());
-}
+use crate::support::{DATA, Run, Scratch, WRONG_CALL, each, numbered, signal};
 
 /// The program, run by another.
 fn under(wrapper: &[&str], scratch: &Scratch, words: &str) -> Command {
@@ -113,10 +109,10 @@ fn sql_past_a_limit_is_a_wrong_call() {
         (format!("select n{} from t", "::int".repeat(5000)), "1000"),
         (chain("select #, 1", " union all ", 1001), "1000"),
         (format!("select 1 from {}", chain("t as t#", ", ", 1001)), "1000"),
-        (format!("select {}1{}", "(".repeat(5000), ")".repeat(5000)), "limit"),
-        (format!("select {}1{}", "case when true then ".repeat(2000), " end".repeat(2000)), "error"),
+        (format!("select {}1{}", "(".repeat(5000), ")".repeat(5000)), "1000"),
+        (format!("select {}1{}", "case when true then ".repeat(2000), " end".repeat(2000)), "1000"),
     ] {
-        run_long(&scratch, &query).exits(WRONG_CALL).says(&[limit]);
+        run_long(&scratch, &query).exits(WRONG_CALL).says(&[&format!("limit of {limit}")]);
     }
 }
 
@@ -173,8 +169,8 @@ fn racing_loads_leave_the_rejects_of_the_rows() {
         write_three(scratch);
         for _ in 0..8 * driftline_testing::effort() {
             let start = |name| scratch.command(&format!("load {name}.csv {}", target.0)).spawn().unwrap();
-            let ended = ["a", "b", "c"].map(start).map(|load| load.wait_with_output().unwrap().status.success());
-            assert!(ended.contains(&true));
+            let ended = ["a", "b", "c"].map(start).map(|load| Run::of(load.wait_with_output().unwrap()).code());
+            assert!(ended.contains(&0) && ended.iter().all(|code| *code <= 1), "{ended:?}");
             assert_rejects_match_rows(scratch, target);
         }
     });
@@ -200,17 +196,24 @@ fn a_failed_sync_leaves_the_rejects_of_the_rows() {
     each(cases, |scratch, (target, name)| {
         write_three(scratch);
         // This sync and all later ones of its thread fail.
+        let mut failures = 0;
         for first in 1.. {
             scratch.run(&format!("load a.csv {}", target.0)).succeeds();
             let fault = format!("inject=fsync:error=EIO:when={first}+");
             let strace = ["strace", "-f", "--seccomp-bpf", "-o", "trace", "-e", "trace=fsync", "-e", &fault];
             let load = under(&strace, scratch, &format!("load {name}.csv {}", target.0)).output().unwrap();
+            let load = Run::of(load);
             assert_rejects_match_rows(scratch, target);
             if !scratch.read("trace").contains("INJECTED") {
-                assert!(first > 1 && load.status.success(), "{load:?}");
+                load.succeeds();
                 break;
             }
+            if load.code() != 0 {
+                load.exits(1).says(&["Input/output error"]);
+                failures += 1;
+            }
         }
+        assert!(failures > 0, "no failed sync failed the load");
     });
 }
 

@@ -132,7 +132,8 @@ fn wrong_calls_change_nothing() {
 }
 
 fn a_bucket_is_replaced(bucket: &Bucket, scheme: &str) {
-    let (scratch, url) = (Scratch::new(), format!("{}/out", bucket.url()));
+    let scratch = Scratch::new();
+    let url = format!("{}/out", bucket.url());
     let run = |words: &[&str]| {
         Run::of(scratch.command("").args(words).envs(bucket.environment()).output().unwrap()).succeeds()
     };
@@ -186,7 +187,8 @@ pq.write_table(pa.table({"id": range(3000), "word": [f"w{n}" for n in range(3000
 fn heavy_spark_and_hive_read_each_format_through_its_statements() {
     let scratch = Scratch::new();
     scratch.write("empty.csv", "id,part\n");
-    let (mut script, mut expected) = (String::new(), String::new());
+    let mut script = String::new();
+    let mut expected = String::new();
     let formats = [
         ("spark", "--format parquet"),
         ("hive", "--format parquet"),

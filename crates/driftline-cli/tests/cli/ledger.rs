@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::time::{Duration, SystemTime};
 
-use crate::support::{DATA, DRIFT, Scratch, each};
+use crate::support::{DATA, DRIFT, Scratch, WRONG_CALL, each};
 
 fn set_modified(scratch: &Scratch, name: &str, time: SystemTime) {
     File::options().write(true).open(scratch.path(name)).unwrap().set_modified(time).unwrap();
@@ -93,8 +93,7 @@ fn replacing_a_restated_file_needs_the_audit_columns() {
     let scratch = Scratch::new();
     scratch.deliver("a.csv", "id\n1\n", "--no-audit").succeeds();
     scratch.write("drops/a.csv", "id\n2\n");
-    let output = scratch.command("load drops lake --restated replace").output().unwrap();
-    assert!(!output.status.success() && String::from_utf8_lossy(&output.stderr).contains("audit"));
+    scratch.load("--restated replace").exits(WRONG_CALL).says(&["audit"]);
     assert_eq!(scratch.query("select * from 'lake'"), ["1"]);
 }
 

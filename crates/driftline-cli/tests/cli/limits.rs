@@ -7,7 +7,8 @@ use crate::support::{DATA, Run, Scratch, each};
 #[track_caller]
 fn load_capped(scratch: &Scratch, name: &str, content: impl AsRef<[u8]>) -> Run {
     scratch.write(name, content);
-    let (load, mut shell) = (scratch.command("load --threads 2"), Command::new("sh"));
+    let load = scratch.command("load --threads 2");
+    let mut shell = Command::new("sh");
     shell.args(["-c", r#"ulimit -d 1048576 && ulimit -t 120 && exec "$@" "#, "sh"]).arg(load.get_program());
     shell.args(load.get_args()).args([name, &format!("{name}.lake")]).current_dir(scratch.path(""));
     shell.envs(load.get_envs().filter_map(|(name, value)| Some((name, value?))));
@@ -44,9 +45,9 @@ fn member_of(mebibytes: usize) -> String {
 fn input_just_within_a_limit_loads_and_input_past_it_is_refused_by_name() {
     type Maker = fn(usize) -> String;
     let limits: [(&str, Maker, usize, &[usize], &str); 6] = [
-        ("csv", columns, 10_000, &[10_001, 1_000_000], "10"),
-        ("jsonl", keys, 1000, &[10_001, 1_000_000], "10"),
-        ("jsonl", members, 10_000, &[10_001, 1_000_000], "10"),
+        ("csv", columns, 10_000, &[10_001, 1_000_000], "10000"),
+        ("jsonl", keys, 1000, &[10_001, 1_000_000], "10000"),
+        ("jsonl", members, 10_000, &[10_001, 1_000_000], "10000"),
         ("jsonl", levels, 40, &[102, 1_000_000], "100 levels"),
         ("csv", field_of, 31, &[33], "32 MiB"),
         ("jsonl", member_of, 31, &[33], "32 MiB"),

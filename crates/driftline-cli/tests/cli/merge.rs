@@ -211,7 +211,8 @@ fn a_merge_with_nowhere_to_spill_says_so_and_commits_nothing() {
 #[test]
 fn racing_loaders_keep_their_values_under_their_own_names_in_a_warehouse() {
     // The first files agree on the columns but not on their order, and the next each bring one of their own.
-    let (scratch, database) = (Scratch::new(), TestDatabase::postgres());
+    let scratch = Scratch::new();
+    let database = TestDatabase::postgres();
     scratch.contract(ID, "");
     for files in [[("a,b", "#,a#,b#"), ("b,a", "#,b#,a#")], [("c", "#,c#"), ("d", "#,d#")]] {
         let start = |(header, line): (&str, &str)| {

@@ -181,7 +181,8 @@ fn filters_and_limits_reach_sqlite() {
 
 #[test]
 fn types_row_numbers_and_warnings_are_those_of_the_whole_table() {
-    let (scratch, database) = (Scratch::new(), TestDatabase::postgres());
+    let scratch = Scratch::new();
+    let database = TestDatabase::postgres();
     database.execute("create table t (id int, fee numeric); insert into t values (7, 1.125), (8, 2), (9, 'NaN')");
     let query = |sql: &str| run(&scratch, &database.url(), "", sql).succeeds();
     assert_eq!(query("select fee, _source_row from db.t where id = 8").lines(), ["2.000,2"]);
@@ -195,7 +196,8 @@ fn types_row_numbers_and_warnings_are_those_of_the_whole_table() {
 
 #[test]
 fn a_contract_judges_all_rows_whatever_the_filter() {
-    let (scratch, database) = (Scratch::new(), TestDatabase::postgres());
+    let scratch = Scratch::new();
+    let database = TestDatabase::postgres();
     database.execute(
         "create table t (id int8, kg int8, code text);
          insert into t values (1, -1, 'z'), (2, null, 'a'), (3, 5, 'a'), (4, 6, 'b'), (5, 7, 'c')",

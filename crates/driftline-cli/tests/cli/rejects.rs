@@ -23,7 +23,9 @@ fn a_file_is_refused_only_when_its_rejects_exceed_the_threshold() {
     each(cases, |scratch, (good, bad, keys, flags, code)| {
         under_contract(scratch, keys);
         let [read, loaded, rejected] = scratch.deliver("a.csv", &file(good, bad), flags).exits(code).rows();
-        assert_eq!((read, scratch.has_table()), (loaded + rejected, code == 0));
+        let kept = if code == 0 { good } else { 0 };
+        assert_eq!([read, loaded, rejected], [kept + bad, kept, bad].map(|count| count as u64));
+        assert_eq!(scratch.has_table(), code == 0);
         assert_eq!(scratch.rejects("raw_line").len(), bad);
     });
 }
@@ -34,13 +36,14 @@ fn a_reject_says_where_it_came_from_and_why() {
     under_contract(&scratch, "rejects: {max_percent: 50}");
     scratch.deliver("a.csv", "id,kg\r\n1,5\r\n\r\n 2 ,\"very\r\nheavy\"\r\n", "").succeeds();
     scratch.deliver("b.csv", &file(1, 1), "--job nightly").succeeds();
-    let header = "job,load_id,loaded_at,source_file,row_number,raw_line,column_name,reason\n";
+    let header = "job,load_id,loaded_at,source_file,row_number,raw_line,column_name,reason,reason_code\n";
     assert!(scratch.run("rejects lake --format csv").succeeds().stdout.starts_with(header));
     assert_eq!(
         scratch.rejects("job load_id source_file row_number column_name raw_line"),
         ["parcels 1 drops/a.csv 4 kg  2 ,\"very\r\nheavy\"", "nightly 2 drops/b.csv 3 kg 1,heavy"]
     );
     assert!(scratch.rejects("reason")[1].contains("int64"));
+    assert_eq!(scratch.rejects("reason_code"), ["invalid_value"; 2]);
 }
 
 #[test]

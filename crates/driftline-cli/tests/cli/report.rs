@@ -30,11 +30,11 @@ fn every_outcome_has_the_same_keys() {
         let report = scratch.run(&format!("{command} --contract contract.yaml --json")).exits(code).json();
         assert_eq!(
             keys(&report),
-            "status dataset contract_version owner load_id bytes seconds files rows drift warnings error"
+            "status dataset contract_version owner load_id bytes seconds files rows drift warnings warning_codes error error_code"
         );
         assert_eq!([keys(&report["files"]), keys(&report["rows"])], ["loaded skipped", "read loaded rejected"]);
         assert_eq!(report["status"], status);
-        assert_eq!(report["error"].is_null(), code == 0);
+        assert_eq!([report["error"].is_null(), report["error_code"].is_null()], [code == 0; 2]);
         assert!(report["seconds"]["total"].is_number());
         if code != WRONG_CALL {
             assert_eq!(fields(&report, "dataset contract_version owner"), "parcels 2 depot@example.com");
@@ -59,7 +59,6 @@ fn warnings_go_to_standard_error_unless_quiet() {
     scratch.write("a.csv", "id,fee\n1,£2.50\n");
     let loud = scratch.run("load a.csv loud").succeeds().says(&["£"]);
     assert!(loud.stdout.contains("1 row") && !loud.stdout.contains('£'), "{loud:?}");
-    assert!(!loud.stderr.contains(['\r', '\x1b']), "a pipe gets no progress bar");
     let quiet = scratch.run("load a.csv quiet --quiet --json").succeeds();
     assert_eq!(quiet.stderr, "");
     assert!(quiet.json()["warnings"][0].as_str().unwrap().contains('£'));

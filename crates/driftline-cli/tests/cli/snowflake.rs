@@ -94,6 +94,11 @@ impl Relay {
         self.database.url().replace(&format!(":{}/", self.database.port()), &format!(":{}/", self.port))
     }
 
+    /// How many requests have come that pass the test.
+    fn count(&self, test: impl Fn(&Request) -> bool) -> usize {
+        self.requests.lock().unwrap().iter().filter(|request| test(request)).count()
+    }
+
     fn load(&self, options: &str) -> Run {
         self.scratch.run(&format!("load drops {}{options} --table t", self.url()))
     }
@@ -108,6 +113,9 @@ fn a_login_a_statement_and_an_upload_are_sent_again_to_a_busy_server() {
         _ => request.pass_to(server),
     });
     relay.load("").succeeds();
+    assert!(relay.count(|request| request.path.contains("login")) >= 2);
+    assert!(relay.count(|request| request.head.starts_with("PUT")) >= 2);
+    assert!(relay.count(|request| request.sql() == "COMMIT") >= 3);
     assert_eq!(relay.database.query("select id from t order by id"), ["1", "2"]);
 }
 
@@ -127,6 +135,7 @@ fn a_statement_whose_answer_is_lost_is_run_once() {
         Vec::new()
     });
     relay.load("").succeeds();
+    assert!(relay.count(|request| request.sql().starts_with("COPY") && request.path.contains("retry=true")) > 0);
     assert_eq!(relay.database.query("select id from t order by id"), ["1", "2"]);
 }
 

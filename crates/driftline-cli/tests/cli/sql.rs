@@ -51,6 +51,19 @@ fn rows_are_printed_in_each_format() {
 }
 
 #[test]
+fn a_long_table_keeps_its_first_widths_and_cuts_no_value() {
+    let scratch = Scratch::new();
+    let long = "x".repeat(70_000);
+    scratch.write("a.csv", format!("note,id\n{}{long},7\n", numbered("a|b,1", 3000)));
+    let table = scratch.sql(ALL, "").succeeds().stdout;
+    let rows = format!("{}{long}      7\n", numbered("a|b         1", 3000));
+    assert!(table == format!("note       id\nstring  int64\n──────  ─────\n{rows}(3,001 rows)\n"));
+    let markdown = scratch.sql(ALL, "--format markdown").succeeds().stdout;
+    let rows = format!("{}| {long} |   7 |\n", numbered(r"| a\|b |   1 |", 3000));
+    assert!(markdown == format!("| note |  id |\n| ---- | --: |\n{rows}"));
+}
+
+#[test]
 fn saved_rows_read_back_the_same() {
     each(["out.parquet", "out.csv", "out.jsonl"], |scratch, name| {
         scratch.write("a.csv", PARCELS);
@@ -129,13 +142,19 @@ fn which_rows_are_rejects_does_not_depend_on_the_columns_selected() {
 #[test]
 fn the_cache_follows_the_file_and_the_flags() {
     let scratch = Scratch::new();
-    scratch.write("a.csv", "id,v\n1,1234\n");
-    assert_eq!(scratch.query(ALL), ["1,1234"]);
-    scratch.write("a.csv", "id,v\n1,1.25\n");
-    assert_eq!(scratch.query(ALL), ["1,1.25"]);
+    // A small file is not cached.
+    let write = |value: &str| scratch.write("a.csv", format!("id,v\n{}", numbered(&format!("#,{value}"), 120_000)));
+    let greatest = || scratch.query("select max(v) from 'a.csv'");
+    write("1234");
+    assert_eq!(greatest(), ["1234"]);
+    write("1.25");
+    assert_eq!(greatest(), ["1.25"]);
     assert_eq!(scratch.types("a.csv --header false"), ["column_1 string", "column_2 string"]);
-    scratch.files(".cache").iter().for_each(|entry| std::fs::write(entry, "damaged").unwrap());
-    assert_eq!(scratch.query(ALL), ["1,1.25"]);
+    assert_eq!(greatest(), ["1.25"]);
+    let entries = scratch.files(".cache");
+    assert!(!entries.is_empty());
+    entries.iter().for_each(|entry| std::fs::write(entry, "damaged").unwrap());
+    assert_eq!(greatest(), ["1.25"]);
 }
 
 #[test]
@@ -236,8 +255,9 @@ fn a_workbook_holds_each_value_exactly_or_as_text() {
         "s 1850-01-01",
         "d 2031-03-01 10:00:00",
         "s 2031-03-01T10:00:00.000001",
+        "s a_x0001_",
     ];
-    assert_eq!(cells.lines().take(expected.len()).collect::<Vec<_>>(), expected);
+    assert_eq!(cells.lines().collect::<Vec<_>>(), expected);
     scratch
         .sql("select repeat('x', 40000) as memo", "-o long.xlsx")
         .exits(WRONG_CALL)
@@ -271,7 +291,8 @@ fn a_fault_in_sql_is_pointed_at_with_the_nearest_name() {
 
 #[test]
 fn no_name_holds_a_password() {
-    let (scratch, database) = (Scratch::new(), TestDatabase::postgres());
+    let scratch = Scratch::new();
+    let database = TestDatabase::postgres();
     database.execute("create table t as select 1 as id");
     let url = database.url_as("postgres", "hunter2");
     let counted = scratch.sql(&format!("select count(id) from '{url}'"), "--table t --format csv").succeeds();
@@ -313,7 +334,8 @@ fn sorts_joins_and_groups_spill_under_a_memory_limit() {
         "select max(n) from (select row_number() over (order by memo desc) n from 'a.csv')",
     ];
     each(cases, |_, sql| {
-        let run = |sql: &str| scratch.sql(sql, "--memory-limit 48MB --threads 2 --format csv").succeeds();
-        assert_eq!(run(sql).lines(), ["250000"]);
+        let mut query = scratch.command("sql --memory-limit 48MB --threads 2 --format csv");
+        assert_eq!(Run::of(query.arg(sql).output().unwrap()).succeeds().lines(), ["250000"]);
+        Run::of(query.env("TMPDIR", "absent").output().unwrap()).exits(1).says(&["TMPDIR"]);
     });
 }

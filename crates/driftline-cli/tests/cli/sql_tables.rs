@@ -9,7 +9,9 @@ use crate::support::{Run, Scratch, WRONG_CALL, each};
 
 #[test]
 fn one_query_joins_files_a_lake_and_two_databases() {
-    let (scratch, postgres, sqlite) = (Scratch::new(), TestDatabase::postgres(), TestDatabase::sqlite());
+    let scratch = Scratch::new();
+    let postgres = TestDatabase::postgres();
+    let sqlite = TestDatabase::sqlite();
     postgres.execute("create schema crm; create table crm.\"Depots\" (id int, town text); insert into crm.\"Depots\" values (1, 'Hull')");
     sqlite.execute("create table vans (id integer, plate text); insert into vans values (1, 'V1'), (2, 'V2')");
     scratch.deliver("a.csv", "id,kg\n1,5\n", "").succeeds();
@@ -37,7 +39,7 @@ fn folders_become_typed_columns_and_prune_files() {
     let plan = scratch
         .query("explain analyze select id from 'drops' where day > '2031-01-02' and shop is not null")
         .join("\n");
-    assert!(plan.contains("ScanExec"), "{plan}");
+    assert!(plan.contains("% (1/") && !plan.contains("% (1/3)"), "the filter should not meet all three rows: {plan}");
     assert_eq!(scratch.query("select id from 'drops' where day > '2031-01-02'"), ["2"]);
 }
 

@@ -4,7 +4,8 @@ use std::fmt::Debug;
 use std::fs;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output, Stdio};
+use std::process::{Child, Command, Output, Stdio};
+use std::time::Duration;
 
 use serde_json::Value;
 use tempfile::TempDir;
@@ -27,6 +28,8 @@ pub(crate) fn each<T: Debug>(cases: impl IntoIterator<Item = T>, test: impl Fn(&
         let failed = catch_unwind(AssertUnwindSafe(|| test(&Scratch::new(), case))).is_err();
         failed.then_some(label)
     };
+    let cases: Vec<T> = cases.into_iter().collect();
+    assert!(!cases.is_empty(), "there are no cases");
     let failures: Vec<String> = cases.into_iter().filter_map(attempt).collect();
     assert!(failures.is_empty(), "these cases failed:\n{}", failures.join("\n"));
 }
@@ -34,6 +37,23 @@ pub(crate) fn each<T: Debug>(cases: impl IntoIterator<Item = T>, test: impl Fn(&
 /// `count` lines, with `#` standing for the numbers from 1.
 pub(crate) fn numbered(line: &str, count: usize) -> String {
     (1..=count).map(|number| line.replace('#', &number.to_string()) + "\n").collect()
+}
+
+/// Fails if the process ends first.
+#[track_caller]
+pub(crate) fn wait_until(process: &mut Child, is_ready: impl Fn() -> bool) {
+    while !is_ready() {
+        if let Some(status) = process.try_wait().unwrap() {
+            panic!("it ended too soon, with {status}: {:?}", process.stderr.take().map(std::io::read_to_string));
+        }
+        std::thread::sleep(Duration::from_millis(1));
+    }
+}
+
+#[cfg(unix)]
+#[track_caller]
+pub(crate) fn signal(process: &Child, name: &str) {
+    assert!(Command::new("sh").arg("-c").arg(format!("kill -{name} {}", process.id())).status().unwrap().success());
 }
 
 impl Scratch {
@@ -82,7 +102,10 @@ impl Scratch {
     pub(crate) fn command(&self, words: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_driftline"));
         command.args(words.split_whitespace()).current_dir(self.0.path());
-        command.envs(driftline_testing::sealed_environment()).env("HOME", self.path(".home"));
+        command
+            .envs(driftline_testing::sealed_environment())
+            .env("HOME", self.path(".home"))
+            .env_remove("DRIFTLINE_LOG");
         command.env("XDG_CACHE_HOME", self.path(".cache")).env("XDG_STATE_HOME", self.path(".state"));
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
@@ -152,7 +175,7 @@ pub(crate) fn fields(object: &Value, keys: &str) -> String {
     values.map(|value| value.as_str().map_or_else(|| value.to_string(), String::from)).collect::<Vec<_>>().join(" ")
 }
 
-/// A run of the program that has ended without a panic.
+/// A run of the program that has ended without a panic, and with every option in its messages spelled.
 #[must_use = "its exit code is still to be checked"]
 pub(crate) struct Run {
     code: Option<i32>,
@@ -172,7 +195,16 @@ impl Run {
         let text = |bytes| String::from_utf8(bytes).unwrap();
         let ended = Ended { stdout: text(output.stdout), stderr: text(output.stderr) };
         assert!(!ended.stderr.contains("panicked"), "{}", ended.stderr);
+        for said in [&ended.stdout, &ended.stderr] {
+            let has_mark = said.contains(|c| ('\u{fdd0}'..='\u{fdd3}').contains(&c)) || said.contains(r"\u{fdd");
+            assert!(!has_mark, "an option is not spelled in: {said:?}");
+        }
         Self { code: output.status.code(), ended }
+    }
+
+    #[track_caller]
+    pub(crate) fn code(&self) -> i32 {
+        self.code.expect("no signal ended it")
     }
 
     #[track_caller]
@@ -191,6 +223,7 @@ impl Ended {
     /// Standard error holds each of these.
     #[track_caller]
     pub(crate) fn says(self, words: &[&str]) -> Self {
+        assert!(!words.is_empty() && !words.contains(&""), "any message says nothing");
         for word in words {
             assert!(self.stderr.contains(word), "`{word}` is not in: {}", self.stderr);
         }
@@ -200,6 +233,14 @@ impl Ended {
     #[track_caller]
     pub(crate) fn json(&self) -> Value {
         serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}: {self:?}"))
+    }
+
+    /// Standard error under `--log-format json`.
+    #[track_caller]
+    pub(crate) fn log(&self) -> Vec<Value> {
+        let parse =
+            |line| serde_json::from_str(line).map(Value::Object).unwrap_or_else(|error| panic!("{error}: {line}"));
+        self.stderr.lines().map(parse).collect()
     }
 
     /// The lines after the header. A lone null, which CSV must quote, is an empty line.

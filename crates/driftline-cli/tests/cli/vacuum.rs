@@ -140,7 +140,8 @@ fn a_folder_of_tables_is_vacuumed_past_one_that_fails() {
 
 #[test]
 fn a_partitioned_table_on_s3_is_vacuumed() {
-    let (scratch, bucket) = (Scratch::new(), Bucket::s3());
+    let scratch = Scratch::new();
+    let bucket = Bucket::s3();
     let run = |words: &str| {
         let mut command = scratch.command(&words.replace("LAKE", &format!("{}/lake", bucket.url())));
         Run::of(command.envs(bucket.environment()).output().unwrap())
@@ -157,24 +158,18 @@ fn a_partitioned_table_on_s3_is_vacuumed() {
 #[cfg(unix)]
 #[test]
 fn a_stopped_load_keeps_its_files_and_a_killed_one_does_not() {
-    use std::process::Command;
+    use crate::support::{signal, wait_until};
 
     for last_signal in ["CONT", "KILL"] {
         let scratch = Scratch::new();
         scratch.deliver("a.csv", "id,shop\n0,0\n", "--partition-by shop").succeeds();
         scratch.write("drops/b.csv", format!("id,shop\n{}", numbered("#,#", 1000)));
         let mut loader = scratch.command("load drops lake").spawn().unwrap();
-        let process = loader.id();
-        let signal = |name| {
-            assert!(Command::new("sh").arg("-c").arg(format!("kill -{name} {process}")).status().unwrap().success())
-        };
-        while !scratch.path("lake/shop=3").exists() && loader.try_wait().unwrap().is_none() {
-            std::thread::yield_now();
-        }
-        signal("STOP");
+        wait_until(&mut loader, || scratch.path("lake/shop=3").exists());
+        signal(&loader, "STOP");
         age(&scratch, "lake", 100);
         let while_stopped = scratch.run("vacuum lake --retain 0s");
-        signal(last_signal);
+        signal(&loader, last_signal);
         assert_eq!(loader.wait().unwrap().success(), last_signal == "CONT");
         assert_eq!(while_stopped.succeeds().stdout, "lake: left the files of 1 running load\nNothing to remove\n");
 

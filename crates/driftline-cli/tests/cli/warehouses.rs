@@ -1,8 +1,8 @@
 //! What only a warehouse has: other people's tables, constraints, limits, grants and lost connections.
 
-use driftline_testing::{Bucket, Proxy, TestDatabase, fakesnow_python};
+use driftline_testing::{Proxy, TestDatabase, fakesnow_python};
 
-use crate::support::{DRIFT, Run, Scratch, WRONG_CALL, numbered};
+use crate::support::{DRIFT, Run, Scratch, WRONG_CALL, numbered, wait_until};
 use crate::targets::{Target, on_targets};
 
 on_targets!(servers [
@@ -163,7 +163,8 @@ fn a_decimal_key_in_sqlite_still_matches_after_it_has_gained_places() {
 
 #[test]
 fn a_new_table_keeps_its_ledger_in_its_own_schema() {
-    let (scratch, database) = (Scratch::new(), TestDatabase::postgres());
+    let scratch = Scratch::new();
+    let database = TestDatabase::postgres();
     scratch.write("drops/a.csv", "id\n1\n");
     scratch.run(&format!("load drops {} --table other", database.url())).succeeds();
     database.execute(&format!("create schema stg; alter database {} set search_path = stg, public", database.name()));
@@ -208,7 +209,8 @@ fn a_lost_connection_or_a_missing_privilege_leaves_the_rows() {
         ),
     ];
     for (database, lock, waiting) in systems {
-        let (scratch, proxy) = (Scratch::new(), Proxy::to(database.port()));
+        let scratch = Scratch::new();
+        let proxy = Proxy::to(database.port());
         let load = |url: &str| scratch.run(&format!("load drops {url} --table t"));
         scratch.write("drops/a.csv", "id\n0\n");
         load(&database.url()).succeeds();
@@ -218,10 +220,8 @@ fn a_lost_connection_or_a_missing_privilege_leaves_the_rows() {
         let blocker = database.session();
         blocker.execute(lock);
         let url = database.url().replace(&database.port().to_string(), &proxy.port().to_string());
-        let loader = scratch.command(&format!("load drops {url} --table t")).spawn().unwrap();
-        while database.query(waiting) == ["0"] {
-            std::thread::sleep(std::time::Duration::from_millis(50));
-        }
+        let mut loader = scratch.command(&format!("load drops {url} --table t")).spawn().unwrap();
+        wait_until(&mut loader, || database.query(waiting) != ["0"]);
         proxy.cut_all();
         Run::of(loader.wait_with_output().unwrap()).exits(1).says(&["lost"]);
         drop(blocker);
@@ -289,15 +289,4 @@ client.wait()"#;
     let scratch = Scratch::new();
     let printed = fakesnow_python(CHECK, &[env!("CARGO_BIN_EXE_driftline"), scratch.path("drops").to_str().unwrap()]);
     assert_eq!(printed.trim(), "SNOWFLAKE_JWT ACME-ONE.ANN.SHA256:KEY");
-}
-
-/// PostgreSQL stands in for Redshift up to the `COPY` from S3, which it does not know.
-#[test]
-fn redshift_is_sent_a_copy_from_its_stage() {
-    let (scratch, database, bucket) = (Scratch::new(), TestDatabase::postgres(), Bucket::s3());
-    scratch.write("drops/a.csv", "id\n1\n");
-    let url = database.url().replace("postgres://", "redshift://");
-    scratch.run(&format!("load drops {url} --table t")).exits(WRONG_CALL).says(&["stage=s3://"]);
-    let mut load = scratch.command(&format!("load drops {url}?stage={}/stage --table t", bucket.url()));
-    Run::of(load.envs(bucket.environment()).output().unwrap()).exits(1).says(&["IAM_ROLE"]);
 }

@@ -2,15 +2,15 @@
 
 use std::collections::HashMap;
 
-use driftline::{DriftKind, PastLoad, Story, Verdict, without_password};
+use driftline::{DriftKind, PastLoad, Timeline, Verdict, without_password};
 
 use super::{Cell, Page, Part, Step, Track};
-use crate::render::{counted, drift_words, reasons, story};
+use crate::render::{counted, drift_words, reasons, timeline};
 
 const MOST_LINES: usize = 12;
 
 impl Page {
-    pub(crate) fn of_history(target: &str, loads: &[PastLoad], story: &Story) -> Self {
+    pub(crate) fn of_history(target: &str, loads: &[PastLoad], timeline: &Timeline) -> Self {
         let total = |count: fn(&PastLoad) -> u64| loads.iter().map(count).sum();
         let summary = format!(
             "{}, {} refused · {} loaded · {} rejected",
@@ -19,7 +19,7 @@ impl Page {
             counted(total(|load| load.report.rows.loaded), "row"),
             counted(total(|load| load.report.rows.rejected), "row"),
         );
-        let part = Part { name: None, steps: loads.iter().map(step).collect(), columns: tracks(loads, story) };
+        let part = Part { name: None, steps: loads.iter().map(step).collect(), columns: tracks(loads, timeline) };
         Self { title: without_password(target), summary, step_noun: "load", parts: vec![part] }
     }
 }
@@ -27,10 +27,12 @@ impl Page {
 fn step(load: &PastLoad) -> Step {
     let report = &load.report;
     let drift = report.drift.iter().filter(|drift| drift.verdict != Verdict::Fail && report.files.loaded > 0);
-    let lines = (drift.map(drift_words).chain(reasons(report).map(String::from)))
-        .chain(report.unloaded_files.iter().map(|file| format!("took out {file}")))
-        .chain(load.replay.then(|| "replayed rejects".into()));
-    let mut changes: Vec<String> = lines.collect();
+    let mut changes: Vec<String> = drift.map(drift_words).collect();
+    changes.extend(reasons(report).map(String::from));
+    changes.extend(report.unloaded_files.iter().map(|file| format!("took out {file}")));
+    if load.replay {
+        changes.push("replayed rejects".into());
+    }
     if changes.len() > MOST_LINES {
         changes.splice(MOST_LINES.., [format!("and {} more", changes.len() - MOST_LINES)]);
     }
@@ -43,13 +45,14 @@ fn step(load: &PastLoad) -> Step {
     }
 }
 
-fn tracks(loads: &[PastLoad], story: &Story) -> Vec<Track> {
-    let (mut tracks, mut places) = (Vec::<Track>::new(), HashMap::new());
+fn tracks(loads: &[PastLoad], timeline: &Timeline) -> Vec<Track> {
+    let mut tracks: Vec<Track> = Vec::new();
+    let mut places = HashMap::new();
     for (at, load) in loads.iter().enumerate() {
         for column in &load.columns {
             let place = *places.entry(&column.name).or_insert(tracks.len());
             if place == tracks.len() {
-                let file = column.file.iter().map(|file| format!(", in {file}")).collect::<String>();
+                let file = column.file.as_ref().map(|file| format!(", in {file}")).unwrap_or_default();
                 let reason = format!("it came with load {}{file}", load.report.load_id.unwrap_or(0));
                 tracks.push(Track { name: column.name.clone(), reason, ..Track::default() });
             } else {
@@ -67,12 +70,14 @@ fn tracks(loads: &[PastLoad], story: &Story) -> Vec<Track> {
                 Some(drift) if [DriftKind::Removed, DriftKind::Renamed].contains(&drift.kind) => None,
                 _ => Some(Cell::Present),
             };
-            track.cells.extend(cell.map(|cell| (at, cell)));
+            if let Some(cell) = cell {
+                track.cells.push((at, cell));
+            }
         }
     }
-    for facts in &story.columns {
+    for facts in &timeline.columns {
         if let Some(place) = places.get(&facts.name) {
-            tracks[*place].null_share = facts.null_share.map(|share| (share, story::null_share(facts)));
+            tracks[*place].null_share = facts.null_share.map(|share| (share, timeline::null_share(facts)));
         }
     }
     tracks

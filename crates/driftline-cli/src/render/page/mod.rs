@@ -4,8 +4,10 @@ mod history;
 mod picture;
 mod schema;
 
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+
 use self::picture::Axis;
-use super::escape_markup as escaped;
+use super::document;
 
 #[derive(Debug)]
 pub(crate) struct Page {
@@ -55,81 +57,92 @@ enum Cell {
 
 impl Page {
     pub(crate) fn html(&self) -> String {
-        let (title, summary) = (escaped(&self.title), escaped(&self.summary));
-        let parts: String = self.parts.iter().map(|part| part.html(self.step_noun)).collect();
-        format!(
-            "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n\
-             <meta name=\"viewport\" content=\"width=device-width\">\n\
-             <meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'\">\n\
-             <title>{title} · Driftline</title>\n<style>\n{}</style>\n<h1>{title}</h1>\n<p class=\"quiet\">{summary}</p>\n{parts}</html>\n",
-            include_str!("page.css")
-        )
+        document(html! {
+            (DOCTYPE)
+            html lang="en" {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width";
+                meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
+                title { (self.title) " · Driftline" }
+                style { (PreEscaped(include_str!("page.css"))) }
+                h1 { (self.title) }
+                p.quiet { (self.summary) }
+                @for part in &self.parts {
+                    @if let Some(name) = &part.name { h2.section { "Section " (name) } }
+                    @if !part.steps.is_empty() { (part.grid(self.step_noun)) (part.changes(self.step_noun)) }
+                    (part.profiles())
+                }
+            }
+        })
     }
 }
 
-fn line(name: &str, ty: &str, picture: &str) -> String {
-    let (name, ty) = (escaped(name), escaped(ty));
-    format!("<div class=\"line\"><b title=\"{name}\">{name}</b><i title=\"{ty}\">{ty}</i><div>{picture}</div></div>\n")
+fn line(name: &str, ty: &str, picture: Markup) -> Markup {
+    html! { .line { b title=(name) { (name) } i title=(ty) { (ty) } div { (picture) } } }
 }
 
 impl Part {
-    fn html(&self, noun: &str) -> String {
-        let heading = self.name.iter().map(|name| format!("<h2 class=\"section\">Section {}</h2>\n", escaped(name)));
-        let timeline = if self.steps.is_empty() { String::new() } else { self.grid(noun) + &self.changes(noun) };
-        heading.collect::<String>() + &timeline + &self.profiles()
-    }
-
-    fn grid(&self, noun: &str) -> String {
+    fn grid(&self, noun: &str) -> Markup {
         let axis = Axis::new(&self.steps);
-        let tracks = self.columns.iter().map(|track| line(&track.name, &track.ty, &axis.track(&track.cells)));
         let chart = |name: &str, count: fn(&Step) -> u64| {
             let counts: Vec<u64> = self.steps.iter().map(count).collect();
-            let most = counts.iter().max().copied().unwrap_or(0);
-            let scale = if most == 0 { "none".into() } else { format!("up to {}", indicatif::HumanCount(most)) };
-            line(name, &scale, &if most == 0 { String::new() } else { axis.bars(&counts, most, name) })
+            match counts.iter().max().copied().unwrap_or(0) {
+                0 => line(name, "none", html! {}),
+                most => line(name, &format!("up to {}", indicatif::HumanCount(most)), axis.bars(&counts, most, name)),
+            }
         };
-        format!(
-            "<h2>Columns by {noun}</h2>\n<p class=\"legend\">{}</p>\n<div class=\"grid\">\n{}{}<hr>{}{}{}</div>\n\
-             <p class=\"quiet\">Each upright line is a change. A long stretch with no change is drawn shorter.</p>\n",
-            picture::legend(&self.columns),
-            line("", "", &axis.labels(&self.steps)),
-            tracks.collect::<String>(),
-            chart("rows", |step| step.rows),
-            chart("rejects", |step| step.rejected),
-            axis.rules(),
-        )
-    }
-
-    fn changes(&self, noun: &str) -> String {
-        let row = |step: &Step| {
-            let changes: Vec<String> = step.changes.iter().map(|change| escaped(change)).collect();
-            format!(
-                "<tr><td class=\"whole\">{}<td>{}<td>{}\n",
-                escaped(&step.label),
-                escaped(&step.name),
-                changes.join("<br>")
-            )
-        };
-        let rows: String = self.steps.iter().filter(|step| !step.changes.is_empty()).map(row).collect();
-        if rows.is_empty() {
-            return format!("<h2>Changes</h2>\n<p>No {noun} differs from the one before it.</p>\n");
+        html! {
+            h2 { "Columns by " (noun) }
+            p.legend { (picture::legend(&self.columns)) }
+            .grid {
+                (line("", "", axis.labels(&self.steps)))
+                @for track in &self.columns { (line(&track.name, &track.ty, axis.track(&track.cells))) }
+                hr;
+                (chart("rows", |step| step.rows))
+                (chart("rejects", |step| step.rejected))
+                (axis.rules())
+            }
+            p.quiet { "Each upright line is a change. A long stretch with no change is drawn shorter." }
         }
-        format!("<h2>Changes</h2>\n<table>\n<tr><th>when<th>{noun}<th>what changed\n{rows}</table>\n")
     }
 
-    fn profiles(&self) -> String {
-        let row = |track: &Track| {
-            let nulls =
-                track.null_share.iter().map(|(share, text)| format!("{} {}", escaped(text), picture::gauge(*share)));
-            format!(
-                "<tr><td><b>{}</b><td>{}<td class=\"whole number\">{}<td>{}\n",
-                escaped(&track.name),
-                escaped(&track.ty),
-                nulls.collect::<String>(),
-                escaped(&track.reason)
-            )
-        };
-        let rows: String = self.columns.iter().map(row).collect();
-        format!("<h2>Columns</h2>\n<table>\n<tr><th>name<th>type<th class=\"number\">nulls<th>why\n{rows}</table>\n")
+    fn changes(&self, noun: &str) -> Markup {
+        let changed: Vec<&Step> = self.steps.iter().filter(|step| !step.changes.is_empty()).collect();
+        html! {
+            h2 { "Changes" }
+            @if changed.is_empty() {
+                p { "No " (noun) " differs from the one before it." }
+            } @else {
+                table {
+                    tr { th { "when" } th { (noun) } th { "what changed" } }
+                    @for step in changed {
+                        tr {
+                            td.whole { (step.label) }
+                            td { (step.name) }
+                            td { @for change in &step.changes { div { (change) } } }
+                        }
+                    }
+                }
+            }
+        }
+    }
+
+    fn profiles(&self) -> Markup {
+        html! {
+            h2 { "Columns" }
+            table {
+                tr { th { "name" } th { "type" } th.number { "nulls" } th { "why" } }
+                @for track in &self.columns {
+                    tr {
+                        td { b { (track.name) } }
+                        td { (track.ty) }
+                        td.whole.number {
+                            @if let Some((share, text)) = &track.null_share { (text) " " (picture::gauge(*share)) }
+                        }
+                        td { (track.reason) }
+                    }
+                }
+            }
+        }
     }
 }

@@ -1,14 +1,14 @@
-//! A source's story as a page.
+//! A source's timeline as a page.
 
 use driftline::{Column, ColumnFacts, Schema, Type, without_password};
 
 use super::{Cell, Page, Part, Step, Track};
-use crate::render::{counted, story};
+use crate::render::{counted, timeline};
 
 impl Page {
     pub(crate) fn of_schema(source: &str, schema: &Schema) -> Self {
         let tables = if schema.sections.is_empty() { std::slice::from_ref(schema) } else { &schema.sections };
-        let files = &tables[0].story.files;
+        let files = &tables[0].timeline.files;
         let dates = files.iter().filter_map(|file| file.date);
         let summary = [
             Some(counted(schema.files, "file")),
@@ -27,7 +27,7 @@ impl Page {
 }
 
 fn part(schema: &Schema) -> Part {
-    let steps = schema.story.files.iter().map(|file| Step {
+    let steps = schema.timeline.files.iter().map(|file| Step {
         label: file
             .date
             .map_or_else(|| file.file.rsplit('/').next().unwrap_or_default().into(), |date| date.to_string()),
@@ -37,10 +37,10 @@ fn part(schema: &Schema) -> Part {
         changes: Vec::new(),
     });
     let mut steps: Vec<Step> = steps.collect();
-    for changes in schema.story.changes.chunk_by(|a, b| a.at == b.at) {
-        steps[changes[0].at].changes = story::change_lines(changes);
+    for changes in schema.timeline.changes.chunk_by(|a, b| a.at == b.at) {
+        steps[changes[0].at].changes = timeline::change_lines(changes);
     }
-    let columns = schema.columns.iter().enumerate().map(|(at, column)| track(column, schema.story.columns.get(at)));
+    let columns = schema.columns.iter().enumerate().map(|(at, column)| track(column, schema.timeline.columns.get(at)));
     let mut columns: Vec<Track> = columns.collect();
     columns.sort_by_key(|track| track.cells.first().map_or(usize::MAX, |(at, _)| *at));
     Part { name: schema.name.clone(), steps, columns }
@@ -73,8 +73,8 @@ fn track(column: &Column, facts: Option<&ColumnFacts>) -> Track {
         _ => Cell::OtherType,
     };
     Track {
-        null_share: facts.null_share.map(|share| (share, story::null_share(facts))),
-        reason: [Some(facts.reason.clone()), story::spoiler(facts)]
+        null_share: facts.null_share.map(|share| (share, timeline::null_share(facts))),
+        reason: [Some(facts.reason.clone()), timeline::why_not_narrower(facts)]
             .into_iter()
             .flatten()
             .collect::<Vec<_>>()

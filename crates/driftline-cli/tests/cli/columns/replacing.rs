@@ -78,7 +78,7 @@ fn a_change_that_fails_at_any_statement_is_finished_by_the_next_load() {
         let target = outgrown();
         load_through(&target, "", failing_from(statement)).exits(1);
         assert_eq!(target.load("--dry-run").succeeds().rows(), [1, 1, 0]);
-        // So does the mending.
+        // So does the repair.
         load_through(&target, "", failing_from(usize::from(statement < 5))).exits(1);
         target.load("").succeeds();
         is_whole(&target, &["1,10.0", "2,", "3,1.5"]);
@@ -86,7 +86,7 @@ fn a_change_that_fails_at_any_statement_is_finished_by_the_next_load() {
 }
 
 #[test]
-fn a_spare_column_with_a_plain_name_is_mended() {
+fn a_spare_column_with_a_plain_name_is_repaired() {
     let spare = "N_DF1311D6";
     let steps = [
         format!("alter table t add column {spare} number(38,1)"),

@@ -46,6 +46,7 @@ fn views_keep_all_that_they_have() {
             alter default privileges grant select on tables to {other}"#
         ));
         let before = target.query(BELONGINGS);
+        assert_eq!(before.len(), 8, "six views and two indexes");
         let dry = target.deliver("a.csv", "id,code\n5000000000,ABC\n", &format!("{WIDEN} --dry-run")).succeeds();
         let shown = dry.json()["statements"].to_string();
         assert!(shown.contains("DROP MATERIALIZED VIEW reports.m") && !shown.contains("untouched"), "{shown}");

@@ -20,6 +20,7 @@ fn postgres_keeps_what_a_column_has() {
                 (select count(*) from pg_constraint where connamespace = 'public'::regnamespace and conname !~ 'driftline')
             from pg_attribute where attrelid = 't'::regclass and attnum > 0 order by attnum";
         let before = target.query(facts);
+        assert_eq!(before.len(), 3);
         target.deliver("a.csv", "id,code,pad\n5000000000,ABC,long\n", WIDEN).succeeds();
         assert_eq!(target.query(facts), before);
         target.execute("insert into t (id) values (2)");

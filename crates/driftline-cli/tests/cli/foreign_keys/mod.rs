@@ -145,7 +145,9 @@ fn a_dry_run_does_not_pass_a_recreate_that_a_view_forbids() {
 #[test]
 fn a_key_that_the_login_cannot_see_does_not_cascade() {
     for (rule, code, value) in [("on delete cascade", 0, "new"), ("on delete restrict", 1, "old")] {
-        let (scratch, database, other) = (Scratch::new(), TestDatabase::mariadb(), TestDatabase::mariadb());
+        let scratch = Scratch::new();
+        let database = TestDatabase::mariadb();
+        let other = TestDatabase::mariadb();
         database.execute("create table t (id bigint primary key, v varchar(9)); insert into t values (1, 'old')");
         let name = database.name();
         other.execute(&format!(

@@ -70,7 +70,8 @@ fn follows_the_model(scratch: &Scratch, seed: u64) {
     let flags = flags.map(|(is_given, flag)| if is_given { flag } else { "" }).join(" ");
     let read = ["id", "site", "seen", "a", "b", "c", "_source_file", "_source_row"];
 
-    let (mut chance, mut model) = (Chance(seed), Model { is_ordered, rows: BTreeMap::new() });
+    let mut chance = Chance(seed);
+    let mut model = Model { is_ordered, rows: BTreeMap::new() };
     for load in 0..4 {
         for file in 0..=chance.below(4) {
             let name = format!("{load}{file}.csv");

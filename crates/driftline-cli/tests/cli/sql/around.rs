@@ -69,6 +69,7 @@ fn arrow_is_printed_as_a_stream() {
     let scratch = with_fees();
     let printed =
         scratch.command("sql --format arrow").arg("select fee, interval 3 day from 'a.csv'").output().unwrap();
+    assert!(printed.status.success());
     scratch.write("out.arrows", printed.stdout);
     let read =
         "import sys, pyarrow as pa; t = pa.ipc.open_stream(sys.argv[1]).read_all(); print(t.num_rows, *t.schema.types)";

@@ -18,7 +18,8 @@ fn with_three_files() -> Scratch {
 
 #[test]
 fn a_shared_key_comes_from_the_side_that_has_it() {
-    let (scratch, postgres) = (with_three_files(), TestDatabase::postgres());
+    let scratch = with_three_files();
+    let postgres = TestDatabase::postgres();
     postgres.execute(
         "create table old (id, was) as values (1, 10), (2, 20), (null, 30);
          create table new (id, now) as values (2, 21), (3, 31);

@@ -18,7 +18,8 @@ fn with_nulls_and_repeats() -> Scratch {
 
 #[test]
 fn answers_are_those_of_postgres() {
-    let (scratch, postgres) = (with_nulls_and_repeats(), TestDatabase::postgres());
+    let scratch = with_nulls_and_repeats();
+    let postgres = TestDatabase::postgres();
     for (table, rows) in [("a (id, g, n, fee)", &A[..]), ("b (k, g, n)", &B)] {
         let cells =
             |row: &&str| row.split(',').map(|it| if it.is_empty() { "null" } else { it }).collect::<Vec<_>>().join(",");

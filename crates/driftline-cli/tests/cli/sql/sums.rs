@@ -4,7 +4,9 @@ use crate::support::{Scratch, each};
 
 /// `n` and `d` pass the range of their types in the first two rows, and come back in the third.
 fn with_extremes() -> Scratch {
-    let (scratch, n, d) = (Scratch::new(), i64::MAX - 1, "9".repeat(38));
+    let scratch = Scratch::new();
+    let n = i64::MAX - 1;
+    let d = "9".repeat(38);
     scratch.write("a.csv", format!("id,g,n,d\n1,1,{n},{d}\n2,1,{},{d}\n3,2,-{n},-{d}\n4,3,,\n", n + 1));
     scratch
 }
@@ -31,7 +33,8 @@ fn a_sum_that_does_not_fit_is_an_error() {
 
 #[test]
 fn a_sum_that_fits_is_exact_and_keeps_its_type() {
-    let (scratch, d) = (with_extremes(), "9".repeat(38));
+    let scratch = with_extremes();
+    let d = "9".repeat(38);
     let halves = format!("{0} 0 -{0}", i64::MAX / 2);
     let cases = [
         ("select sum(n), sum(d), sum(distinct g), sum(1) from t", &*format!("{},{d},6,4", i64::MAX)),

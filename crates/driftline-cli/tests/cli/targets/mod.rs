@@ -1,7 +1,7 @@
 //! One suite for the lake and every warehouse.
 
 mod loading;
-mod mending;
+mod replay;
 
 use driftline_testing::TestDatabase;
 

@@ -54,7 +54,7 @@ pub(crate) struct WriteFlags {
 impl From<WriteFlags> for LoadOptions {
     fn from(flags: WriteFlags) -> Self {
         let mut options = Self::default();
-        (options.mode, options.insists_on_mode) = (flags.mode.unwrap_or_default(), flags.mode.is_some());
+        options.mode = flags.mode;
         options.cursor = flags.cursor;
         options.look_back = flags.look_back;
         options.full_refresh = flags.full_refresh;

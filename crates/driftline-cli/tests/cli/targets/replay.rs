@@ -36,6 +36,7 @@ fn rejects_of_a_refused_file_are_not_replayed(target: &Target) {
     agree(target, "weight < 10", "");
     target.deliver("a.csv", "id,weight\n1,5\n", "").succeeds();
     target.deliver("b.csv", "id,weight\n2,50\n", "").exits(DATA);
+    assert_eq!(target.listed("rejects", "raw_line"), ["2,50"]);
     agree(target, "weight < 100", "");
     assert_eq!(target.run("rejects", "--replay + --json").succeeds().rows(), [0, 0, 0]);
     target.load("").succeeds();

@@ -21,7 +21,7 @@ fn with_a_feed() -> Scratch {
 }
 
 #[test]
-fn the_story_follows_the_dates_in_the_names() {
+fn the_timeline_follows_the_dates_in_the_names() {
     let scratch = with_a_feed();
     let expected = [
         "2030-12-31 retyped kg int64 decimal(18,1)",
@@ -90,5 +90,6 @@ fn a_page_grows_with_the_changes_and_not_with_files_times_columns() {
         scratch.write(&format!("drops/{day:03}.csv"), format!("{}\n{}\n", names.join(","), ["1"; 100].join(",")));
     }
     scratch.run("schema drops --html page.html").succeeds();
-    assert!(scratch.read("page.html").len() < 100_000);
+    let page = scratch.read("page.html");
+    assert!(page.contains("added c101") && page.len() < 100_000, "{}", page.len());
 }

@@ -1,49 +1,14 @@
-//! The flags that commands share.
+//! The flags that say which files are taken, how they are read, and what they are held to.
 
 use std::fmt::Display;
-use std::num::NonZeroUsize;
 use std::str::FromStr;
 use std::time::Duration;
 
-use bytesize::ByteSize;
 use clap::Args;
 use driftline::{
-    Alias, DateOrder, DecimalMark, DriftKind, Formulas, Merged, NameStyle, OnBadFile, ReadOptions, Settings, ShortRows,
+    Alias, DateOrder, DecimalMark, DriftKind, Formulas, Merged, NameStyle, OnBadFile, ReadOptions, ShortRows,
     SourceOptions, Totals, Verdict, without_password,
 };
-
-#[derive(Debug, Args)]
-#[command(next_help_heading = "Everywhere", next_display_order = 100)]
-pub(crate) struct GlobalFlags {
-    /// Print the result as JSON
-    #[arg(long, global = true)]
-    pub json: bool,
-    /// Print only results and errors
-    #[arg(short, long, global = true)]
-    pub quiet: bool,
-    /// How many threads to use [default: one for each core]
-    #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
-    threads: Option<u16>,
-    /// The memory for sorting, joining, grouping and writing, such as 512MB
-    #[arg(long, global = true, value_name = "SIZE", value_parser = size)]
-    memory_limit: Option<NonZeroUsize>,
-    /// Read every file afresh, even one that seems unchanged
-    #[arg(long, global = true)]
-    no_cache: bool,
-    /// Have a load, a copy or a query read and written by this scheduler's executors, such as df://10.0.0.1:50050
-    #[arg(long, global = true, value_name = "URL", hide = !cfg!(feature = "cluster"))]
-    pub cluster: Option<String>,
-}
-
-impl GlobalFlags {
-    pub(crate) fn settings(&self) -> Settings {
-        let mut settings = Settings::default();
-        settings.threads = self.threads.map(usize::from);
-        settings.memory_limit = self.memory_limit.map(usize::from);
-        settings.no_cache = self.no_cache;
-        settings
-    }
-}
 
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Files and drift")]
@@ -227,14 +192,10 @@ where
     ))
 }
 
-fn size(text: &str) -> Result<NonZeroUsize, String> {
-    let bytes = text.parse::<ByteSize>().map_err(|_| "it is not a size such as 512MB or 2GiB")?.as_u64();
-    usize::try_from(bytes).ok().and_then(NonZeroUsize::new).ok_or_else(|| "it must be more than nothing".into())
-}
-
 /// Splits at commas, except those in a glob's own `{a,b}`.
 pub(crate) fn split_globs(lists: &[String]) -> Vec<String> {
-    let (globs, mut depth) = (lists.join(","), 0);
+    let globs = lists.join(",");
+    let mut depth = 0;
     let parts = globs.split(|c| {
         depth += i32::from(c == '{') - i32::from(c == '}');
         c == ',' && depth == 0

@@ -1,6 +1,6 @@
-//! A folder's story in words.
+//! How a folder's files changed, in words.
 
-use driftline::{Change, ChangeKind, ColumnFacts, Story};
+use driftline::{Change, ChangeKind, ColumnFacts, Timeline};
 
 use super::{counted, printable};
 
@@ -18,10 +18,10 @@ pub(super) fn null_share(facts: &ColumnFacts) -> String {
     }
 }
 
-pub(super) fn spoiler(facts: &ColumnFacts) -> Option<String> {
-    let spoiler = facts.spoiled_by.as_ref()?;
-    let narrower = if spoiler.ty == "int64" && !facts.reason.starts_with("numbers") { "a number" } else { &spoiler.ty };
-    Some(format!("not {narrower} because of `{}` in {}, line {}", spoiler.value, spoiler.file, spoiler.line))
+pub(super) fn why_not_narrower(facts: &ColumnFacts) -> Option<String> {
+    let culprit = facts.spoiled_by.as_ref()?;
+    let narrower = if culprit.ty == "int64" && !facts.reason.starts_with("numbers") { "a number" } else { &culprit.ty };
+    Some(format!("not {narrower} because of `{}` in {}, line {}", culprit.value, culprit.file, culprit.line))
 }
 
 /// A line for each kind of change that one file brought.
@@ -45,12 +45,16 @@ pub(super) fn change_lines(changes: &[Change]) -> Vec<String> {
     changes.chunk_by(|a, b| a.kind == b.kind).map(line).collect()
 }
 
-pub(super) fn changes(story: &Story) -> String {
-    let files: Vec<&[Change]> = story.changes.chunk_by(|a, b| a.at == b.at).collect();
+pub(super) fn changes(timeline: &Timeline) -> String {
+    let files: Vec<&[Change]> = timeline.changes.chunk_by(|a, b| a.at == b.at).collect();
     if files.is_empty() {
-        return if story.files.len() > 1 { "\nNo file differs from the one before it\n".into() } else { String::new() };
+        return if timeline.files.len() > 1 {
+            "\nNo file differs from the one before it\n".into()
+        } else {
+            String::new()
+        };
     }
-    let order = if story.files[0].date.is_some() { "the dates in the files' names" } else { "path" };
+    let order = if timeline.files[0].date.is_some() { "the dates in the files' names" } else { "path" };
     let mut text = format!("\nChanges, in order of {order}\n");
     for changes in files.iter().take(MOST_FILES) {
         let date = changes[0].date.map(|date| format!("{date}  ")).unwrap_or_default();

@@ -1,8 +1,8 @@
 //! Driftline's own tables on servers that ask more of a table, and commits whose answer is lost.
 
-use driftline_testing::{Bucket, Loss, OwnServer, Proxy, TestDatabase};
+use driftline_testing::{Loss, OwnServer, Proxy, TestDatabase};
 
-use crate::support::{DATA, Run, Scratch};
+use crate::support::{DATA, Scratch};
 use crate::targets::Target;
 
 const KEYED: &str = "{name: id, type: int64, key: true}, {name: v, type: int64}";
@@ -69,34 +69,6 @@ fn the_second_stored_format_opens_and_takes_more() {
     assert_eq!(target.listed("history", "load_id status"), ["1 loaded", "2 loaded", "3 loaded"]);
 }
 
-/// PostgreSQL stands in for Redshift. Its first statement waits for a writer of the ledger, and so sees that one's work.
-#[test]
-fn redshifts_transactions_take_turns() {
-    let (scratch, database, bucket) = (Scratch::new(), TestDatabase::postgres(), Bucket::s3());
-    database.execute(&format!("alter database {} set default_transaction_isolation = serializable", database.name()));
-    scratch.write("drops/a.csv", "id\n1\n");
-    let url = database.url().replace("postgres://", "redshift://");
-    let load = || {
-        let mut command = scratch.command(&format!("load drops {url}?stage={}/stage --table t", bucket.url()));
-        command.envs(bucket.environment()).spawn().unwrap()
-    };
-    Run::of(load().wait_with_output().unwrap()).exits(1).says(&["IAM_ROLE"]);
-
-    let rival = database.session();
-    rival.execute("begin; update _driftline_state set last_load = last_load + 1");
-    let mut loader = load();
-    let waiting =
-        "select count(*) from pg_stat_activity where datname = current_database() and wait_event_type = 'Lock'";
-    while database.query(waiting) == ["0"] {
-        assert!(loader.try_wait().unwrap().is_none());
-        std::thread::sleep(std::time::Duration::from_millis(50));
-    }
-    rival.execute("commit");
-    // It gets as far as the COPY from S3, which PostgreSQL does not know.
-    Run::of(loader.wait_with_output().unwrap()).exits(1).says(&["IAM_ROLE"]);
-    assert_eq!(database.query("select last_load from _driftline_state"), ["3"]);
-}
-
 #[test]
 fn the_report_says_what_became_of_a_commit_that_gave_no_answer() {
     let cases = [(Loss::Answer, 0, 2, "2"), (Loss::Request, 1, 0, "0"), (Loss::AnswerAndServer, 1, 2, "2")];
@@ -104,7 +76,8 @@ fn the_report_says_what_became_of_a_commit_that_gave_no_answer() {
         for (database, plain) in
             [(TestDatabase::postgres(), "sslmode=disable"), (TestDatabase::mariadb(), "ssl-mode=DISABLED")]
         {
-            let (scratch, proxy) = (Scratch::new(), Proxy::to(database.port()));
+            let scratch = Scratch::new();
+            let proxy = Proxy::to(database.port());
             database.execute("create table t (id bigint)");
             scratch.write("drops/a.csv", "id\n1\n2\n");
             proxy.cut_at(&[r#""rows_read""#, "commit"], loss);

@@ -1,0 +1,9 @@
+//! The flags that commands share.
+
+mod global;
+mod source;
+mod write;
+
+pub(crate) use self::global::GlobalFlags;
+pub(crate) use self::source::{SourceFlags, VerdictFlags, named_source, split_globs};
+pub(crate) use self::write::WriteFlags;
