@@ -80,7 +80,7 @@ fn run_script(scratch: &Scratch, script: &str) -> String {
 
     let mut shell = Command::new("bash");
     shell.args(["-e", "-o", "pipefail", "-c", &format!("exec 2>&1\n{script}")]);
-    shell.envs(program.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    shell.env_clear().envs(program.get_envs().filter_map(|(name, value)| Some((name, value?))));
     shell.env("PATH", format!("{}:/usr/bin:/bin", program_folder.display()));
     shell.current_dir(&folder).stdin(Stdio::null());
     Run::of(shell.output().unwrap()).succeeds().stdout.replace(folder.to_str().unwrap(), "/data")
