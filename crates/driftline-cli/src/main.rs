@@ -37,7 +37,7 @@ const WORKER_STACK_BYTES: usize = 8 << 20;
 /// Stopped tasks get a moment to remove their files; a read of standard input may never end.
 const SHUTDOWN: Duration = Duration::from_secs(2);
 const SHUTDOWN_WHEN_CANCELLED: Duration = Duration::from_millis(250);
-const RAN_LOCALLY: &str = "a part of this cannot run on a cluster, and ran here; docs/cluster.md lists what can";
+const RAN_LOCALLY: &str = "a part of this cannot run on a cluster, and ran here; docs/guides/cluster.md lists what can";
 
 static LAST_PANIC: Mutex<String> = Mutex::new(String::new());
 

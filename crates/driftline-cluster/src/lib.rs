@@ -1,4 +1,4 @@
-//! Runs Driftline's plans on Apache DataFusion Ballista. `docs/cluster.md` says how to use it.
+//! Runs Driftline's plans on Apache DataFusion Ballista. `docs/guides/cluster.md` says how to use it.
 //!
 //! This crate is internal: the supported API is the `driftline` crate.
 

@@ -3,7 +3,7 @@
 //! A table format is one module, such as `delta`, that implements the traits in `table::format` and
 //! `vacuum::TableLogs`. The functions here choose it, and no other crate names it.
 //!
-//! `docs/lake-format.md` describes what they store. This crate is internal: the supported API is
+//! `docs/reference/lake-format.md` describes what they store. This crate is internal: the supported API is
 //! the `driftline` crate.
 
 mod delta;

@@ -1,4 +1,4 @@
-//! A folder of plain files as a target, for Hive and for readers that glob. `docs/hive.md` describes it.
+//! A folder of plain files as a target, for Hive and for readers that glob. `docs/guides/plain-files.md` describes it.
 
 mod contents;
 mod layout;

@@ -9,7 +9,7 @@ const INTRODUCTION: &str = "# SQL functions\n\n\
 
 #[test]
 fn the_list_of_functions_is_up_to_date() {
-    let page = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs/sql-functions.md");
+    let page = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs/reference/sql-functions.md");
     let expected = INTRODUCTION.to_owned() + &driftline_sql::list_of_functions();
     if std::env::var_os("DRIFTLINE_REWRITE").is_some() {
         std::fs::write(&page, &expected).unwrap();
