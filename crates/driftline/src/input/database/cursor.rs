@@ -13,7 +13,6 @@ use driftline_core::{Column, Error, ErrorCode, Opt, Result, Type, Warning, Warni
 use driftline_db::{CursorValue, Since};
 use driftline_values::convert;
 
-use super::scanned::Scanned;
 use super::{OpenTable, position_of};
 
 const DEFAULT_LOOK_BACK: Duration = Duration::from_secs(15 * 60);
@@ -125,12 +124,12 @@ impl Incremental {
     }
 
     /// What the target keeps with the rows.
-    pub(super) fn end(&self, greatest: Option<Watermark>, scanned: Option<&Scanned>) -> Cursor {
+    pub(super) fn end(&self, greatest: Option<Watermark>, position: Option<String>, measured: BTreeMap<String, Type>) -> Cursor {
         let earlier = self.start.greatest.as_deref().and_then(Watermark::parse);
         Cursor {
             greatest: earlier.max(greatest).map(Watermark::text),
-            position: scanned.and_then(|scanned| scanned.scan.position()),
-            measured: Some(scanned.map(|scanned| scanned.measured.clone()).unwrap_or_default()),
+position,
+measured: Some(measured),
             ..self.start.clone()
         }
     }
