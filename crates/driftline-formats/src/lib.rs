@@ -25,6 +25,7 @@ mod spool;
 mod text;
 mod workbook;
 mod workbook_kind;
+pub mod write;
 
 pub use blob::{Blob, Partition};
 pub use content_hash::content_hash;

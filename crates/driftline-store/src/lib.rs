@@ -3,19 +3,23 @@
 //! This crate is internal: the supported API is the `driftline` crate.
 
 mod address;
+mod copy_marks;
 mod error;
 mod listing;
 mod local;
 mod location;
+mod name_dates;
 mod remote;
 mod source_file;
 mod variables;
 
+pub use copy_marks::without_copy_marks;
 pub use driftline_core::ignored::{DELTA_LOG, LEDGER_FOLDER, is_junk};
 pub use error::storage_error;
 pub use listing::{Filter, Listing, list};
 pub use local::{LocalStore, Syncing, is_temporary};
 pub use location::Location;
+pub use name_dates::dates_in_names;
 pub use remote::mount;
 pub use source_file::SourceFile;
 pub use variables::Variables;

@@ -69,6 +69,10 @@ pub use {
     driftline_db::without_password,
 };
 
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/library.md")]
+struct LibraryGuide;
+
 /// What `driftline-cluster` needs to run plans in other processes. It is no supported API.
 #[doc(hidden)]
 pub mod internal {

@@ -7,12 +7,12 @@ use driftline_contract::{Amendment, Contract, Difference, Purpose, exchange};
 use driftline_core::names::normalize;
 use driftline_core::sections::SectionRule;
 use driftline_core::{Drift, DriftKind, Error, ErrorCode, Opt, Result, Verdict, Warning, WarningCode, command};
+use driftline_store::dates_in_names;
 
 use super::Engine;
 use crate::input::{self, Part};
 use crate::inspect::{Expected, Inspection, Inspector, JudgedTable, Pass};
 use crate::plan::{Receipt, Threshold, check_contract, checked_request, compile_all, validate};
-use crate::query::dates_in;
 use crate::request::{OnBadFile, Request, Runtime, SourceOptions, read_text};
 
 /// Each edit can uncover more drift, as a rename does a wider type.
@@ -122,7 +122,7 @@ async fn draft_contract(request: &Request, source: &str) -> Result<ContractText>
     let options = &request.options;
     let mut warnings = Vec::new();
     let parts = input::list(request, source, &mut warnings).await?;
-    let dates = dates_in(&parts.iter().map(|part| part.id().name.as_str()).collect::<Vec<_>>());
+    let dates = dates_in_names(&parts.iter().map(|part| part.id().name.as_str()).collect::<Vec<_>>());
     let mut dated: Vec<_> = dates.into_iter().zip(parts).collect();
     dated.sort_by_key(|(date, _)| *date);
     let parts: Vec<Arc<dyn Part>> = dated.into_iter().map(|(_, part)| part).collect();

@@ -8,7 +8,7 @@ use futures::FutureExt;
 use tracing::Instrument;
 
 use super::Engine;
-use super::alerts::Alerts;
+use super::alerts::{alerting, alerts_of};
 use super::load_table::load_table;
 use crate::input::{self, Input, Wanted, database};
 use crate::load::{self, Load, Outcome, Reporter};
@@ -65,7 +65,7 @@ impl Engine {
         let loading = async {
             let request = checked_request(&runtime, options).await?;
             reporter.name_contract(request.contract.as_deref());
-            alerts = Alerts::of(&request, source, Some(target))?.filter(|_| !load_options.dry_run);
+            alerts = alerts_of(&request, source, Some(target))?.filter(|_| !load_options.dry_run);
             let destination = target::parse(target, load_options.target_table.as_deref().or(options.table.as_deref()))?;
             check_target(&*destination, query.is_none().then_some(source), load_options)?;
             let name = reporter.name_dataset(destination.name());
@@ -85,7 +85,7 @@ impl Engine {
         };
         let span = tracing::info_span!("load", source = without_password(source), target = without_password(target));
         let result = loading.instrument(span).boxed().await;
-        Alerts::send(alerts, reporter.into_outcome(result)).await
+        alerting(alerts, reporter.into_outcome(result)).await
     }
 }
 

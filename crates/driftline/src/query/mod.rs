@@ -13,5 +13,4 @@ pub use self::rows::{Rows, SourceNotes, TextFormat};
 pub use self::schema::{Layout, Schema};
 pub use self::sql::{Script, SqlSession, Statement, without_passwords};
 pub use self::table::Table;
-pub(crate) use self::timeline::dates_in;
 pub use self::timeline::{Change, ChangeKind, ColumnFacts, Timeline};

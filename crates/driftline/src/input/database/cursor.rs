@@ -124,12 +124,17 @@ impl Incremental {
     }
 
     /// What the target keeps with the rows.
-    pub(super) fn end(&self, greatest: Option<Watermark>, position: Option<String>, measured: BTreeMap<String, Type>) -> Cursor {
+    pub(super) fn end(
+        &self,
+        greatest: Option<Watermark>,
+        position: Option<String>,
+        measured: BTreeMap<String, Type>,
+    ) -> Cursor {
         let earlier = self.start.greatest.as_deref().and_then(Watermark::parse);
         Cursor {
             greatest: earlier.max(greatest).map(Watermark::text),
-position,
-measured: Some(measured),
+            position,
+            measured: Some(measured),
             ..self.start.clone()
         }
     }

@@ -51,9 +51,9 @@ impl TableSource {
     /// Where the rows read leave the cursor, if there is one.
     pub(crate) fn cursor(&self) -> Option<Cursor> {
         let incremental = self.decoder.reading.incremental.as_ref()?;
-let position = self.scanned().and_then(|scanned| scanned.scan.position());
-let measured = self.scanned().map(|scanned| scanned.measured.clone()).unwrap_or_default();
-Some(incremental.end(self.tally().greatest, position, measured))
+        let position = self.scanned().and_then(|scanned| scanned.scan.position());
+        let measured = self.scanned().map(|scanned| scanned.measured.clone()).unwrap_or_default();
+        Some(incremental.end(self.tally().greatest, position, measured))
     }
 
     pub(crate) fn warnings(&self) -> Vec<Warning> {

@@ -11,6 +11,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Instant;
 
+use driftline_alerts::Alerts;
 use driftline_core::target::Mode;
 use driftline_core::{Error, ErrorCode, Opt, Result, Warning, WarningCode, command};
 use driftline_db::Address;
@@ -26,7 +27,7 @@ pub use self::report::{Copied, CopiedTable};
 use self::root::Root;
 use self::run::Run;
 use super::Engine;
-use super::alerts::Alerts;
+use super::alerts::{alerting, alerts_of};
 use super::load_table::{CopyRun, load_table};
 use crate::input::database::{Slots, retried};
 use crate::load::{Load, Outcome, Reporter, seconds_since};
@@ -110,7 +111,7 @@ async fn copy_tables(
     }
     let mut tables = Vec::new();
     for Ended { name, target, outcome, alerts, .. } in ended {
-        let Outcome { report, error } = Alerts::send(alerts, outcome).await;
+        let Outcome { report, error } = alerting(alerts, outcome).await;
         tables.push(CopiedTable { table: name, target, report, error });
     }
     tables.sort_by(|a, b| a.table.cmp(&b.table));
@@ -153,7 +154,7 @@ impl Copier {
         Box::pin(async move {
             let (mut outcome, mut alerts) = task.await.unwrap_or_else(|lost| (Error::internal(lost).into(), None));
             if linked.is_none() {
-                outcome = Alerts::send(alerts.take(), outcome).await;
+                outcome = alerting(alerts.take(), outcome).await;
             }
             Ended { name, target, linked, outcome, alerts }
         })
@@ -175,7 +176,7 @@ impl Copier {
             check_contract(&request).await?;
             reporter.name_contract(request.contract.as_deref());
             let target = whole.settings.syntax.spell(&destination.shown());
-            alerts = Alerts::of(&request, &found.name, Some(&target))?.filter(|_| !self.load.dry_run);
+            alerts = alerts_of(&request, &found.name, Some(&target))?.filter(|_| !self.load.dry_run);
             reporter.name_dataset(found.name.clone());
             let mut load = Load::new(request, &self.load, Mode::Replace);
             load.options.allow_empty = true;

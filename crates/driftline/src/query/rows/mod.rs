@@ -2,8 +2,6 @@
 
 mod notes;
 mod saving;
-mod text;
-mod workbook;
 
 use std::fmt;
 use std::pin::Pin;
@@ -16,12 +14,12 @@ use arrow::ipc::writer::StreamWriter;
 use bytes::Bytes;
 use driftline_core::names::name_columns;
 use driftline_core::{Error, NameStyle, Result, WarningCode, keyword_enum};
+use driftline_formats::write::{to_array_items, to_csv, to_json_lines};
 use futures::stream::{self, BoxStream};
 use futures::{Stream, StreamExt, TryStreamExt};
 
 pub use self::notes::SourceNotes;
 pub(crate) use self::saving::SaveOptions;
-use self::text::{to_array_items, to_csv, to_json_lines};
 use crate::input::database::LateWarnings;
 use crate::request::Runtime;
 

@@ -3,13 +3,14 @@
 use bytes::Bytes;
 use driftline_core::target::Compression;
 use driftline_core::{Error, ErrorCode, Result};
+use driftline_formats::write::to_workbook;
 use driftline_parquet::FileWriter;
 use driftline_store::{Location, storage_error};
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
 use object_store::ObjectStoreExt;
 
-use super::{Rows, workbook};
+use super::Rows;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct SaveOptions {
@@ -44,8 +45,9 @@ impl Rows {
             Ok(format) => self.printable().into_text_as(format, &saving).boxed(),
             Err(_) if extension.eq_ignore_ascii_case("parquet") => self.into_parquet(saving.compression)?,
             Err(_) if extension.eq_ignore_ascii_case("xlsx") => {
+                let rows = self.printable();
                 let book =
-                    workbook::to_workbook(self.printable()).await.map_err(|error| error.in_file(&location.shown))?;
+                    to_workbook(&rows.schema(), rows.boxed()).await.map_err(|error| error.in_file(&location.shown))?;
                 stream::iter([Ok(book.into())]).boxed()
             }
             Err(_) => {

@@ -3,7 +3,6 @@
 #![allow(missing_docs)]
 
 mod changes;
-mod dates;
 
 use std::collections::BTreeMap;
 
@@ -13,10 +12,10 @@ use chrono::NaiveDate;
 use driftline_contract::explain::TypeExplainer;
 use driftline_core::source::Offer;
 use driftline_core::{Type, keyword_enum};
+use driftline_store::dates_in_names;
 use serde::Serialize;
 
 use self::changes::{ChangeFinder, Seen};
-pub(crate) use self::dates::dates_in;
 use crate::inspect::{Inspection, ProfiledSource};
 use crate::plan::{Receipt, StoredTable, TablePlan};
 
@@ -95,7 +94,7 @@ pub(super) fn in_order_of_time(
     table: usize,
 ) -> Vec<(usize, &ProfiledSource, Option<NaiveDate>)> {
     let sources = || inspection.sources_of(table).map(|(_, own)| own);
-    let dates = dates_in(&sources().map(|own| own.source.name()).collect::<Vec<_>>());
+    let dates = dates_in_names(&sources().map(|own| own.source.name()).collect::<Vec<_>>());
     let mut sources: Vec<_> = sources().zip(dates).enumerate().map(|(at, (own, date))| (at, own, date)).collect();
     sources.sort_by_key(|(.., date)| (date.is_none(), *date));
     sources

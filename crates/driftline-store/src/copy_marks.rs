@@ -34,7 +34,7 @@ static MARKS: LazyLock<Option<Regex>> = LazyLock::new(|| {
 });
 
 /// The path that a file would have without those marks. `source` is the name of the first table in it.
-pub(super) fn unmarked(path: &str, source: Option<&str>) -> String {
+pub fn without_copy_marks(path: &str, source: Option<&str>) -> String {
     let (folders, mut name) = path.rsplit_once('/').unwrap_or(("", path));
     let is_zip = ends_with(name, ".zip");
     while let Some(suffix) = SUFFIXES.iter().find(|suffix| ends_with(name, suffix)) {
@@ -84,10 +84,10 @@ mod tests {
             "_done/a.csv",
         ];
         for copy in copies {
-            assert_eq!(unmarked(&format!("/in/{copy}"), None), "/in/a.csv", "{copy}");
+            assert_eq!(without_copy_marks(&format!("/in/{copy}"), None), "/in/a.csv", "{copy}");
         }
         for zip in ["a.zip", "a.csv.zip", "a (1).zip"] {
-            assert_eq!(unmarked(&format!("/in/{zip}"), Some("a.zip/a.csv")), "/in/a.csv", "{zip}");
+            assert_eq!(without_copy_marks(&format!("/in/{zip}"), Some("a.zip/a.csv")), "/in/a.csv", "{zip}");
         }
     }
 
@@ -96,7 +96,7 @@ mod tests {
         for other in
             ["a_2.csv", "a 2.csv", "a (2031).csv", "a.csv.1", "photocopy.csv", "north/a.csv", "archive/01/a.csv"]
         {
-            assert_ne!(unmarked(&format!("/in/{other}"), None), "/in/a.csv", "{other}");
+            assert_ne!(without_copy_marks(&format!("/in/{other}"), None), "/in/a.csv", "{other}");
         }
     }
 }

@@ -9,7 +9,7 @@ use arrow::error::ArrowError;
 use arrow::json::writer::{Encoder, EncoderFactory, EncoderOptions, LineDelimited, NullableEncoder};
 use driftline_core::{Result, Type};
 
-pub(super) fn to_csv(batch: &RecordBatch, with_header: bool, delimiter: u8) -> Result<Vec<u8>> {
+pub fn to_csv(batch: &RecordBatch, with_header: bool, delimiter: u8) -> Result<Vec<u8>> {
     if batch.num_columns() == 0 {
         return Ok(Vec::new());
     }
@@ -27,7 +27,7 @@ pub(super) fn to_csv(batch: &RecordBatch, with_header: bool, delimiter: u8) -> R
     Ok(writer.into_inner())
 }
 
-pub(super) fn to_json_lines(batch: &RecordBatch, schema: &SchemaRef) -> Result<Vec<u8>> {
+pub fn to_json_lines(batch: &RecordBatch, schema: &SchemaRef) -> Result<Vec<u8>> {
     let mut writer = arrow::json::WriterBuilder::new()
         .with_explicit_nulls(true)
         .with_encoder_factory(Arc::new(NonFiniteAsText))
@@ -39,7 +39,7 @@ pub(super) fn to_json_lines(batch: &RecordBatch, schema: &SchemaRef) -> Result<V
 }
 
 /// `rows_before` is `None` at the very start, where the array opens.
-pub(super) fn to_array_items(lines: &[u8], rows_before: Option<usize>) -> Vec<u8> {
+pub fn to_array_items(lines: &[u8], rows_before: Option<usize>) -> Vec<u8> {
     let mut text = if rows_before.is_none() { b"[".to_vec() } else { Vec::new() };
     for (row, line) in
         (rows_before.unwrap_or(0)..).zip(lines.split(|byte| *byte == b'\n').filter(|line| !line.is_empty()))

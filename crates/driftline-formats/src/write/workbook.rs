@@ -2,15 +2,14 @@
 
 use std::panic::AssertUnwindSafe;
 
-use arrow::array::{Array, ArrayRef};
-use arrow::datatypes::DataType;
+use arrow::array::{Array, ArrayRef, RecordBatch};
+use arrow::datatypes::{DataType, Schema};
 use arrow::util::display::{ArrayFormatter, FormatOptions};
 use chrono::{Datelike, NaiveDate, NaiveDateTime, NaiveTime};
 use driftline_core::{Error, ErrorCode, Result};
+use futures::stream::BoxStream;
 use futures::{FutureExt, TryStreamExt};
 use rust_xlsxwriter::{Format, Workbook, Worksheet, XlsxError};
-
-use super::Rows;
 
 const MOST_ROWS: usize = 1_048_575;
 const MOST_COLUMNS: usize = 16_384;
@@ -75,9 +74,9 @@ fn write(
 }
 
 /// Rows go to a temporary file as they come.
-pub(super) async fn to_workbook(rows: Rows) -> Result<Vec<u8>> {
+pub async fn to_workbook(schema: &Schema, rows: BoxStream<'_, Result<RecordBatch>>) -> Result<Vec<u8>> {
     // The library panics if it cannot write that file.
-    let written = AssertUnwindSafe(write_rows(rows)).catch_unwind().await;
+    let written = AssertUnwindSafe(write_rows(schema, rows)).catch_unwind().await;
     written.unwrap_or_else(|_| Err(no_temporary_file("it cannot be written")))
 }
 
@@ -89,8 +88,7 @@ fn no_temporary_file(cause: impl std::fmt::Display) -> Error {
     .with_hint("set TMPDIR to a folder with room for the sheet")
 }
 
-async fn write_rows(mut rows: Rows) -> Result<Vec<u8>> {
-    let schema = rows.schema();
+async fn write_rows(schema: &Schema, mut rows: BoxStream<'_, Result<RecordBatch>>) -> Result<Vec<u8>> {
     let mut book = Workbook::new();
     let options = FormatOptions::new();
     if schema.fields().len() > MOST_COLUMNS {

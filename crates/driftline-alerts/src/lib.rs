@@ -1,4 +1,6 @@
 //! Tells a contract's `alerts` of refusals, absorbed drift and near deprecations, each once.
+//!
+//! This crate is internal: the supported API is the `driftline` crate.
 
 mod channels;
 mod message;
@@ -18,8 +20,6 @@ use xxhash_rust::xxh3::xxh3_128;
 
 use self::channels::Channel;
 use self::message::{Message, news};
-use crate::load::Outcome;
-use crate::request::Request;
 
 const FORMAT: u64 = 1;
 
@@ -30,7 +30,19 @@ struct Sent {
     told: BTreeMap<String, BTreeSet<String>>,
 }
 
-pub(crate) struct Alerts {
+/// What a series of alerts is about.
+#[derive(Clone, Copy, Debug)]
+pub struct Subject<'a> {
+    pub source: &'a str,
+    /// The table, where the source or the target is a database.
+    pub table: Option<&'a str>,
+    /// `None` for a check.
+    pub target: Option<&'a str>,
+}
+
+// A webhook's URL is a secret.
+#[allow(missing_debug_implementations)]
+pub struct Alerts {
     contract: Arc<Contract>,
     channels: Vec<(String, Channel)>,
     source: String,
@@ -52,45 +64,27 @@ fn spellings(place: &str) -> (String, String) {
 }
 
 impl Alerts {
-    /// Fails for a variable that is not set, before any work is done.
-    pub(crate) fn of(request: &Request, source: &str, target: Option<&str>) -> Result<Option<Self>> {
-        let Some(contract) = request.contract.clone().filter(|contract| !contract.alerts.is_empty()) else {
-            return Ok(None);
-        };
+    /// Fails for a variable that is not set, before any work is done. `state` is the folder that keeps what has been sent.
+    pub fn new(contract: &Arc<Contract>, subject: Subject, state: Option<&str>, syntax: Syntax) -> Result<Self> {
         let channel =
             |alert: &String| fill_variables(alert).and_then(|filled| Ok((hash(&filled), Channel::parse(&filled)?)));
-        let channels = contract
-            .alerts
-            .iter()
-            .map(channel)
-            .collect::<Result<_>>()
-            .map_err(|error| error.in_file(&contract.origin))?;
-        let (source, from) = spellings(source);
-        let (target, to) = target.map(spellings).unzip();
+        let channels: Result<_> = contract.alerts.iter().map(channel).collect();
+        let channels = channels.map_err(|error| error.in_file(&contract.origin))?;
+        let (source, from) = spellings(subject.source);
+        let (target, to) = subject.target.map(spellings).unzip();
         let own_folder = || Some(dirs::state_dir().or_else(dirs::data_local_dir)?.join("driftline"));
-        let folder = request.options.state.as_ref().and_then(|state| path::absolute(state).ok()).or_else(own_folder);
-        let name = hash(&format!("{:?}", (&contract.dataset, from, &request.options.table, to)));
-        Ok(Some(Self {
-            contract,
-            channels,
-            source,
-            target,
-            syntax: request.runtime.settings.syntax,
-            memory: folder.map(|folder| folder.join(format!("alerts/{name}.json"))),
-        }))
+        let folder = state.and_then(|state| path::absolute(state).ok()).or_else(own_folder);
+        let name = hash(&format!("{:?}", (&contract.dataset, from, subject.table, to)));
+        let memory = folder.map(|folder| folder.join(format!("alerts/{name}.json")));
+        Ok(Self { contract: Arc::clone(contract), channels, source, target, memory, syntax })
     }
 
-    /// An alert that cannot be sent is a warning, and changes nothing else. It is tried again on the next run.
-    pub(crate) async fn send(alerts: Option<Self>, mut outcome: Outcome) -> Outcome {
-        if let Some(alerts) = alerts {
-            let failures = Box::pin(alerts.send_news(&outcome.report)).await;
-            outcome.warn(failures.into_iter().map(|text| Warning::new(WarningCode::AlertNotSent, text)), alerts.syntax);
-        }
-        outcome
+    pub fn syntax(&self) -> Syntax {
+        self.syntax
     }
 
-    /// Says what failed.
-    async fn send_news(&self, report: &Report) -> Vec<String> {
+    /// Gives a warning for each that could not be sent. It is tried again on the next run.
+    pub async fn send(&self, report: &Report) -> Vec<Warning> {
         if report.status == Status::Failed {
             return Vec::new();
         }
@@ -133,7 +127,7 @@ impl Alerts {
                 Opt::State
             ));
         }
-        warnings
+        warnings.into_iter().map(|text| Warning::new(WarningCode::AlertNotSent, text)).collect()
     }
 
     /// To forget costs only a second alert.

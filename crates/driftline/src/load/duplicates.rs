@@ -1,15 +1,13 @@
 //! Known content under a new path: another day's equal rows, a copy of the file, or a question for the user.
 
-mod copies;
-
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use driftline_contract::{Contract, folder_values};
 use driftline_core::Result;
 use driftline_core::ledger::{Ledger, LedgerEntry};
+use driftline_store::without_copy_marks;
 
-use self::copies::unmarked;
 use super::spec::Load;
 use crate::input::Part;
 use crate::inspect::Profiled;
@@ -75,7 +73,7 @@ impl<'a> Known<'a> {
     }
 
     pub(super) fn is_marked(path: &str) -> bool {
-        unmarked(path, None) != path
+        without_copy_marks(path, None) != path
     }
 
     /// The original of a file that can be skipped without reading it. It may date from another contract.
@@ -86,8 +84,8 @@ impl<'a> Known<'a> {
         let values = self.values_of(&file.id().name, &[]);
         let entries = self.entries_with(hash).to_vec();
         let has_its_values = |entry: &&LedgerEntry| self.values_of(first_source(entry), &[]) == values;
-        let path = unmarked(&file.id().path, None);
-        let is_copy = |entry: &&LedgerEntry| unmarked(&entry.file.path, None) == path;
+        let path = without_copy_marks(&file.id().path, None);
+        let is_copy = |entry: &&LedgerEntry| without_copy_marks(&entry.file.path, None) == path;
         let is_answered = self.answer == Duplicates::Skip || self.sightings.has_sighted(&file.id().path, hash);
         let copied = entries.iter().copied().filter(is_copy).find(has_its_values);
         copied.or_else(|| entries.iter().copied().filter(|_| is_answered).find(has_its_values)).map(described)
@@ -104,7 +102,7 @@ impl<'a> Known<'a> {
             self.originals.insert(hash.into(), originals);
         }
         let values = self.values_of(first.source.name(), &headers);
-        let path = unmarked(&file.id().path, Some(first.source.name()));
+        let path = without_copy_marks(&file.id().path, Some(first.source.name()));
         let is_answered = self.sightings.has_sighted(&file.id().path, hash);
         let originals = self.originals.get_mut(hash)?.entry(values).or_default();
         let repeat = match originals.by_path.get(&path) {
@@ -127,7 +125,7 @@ impl<'a> Known<'a> {
         let mut originals: HashMap<PathValues, Originals> = HashMap::new();
         for entry in entries {
             let source = first_source(entry);
-            let path = unmarked(&entry.file.path, Some(source));
+            let path = without_copy_marks(&entry.file.path, Some(source));
             originals.entry(self.values_of(source, headers)).or_default().add(path, described(entry));
         }
         originals

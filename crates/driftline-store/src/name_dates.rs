@@ -9,7 +9,7 @@ type Token = (u32, usize);
 const ORDERS: [[usize; 3]; 3] = [[0, 1, 2], [2, 1, 0], [2, 0, 1]];
 
 /// A date for each name that has one, if most do. Of two orders that fit, the one that spans less time is taken.
-pub(crate) fn dates_in(names: &[&str]) -> Vec<Option<NaiveDate>> {
+pub fn dates_in_names(names: &[&str]) -> Vec<Option<NaiveDate>> {
     let tokens: Vec<Vec<&str>> = names.iter().map(|name| runs(name)).collect();
     let in_order = |order, year_digits| tokens.iter().map(|runs| date(runs, order, year_digits)).collect::<Vec<_>>();
     let readings = [4, 2].into_iter().flat_map(|digits| ORDERS.map(|order| (digits, in_order(order, digits))));
@@ -89,7 +89,7 @@ mod tests {
             ("4294967295-1-2.csv", "-"),
             ("batch_0041.csv batch_0042.csv", "- -"),
         ] {
-            let found = dates_in(&names.split(' ').collect::<Vec<_>>());
+            let found = dates_in_names(&names.split(' ').collect::<Vec<_>>());
             let found: Vec<_> = found.iter().map(|date| date.map_or("-".into(), |date| date.to_string())).collect();
             assert_eq!(found.join(" "), dates, "{names}");
         }
