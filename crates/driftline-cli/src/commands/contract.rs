@@ -99,7 +99,9 @@ impl Contract {
         };
         console.warn(&written.warnings, &written.warning_codes);
         if console.wants_json {
-            console.json(&json!({"text": written.text, "warnings": written.warnings}))?;
+            console.json(
+                &json!({"text": written.text, "warnings": written.warnings, "warning_codes": written.warning_codes}),
+            )?;
         } else {
             console.print(written.text)?;
         }
@@ -118,8 +120,7 @@ fn accept(file: &str, edit: &ContractText, write: bool, console: Console) -> Res
         })?;
     }
     if console.wants_json {
-        let object =
-            json!({"text": edit.text, "changes": edit.changes, "written": is_written, "warnings": edit.warnings});
+        let object = json!({"text": edit.text, "changes": edit.changes, "written": is_written, "warnings": edit.warnings, "warning_codes": edit.warning_codes});
         return console.json(&object).map(drop);
     }
     let patch = TextDiff::from_lines(edit.before.as_deref().unwrap_or_default(), &edit.text)

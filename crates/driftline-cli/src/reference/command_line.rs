@@ -55,11 +55,10 @@ fn section(command: &Command, groups: &mut Vec<Group>) -> String {
         if !group.rows.contains(&row(argument)) {
             group.rows.push(row(argument));
         }
-        if !argument.is_global_set() {
+        if !argument.is_global_set() && !links.contains(&link(heading)) {
             links.push(link(heading));
         }
     }
-    links.dedup();
 
     let name = command.get_bin_name().unwrap().trim_start_matches("driftline ");
     let usage = command.clone().render_usage().to_string().replace("Usage: ", "").replace(" [OPTIONS]", "");

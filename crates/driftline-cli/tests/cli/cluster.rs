@@ -178,7 +178,7 @@ fn a_load_has_the_same_rows_rejects_and_drift() {
     cluster.scratch.write("drops/e.csv", "id,fee,note\n11,6,first\n11,8,last\n");
     cluster.upload_drops();
     cluster.loads_alike("--contract contract.yaml --mode merge", 0);
-    assert_eq!(cluster.holds_alike("", &all), 24_499);
+    assert_eq!(cluster.holds_alike("", &all), 24_498, "the key 11 was stored twice");
 
     for (content, code) in [(&b"id,charge,note\n5,1,x\n"[..], DRIFT), (b"id,fee,note\n5,1,\xE9\n", DATA)] {
         cluster.scratch.write("drops/f.csv", content);
@@ -292,6 +292,17 @@ fn an_executor_killed_in_mid_load_costs_no_row_and_doubles_none() {
     assert_eq!((count, ids.len()), (900_000, 900_000));
     let left = cluster.boto("print(s3.list_objects_v2(Bucket=bucket, Prefix='there/load-')['KeyCount'])");
     assert!(left.trim().parse::<u32>().unwrap() <= 12, "{left}");
+}
+
+#[test]
+fn a_server_logs_ballistas_warnings_unasked() {
+    let scratch = Scratch::new();
+    let words = format!("cluster executor df://127.0.0.1:{} --listen 127.0.0.1:{}", free_port(), free_port());
+    let mut executor = scratch.command(&words).stderr(File::create(scratch.path("log")).unwrap()).spawn().unwrap();
+    wait_until(&mut executor, || scratch.read("log").contains(" WARN ballista"));
+    executor.kill().unwrap();
+    executor.wait().unwrap();
+    assert!(!scratch.read("log").contains(" INFO "));
 }
 
 #[test]

@@ -85,7 +85,7 @@ fn no_password_reaches_the_log() {
         let login = database.odbc().replace("Uid=postgres", "").replace("Uid=root", "");
         let odbc = format!("{login};Uid={user};Pwd={PASSWORD}");
         let lake = format!("{}/{}", bucket.url(), database.name());
-        let query = format!("from '{url}'.t");
+        let query = format!("select id from '{url}'.t");
         let calls: [(&[&str], i32); 6] = [
             (&["load", "drops", &url, "--table", "t"], 0),
             (&["load", "drops", &odbc, "--table", "u"], 0),
