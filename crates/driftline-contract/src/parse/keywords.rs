@@ -26,7 +26,7 @@ schemas! {
         "type": "object",
         "additionalProperties": false,
         "properties": {
-            "files": {"type": "string"},
+            "files": {"type": "string", "description": "A glob of the files that these settings are for."},
             "read_as": {"type": "string"},
             "delimiter": {"type": "string"},
             "quote": {"type": "string"},
@@ -35,7 +35,11 @@ schemas! {
             "header": {"type": "boolean"},
             "skip": {"type": "integer", "minimum": 0},
             "totals": {"enum": ["skip", "keep"]},
-            "null_values": {"type": "array", "items": {"type": ["string", "number"]}},
+            "null_values": {
+                "type": "array",
+                "items": {"type": ["string", "number"]},
+                "description": "Values that are null in every column."
+            },
             "decimal_mark": {"enum": [".", ",", "point", "dot", "comma"]},
             "date_order": {"enum": ["dmy", "mdy"]},
             "first_year": {"type": "integer", "minimum": 1000, "maximum": 9900},
