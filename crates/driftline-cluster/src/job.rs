@@ -17,6 +17,7 @@ use ballista_core::version::insert_version_header;
 use datafusion::error::{DataFusionError, Result};
 use datafusion::execution::SendableRecordBatchStream;
 use driftline::{Error, ErrorCode};
+use driftline_core::command;
 use tonic::transport::{Channel, Endpoint};
 
 use crate::errors::from_text;
@@ -52,7 +53,7 @@ fn unanswered(scheduler: &Address, cause: impl Display) -> DataFusionError {
     let error =
         Error::new(ErrorCode::ClusterFailed, format!("the scheduler does not answer: {cause}")).in_file(scheduler);
     DataFusionError::External(Box::new(
-        error.with_hint("check the address, and that `driftline cluster scheduler` runs there"),
+        error.with_hint(format!("check the address, and that {} runs there", command("cluster scheduler"))),
     ))
 }
 

@@ -84,8 +84,8 @@ impl Engine {
             load::run(&load, &*input, destination.begin(&load, &name).await?, &mut reporter).await
         };
         let span = tracing::info_span!("load", source = without_password(source), target = without_password(target));
-        let result = loading.instrument(span).boxed().await;
-        alerting(alerts, reporter.into_outcome(result)).await
+        let result = loading.instrument(span.clone()).boxed().await;
+        alerting(alerts, span.in_scope(|| reporter.into_outcome(result))).await
     }
 }
 
