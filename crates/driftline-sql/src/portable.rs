@@ -32,6 +32,11 @@ fn portable_kernel(name: &str) -> Option<Kernel> {
     let operations = arithmetic::Operation::ALL.map(arithmetic::Operation::kernel);
     let others =
         [arithmetic::negation(), compare::key_kernel(), compare::bytes_kernel(), conditions::coalesce_kernel()];
-    let mut general = operations.into_iter().chain(others).chain(cast::kernels()).chain(opaque::kernels());
+    let mut general = operations
+        .into_iter()
+        .chain(others)
+        .chain(cast::kernels())
+        .chain(opaque::kernels())
+        .chain(crate::aggregates::kernels());
     general.find(|kernel| kernel.name() == name).or_else(|| LIBRARY.kernel(name))
 }

@@ -219,6 +219,7 @@ fn a_query_has_the_same_answer() {
     for query in [
         "select van, count(*), sum(fee + 1), count(distinct note) from 'ROOT/drops' group by van order by van",
         "select id from 'ROOT/drops' limit 3",
+        "select max(fee::double), min(fee::double) from 'ROOT/there'",
         "select sum(distinct fee), sum(id), count(*) from 'ROOT/drops' where try_cast(fee as int) > 0",
         "select sum(s) from (select sum(distinct fee) over (order by id rows 9 preceding) as s from 'ROOT/there')",
         "select count(*) from (select fee from 'ROOT/drops' except all select fee from 'ROOT/there')",

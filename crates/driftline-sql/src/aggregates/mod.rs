@@ -219,9 +219,7 @@ impl Request<'_> {
         if !ty.is_floating() {
             return Ok(result);
         }
-        let unsigned =
-            Kernel::new("unsigned_nan", |arguments| Ok(with_unsigned_nans(Arc::clone(&arguments.values[0]))));
-        Ok(unsigned.safe().call([result], ty))
+        Ok(unsigned_nan().call([result], ty))
     }
 
     /// For a function that needs all of a group's rows at once. `finish` is given at least one, in the request's order,
@@ -263,4 +261,13 @@ fn by_name(request: &mut Request, name: &str, arguments: Vec<Value>) -> Result<O
     let fitted =
         arguments.into_iter().zip(&wanted).map(|(argument, wanted)| borrowed::fit(argument, wanted.data_type()));
     request.native(Arc::clone(function), fitted.collect::<Result<_>>()?).map(Some)
+}
+
+fn unsigned_nan() -> Kernel {
+    Kernel::new("unsigned_nan", |arguments| Ok(with_unsigned_nans(Arc::clone(&arguments.values[0])))).safe()
+}
+
+/// Those that aggregates of floats are wrapped in.
+pub(crate) fn kernels() -> [Kernel; 3] {
+    [unsigned_nan(), picks::float_rank(), picks::float_of_rank()]
 }

@@ -46,10 +46,9 @@ fn extreme(request: &mut Request) -> Result<Option<Value>> {
     }
     // DataFusion's own lose a NaN or an infinity in some plans.
     let ty = value.ty.clone();
-    let ranks =
-        Kernel::new("float_rank", |it| Ok(ranks_of(&it.values[0]))).safe().call([coerce(value, &FLOAT)?], INTEGER);
+    let ranks = float_rank().call([coerce(value, &FLOAT)?], INTEGER);
     let rank = request.native(function, vec![ranks])?;
-    coerce(Kernel::new("float_of_rank", |it| Ok(floats_of(&it.values[0]))).safe().call([rank], FLOAT), &ty).map(Some)
+    coerce(float_of_rank().call([rank], FLOAT), &ty).map(Some)
 }
 
 /// Turns the bits of a float into an integer in the same order, and back.
@@ -136,4 +135,12 @@ fn nth(request: &mut Request) -> Result<Option<Value>> {
     };
     let picked = request.gathered(&format!("nth {position}"), vec![value.clone()], value.ty.clone(), nth)?;
     Ok(Some(picked.taken_from([value])))
+}
+
+pub(super) fn float_rank() -> Kernel {
+    Kernel::new("float_rank", |it| Ok(ranks_of(&it.values[0]))).safe()
+}
+
+pub(super) fn float_of_rank() -> Kernel {
+    Kernel::new("float_of_rank", |it| Ok(floats_of(&it.values[0]))).safe()
 }

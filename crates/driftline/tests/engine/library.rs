@@ -103,7 +103,7 @@ async fn checks_and_derivations_are_in_the_plan_and_are_worked_out_once() {
     fs::write(at("a.csv"), format!("id\n{rows}")).unwrap();
     // Half of the values do not fit. Worked out again after the check, half of the rest would be null.
     let contract = "dataset: a\ncolumns:\n  - {name: id, type: int64, check: id >= 0}\nderive:\n  \
-                    - {name: coin, type: int8, sql: 'case when random() < 0.5 then 1 else 1000 end'}\n";
+                    - {name: coin, type: int16, sql: 'case when random() < 0.5 then 1 else 100000 end'}\n";
     fs::write(at("a.yaml"), contract).unwrap();
     let mut options = SourceOptions::default();
     options.contract = Some(at("a.yaml"));
