@@ -9,6 +9,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Iterator
 from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise
 from pathlib import Path
 
 Module = tuple[str, ...]
@@ -71,16 +72,18 @@ class Crate:
             inline = [tuple(path.split("::")) for path in INLINE_PATH.findall(USE.sub("", code))]
             for path in [path for path, _ in self.uses[module]] + inline:
                 other = self.definer(module, path) or ()
-                fork = next((at for at, (ours, theirs) in enumerate(zip(module, other)) if ours != theirs), None)
+                pairs = enumerate(zip(module, other, strict=False))
+                fork = next((at for at, (ours, theirs) in pairs if ours != theirs), None)
                 if fork is not None:
-                    needs[module[: fork + 1]].setdefault(other[: fork + 1], f"{'::'.join(module)} uses {'::'.join(path)}")
+                    reason = f"{'::'.join(module)} uses {'::'.join(path)}"
+                    needs[module[: fork + 1]].setdefault(other[: fork + 1], reason)
         while True:
             try:
                 TopologicalSorter(needs).prepare()
                 return
             except CycleError as error:
                 circle = error.args[1]
-                yield "; ".join(needs[user].pop(used) for used, user in zip(circle, circle[1:]))
+                yield "; ".join(needs[user].pop(used) for used, user in pairwise(circle))
 
 
 def main() -> int:

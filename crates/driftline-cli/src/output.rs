@@ -57,7 +57,7 @@ impl Printer {
 /// Prints the warnings of the sources that a statement read, and gives the reason why any files were passed over.
 pub(crate) fn warn_of_sources(session: &mut SqlSession, rows: Option<&Rows>, console: Console) -> Option<Error> {
     if let Some(rows) = rows {
-        console.warn(&rows.warnings(), &rows.warning_codes());
+        console.warn(rows.warnings(), &rows.warning_codes());
     }
     let notes = session.take_notes();
     console.warn(&notes.warnings(), &notes.warning_codes());

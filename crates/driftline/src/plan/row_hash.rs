@@ -136,8 +136,8 @@ fn add(sums: &mut [u128], name: &str, kind: &str, values: impl Iterator<Item = O
 /// `digits × 10^exponent`, without trailing zeros.
 fn number(mut digits: i128, mut exponent: i32) -> [u8; 20] {
     while digits != 0 && digits % 10 == 0 {
-        digits = digits / 10;
-        exponent = exponent + 1;
+        digits /= 10;
+        exponent += 1;
     }
     let mut bytes = [0; 20];
     bytes[..16].copy_from_slice(&digits.to_le_bytes());

@@ -126,8 +126,8 @@ impl Decoder {
                 if !row.is_empty() {
                     return Err(Malformed.into());
                 }
-                rows = rows + 1;
-                self.rows = self.rows + 1;
+                rows += 1;
+                self.rows += 1;
             }
             for ((builder, specials), cells) in self.columns.iter_mut().zip(cells.chunks(height)) {
                 builder.append(&cells[..rows], specials)?;
