@@ -43,6 +43,56 @@ pub struct LedgerEntry {
     /// How each of its sources that has rejects was written.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub layouts: Vec<KeptLayout>,
+    /// Where its rows stand in a merge, unless that follows from its own path and load.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub place: Option<MergePlace>,
+    /// If it was merged: the position in [`TableSettings::shapes`] of the columns that it has.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shape: Option<usize>,
+}
+
+/// When some content counts as having come. The first two order it by name, and the last by arrival.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct MergePlace {
+    /// Its own path, or else the last that had been merged when it was appended.
+    pub path: String,
+    /// 0, or else the load that appended it.
+    pub sequence: u64,
+    /// The load that brought it, or the content that it took the place of.
+    pub load_id: u64,
+}
+
+/// What a target remembers of how it is loaded. Each commit carries all of it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct TableSettings {
+    /// Once it has been merged into, the key of each of its tables.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub merge_keys: Vec<Vec<String>>,
+    /// The dataset of the contract under which it was merged.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dataset: Option<String>,
+    /// A column, `_source_file` or `_load_id`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub merge_order: Option<String>,
+    /// The distinct sets of columns that merged files have had.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub shapes: Vec<Vec<String>>,
+    /// The contract of the last merge, without its alerts, by which undoing reads files again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub contract: Option<String>,
+    /// If the last commit was a replace, a hash of its contract and its options.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replaced_under: Option<String>,
+    /// Rows that another program has taken out stay out.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub accepts_missing_rows: bool,
+}
+
+impl TableSettings {
+    fn is_unset(&self) -> bool {
+        *self == Self::default()
+    }
 }
 
 /// What it takes to read a source's rejects again, once the file itself has gone.
@@ -97,6 +147,14 @@ pub struct EntryKey {
 impl LedgerEntry {
     pub fn key(&self) -> EntryKey {
         EntryKey { path: self.file.path.clone(), load_id: self.load_id }
+    }
+
+    pub fn merge_place(&self) -> MergePlace {
+        self.place.clone().unwrap_or_else(|| MergePlace {
+            path: self.file.path.clone(),
+            sequence: 0,
+            load_id: self.load_id,
+        })
     }
 
     /// Of its content, and of all that its path held before.
@@ -157,6 +215,8 @@ pub struct Attempt {
     /// The reading settings that flags have given this load and those before it.
     #[serde(default, skip_serializing_if = "ReadOptions::is_unset", serialize_with = "only_those_set")]
     pub read: ReadOptions,
+    #[serde(default, skip_serializing_if = "TableSettings::is_unset")]
+    pub settings: TableSettings,
 }
 
 fn only_those_set<S: serde::Serializer>(options: &ReadOptions, serializer: S) -> Result<S::Ok, S::Error> {
@@ -181,12 +241,15 @@ pub struct Ledger {
     sightings: HashMap<String, Fingerprint>,
     /// The [`Attempt::read`] of the last commit.
     pub read: ReadOptions,
+    /// Its [`Attempt::settings`].
+    pub settings: TableSettings,
 }
 
 impl Ledger {
     /// Takes in a committed attempt.
     pub fn apply(&mut self, attempt: &Attempt) {
         self.read = attempt.read.clone();
+        self.settings = attempt.settings.clone();
         if attempt.fresh_ledger {
             self.entries.clear();
             self.places.clear();

@@ -31,7 +31,9 @@ pub use error::{Error, Result};
 pub use names::NameStyle;
 pub use read_options::{Alias, DateOrder, DecimalMark, Formulas, Merged, ReadOptions, ShortRows, Totals};
 pub use reject::{KeptReject, Reject};
-pub use report::{Drift, DriftKind, FileCounts, Report, RowCounts, Seconds, Status, Verdict};
+pub use report::{
+    Changes, Drift, DriftKind, FileCounts, FileOutcome, Report, RowCounts, Seconds, SourceReport, Status, Verdict,
+};
 pub use syntax::{Opt, Syntax, command};
 pub use types::{MAX_DECIMAL_DIGITS, Type};
 pub use warning::{Warning, named_files};

@@ -111,6 +111,52 @@ pub struct RowCounts {
     pub rejected: u64,
 }
 
+/// What a load did to its table's rows. The rows loaded are those inserted, updated and superseded.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Changes {
+    /// Rows that are new to the table.
+    pub inserted: u64,
+    /// Stored rows that a new row took the place of.
+    pub updated: u64,
+    /// New rows that lost to another.
+    pub superseded: u64,
+    /// Stored rows that left the table, with none in their place.
+    pub removed: u64,
+}
+
+keyword_enum! {
+    /// What became of a file.
+    #[non_exhaustive]
+    FileOutcome {
+        /// Its rows were loaded, or would be.
+        Loaded = "loaded",
+        /// Its content has been loaded under another name.
+        Duplicate = "duplicate",
+        /// It was refused, or held back by one that was.
+        Refused = "refused",
+        /// It is left for a later run.
+        Waiting = "waiting",
+    }
+}
+
+/// A file that the target did not already know.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct SourceReport {
+    /// As the source spelled it.
+    pub path: String,
+    /// What became of it.
+    pub outcome: FileOutcome,
+}
+
+#[doc(hidden)]
+impl SourceReport {
+    pub fn new(path: &str, outcome: FileOutcome) -> Self {
+        Self { path: path.into(), outcome }
+    }
+}
+
 /// Time on the clock.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -141,6 +187,12 @@ pub struct Report {
     pub files: FileCounts,
     /// Rows read, loaded and rejected.
     pub rows: RowCounts,
+    /// What became of the table's rows.
+    #[serde(default)]
+    pub changes: Changes,
+    /// Each file that the target did not already know.
+    #[serde(default)]
+    pub sources: Vec<SourceReport>,
     /// Each difference that was found, with its verdict.
     pub drift: Vec<Drift>,
     /// What a person should know, though nothing was refused for it.

@@ -76,6 +76,12 @@ pub trait Target: Debug + Send + Sync {
         Ok(Vec::new())
     }
 
+    /// Some columns of all the rows of a table, as last seen, in the types asked for and in no order. A column that it
+    /// lacks is null. It is for a target that keeps no [`TableFiles`], and never writes.
+    async fn stored_rows(&self, _table: usize, _columns: &[Column]) -> Result<BoxStream<'static, Result<RecordBatch>>> {
+        Err(unsupported("cannot give its rows back"))
+    }
+
     /// Its loads, refused ones too, oldest first.
     async fn history(&self) -> Result<Vec<Attempt>> {
         Err(unsupported("keeps no history"))

@@ -102,6 +102,9 @@ error_codes! {
     }
     Drift {
         DerivationChanged = "derivation_changed", "A `derive` now gives other values or another type than those stored.";
+        KeyChanged = "key_changed", "The table has been merged by another key.";
+        OtherDataset = "other_dataset", "The table has been merged under another dataset's contract.";
+        NeedsMigration = "needs_migration", "The contract changes what is stored, which only a migration does.";
         TablesDrifted = "tables_drifted", "Some tables of a copy were refused for drift. Each has its own code.";
         BreakingChange = "breaking_change", "A new contract would refuse files, or break queries, that the old one allowed.";
 
@@ -120,6 +123,9 @@ error_codes! {
         RestatedFile = "restated_file", "A file was loaded, and has changed since.";
         DuplicateFile = "duplicate_file", "A file has the content of one that was loaded under another name.";
         RepeatedRows = "repeated_rows", "A table was loaded, and appending it again would repeat rows.";
+        LateFile = "late_file", "A file sorts before one that is merged, and would overwrite its rows.";
+        CannotRestore = "cannot_restore", "The rows that a merged file overwrote, or that lost to it, are gone or cannot be known.";
+        MissingRows = "missing_rows", "Another program took out the rows of a loaded file, or brought back unloaded ones.";
         EmptySource = "empty_source", "A source has no rows, so it would empty the target, or give no contract.";
         NothingNew = "nothing_new", "There is no new file, and one is required.";
         TablesRefused = "tables_refused", "Some tables of a copy were refused for their data. Each has its own code.";

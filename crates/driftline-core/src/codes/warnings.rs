@@ -17,7 +17,6 @@ codes! {
         TableRewritten = "table_rewritten", "A new type made the load write the stored files again.";
         RefusalNotKept = "refusal_not_kept", "A refusal and its rejects could not be stored.";
         NotReplayable = "not_replayable", "Some rejects cannot be read again.";
-        ReplayOrder = "replay_order", "A replayed row may take the place of a later one.";
         Retried = "retried", "A table was tried again after a transient failure.";
         CursorWindow = "cursor_window", "A cursor misses rows that commit later than its look-back.";
         CursorUnusable = "cursor_unusable", "A table cannot follow the cursor, so all of it is read.";

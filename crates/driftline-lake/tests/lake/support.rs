@@ -199,6 +199,8 @@ impl Load {
             is_replay: false,
             earlier_hashes: Vec::new(),
             layouts: Vec::new(),
+            place: None,
+            shape: None,
             file: fingerprint(name),
             load_id: self.commit.attempt.load_id,
             source_files: vec![name.into()],

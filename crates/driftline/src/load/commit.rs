@@ -81,6 +81,8 @@ fn entry_for(load: &Load, profiled: &Profiled, staged: &Staged, load_id: u64) ->
         cursor: None,
         is_replay: false,
         earlier_hashes: Vec::new(),
+        place: None,
+        shape: None,
         layouts: profiled.sources.iter().filter(has_rejects).map(layout).collect(),
     }
 }

@@ -11,6 +11,7 @@ mod round;
 mod select;
 mod spec;
 mod stage;
+mod stored;
 mod transaction;
 mod unload;
 mod verify;

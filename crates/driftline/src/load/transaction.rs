@@ -2,7 +2,7 @@
 
 use chrono::SubsecRound;
 use driftline_contract::is_curated;
-use driftline_core::ledger::{Attempt, Fingerprint};
+use driftline_core::ledger::{Attempt, Fingerprint, TableSettings};
 use driftline_core::target::{Commit, CommitOutcome, Mode, Session, TableState, Target, TargetState};
 use driftline_core::{Column, Error, ErrorCode, Opt, Report, Result, audit};
 
@@ -58,7 +58,9 @@ impl Transaction {
     /// This load's account of itself, as yet with no files.
     pub(super) fn attempt(&self, load: &Load, report: Report) -> Attempt {
         let Stamp { job, load_id, loaded_at } = self.stamp.clone();
-        Attempt { load_id, loaded_at, job, report, read: load.remembered(self.state()), ..Attempt::default() }
+        let settings =
+            if load.mode() == Mode::Recreate { TableSettings::default() } else { self.state().ledger.settings.clone() };
+        Attempt { load_id, loaded_at, job, report, read: load.remembered(self.state()), settings, ..Attempt::default() }
     }
 
     /// Once it has begun, it is not cancelled.

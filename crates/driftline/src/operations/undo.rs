@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use driftline_contract::Contract;
 use driftline_core::target::Mode;
-use driftline_core::{Error, ErrorCode, Result, Warning, WarningCode};
+use driftline_core::{Error, ErrorCode, Result};
 use futures::FutureExt;
 
 use super::Engine;
@@ -78,10 +78,6 @@ async fn replay(
     let history = existing.history().await?;
     let layouts = history.iter().flat_map(|attempt| &attempt.loaded).flat_map(|entry| &entry.layouts);
     let mode = if layouts.last().is_some_and(|layout| layout.is_merged) { Mode::Merge } else { Mode::Append };
-    if mode == Mode::Merge && request.merge_order().is_none() {
-        let text = "with no `merge_order`, a replayed row takes the place of any later one with its key";
-        reporter.warn([Warning::new(WarningCode::ReplayOrder, text)]);
-    }
     let job = history.iter().rfind(|attempt| !attempt.loaded.is_empty()).map(|attempt| attempt.job.clone());
     let input = Replay { target: existing, load_id: which.load, contract: request.contract.clone() };
     let load = Load { request, options: LoadOptions { mode: Some(mode), job, ..LoadOptions::default() } };

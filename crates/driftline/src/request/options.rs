@@ -62,6 +62,11 @@ pub struct LoadOptions {
     pub restated: Option<Restated>,
     /// What known content under a new path means.
     pub duplicates: Duplicates,
+    /// What decides between rows of one key: a column, `_source_file`, or `_load_id` for the order of arrival. It
+    /// overrides the contract's, and the target remembers it.
+    pub merge_order: Option<String>,
+    /// What it means that another program took out a loaded file's rows. Unset, the load is refused.
+    pub missing_rows: Option<MissingRows>,
     /// The table of a warehouse, where it is not [`SourceOptions::table`].
     pub target_table: Option<String>,
     /// The name that rejects are kept under. The default is the dataset's, or else the target's.
@@ -147,6 +152,17 @@ keyword_enum! {
         Replace = "replace",
         /// Its new rows join its old ones.
         Append = "append",
+    }
+}
+
+keyword_enum! {
+    /// What to do about a loaded file whose rows another program has taken out.
+    #[non_exhaustive]
+    MissingRows {
+        /// Load it again.
+        Reload = "reload",
+        /// Leave them out, now and later.
+        Accept = "accept",
     }
 }
 

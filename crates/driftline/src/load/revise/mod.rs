@@ -12,10 +12,11 @@ use driftline_core::target::{Removal, Run, TableChange};
 use driftline_core::{Column, Result, Warning, WarningCode};
 
 use self::merge::{Budget, Losers, Merge, Merged};
-use self::rewrite::{Retired, SMALL_FILE, TableFile, rewrite};
+use self::rewrite::{Retired, SMALL_FILE, rewrite};
 use super::report::Reporter;
 use super::spec::Load;
 use super::stage::{Staged, StagedTable};
+use super::stored::TableFile;
 use super::transaction::Transaction;
 use crate::plan::{Receipt, StoredTable, TablePlan};
 

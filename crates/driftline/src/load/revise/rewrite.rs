@@ -7,85 +7,18 @@ use std::sync::Arc;
 use arrow::array::{Array, AsArray, BooleanArray, RecordBatch};
 use arrow::compute::filter_record_batch;
 use arrow::datatypes::Int64Type;
-use datafusion::catalog::TableProvider;
-use datafusion::common::ScalarValue;
-use datafusion::execution::{SendableRecordBatchStream, SessionState, TaskContext};
-use datafusion::physical_expr::expressions::{Column as ColumnRef, lit};
-use datafusion::physical_expr::{PhysicalExpr, ScalarFunctionExpr};
-use datafusion::physical_plan::execute_stream;
-use datafusion::physical_plan::projection::ProjectionExec;
 use driftline_core::ledger::LedgerEntry;
 use driftline_core::target::{DataFile, LiveFile, Sink};
 use driftline_core::{Column, Error, Result, audit};
-use futures::stream::{self, BoxStream};
-use futures::{StreamExt, TryStreamExt};
+use futures::{StreamExt, TryStreamExt, stream};
 use tokio::task::JoinSet;
 
-use crate::plan::{StoredTable, converted, from_datafusion};
-use crate::request::Runtime;
+use crate::load::stored::{Batches, TableFile};
 
 /// Fewer bytes than these are not worth a file of their own.
 pub(super) const SMALL_FILE: u64 = 8 << 20;
 
-pub(super) type Batches = BoxStream<'static, Result<RecordBatch>>;
-
-/// One Parquet file of a table, committed or not.
-#[derive(Clone)]
-pub(super) struct TableFile {
-    pub live: LiveFile,
-    /// Its table, without any files.
-    table: Arc<StoredTable>,
-    session: Arc<SessionState>,
-}
-
 impl TableFile {
-    pub(super) fn all(runtime: &Runtime, mut table: StoredTable) -> Result<Vec<Self>> {
-        let live = std::mem::take(&mut table.files.live);
-        let session = Arc::new(runtime.session()?.state());
-        let table = Arc::new(table);
-        Ok(live
-            .into_iter()
-            .map(|live| Self { live, table: Arc::clone(&table), session: Arc::clone(&session) })
-            .collect())
-    }
-
-    /// Its rows in order, each batch with the number of rows before it. The columns come in the types
-    /// asked for, and as nulls if the table lacks them.
-    pub(super) fn read(self, columns: Arc<[Column]>) -> BoxStream<'static, Result<(u64, RecordBatch)>> {
-        let mut rows = 0;
-        let numbered = move |batch: RecordBatch| {
-            let after = rows + batch.num_rows() as u64;
-            (std::mem::replace(&mut rows, after), batch)
-        };
-        stream::once(self.scan(columns)).try_flatten().map_ok(numbered).map_err(from_datafusion).boxed()
-    }
-
-    async fn scan(self, columns: Arc<[Column]>) -> datafusion::error::Result<SendableRecordBatchStream> {
-        const VALUES_PER_BATCH: usize = 1 << 16;
-        let mut table = StoredTable::clone(&self.table);
-        table.files.live = vec![self.live];
-        let places: HashMap<&str, usize> = table.columns.iter().map(|column| column.name.as_str()).zip(0..).collect();
-        let held: Vec<usize> = columns.iter().filter_map(|column| places.get(column.name.as_str()).copied()).collect();
-        let scanned = table.scan(&*self.session, Some(&held), &[], None).await?;
-        let schema = scanned.schema();
-        let mut values = Vec::new();
-        let mut fields = schema.fields().iter().enumerate().peekable();
-        for Column { name, ty, .. } in columns.iter() {
-            let value: Arc<dyn PhysicalExpr> = match fields.next_if(|(_, field)| field.name() == name) {
-                None => lit(ScalarValue::try_new_null(&ty.to_arrow())?),
-                Some((at, field)) if *field.data_type() == ty.to_arrow() => Arc::new(ColumnRef::new(name, at)),
-                Some((at, _)) => {
-                    let old: Arc<dyn PhysicalExpr> = Arc::new(ColumnRef::new(name, at));
-                    Arc::new(ScalarFunctionExpr::try_new(converted(ty).into(), vec![old], &schema, Arc::default())?)
-                }
-            };
-            values.push((value, name.clone()));
-        }
-        let config = self.session.config().clone().with_batch_size((VALUES_PER_BATCH / columns.len()).clamp(64, 8192));
-        let context = TaskContext::from(&*self.session).with_session_config(config);
-        execute_stream(Arc::new(ProjectionExec::try_new(values, scanned)?), Arc::new(context))
-    }
-
     /// Its rows, but for those that are retired or whose position `has_lost`.
     pub(super) fn remainder(
         self,

@@ -13,7 +13,7 @@ use futures::{StreamExt, stream};
 use super::bits::Bits;
 use super::entry::Entry;
 use super::sorter::Sorted;
-use crate::load::revise::rewrite::Batches;
+use crate::load::stored::Batches;
 use crate::plan::RowHash;
 
 const BATCH_BYTES: usize = 1 << 20;

@@ -24,9 +24,10 @@ use self::entry::{Encoded, Place};
 use self::key_filter::KeyFilter;
 use self::pass::Pass;
 pub(super) use self::winners::Losers;
-use super::rewrite::{Piece, Retired, TableFile};
+use super::rewrite::{Piece, Retired};
 use crate::input::database::position_of;
 use crate::load::arrivals::Arrivals;
+use crate::load::stored::TableFile;
 use crate::plan::StoredTable;
 use crate::request::Runtime;
 

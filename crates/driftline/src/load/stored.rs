@@ -1,0 +1,104 @@
+//! Reads the rows that a target has.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use datafusion::catalog::TableProvider;
+use datafusion::common::ScalarValue;
+use datafusion::execution::{SendableRecordBatchStream, SessionState, TaskContext};
+use datafusion::physical_expr::expressions::{Column as ColumnRef, lit};
+use datafusion::physical_expr::{PhysicalExpr, ScalarFunctionExpr};
+use datafusion::physical_plan::execute_stream;
+use datafusion::physical_plan::projection::ProjectionExec;
+use driftline_core::target::LiveFile;
+use driftline_core::{Column, Result};
+use futures::stream::{self, BoxStream};
+use futures::{StreamExt, TryStreamExt};
+
+use super::transaction::Transaction;
+use crate::plan::{StoredTable, converted, from_datafusion};
+use crate::request::Runtime;
+
+pub(super) type Batches = BoxStream<'static, Result<RecordBatch>>;
+
+/// Some columns of all the rows of one of the target's tables, in the types asked for and in no order. A column that it
+/// lacks is null.
+pub(super) async fn stored_rows(
+    runtime: &Runtime,
+    target: &Transaction,
+    index: usize,
+    columns: &[Column],
+) -> Result<Batches> {
+    let state = &target.state().tables[index];
+    match StoredTable::of(state) {
+        _ if !state.has_rows => Ok(stream::empty().boxed()),
+        Some(table) => rows_of(runtime, table, columns),
+        None => target.target.stored_rows(index, columns).await,
+    }
+}
+
+/// The same for a table of files.
+pub(super) fn rows_of(runtime: &Runtime, table: StoredTable, columns: &[Column]) -> Result<Batches> {
+    let columns: Arc<[Column]> = columns.into();
+    let files = stream::iter(TableFile::all(runtime, table)?);
+    Ok(files.flat_map(move |file| file.read(Arc::clone(&columns))).map_ok(|(_, batch)| batch).boxed())
+}
+
+/// One Parquet file of a table, committed or not.
+#[derive(Clone)]
+pub(super) struct TableFile {
+    pub live: LiveFile,
+    /// Its table, without any files.
+    table: Arc<StoredTable>,
+    session: Arc<SessionState>,
+}
+
+impl TableFile {
+    pub(super) fn all(runtime: &Runtime, mut table: StoredTable) -> Result<Vec<Self>> {
+        let live = std::mem::take(&mut table.files.live);
+        let session = Arc::new(runtime.session()?.state());
+        let table = Arc::new(table);
+        Ok(live
+            .into_iter()
+            .map(|live| Self { live, table: Arc::clone(&table), session: Arc::clone(&session) })
+            .collect())
+    }
+
+    /// Its rows in order, each batch with the number of rows before it. The columns come in the types
+    /// asked for, and as nulls if the table lacks them.
+    pub(super) fn read(self, columns: Arc<[Column]>) -> BoxStream<'static, Result<(u64, RecordBatch)>> {
+        let mut rows = 0;
+        let numbered = move |batch: RecordBatch| {
+            let after = rows + batch.num_rows() as u64;
+            (std::mem::replace(&mut rows, after), batch)
+        };
+        stream::once(self.scan(columns)).try_flatten().map_ok(numbered).map_err(from_datafusion).boxed()
+    }
+
+    async fn scan(self, columns: Arc<[Column]>) -> datafusion::error::Result<SendableRecordBatchStream> {
+        const VALUES_PER_BATCH: usize = 1 << 16;
+        let mut table = StoredTable::clone(&self.table);
+        table.files.live = vec![self.live];
+        let places: HashMap<&str, usize> = table.columns.iter().map(|column| column.name.as_str()).zip(0..).collect();
+        let held: Vec<usize> = columns.iter().filter_map(|column| places.get(column.name.as_str()).copied()).collect();
+        let scanned = table.scan(&*self.session, Some(&held), &[], None).await?;
+        let schema = scanned.schema();
+        let mut values = Vec::new();
+        let mut fields = schema.fields().iter().enumerate().peekable();
+        for Column { name, ty, .. } in columns.iter() {
+            let value: Arc<dyn PhysicalExpr> = match fields.next_if(|(_, field)| field.name() == name) {
+                None => lit(ScalarValue::try_new_null(&ty.to_arrow())?),
+                Some((at, field)) if *field.data_type() == ty.to_arrow() => Arc::new(ColumnRef::new(name, at)),
+                Some((at, _)) => {
+                    let old: Arc<dyn PhysicalExpr> = Arc::new(ColumnRef::new(name, at));
+                    Arc::new(ScalarFunctionExpr::try_new(converted(ty).into(), vec![old], &schema, Arc::default())?)
+                }
+            };
+            values.push((value, name.clone()));
+        }
+        let config = self.session.config().clone().with_batch_size((VALUES_PER_BATCH / columns.len()).clamp(64, 8192));
+        let context = TaskContext::from(&*self.session).with_session_config(config);
+        execute_stream(Arc::new(ProjectionExec::try_new(values, scanned)?), Arc::new(context))
+    }
+}
