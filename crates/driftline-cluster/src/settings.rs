@@ -25,7 +25,7 @@ impl SentSettings {
     pub(crate) fn of(settings: &OpenSettings) -> Option<Self> {
         let OpenSettings { contract, sections, context, uses_cache, needs_hash } = settings;
         let contract = match contract {
-            Some(contract) => Some((without_alerts(contract)?, contract.origin.clone())),
+            Some(contract) => Some((contract.text_without_alerts()?, contract.origin.clone())),
             // Sections that were only guessed.
             None if !sections.is_empty() => return None,
             None => None,
@@ -59,13 +59,4 @@ impl SentSettings {
             needs_hash: self.needs_hash,
         }))
     }
-}
-
-/// A webhook's address is a secret, and no executor sends alerts. `None` if one is not written plainly.
-fn without_alerts(contract: &Contract) -> Option<String> {
-    let mut alerts: Vec<&String> = contract.alerts.iter().collect();
-    alerts.sort_by_key(|alert| std::cmp::Reverse(alert.len()));
-    let is_plain = alerts.iter().all(|alert| contract.text.contains(*alert));
-    let hide = |text: String, alert: &String| text.replace(alert, "mailto:nobody@example.com");
-    is_plain.then(|| alerts.into_iter().fold(contract.text.to_string(), hide))
 }

@@ -128,20 +128,38 @@ impl Contract {
 
     /// The contract with each failing verdict turned to absorb, to see what all its drift comes to.
     #[must_use]
-    pub fn lenient(mut self) -> Self {
+    pub fn lenient(self) -> Self {
+        let mut contract = self.without_refusals();
+        contract.derived = Vec::new();
+        contract.sections.iter_mut().for_each(|section| section.contract.derived = Vec::new());
+        contract
+    }
+
+    /// The contract that gives rows the same values, and holds neither them nor their files to anything.
+    #[must_use]
+    pub fn without_refusals(mut self) -> Self {
         self.verdicts.retain(|(_, verdict)| *verdict != Verdict::Fail);
         self.verdicts.splice(..0, DRIFT_KINDS.map(|kind| (kind, Verdict::Absorb)));
         self.curated = false;
         self.max_new_columns = None;
-        self.derived = Vec::new();
         for rule in &mut self.columns {
             rule.column.nullable = true;
             rule.check = None;
         }
         for section in &mut self.sections {
-            section.contract = section.contract.clone().lenient();
+            section.contract = section.contract.clone().without_refusals();
         }
         self.without_controls()
+    }
+
+    /// Its text for another process or for a target, as a webhook's address is a secret. `None` if one is not written
+    /// plainly.
+    pub fn text_without_alerts(&self) -> Option<String> {
+        let mut alerts: Vec<&String> = self.alerts.iter().collect();
+        alerts.sort_by_key(|alert| std::cmp::Reverse(alert.len()));
+        let is_plain = alerts.iter().all(|alert| self.text.contains(*alert));
+        let hide = |text: String, alert: &String| text.replace(alert, "mailto:nobody@example.com");
+        is_plain.then(|| alerts.into_iter().fold(self.text.to_string(), hide))
     }
 
     pub fn types(&self) -> impl Iterator<Item = &Type> {

@@ -27,8 +27,8 @@ pub struct Filter {
 pub struct Listing {
     /// In path order.
     pub files: Vec<SourceFile>,
-    /// How many files [`Filter::min_age`] held back.
-    pub too_young: usize,
+    /// What messages call the files that [`Filter::min_age`] held back.
+    pub too_young: Vec<String>,
     pub warnings: Vec<Warning>,
 }
 

@@ -108,7 +108,7 @@ impl Rules {
         file: impl FnOnce() -> Result<SourceFile>,
     ) -> Result<()> {
         if self.cutoff.zip(modified).is_some_and(|(cutoff, modified)| modified > cutoff) {
-            self.listing.too_young += 1;
+            self.listing.too_young.push(file()?.shown);
         } else {
             self.listing.files.push(file()?);
         }

@@ -24,7 +24,7 @@ async fn young_files_are_counted_and_held_back() {
         .unwrap();
     let filter = Filter { min_age: Some(day), ..Filter::default() };
     assert_eq!(found(&scratch, "", &filter).await, ["old.csv"]);
-    assert_eq!(list(&scratch.path("n*"), &filter).await.unwrap().too_young, 1);
+    assert_eq!(list(&scratch.path("n*"), &filter).await.unwrap().too_young.len(), 1);
 }
 
 #[cfg(unix)]

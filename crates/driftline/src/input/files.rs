@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use bytes::Bytes;
+use driftline_core::ledger::LedgerEntry;
 use driftline_core::{Opt, ReadOptions, Result, Warning, WarningCode};
 use driftline_formats::{Blob, Context, OpenedFile, Partition};
 use driftline_store::{Filter, Location, SourceFile};
@@ -45,6 +46,24 @@ impl File {
             bytes,
             stored: None,
         })
+    }
+
+    /// What is now at an entry's path, under the name that it was loaded by.
+    pub(crate) async fn of_entry(entry: &LedgerEntry) -> Result<Option<Self>> {
+        let path = &entry.file.path;
+        let files = match driftline_store::list(path, &Filter::default()).await {
+            Ok(listing) => listing.files,
+            Err(error) if error.is_transient() => return Err(error),
+            Err(_) => return Ok(None),
+        };
+        let Some(mut file) = files.into_iter().find(|file| file.canonical == *path) else { return Ok(None) };
+        // The name of an archive's member goes on after that of the file.
+        let name = file.path.filename().unwrap_or_default();
+        if let Some(source) = entry.source_files.first() {
+            let start = source.find(name).filter(|_| !source.ends_with(name));
+            file.shown = source[..start.map_or(source.len(), |start| start + name.len())].into();
+        }
+        Ok(Some(Self::in_store(file)))
     }
 
     pub fn at(address: &FileAddress) -> Result<Self> {
@@ -88,6 +107,10 @@ impl Part for File {
         Some(&self.bytes)
     }
 
+    fn stream(&self) -> Option<&str> {
+        self.id.path.strip_suffix(&self.id.version).filter(|_| self.stored.is_none())
+    }
+
     fn address(&self) -> Option<FileAddress> {
         let StoredFile { file, partition: None, .. } = self.stored.as_deref()? else { return None };
         let PartId { name, path: canonical, version } = self.id.clone();
@@ -128,11 +151,12 @@ pub(super) async fn list(wanted: &Wanted<'_>) -> Result<Listing> {
                     name the table's folder to read the table";
         warnings.push(Warning::new(WarningCode::FileOfLakeTable, text).in_file(&file.shown));
     }
-    if listing.too_young > 0 {
-        let text =
-            format!("{} file(s) are younger than {}, and are left for the next run", listing.too_young, Opt::MinAge);
+    let mut waiting = listing.too_young;
+    waiting.sort();
+    if !waiting.is_empty() {
+        let text = format!("{} file(s) are younger than {}, and are left for the next run", waiting.len(), Opt::MinAge);
         warnings.push(Warning::new(WarningCode::FilesWaiting, text));
     }
     let parts = listing.files.into_iter().map(|file| Arc::new(File::in_store(file)) as _).collect();
-    Ok(Listing { parts, warnings })
+    Ok(Listing { parts, waiting, warnings })
 }

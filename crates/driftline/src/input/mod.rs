@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use driftline_contract::TableRules;
-use driftline_core::ledger::{Attempt, Fingerprint, Ledger, LedgerEntry};
+use driftline_core::ledger::{Attempt, Fingerprint, Ledger, LedgerEntry, MergePlace};
 use driftline_core::{Error, ErrorCode, Opt, ReadOptions, Result, Warning};
 use driftline_db::Address;
 use driftline_formats::{Blob, OpenedFile};
@@ -55,6 +55,11 @@ pub(crate) trait Input: Send + Sync {
         Ok(())
     }
 
+    /// The names of the files that are left for a later run, as they may still be being written.
+    fn waiting(&self) -> &[String] {
+        &[]
+    }
+
     /// The target keeps its rows as rejects already, so a load in which none passes has nothing to record.
     fn is_kept_as_rejects(&self) -> bool {
         false
@@ -85,6 +90,16 @@ pub trait Part: Debug + Send + Sync {
     /// It is one file of a table, whose rows are all its own however like another file's they are.
     fn is_slice_of_table(&self) -> bool {
         false
+    }
+
+    /// If it has no path of its own, as standard input has none: what the paths of all of its kind begin with.
+    fn stream(&self) -> Option<&str> {
+        None
+    }
+
+    /// If its rows belong to content that is loaded: the place of each such content.
+    fn places(&self) -> &[MergePlace] {
+        &[]
     }
 
     /// Whether its rows come from the lines of a named file, for `_source_file` and `_source_row`.
@@ -139,12 +154,13 @@ impl dyn Part + '_ {
 #[derive(Default)]
 pub(crate) struct Listing {
     pub parts: Vec<Arc<dyn Part>>,
+    pub waiting: Vec<String>,
     pub warnings: Vec<Warning>,
 }
 
 impl Listing {
     pub(crate) fn of(part: impl Part + 'static) -> Self {
-        Self { parts: vec![Arc::new(part)], warnings: Vec::new() }
+        Self { parts: vec![Arc::new(part)], ..Self::default() }
     }
 }
 
@@ -153,6 +169,10 @@ impl Input for Listing {
     async fn parts(&self, _: &Ledger, warnings: &mut Vec<Warning>) -> Result<Vec<Arc<dyn Part>>> {
         warnings.extend_from_slice(&self.warnings);
         Ok(self.parts.clone())
+    }
+
+    fn waiting(&self) -> &[String] {
+        &self.waiting
     }
 }
 

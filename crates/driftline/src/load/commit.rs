@@ -6,6 +6,7 @@ use driftline_core::{ReadOptions, Result, RowCounts, Status};
 
 use super::report::Reporter;
 use super::round::Round;
+use super::settings::{self, Shapes};
 use super::spec::Load;
 use super::stage::Staged;
 use super::transaction::Transaction;
@@ -32,17 +33,27 @@ pub(super) async fn commit(
     let mut attempt = Attempt {
         read: to_remember(load, state),
         fresh_ledger: load.replaces(state),
-        restated: round.retired(&state.ledger).iter().map(|entry| entry.file.path.clone()).collect(),
         refused: round.refused.files.clone(),
         columns: column_changes(load, staged, &round.inspector.expected.tables),
         ..target.attempt(load, reporter.report.clone())
     };
-    attempt.restated.dedup();
+    settings::update(&mut attempt.settings, load, state, staged.tables.iter().map(|table| &table.plan));
+    let shapes = (load.mode() == Mode::Merge).then(|| Shapes::of(staged));
     for profiled in &round.inspection.parts {
-        let earlier = state.ledger.at_path(&profiled.id().path);
+        let path = &profiled.id().path;
+        let earlier = state.ledger.at_path(path);
         let mut entry = entry_for(load, profiled, staged, attempt.load_id);
-        if round.selection.restated.contains(&profiled.id().path) && profiled.part.bytes().is_some() {
-            entry.earlier_hashes = hashes_of(earlier);
+        entry.place = round.selection.places.to_store(path, attempt.load_id);
+        entry.shape = shapes.as_ref().map(|shapes| shapes.note(&entry.source_files, &mut attempt.settings));
+        if let Some(retired) = round.selection.restated.get(path) {
+            if profiled.part.bytes().is_some() {
+                entry.earlier_hashes = hashes_of(retired.iter().filter_map(|key| state.ledger.find(key)));
+            }
+            if retired.len() == earlier.len() {
+                attempt.restated.push(path.clone());
+            } else {
+                attempt.unloaded.extend_from_slice(retired);
+            }
         }
         profiled.part.record(entry, earlier, &mut attempt);
     }
@@ -88,8 +99,8 @@ fn entry_for(load: &Load, profiled: &Profiled, staged: &Staged, load_id: u64) ->
 }
 
 /// Content that is restated stays known.
-fn hashes_of(entries: &[LedgerEntry]) -> Vec<String> {
-    let with_rows = entries.iter().filter(|entry| entry.rows_read > 0);
+fn hashes_of<'a>(entries: impl Iterator<Item = &'a LedgerEntry>) -> Vec<String> {
+    let with_rows = entries.filter(|entry| entry.rows_read > 0);
     let mut hashes: Vec<String> = with_rows.flat_map(LedgerEntry::hashes).map(String::from).collect();
     hashes.sort();
     hashes.dedup();

@@ -164,6 +164,6 @@ fn first_source(entry: &LedgerEntry) -> &str {
     entry.source_files.first().unwrap_or(&entry.file.path)
 }
 
-fn described(entry: &LedgerEntry) -> String {
+pub(super) fn described(entry: &LedgerEntry) -> String {
     format!("{} in load {}", first_source(entry), entry.load_id)
 }

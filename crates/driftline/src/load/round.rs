@@ -1,14 +1,15 @@
 //! What one try at a load has found, against the target as it then was.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 
 use driftline_contract::Purpose;
-use driftline_core::ledger::{Fingerprint, Ledger, LedgerEntry, RefusedFile};
+use driftline_core::ledger::{EntryKey, Fingerprint, Ledger, LedgerEntry, RefusedFile};
 use driftline_core::syntax::option_named;
 use driftline_core::target::{Mode, RejectFile, TableState, TargetState};
 use driftline_core::{Error, Status, Warning, WarningCode};
 use serde_json::Value;
 
+use super::places::Places;
 use super::report::Reporter;
 use super::spec::Load;
 use super::transaction::{Transaction, own_columns};
@@ -26,10 +27,22 @@ pub(super) struct Round<'a> {
 #[derive(Default)]
 pub(super) struct Selection {
     pub skipped: u64,
-    /// The paths whose earlier rows give way, if their new content loads.
-    pub restated: HashSet<String>,
+    /// By path, the entries whose rows give way if its new content loads.
+    pub restated: HashMap<String, Vec<EntryKey>>,
+    pub places: Places,
+    /// The names of the files that were passed over for their content.
+    pub duplicates: Vec<String>,
+    /// A replace that is not due.
+    pub leaves_table: bool,
     /// Files that were read only to be found known.
     pub sightings: Vec<Fingerprint>,
+}
+
+impl Selection {
+    pub(super) fn retired<'l>(&self, inspection: &Inspection, ledger: &'l Ledger) -> Vec<&'l LedgerEntry> {
+        let keys = inspection.parts.iter().filter_map(|part| self.restated.get(&part.id().path)).flatten();
+        keys.filter_map(|key| ledger.find(key)).collect()
+    }
 }
 
 /// The parts that were read and then refused, and their rejects.
@@ -49,8 +62,7 @@ impl<'a> Round<'a> {
 
     /// The entries whose rows this load takes out.
     pub(super) fn retired<'l>(&self, ledger: &'l Ledger) -> Vec<&'l LedgerEntry> {
-        let paths = self.inspection.parts.iter().map(|part| &part.id().path);
-        paths.filter(|path| self.selection.restated.contains(*path)).flat_map(|path| ledger.at_path(path)).collect()
+        self.selection.retired(&self.inspection, ledger)
     }
 
     pub(super) fn report(&self, load: &Load, target: &Transaction, error: Option<&Error>) -> Reporter {

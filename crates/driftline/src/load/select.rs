@@ -9,11 +9,12 @@ use driftline_core::{Error, ErrorCode, Opt, Result, Warning, WarningCode, audit}
 use driftline_formats::Context;
 use futures::TryStreamExt;
 
-use super::derivations;
-use super::duplicates::{Known, Repeat, has_rows};
+use super::duplicates::{Known, Repeat, described, has_rows};
+use super::places::{self, last_content};
 use super::round::{Round, Selection};
 use super::spec::Load;
 use super::transaction::{Transaction, has_column};
+use super::{derivations, repeated_replace, settings};
 use crate::input::{Input, Part};
 use crate::inspect::{Findings, Inspection, Pass};
 use crate::request::{Duplicates, Restated};
@@ -33,12 +34,22 @@ pub(super) async fn select(
         contract.map(|contract| derivations::reconcile(contract, stored)).transpose()?;
     }
     let state = target.state();
+    settings::check_dataset(load, &state.ledger.settings).map_err(|error| error.in_file(&target.shown))?;
     let afresh = Ledger::default();
     let ledger = if load.replaces(state) { &afresh } else { &state.ledger };
     let mut warnings = Vec::new();
     let listed = input.parts(ledger, &mut warnings).await?;
     reporter.warn(warnings);
 
+    if load.replaces(state) {
+        let context = &inspector.settings.context;
+        let is_repeated = repeated_replace::is_repeated(load, state, &listed, context).await?;
+        if is_repeated || !input.waiting().is_empty() {
+            selection.skipped = listed.len() as u64;
+            selection.leaves_table = true;
+            return Ok(());
+        }
+    }
     let unsettled = without_loaded(load, ledger, &listed);
     selection.skipped = (listed.len() - unsettled.len()) as u64;
     let hashes = hash_if_could_be_known(load, ledger, &unsettled, &inspector.settings.context).await?;
@@ -58,6 +69,7 @@ pub(super) async fn select(
     inspection.findings.check()?;
     check_restating(target, selection, &new)?;
 
+    places::assign(load, ledger, selection, &mut new)?;
     inspector.open(new, inspection).await?;
     inspector.profile(if follows_conflict { Pass::Values } else { Pass::Sketch }, inspection).await?;
     take_out_duplicates(load, ledger, known, selection, inspection)?;
@@ -73,8 +85,16 @@ fn seen_hash<'a>(load: &Load, ledger: &'a Ledger, part: &dyn Part) -> Option<&'a
     ledger.known_hash(&part.id().path, part.size(), &part.id().version).filter(|_| is_trusted)
 }
 
+/// Content that comes back after another is new.
 fn is_loaded(ledger: &Ledger, part: &dyn Part, hash: &str) -> bool {
-    ledger.at_path(&part.id().path).iter().any(|entry| entry.file.hash == hash)
+    let last = match part.stream() {
+        Some(kind) => {
+            let contents = ledger.entries().filter(|entry| !entry.is_replay && entry.file.path.starts_with(kind));
+            contents.max_by_key(|entry| entry.load_id)
+        }
+        None => ledger.at_path(&part.id().path).iter().rfind(|entry| !entry.is_replay),
+    };
+    last.is_some_and(|entry| entry.file.hash == hash)
 }
 
 /// Most known files are as they were loaded, which shows without reading them.
@@ -123,7 +143,7 @@ fn is_new(
     let restates = load.options.restated == Some(Restated::Replace);
     let Some(hash) = hash else {
         if restates && load.mode() == Mode::Append && !entries.is_empty() {
-            selection.restated.insert(part.id().path.clone());
+            restate(entries, part, selection)?;
         }
         return Ok(true);
     };
@@ -134,15 +154,31 @@ fn is_new(
         if seen_hash(load, ledger, part).is_none() {
             selection.sightings.push(part.fingerprint(&hash));
         }
-        original.into_iter().for_each(|original| findings.warn(sent_again(part, &original)));
+        if let Some(original) = original {
+            pass_over(part, &original, selection, findings);
+        }
         return Ok(false);
     }
     match earlier {
+        Some(earlier) if part.stream().is_some() => match load.options.duplicates {
+            Duplicates::Refuse if load.mode() == Mode::Append => return Err(duplicate(&described(earlier))),
+            Duplicates::Skip if load.mode() == Mode::Append => {
+                pass_over(part, &described(earlier), selection, findings);
+                return Ok(false);
+            }
+            _ => {}
+        },
         Some(earlier) if load.options.restated.is_none() => return Err(restated(earlier)),
-        Some(_) if restates => drop(selection.restated.insert(part.id().path.clone())),
+        Some(_) if restates => restate(entries, part, selection)?,
         _ => {}
     }
     Ok(true)
+}
+
+fn restate(entries: &[LedgerEntry], part: &dyn Part, selection: &mut Selection) -> Result<()> {
+    let keys = last_content(entries)?.into_iter().map(LedgerEntry::key).collect();
+    selection.restated.insert(part.id().path.clone(), keys);
+    Ok(())
 }
 
 fn restated(earlier: &LedgerEntry) -> Error {
@@ -201,7 +237,7 @@ fn take_out_duplicates(
             (Some(repeat), _) => {
                 selection.skipped += 1;
                 selection.sightings.push(profiled.part.fingerprint(profiled.hash.as_deref().unwrap_or_default()));
-                inspection.findings.warn(sent_again(&*profiled.part, &repeat.original));
+                pass_over(&*profiled.part, &repeat.original, selection, &mut inspection.findings);
             }
         }
     }
@@ -216,10 +252,11 @@ fn duplicate(original: &str) -> Error {
     ))
 }
 
-fn sent_again(part: &dyn Part, original: &str) -> Warning {
+fn pass_over(part: &dyn Part, original: &str, selection: &mut Selection, findings: &mut Findings) {
     let text =
         format!("skipped, as its content is that of {original}; {} would load it again", Opt::Duplicates.with("load"));
-    Warning::new(WarningCode::DuplicateSkipped, text).in_file(&part.id().name)
+    findings.warn(Warning::new(WarningCode::DuplicateSkipped, text).in_file(&part.id().name));
+    selection.duplicates.push(part.id().name.clone());
 }
 
 /// Warns of each file that lacks a final line end, if all before it had one: it may have been cut off.

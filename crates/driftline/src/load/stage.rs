@@ -4,6 +4,7 @@
 //! decides nothing: decoding gathers the evidence of every value, and the rows are kept only if the judgement of all that
 //! would write the very same.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use driftline_core::source::{ReadPlan, Reading};
@@ -11,10 +12,11 @@ use driftline_core::target::{Mode, TableState};
 use driftline_core::{Column, Error, ErrorCode, Opt, Result, Type, audit};
 
 use super::arrivals::Arrivals;
-use super::round::Round;
+use super::order::{self, MergedTable, Restored};
+use super::round::{Round, Selection};
 use super::spec::Load;
 use super::transaction::{Transaction, has_column};
-use super::{derivations, widening};
+use super::{derivations, settings, widening};
 use crate::input::Part;
 use crate::input::database::position_of;
 use crate::inspect::{Inspection, Inspector, JudgedSource, JudgedTable, Pass};
@@ -32,6 +34,8 @@ pub(super) struct StagedTable {
     /// If the engine merges into it.
     pub arrivals: Option<Arrivals>,
     pub receipt: Receipt,
+    /// The rows that come back in place of retired ones.
+    pub restored: Option<Restored>,
 }
 
 /// `None` if there is nothing to write, and no table to empty.
@@ -41,23 +45,32 @@ pub(super) async fn stage(
     round: &mut Round<'_>,
     mut earlier: Option<Staged>,
 ) -> Result<Option<Staged>> {
-    let Round { inspector, inspection, .. } = round;
-    let guessed = write_guess(load, target, inspector, inspection).await;
+    let Round { inspector, inspection, selection, .. } = round;
+    if selection.leaves_table {
+        return Ok(None);
+    }
+    let guessed = write_guess(load, target, inspector, inspection, selection).await;
     inspector.profile(Pass::Rest, inspection).await?;
-    let plans = judge(load, target, inspector, inspection).await?;
+    let tables = loop {
+        let plans = judge(load, target, inspector, inspection).await?;
+        let state = target.state();
+        let has_table = state.tables.iter().any(|table| table.columns.is_some() || table.has_rows);
+        let empties_table = load.replaces(state) && has_table && inspection.findings.refused == 0;
+        if (inspection.parts.is_empty() || has_no_column(&plans)) && !empties_table {
+            return Ok(None);
+        }
+        let mut tables = prepare(load, target, inspection, plans).await?;
+        if decide_merges(load, target, inspection, selection, &mut tables).await? {
+            break tables;
+        }
+    };
     if let Some(guessed) = guessed {
         // Even the metadata is written with the rows.
         let is_right =
-            guessed.tables.iter().zip(&plans).all(|(guessed, judged)| guessed.plan.columns == judged.columns);
+            guessed.tables.iter().zip(&tables).all(|(guessed, judged)| guessed.plan.columns == judged.plan.columns);
         earlier = is_right.then_some(guessed);
     }
-    let state = target.state();
-    let has_table = state.tables.iter().any(|table| table.columns.is_some() || table.has_rows);
-    let empties_table = load.replaces(state) && has_table && inspection.findings.refused == 0;
-    if (inspection.parts.is_empty() || has_no_column(&plans)) && !empties_table {
-        return Ok(None);
-    }
-    write(load, target, inspection, plans, earlier).await.map(Some)
+    write(load, target, inspection, tables, earlier).await.map(Some)
 }
 
 /// Any failure is left for the write under the true types to meet again.
@@ -66,9 +79,48 @@ async fn write_guess(
     target: &mut Transaction,
     inspector: &Inspector<'_>,
     inspection: &Inspection,
+    selection: &Selection,
 ) -> Option<Staged> {
     let plans = compile(inspector.guess(inspection)?, inspector).ok().filter(|plans| !has_no_column(plans))?;
-    write(load, target, inspection, plans, None).await.ok()
+    let retired = selection.retired(inspection, &target.state().ledger);
+    for (index, plan) in plans.iter().enumerate() {
+        let merged = MergedTable { load, target, index, columns: Vec::new(), retired: &retired };
+        if merged.needs_deciding(plan, &order::arrivals(load, inspection, &selection.places, plan)) {
+            return None;
+        }
+    }
+    let tables = prepare(load, target, inspection, plans).await.ok()?;
+    write(load, target, inspection, tables, None).await.ok()
+}
+
+/// Tells each table's scan of the standing rows that it must know. It is false if parts were refused for their places.
+async fn decide_merges(
+    load: &Load,
+    target: &Transaction,
+    inspection: &mut Inspection,
+    selection: &Selection,
+    tables: &mut [StagedTable],
+) -> Result<bool> {
+    let retired = selection.retired(inspection, &target.state().ledger);
+    let mut faults = Vec::new();
+    for (index, table) in tables.iter_mut().enumerate() {
+        let arrivals = order::arrivals(load, inspection, &selection.places, &table.plan);
+        let merged = MergedTable { load, target, index, columns: table.columns(), retired: &retired };
+        let decided = merged.decide(&mut table.plan, &arrivals).await.map_err(|error| error.in_file(&target.shown))?;
+        table.restored = decided.restored;
+        faults.extend(decided.faults);
+    }
+    let mut refused = HashSet::new();
+    for (part, name, error) in faults {
+        if refused.insert(part) {
+            inspection.findings.refuse(&name, error)?;
+        }
+    }
+    if refused.is_empty() {
+        return Ok(true);
+    }
+    inspection.take_out(&refused);
+    inspection.findings.check().map(|()| false)
 }
 
 fn has_no_column(plans: &[TablePlan]) -> bool {
@@ -113,31 +165,42 @@ async fn judge(
     }
 }
 
+/// Gives each plan the rules that depend on the target, or on all of its rows.
+async fn prepare(
+    load: &Load,
+    target: &Transaction,
+    inspection: &Inspection,
+    plans: Vec<TablePlan>,
+) -> Result<Vec<StagedTable>> {
+    check_merge(load, target, &plans)?;
+    let has_lines = inspection.parts.iter().all(|profiled| profiled.part.has_lines());
+    let mut tables = Vec::new();
+    for (index, plan) in plans.into_iter().enumerate() {
+        let mut table = StagedTable::new(plan, audit_columns(load, &target.state().tables[index], has_lines));
+        table.plan.rules.of_target = target.target.rules(index, &table.columns())?;
+        find_repeats(&load.request.runtime, &mut table.plan).await?;
+        tables.push(table);
+    }
+    Ok(tables)
+}
+
 /// Writes the tables' new rows and rejects, unless `earlier` has the very same.
 async fn write(
     load: &Load,
     target: &mut Transaction,
     inspection: &Inspection,
-    plans: Vec<TablePlan>,
+    mut tables: Vec<StagedTable>,
     earlier: Option<Staged>,
 ) -> Result<Staged> {
-    check_merge(load, &plans)?;
     let runtime = &load.request.runtime;
     let parts: Vec<_> = inspection.parts.iter().map(|profiled| Arc::clone(&profiled.part)).collect();
-    let has_lines = parts.iter().all(|part| part.has_lines());
-    let mut tables = Vec::new();
-    for (index, plan) in plans.into_iter().enumerate() {
-        let audit_columns = audit_columns(load, &target.state().tables[index], has_lines);
-        let mut table = StagedTable { plan, audit_columns, arrivals: None, receipt: Receipt::default() };
-        table.plan.rules.of_target = target.target.rules(index, &table.columns())?;
-        find_repeats(runtime, &mut table.plan).await?;
+    for (index, table) in tables.iter_mut().enumerate() {
         // A section that has no key is appended to, and a warehouse merges by itself.
         if load.mode() == Mode::Merge && table.plan.columns.iter().any(|column| column.key) {
             let files = target.session.written_files(index, &table.columns(), &[])?;
             let is_partitioned = files.map(|files| !files.partition_columns.is_empty());
             table.arrivals = is_partitioned.map(|is| Arrivals::new(&table.plan, &table.audit_columns, is));
         }
-        tables.push(table);
     }
     let mut staged = Staged { tables, parts };
     if let Some(earlier) = earlier.filter(|earlier| earlier.serves(&staged, &target.state().tables)) {
@@ -163,7 +226,7 @@ async fn write(
 }
 
 /// Refuses a merge that has nothing to match or to order rows by.
-fn check_merge(load: &Load, plans: &[TablePlan]) -> Result<()> {
+fn check_merge(load: &Load, target: &Transaction, plans: &[TablePlan]) -> Result<()> {
     if load.mode() != Mode::Merge {
         return Ok(());
     }
@@ -171,14 +234,14 @@ fn check_merge(load: &Load, plans: &[TablePlan]) -> Result<()> {
         let hint = format!("give a {} in which the key's columns have `key: true`", Opt::Contract);
         return Err(Error::new(ErrorCode::MissingKey, "a merge needs a key to match rows by").with_hint(hint));
     }
-    let Some((name, contract)) = load.request.merge_order().zip(load.request.contract.as_ref()) else { return Ok(()) };
-    if plans.iter().any(|plan| position_of(name, &plan.columns).is_some()) {
-        return Ok(());
-    }
-    Err(Error::new(ErrorCode::ColumnNotFound, format!("`merge_order` names `{name}`, which is not a column"))
-        .in_file(&contract.origin)
+    settings::check_key(&target.state().ledger.settings, plans).map_err(|error| error.in_file(&target.shown))?;
+    let is_unknown = |name: &&str| plans.iter().all(|plan| position_of(name, &plan.columns).is_none());
+    let Some(name) = load.order_column().filter(is_unknown) else { return Ok(()) };
+    let error = Error::new(ErrorCode::ColumnNotFound, format!("`merge_order` names `{name}`, which is not a column"))
         .with_column(name)
-        .with_hint("name a column whose greatest value marks the row to keep"))
+        .with_hint("name a column whose greatest value marks the row to keep");
+    let contract = load.request.contract.as_ref().filter(|contract| contract.merge_order.as_deref() == Some(name));
+    Err(error.in_file(contract.map_or(&target.shown, |contract| &contract.origin)))
 }
 
 /// A table keeps the audit columns that it was made with, so that they are true of every row.
@@ -207,6 +270,10 @@ impl Staged {
 }
 
 impl StagedTable {
+    pub(super) fn new(plan: TablePlan, audit_columns: Vec<&'static str>) -> Self {
+        Self { plan, audit_columns, arrivals: None, receipt: Receipt::default(), restored: None }
+    }
+
     /// The table's, after the commit.
     pub(super) fn columns(&self) -> Vec<Column> {
         self.plan.columns.iter().cloned().chain(self.audit_columns.iter().map(|name| audit::column(name))).collect()
@@ -232,6 +299,8 @@ impl StagedTable {
                 && names_of(one, old).eq(names_of(other, new))
         };
         has_columns
+            && old.rules.standing.is_empty()
+            && new.rules.standing.is_empty()
             && self.audit_columns == wanted.audit_columns
             && self.arrivals.as_ref().map(Arrivals::layout) == wanted.arrivals.as_ref().map(Arrivals::layout)
             && old.sources.len() == new.sources.len()

@@ -58,8 +58,11 @@ impl Transaction {
     /// This load's account of itself, as yet with no files.
     pub(super) fn attempt(&self, load: &Load, report: Report) -> Attempt {
         let Stamp { job, load_id, loaded_at } = self.stamp.clone();
-        let settings =
-            if load.mode() == Mode::Recreate { TableSettings::default() } else { self.state().ledger.settings.clone() };
+        let stored = &self.state().ledger.settings;
+        let settings = match load.mode() {
+            Mode::Recreate => TableSettings::default(),
+            _ => TableSettings { replaced_under: None, ..stored.clone() },
+        };
         Attempt { load_id, loaded_at, job, report, read: load.remembered(self.state()), settings, ..Attempt::default() }
     }
 

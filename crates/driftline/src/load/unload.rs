@@ -1,16 +1,19 @@
 //! `unload`: a commit that takes a file's or a load's rows out again.
 
+use std::sync::Arc;
+
 use driftline_core::ledger::{Attempt, Ledger, LedgerEntry};
 use driftline_core::target::{Commit, CommitOutcome, TableState, TargetState};
 use driftline_core::{Error, ErrorCode, Opt, Result, Status, audit, command};
 use driftline_store::Location;
 
+use super::order::MergedTable;
 use super::report::Reporter;
 use super::revise::revise;
-use super::spec::Load;
+use super::spec::{Load, stored_contract};
 use super::stage::{Staged, StagedTable};
 use super::transaction::{Transaction, has_column, own_columns};
-use crate::plan::{Receipt, TablePlan};
+use crate::plan::TablePlan;
 
 /// Whose rows to take out.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -32,8 +35,8 @@ pub(crate) async fn unload(
         let state = target.state().clone();
         let entries = which.entries(&state.ledger).map_err(|error| error.in_file(&target.shown))?;
         check_rows_can_be_found(&state, &entries).map_err(|error| error.in_file(&target.shown))?;
+        let staged = load.request.runtime.unless_cancelled(what_is_left(load, target, &entries)).await?;
         target.claim_load_id().await?;
-        let staged = Staged::without_rows(state.tables.iter().map(unchanged).collect());
         let mut done = reporter.clone();
         let tables = load.request.runtime.unless_cancelled(revise(load, target, &staged, &entries, &mut done)).await?;
         done.report.status = Status::Unloaded;
@@ -68,15 +71,22 @@ fn check_rows_can_be_found(state: &TargetState, entries: &[&LedgerEntry]) -> Res
     Err(error.with_hint(format!("load the right files with {}", Opt::Mode.with("replace"))))
 }
 
-/// The table as it is, with no new rows.
-fn unchanged(table: &TableState) -> StagedTable {
-    let audit_columns = audit::NAMES.into_iter().filter(|name| has_column(table, name)).collect();
-    StagedTable {
-        plan: TablePlan::of_columns(own_columns(table)),
-        audit_columns,
-        arrivals: None,
-        receipt: Receipt::default(),
+/// The tables as they are, with no new rows but those that the retired ones had overwritten.
+async fn what_is_left(load: &Load, target: &Transaction, retired: &[&LedgerEntry]) -> Result<Staged> {
+    let state = target.state();
+    let mut load = load.clone();
+    load.follow(&state.ledger.settings);
+    load.request.contract = stored_contract(&state.ledger.settings).map(Arc::new);
+    let mut tables = Vec::new();
+    for (index, stored) in state.tables.iter().enumerate() {
+        let audit_columns = audit::NAMES.into_iter().filter(|name| has_column(stored, name)).collect();
+        let mut table = StagedTable::new(TablePlan::of_columns(own_columns(stored)), audit_columns);
+        let merged = MergedTable { load: &load, target, index, columns: table.columns(), retired };
+        let decided = merged.decide(&mut table.plan, &[]).await;
+        table.restored = decided.map_err(|error| error.in_file(&target.shown))?.restored;
+        tables.push(table);
     }
+    Ok(Staged::without_rows(tables))
 }
 
 impl Unload {

@@ -114,7 +114,7 @@ fn keep_rejects_of(refused: &[Profiled], receipt: Receipt, round: &mut Round) {
 fn counted(receipt: &Receipt, profiled: u64) -> Result<RowCounts> {
     let mut rows = RowCounts::default();
     rows.read = receipt.rows_read;
-    rows.loaded = receipt.rows_written;
+    rows.loaded = receipt.rows_written + receipt.superseded.values().sum::<u64>();
     rows.rejected = receipt.rejected();
     let cause = if rows.read != profiled {
         format!("{profiled} row(s) were counted, but {} were read", rows.read)

@@ -69,7 +69,7 @@ impl Engine {
             let destination = target::parse(target, load_options.target_table.as_deref().or(options.table.as_deref()))?;
             check_target(&*destination, query.is_none().then_some(source), load_options)?;
             let name = reporter.name_dataset(destination.name());
-            let load = Load::new(request, load_options, Mode::Append);
+            let mut load = Load::new(request, load_options, Mode::Append);
             if let Some(table) = database::find(&load.request, source).await? {
                 let result = load_table(&load, &table, &*destination, &name, None, &mut reporter).await;
                 reporter.warn(table.database.warnings());
@@ -81,7 +81,8 @@ impl Engine {
                 None => runtime.unless_cancelled(input::open(&wanted)).await?,
                 Some(query) => runtime.unless_cancelled(query.run(&runtime).boxed()).await?,
             };
-            load::run(&load, &*input, destination.begin(&load, &name).await?, &mut reporter).await
+            let transaction = destination.begin_as_before(&mut load, &name).await?;
+            load::run(&load, &*input, transaction, &mut reporter).await
         };
         let span = tracing::info_span!("load", source = without_password(source), target = without_password(target));
         let result = loading.instrument(span.clone()).boxed().await;

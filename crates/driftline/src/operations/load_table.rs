@@ -60,9 +60,9 @@ async fn try_table(
 ) -> Result<()> {
     let runtime = &asked.request.runtime;
     let table = runtime.unless_cancelled(found.open(&asked.request)).await?;
-    let mut load = Load { request: asked.request.clone(), options: asked.options.clone() };
+    let mut load = asked.clone();
     check_cursor(&mut load, &table, copy.is_some(), reporter).map_err(|error| error.in_file(&found.name))?;
-    let target = destination.begin(&load, name).await?;
+    let target = destination.begin_as_before(&mut load, name).await?;
     let last = target.state().ledger.at_path(&table.canonical).last();
     if copy.zip(last).is_some_and(|(copy, last)| last.file.version == copy.name) {
         reporter.report.files.skipped = 1;

@@ -80,6 +80,9 @@ async fn replay(
     let mode = if layouts.last().is_some_and(|layout| layout.is_merged) { Mode::Merge } else { Mode::Append };
     let job = history.iter().rfind(|attempt| !attempt.loaded.is_empty()).map(|attempt| attempt.job.clone());
     let input = Replay { target: existing, load_id: which.load, contract: request.contract.clone() };
-    let load = Load { request, options: LoadOptions { mode: Some(mode), job, ..LoadOptions::default() } };
-    load::run(&load, &input, destination.begin(&load, &name).await?, reporter).await
+    let mut load = Load::new(request, &LoadOptions { mode: Some(mode), job, ..LoadOptions::default() }, mode);
+    // Rejects have no cursor to follow.
+    load.options.cursor = None;
+    let transaction = destination.begin_as_before(&mut load, &name).await?;
+    load::run(&load, &input, transaction, reporter).await
 }

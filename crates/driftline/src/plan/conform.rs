@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use arrow::array::RecordBatch;
 use arrow::datatypes::Schema;
 use datafusion::common::ScalarValue;
 use datafusion::physical_expr::expressions::{Column as ColumnRef, case, is_null, lit};
@@ -9,6 +10,8 @@ use datafusion::physical_expr::{PhysicalExpr, ScalarFunctionExpr};
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::projection::ProjectionExec;
 use driftline_core::{Result, audit};
+use futures::stream::BoxStream;
+use futures::{StreamExt, TryStreamExt};
 
 use super::batches::Output;
 use super::convert::convert_exactly;
@@ -90,6 +93,18 @@ pub(crate) fn load_plan(
         Ok(Arc::new(ProjectionExec::try_new(columns, scanned)?))
     };
     project().map_err(from_datafusion)
+}
+
+/// The columns at these positions and then `_source_row`, of the rows that pass, in their order.
+pub(crate) fn read_columns(
+    runtime: &Runtime,
+    table: &TablePlan,
+    places: &[usize],
+) -> Result<BoxStream<'static, Result<RecordBatch>>> {
+    let outputs: Vec<Output> = places.iter().copied().map(Output::Column).chain([Output::SourceRow]).collect();
+    let scanned = scan(runtime, table, outputs.clone(), &all_tasks(table).collect::<Vec<_>>(), Some(1));
+    let plan = with_defaults(table, &outputs, scanned).map_err(from_datafusion)?;
+    Ok(driftline_sql::in_order(plan, &Arc::default())?.err_into().boxed())
 }
 
 /// Counts a table's rejects, reading only the splits that can have any, and building no column.

@@ -19,6 +19,8 @@ pub(crate) struct Receipt {
     pub rejects: BTreeMap<String, Rejected>,
     /// By source file, how many short rows were padded.
     pub padded: BTreeMap<String, u64>,
+    /// By source file, the rows that were not written because they lose a merge.
+    pub superseded: BTreeMap<String, u64>,
     /// By source file, the [`Source::counters`] of each executor's task.
     pub counters: BTreeMap<String, Vec<String>>,
 }
@@ -50,6 +52,9 @@ impl Receipt {
         }
         for (file, count) in later.padded {
             *self.padded.entry(file).or_default() += count;
+        }
+        for (file, count) in later.superseded {
+            *self.superseded.entry(file).or_default() += count;
         }
         for (file, counters) in later.counters {
             self.counters.entry(file).or_default().extend(counters);
@@ -92,11 +97,14 @@ struct Counted {
 }
 
 impl ReadCounter {
-    pub(super) fn count(&self, source: &Arc<dyn Source>, rows: usize, padded: usize) {
+    pub(super) fn count(&self, source: &Arc<dyn Source>, rows: usize, padded: usize, superseded: usize) {
         let mut counted = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         counted.receipt.rows_read += rows as u64;
         if padded > 0 {
             *counted.receipt.padded.entry(source.name().into()).or_default() += padded as u64;
+        }
+        if superseded > 0 {
+            *counted.receipt.superseded.entry(source.name().into()).or_default() += superseded as u64;
         }
         if !counted.sources.last().is_some_and(|last| Arc::ptr_eq(last, source)) {
             counted.sources.push(Arc::clone(source));

@@ -1,6 +1,6 @@
 //! What a row must pass beyond its types, and the columns that are derived from it. Each expression is worked out once.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, Int64Array, new_null_array};
@@ -11,6 +11,7 @@ use driftline_core::{Column, Error, RejectCode, Result};
 
 use super::expression::RowExpression;
 use super::repeats::{Repeats, Taken};
+use super::standing::StandingRows;
 
 #[derive(Clone, Debug, Default)]
 pub struct Rules {
@@ -22,6 +23,8 @@ pub struct Rules {
     /// The unique columns whose repeated values have yet to be found.
     pub(crate) unique: Vec<usize>,
     pub repeats: Vec<Arc<Repeats>>,
+    /// By the name of a source, where a merge cannot just take its rows after the stored ones.
+    pub(crate) standing: HashMap<String, Arc<StandingRows>>,
 }
 
 #[derive(Debug)]
@@ -73,7 +76,41 @@ impl Rules {
     pub(super) fn inputs(&self) -> BTreeSet<usize> {
         let of_sql = self.row_expressions().flat_map(|expression| &expression.places);
         let of_target = self.of_target.iter().flat_map(|rule| rule.columns());
-        of_sql.chain(of_target).copied().chain(self.repeats.iter().map(|repeats| repeats.place)).collect()
+        let of_merge = self.standing.values().take(1).flat_map(|standing| standing.columns.places());
+        of_sql
+            .chain(of_target)
+            .copied()
+            .chain(self.repeats.iter().map(|repeats| repeats.place))
+            .chain(of_merge)
+            .collect()
+    }
+
+    /// The positions of the columns that a source lacks, and whose stored values may change what they make of its rows.
+    pub(crate) fn lacking_inputs(&self, table: &[Column], is_given: &[bool]) -> Vec<usize> {
+        let strict = self.checks.iter().filter(|check| check.fails_on_nulls(table)).map(|check| &check.expression);
+        let mixed = self.row_expressions().filter(|expression| expression.places.iter().any(|place| is_given[*place]));
+        let inputs: BTreeSet<usize> = strict.chain(mixed).flat_map(|expression| &expression.places).copied().collect();
+        inputs.into_iter().filter(|place| !is_given[*place]).collect()
+    }
+
+    /// Leaves only what derives the columns at these positions.
+    pub(crate) fn keep_only_derivations_of(&mut self, places: impl Iterator<Item = usize>) {
+        let places: BTreeSet<usize> = places.collect();
+        let derived = self.derived.iter().filter(|derived| places.contains(&derived.place)).cloned().collect();
+        *self = Self { derived, ..Self::default() };
+    }
+
+    /// Gives the rows the standing values of the columns that they lack, and says which of them lose to a standing row.
+    pub(super) fn meet_standing_rows(&self, rows: &mut SourceRows) -> Result<Vec<usize>> {
+        let Some(standing) = self.standing.get(rows.source) else { return Ok(Vec::new()) };
+        let is_needed = |derived: &&Arc<Derived>| standing.columns.places().any(|place| place == derived.place);
+        for derived in self.derived.iter().filter(is_needed) {
+            let values = derived.evaluate(rows, &mut Vec::new())?;
+            rows.columns.insert(derived.place, values);
+        }
+        let keys = standing.columns.encode(|place| rows.column(place))?;
+        rows.columns.extend(standing.kept_values(&keys, rows.lines.len())?);
+        Ok(standing.losers(&keys, &rows.lines))
     }
 
     /// Whether a row's fate or values depend on its place among the others.
@@ -114,6 +151,12 @@ impl Rules {
 }
 
 impl Check {
+    fn fails_on_nulls(&self, table: &[Column]) -> bool {
+        let mut found = Vec::new();
+        self.apply(&SourceRows { source: "", lines: vec![1].into(), columns: BTreeMap::new(), table }, &mut found);
+        !found.is_empty()
+    }
+
     fn apply(&self, rows: &SourceRows, found: &mut Vec<Violation>) {
         let Self { column, sql, expression } = self;
         let name = format!("the check `{sql}`");

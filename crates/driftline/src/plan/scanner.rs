@@ -99,15 +99,18 @@ impl SplitReader {
         let scanner = &self.scanner;
         let rows_read = lines.len() + rejects.len();
         let mut pieces = Vec::new();
+        let mut losers = Vec::new();
         if !lines.is_empty() {
             let mut rows = self.in_table_types(columns, lines)?;
+            losers = scanner.table.rules.meet_standing_rows(&mut rows)?;
             let violations = scanner.table.rules.apply(&mut rows, &scanner.taken)?;
+            losers.retain(|row| !violations.contains_key(row));
             rows.columns.retain(|place, _| scanner.shown.contains(place));
-            if !violations.is_empty() {
+            if !violations.is_empty() || !losers.is_empty() {
                 padded.retain(|row| !violations.contains_key(row));
                 let all_lines = rows.lines.clone();
-                take_out(&mut rows, &violations)?;
-                if scanner.keeps_rejects {
+                take_out(&mut rows, violations.keys().chain(&losers))?;
+                if scanner.keeps_rejects && !violations.is_empty() {
                     rejects.extend(as_rejects(violations, &all_lines, text.as_deref()).await?);
                     rejects.sort_by_key(|reject| reject.row_number);
                 }
@@ -116,7 +119,7 @@ impl SplitReader {
                 pieces.push(self.piece(rows.lines, rows.columns.into_iter().collect(), None));
             }
         }
-        self.counter.count(&self.source.source, rows_read, padded.len());
+        self.counter.count(&self.source.source, rows_read, padded.len(), losers.len());
         if scanner.keeps_rejects && !rejects.is_empty() {
             let lines = rejects.iter().map(|reject| reject.row_number.cast_signed()).collect();
             pieces.push(self.piece(lines, Vec::new(), Some(as_marks(&rejects)?)));
@@ -145,9 +148,9 @@ impl SplitReader {
     }
 }
 
-fn take_out(rows: &mut SourceRows, violations: &BTreeMap<usize, Violation>) -> Result<()> {
+fn take_out<'a>(rows: &mut SourceRows, positions: impl Iterator<Item = &'a usize>) -> Result<()> {
     let mut passes = vec![true; rows.lines.len()];
-    violations.keys().for_each(|row| passes[*row] = false);
+    positions.for_each(|row| passes[*row] = false);
     let filter = FilterBuilder::new(&BooleanArray::from(passes)).optimize().build();
     for values in rows.columns.values_mut() {
         *values = filter.filter(values)?;

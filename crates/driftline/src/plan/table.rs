@@ -33,6 +33,10 @@ impl TablePlan {
         Self { defaults: vec![None; columns.len()], columns, ..Self::default() }
     }
 
+    pub(crate) fn of_source(&self, source: &Arc<JudgedSource>) -> Self {
+        Self { sources: Arc::new([Arc::clone(source)]), ..self.clone() }
+    }
+
     /// Of `_source_file` and `_source_row`, those that a query can have besides its own columns.
     pub(crate) fn hidden_columns(&self) -> Vec<&'static str> {
         let is_free = |name: &&str| self.columns.iter().all(|column| column.name != *name);
@@ -53,13 +57,24 @@ impl TablePlan {
     pub fn can_run_elsewhere(&self) -> bool {
         let knows_first_rows =
             self.rules.repeats.iter().all(|it| it.has_steady_lines && self.has_a_line_for_each_row());
-        knows_first_rows && self.rules.of_target.is_empty() && self.sources.iter().all(|source| source.origin.is_some())
+        let needs_target = !self.rules.of_target.is_empty() || !self.rules.standing.is_empty();
+        knows_first_rows && !needs_target && self.sources.iter().all(|source| source.origin.is_some())
     }
 
     /// For each column, whether the source has it. A derived one counts unless the source lacks all that it comes from.
+    pub(crate) fn sent_by(&self, source: &JudgedSource) -> Vec<bool> {
+        self.with_derived(source.given())
+    }
+
+    /// The same, with the columns that its rows are written with from standing ones.
     pub(crate) fn given_by(&self, source: &JudgedSource) -> Vec<bool> {
+        let filled = self.rules.standing.get(source.name()).into_iter().flat_map(|standing| &standing.written);
+        self.with_derived(source.given().chain(filled.copied()))
+    }
+
+    fn with_derived(&self, places: impl Iterator<Item = usize>) -> Vec<bool> {
         let mut is_given = vec![false; self.columns.len()];
-        source.given().for_each(|place| is_given[place] = true);
+        places.for_each(|place| is_given[place] = true);
         for derived in &self.rules.derived {
             let inputs = &derived.expression.places;
             is_given[derived.place] = inputs.is_empty() || inputs.iter().any(|input| is_given[*input]);

@@ -67,10 +67,6 @@ impl Request {
         self.contract.as_ref().map(|contract| contract.table_rules.clone()).unwrap_or_default()
     }
 
-    pub(crate) fn merge_order(&self) -> Option<&str> {
-        self.contract.as_ref()?.merge_order.as_deref()
-    }
-
     /// The caller's options, then the contract's, then what the target remembers.
     pub(crate) fn read_options(&self, file: &str, remembered: &ReadOptions) -> ReadOptions {
         let agreed = self.contract.as_ref().and_then(|contract| contract.read_options(file));

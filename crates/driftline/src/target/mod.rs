@@ -69,6 +69,16 @@ pub(crate) fn parse_alone(target: &str, table: Option<&str>) -> Result<Arc<dyn D
 }
 
 impl dyn Destination + '_ {
+    /// For a load that takes what its options leave open from what the target remembers.
+    pub(crate) async fn begin_as_before(&self, load: &mut Load, name: &str) -> Result<Transaction> {
+        let transaction = self.begin(load, name).await?;
+        if !load.follow(&transaction.state().ledger.settings) {
+            return Ok(transaction);
+        }
+        transaction.close().await;
+        self.begin(load, name).await
+    }
+
     /// For the tables of the load's contract.
     pub(crate) async fn begin(&self, load: &Load, name: &str) -> Result<Transaction> {
         let sections = load.request.sections().iter().map(|section| section.table.clone()).collect();

@@ -48,7 +48,7 @@ impl Destination for WarehouseTable {
             TableSpec { section: sections.get(index).cloned(), agreed: rules.map(|rule| rule.column.clone()).collect() }
         };
         let tables = (0..sections.len().max(1)).map(table).collect();
-        let spec = LoadSpec { tables, mode: load.mode(), merge_order: load.request.merge_order().map(String::from) };
+        let spec = LoadSpec { tables, mode: load.mode(), merge_order: load.order_column().map(String::from) };
         Ok(Box::new(WarehouseTarget::new(self.clone(), spec)))
     }
 

@@ -3,6 +3,7 @@
 #![cfg(test)]
 
 mod library;
+mod merge_model;
 mod model;
 mod sweep;
 mod world;

@@ -1,7 +1,9 @@
 //! One suite for the lake and every warehouse.
 
 mod loading;
+mod merge_order;
 mod replay;
+mod restating;
 
 use driftline_testing::TestDatabase;
 

@@ -95,7 +95,7 @@ async fn the_filter_leaves_out_exclusions_young_files_and_the_target(place: &Pla
     let filter = Filter { exclude, without, ..Filter::default() };
     assert_eq!(found(place, "d", &filter).await, ["d/x/a.csv"]);
     let listing = list(&place.url("d"), &Filter { min_age: Some(Duration::from_secs(3600)), ..filter }).await.unwrap();
-    assert_eq!((listing.files.len(), listing.too_young), (0, 1));
+    assert_eq!((listing.files.len(), listing.too_young.len()), (0, 1));
 }
 
 async fn a_read_notices_that_the_file_changed_or_vanished(place: &Place) {

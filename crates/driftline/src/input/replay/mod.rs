@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use driftline_contract::Contract;
-use driftline_core::ledger::{Attempt, EntryKey, KeptLayout, Ledger, LedgerEntry};
+use driftline_core::ledger::{Attempt, EntryKey, KeptLayout, Ledger, LedgerEntry, MergePlace};
 use driftline_core::target::Target;
 use driftline_core::{ReadOptions, Result, Warning, WarningCode};
 use driftline_formats::OpenedFile;
@@ -43,6 +43,7 @@ struct PathRejects<'a> {
     first: &'a LedgerEntry,
     sources: Vec<SourceRejects>,
     entries: Vec<EntryKey>,
+    places: Vec<MergePlace>,
 }
 
 #[derive(Debug)]
@@ -51,6 +52,7 @@ struct RejectsPart {
     sources: Vec<Arc<SourceRejects>>,
     /// Those that these are all the rejects of.
     entries: Vec<EntryKey>,
+    places: Vec<MergePlace>,
 }
 
 #[async_trait]
@@ -63,7 +65,7 @@ impl Input for Replay {
 
         let mut paths: BTreeMap<&str, PathRejects> = BTreeMap::new();
         for entry in entries {
-            let new_path = PathRejects { first: entry, sources: Vec::new(), entries: Vec::new() };
+            let new_path = PathRejects { first: entry, sources: Vec::new(), entries: Vec::new(), places: Vec::new() };
             let path = paths.entry(&entry.file.path).or_insert(new_path);
             match take_rejects(entry, &mut found, &store) {
                 Some(sources) if sources.iter().all(|source| path.can_take(source)) => path.take(entry, sources),
@@ -131,6 +133,9 @@ impl PathRejects<'_> {
     fn take(&mut self, entry: &LedgerEntry, sources: Vec<SourceRejects>) {
         if !sources.is_empty() {
             self.entries.push(entry.key());
+            if !self.places.contains(&entry.merge_place()) {
+                self.places.push(entry.merge_place());
+            }
         }
         for source in sources {
             match self.sources.iter_mut().find(|other| other.layout == source.layout) {
@@ -151,6 +156,7 @@ impl PathRejects<'_> {
             id,
             sources: self.sources.into_iter().map(Arc::new).collect(),
             entries: self.entries,
+            places: self.places,
         }))
     }
 }
@@ -171,6 +177,10 @@ impl Part for RejectsPart {
             sources.push(Arc::clone(rejects).open(options, &settings.context).await?);
         }
         Ok(OpenedFile { sources, hash: None })
+    }
+
+    fn places(&self) -> &[MergePlace] {
+        &self.places
     }
 
     /// The path stays as it was last loaded.

@@ -13,6 +13,7 @@ use driftline_core::{Column, Result, Warning, WarningCode};
 
 use self::merge::{Budget, Losers, Merge, Merged};
 use self::rewrite::{Retired, SMALL_FILE, rewrite};
+use super::order::Restored;
 use super::report::Reporter;
 use super::spec::Load;
 use super::stage::{Staged, StagedTable};
@@ -40,10 +41,32 @@ pub(super) async fn revise(
         if !load.replaces(target.state()) {
             reporter.warn(revise_table(load, target, index, table, &retired, &mut change).await?);
         }
+        if let Some(restored) = &table.restored {
+            bring_back(load, target, index, restored, &mut change).await?;
+        }
         changes.push(change);
     }
     reporter.report.statements = target.target.statements(target.state(), &changes).await?;
     Ok(changes)
+}
+
+/// No other row has their keys, so they are added as they are.
+async fn bring_back(
+    load: &Load,
+    target: &Transaction,
+    index: usize,
+    restored: &Restored,
+    change: &mut TableChange,
+) -> Result<()> {
+    let rows = restored.rows.num_rows() as u64;
+    if rows > 0 {
+        let options = load.request.runtime.write_options(change.columns.len(), load.options.compression);
+        let mut writer = target.session.sink(index, &change.columns, options)?.writer();
+        writer.write(&restored.rows).await?;
+        change.written.data.extend(writer.finish().await?.data);
+        change.runs.push(Run { rows, lacking: restored.lacking.clone() });
+    }
+    Ok(())
 }
 
 /// Swaps each file that cannot stay as it is, stored or staged, for what remains of its rows.
@@ -66,7 +89,7 @@ async fn revise_table(
         && let Some(files) = target.session.written_files(index, &staged.written_columns(), &change.written.data)?
     {
         let written = StoredTable { columns: staged.written_columns(), files };
-        let merge = Merge::new(runtime, load.request.merge_order(), arrivals, written, stored.as_ref(), retired)?;
+        let merge = Merge::new(runtime, load.order_column(), arrivals, written, stored.as_ref(), retired)?;
         let budget = Budget::of(runtime);
         threads = budget.threads;
         options.memory_per_writer = options.memory_per_writer.min(budget.writer);
@@ -117,7 +140,8 @@ fn runs(table: &TablePlan, receipt: &Receipt) -> Vec<Run> {
     let mut runs = Vec::<Run>::new();
     let mut left = receipt.rows_written;
     for (at, source) in table.sources.iter().enumerate() {
-        let counted = source.rows().saturating_sub(receipt.rejected_in(source.name()));
+        let superseded = receipt.superseded.get(source.name()).copied().unwrap_or(0);
+        let counted = source.rows().saturating_sub(receipt.rejected_in(source.name()) + superseded);
         let rows = if at + 1 == table.sources.len() { left } else { counted.min(left) };
         left -= rows;
         let is_given = table.given_by(source);
