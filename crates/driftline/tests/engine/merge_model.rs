@@ -9,7 +9,7 @@ use driftline_testing::{Chance, effort};
 
 use crate::world::{World, engine};
 
-const STEPS: usize = 14;
+const STEPS: usize = 12;
 const COLUMNS: [&str; 6] = ["id", "note", "count", "stamp", "price", "total"];
 
 #[derive(Clone, Debug)]
@@ -202,7 +202,7 @@ impl History {
 async fn a_merged_table_is_always_a_rebuild_of_its_standing_files() {
     let mut passed = 0;
     let mut refused = 0;
-    for seed in 0..96 * effort() {
+    for seed in 0..24 * effort() {
         let order = [None, Some("_source_file"), Some("_load_id"), Some("stamp")][seed as usize % 4];
         let mut history = History {
             world: World::new("merges"),

@@ -8,6 +8,7 @@ on_targets!(all [
     a_price_can_go_back_to_an_earlier_one,
     undoing_brings_back_what_was_overwritten,
     undoing_brings_back_what_lost,
+    undoing_is_refused_where_kept_values_depend_on_the_file,
     a_replayed_row_keeps_its_place,
     rules_see_the_merged_row,
     a_table_remembers_its_mode_its_key_and_its_dataset,
@@ -71,6 +72,18 @@ fn undoing_brings_back_what_lost(target: &Target) {
     std::fs::rename(target.scratch.path("b.csv"), target.scratch.path("drops/b.csv")).unwrap();
     target.run("unload", "--file drops/a.csv").succeeds();
     assert_eq!(tiers(target), ["1,5"]);
+}
+
+fn undoing_is_refused_where_kept_values_depend_on_the_file(target: &Target) {
+    target.scratch.contract(&format!("{KEYED}, {{name: price, type: int64, optional: true}}"), "merge_order: tier");
+    merge(target, "a", "1,5\n", "").succeeds();
+    target.deliver("b.csv", "id,tier,price\n1,4,40\n", "").succeeds();
+    merge(target, "c", "1,6\n", "").succeeds();
+    target.run("unload", "--file drops/a.csv").exits(DATA).says(&["drops/c.csv", "`price`"]);
+    for name in ["c", "a"] {
+        target.run("unload", &format!("--file drops/{name}.csv")).succeeds();
+    }
+    assert_eq!(target.query("select id, tier, price from t"), ["1,4,40"]);
 }
 
 fn a_replayed_row_keeps_its_place(target: &Target) {

@@ -8,6 +8,7 @@
 //! that are kept, and the target merges the rest as ever.
 
 mod earlier;
+mod late;
 mod leaders;
 mod ranks;
 mod reread;
@@ -20,11 +21,11 @@ use arrow::array::{AsArray, RecordBatch};
 use arrow::datatypes::Int64Type;
 use driftline_core::ledger::LedgerEntry;
 use driftline_core::target::Mode;
-use driftline_core::{Column, Error, ErrorCode, Opt, Result, audit};
+use driftline_core::{Column, Error, Result, audit};
 use futures::TryStreamExt;
 
 use self::leaders::{Leaders, Rows};
-use self::ranks::{Owner, Ranks};
+use self::ranks::Ranks;
 pub(super) use self::restore::Restored;
 use super::places::{Places, SortKey, sort_key_of};
 use super::spec::Load;
@@ -133,8 +134,9 @@ impl MergedTable<'_> {
                 None => of_restored.clone(),
                 Some(lacking) => {
                     let keys = &own_keys[position];
-                    if let Some(error) = self.conflict(plan, source, &arrivals[position], keys, &leaders, &ranks, rank)
-                    {
+                    let later = keys.iter().filter_map(|key| leaders.rank_of(key)).filter(|other| *other > rank);
+                    let owners = later.collect::<BTreeSet<u32>>().into_iter().map(|other| ranks.owner(other));
+                    if let Some(error) = late::conflict(self, plan, source, &arrivals[position], owners) {
                         decided.faults.push((arrivals[position].part, source.name().into(), error));
                         continue;
                     }
@@ -178,6 +180,10 @@ impl MergedTable<'_> {
         self.target.state().ledger.settings.shapes.get(entry.shape?).map(Vec::as_slice)
     }
 
+    fn was_ever_sent(&self, column: &String) -> bool {
+        self.target.state().ledger.settings.shapes.iter().any(|shape| shape.contains(column))
+    }
+
     /// For each source that the target cannot merge by itself, the columns whose standing values it needs.
     fn special_sources(&self, plan: &TablePlan, arrivals: &[Arrival]) -> Vec<Option<Vec<usize>>> {
         if arrivals.is_empty() {
@@ -187,8 +193,7 @@ impl MergedTable<'_> {
         let has_rows = state.tables[self.index].has_rows;
         let last = self.standing_entries().filter(|_| has_rows).map(|entry| sort_key_of(self.load, entry)).max();
         let was_sent = |column: &Column| {
-            let shapes = &state.ledger.settings.shapes;
-            let is_ours = shapes.is_empty() || shapes.iter().any(|shape| shape.contains(&column.name));
+            let is_ours = state.ledger.settings.shapes.is_empty() || self.was_ever_sent(&column.name);
             has_rows && has_column(&state.tables[self.index], &column.name) && (is_ours || self.retired.is_empty())
         };
         let mut may_have_values: Vec<bool> = plan.columns.iter().map(was_sent).collect();
@@ -286,59 +291,6 @@ impl MergedTable<'_> {
             }
         }
         Ok(())
-    }
-
-    /// Why a source cannot be merged at its place, before rows of its keys that are stored.
-    #[allow(clippy::too_many_arguments)]
-    fn conflict(
-        &self,
-        plan: &TablePlan,
-        source: &JudgedSource,
-        arrival: &Arrival,
-        keys: &HashSet<Encoded>,
-        leaders: &Leaders,
-        ranks: &Ranks,
-        rank: u32,
-    ) -> Option<Error> {
-        let later: BTreeSet<u32> =
-            keys.iter().filter_map(|key| leaders.rank_of(key)).filter(|other| *other > rank).collect();
-        let is_given = plan.sent_by(source);
-        let own: HashMap<&String, bool> = plan.columns.iter().map(|column| &column.name).zip(is_given).collect();
-        let by_arrival = Opt::MergeOrder.with(audit::LOAD_ID);
-        for other in later {
-            let (cause, hint) = match ranks.owner(other) {
-                Owner::Unknown if self.load.order_column().is_some() => continue,
-                Owner::Unknown => (
-                    "it sorts before a file that is merged, and without audit columns it cannot be told whose rows it would overwrite".into(),
-                    format!("{by_arrival} lets the last to arrive win"),
-                ),
-                Owner::Entry(entry, name) if arrival.is_new && self.load.options.merge_order.is_none() => (
-                    format!("it sorts before {name}, which was merged in load {}, and would overwrite its rows", entry.load_id),
-                    format!(
-                        "{} lets the later name win, {by_arrival} the last to arrive, and {} the greatest value in a column",
-                        Opt::MergeOrder.with(audit::SOURCE_FILE),
-                        Opt::MergeOrder.with("COLUMN")
-                    ),
-                ),
-                Owner::Entry(entry, name) => {
-                    let Some(shape) = self.shape_of(entry) else { continue };
-                    // Only a column's order lets the earlier file win, and so lack what the later one gave.
-                    let differs = |(name, is_given): &(&&String, &bool)| match (**is_given, shape.contains(name)) {
-                        (true, false) => true,
-                        (false, true) => self.load.order_column().is_some(),
-                        _ => false,
-                    };
-                    let Some((column, _)) = own.iter().filter(differs).min() else { continue };
-                    (
-                        format!("it comes before {name}, which has rows of its keys, and only one of the two has the column `{column}`"),
-                        format!("load all the files again into a new table, or give {by_arrival}"),
-                    )
-                }
-                Owner::None => continue,
-            };
-            return Some(Error::new(ErrorCode::LateFile, cause).with_hint(hint));
-        }
-        None
     }
 }
 

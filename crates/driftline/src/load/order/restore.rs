@@ -12,6 +12,7 @@ use super::earlier::{Candidates, History, read_versions};
 use super::leaders::{Leaders, Rows};
 use super::ranks::{Owner, Ranks};
 use super::reread::read_files;
+use crate::load::places::sort_key_of;
 use crate::plan::{Encoded, MergeColumns, RowHash};
 
 /// Whole rows of the table, each with the audit columns that it had.
@@ -43,11 +44,8 @@ pub(super) async fn rows_to_restore(
     });
     let history = History::new(attempts);
     let first = table.retired.iter().filter_map(|entry| history.position(entry.load_id)).min().unwrap_or(0);
-    let met_no_row = |attempt: &Attempt| {
-        attempt.report.changes.inserted == attempt.report.rows.loaded
-            && attempt.unloaded.is_empty()
-            && attempt.restated.is_empty()
-    };
+    let met_no_row =
+        |attempt: &Attempt| attempt.report.changes.inserted == attempt.report.rows.loaded && retired_nothing(attempt);
     if history.attempts[first..].iter().all(met_no_row) || !may_be_merged(table, &history).await? {
         return Ok(None);
     }
@@ -72,6 +70,10 @@ pub(super) async fn rows_to_restore(
     }
     let lacking = (0..is_given.len()).filter(|place| !is_given[*place]).collect();
     Ok(Some(Restored { rows: whole_rows(table, &leaders, &keys)?, lacking, keys }))
+}
+
+fn retired_nothing(attempt: &Attempt) -> bool {
+    attempt.unloaded.is_empty() && attempt.restated.is_empty()
 }
 
 /// A ledger of the first release says neither how a table was loaded nor what changed. Only missing rows then show a merge.
@@ -129,17 +131,22 @@ async fn orphaned_keys(
 /// A later file that lacks a column may have kept a retired file's value in it.
 fn check_inherited_nothing(table: &MergedTable, later: &LedgerEntry, history: &History) -> Result<()> {
     let Some((shape, position)) = table.shape_of(later).zip(history.position(later.load_id)) else { return Ok(()) };
-    let report = &history.attempts[position].report;
-    if report.changes.inserted == report.rows.loaded {
+    let since = &history.attempts[position..];
+    if since[0].report.changes.inserted == since[0].report.rows.loaded && since.iter().all(retired_nothing) {
         return Ok(());
     }
-    for retired in table.retired.iter().filter(|retired| history.position(retired.load_id) <= Some(position)) {
-        let all: Vec<String> =
-            table.columns.iter().map(|column| column.name.clone()).filter(|name| !audit::is_audit(name)).collect();
-        let given = table.shape_of(retired).unwrap_or(&all);
-        if let Some(column) = given.iter().find(|name| all.contains(name) && !shape.contains(name)) {
+    let is_earlier = |retired: &&&LedgerEntry| sort_key_of(table.load, retired) <= sort_key_of(table.load, later);
+    for retired in table.retired.iter().filter(is_earlier) {
+        let may_be_kept = |name: &&String| match table.shape_of(retired) {
+            // Its rows may have kept another file's from winning, and so from handing on their values.
+            Some(_) if table.load.order_column().is_some() => table.was_ever_sent(name),
+            Some(given) => given.contains(name),
+            None => !audit::is_audit(name),
+        };
+        let mut lacking = table.columns.iter().map(|column| &column.name).filter(|name| !shape.contains(name));
+        if let Some(column) = lacking.find(may_be_kept) {
             let cause = format!(
-                "{} lacks the column `{column}`, and may have kept values of {} in it",
+                "{} lacks the column `{column}`, and what it kept there may depend on {}",
                 later.source_files.join(", "),
                 retired.source_files.join(", ")
             );
