@@ -1,144 +1,209 @@
-//! Tells a contract's `alerts` of refusals, absorbed drift and near deprecations, each once.
+//! Tells a contract's `alerts` of refusals, failures, absorbed drift and near deprecations, each once.
 //!
 //! This crate is internal: the supported API is the `driftline` crate.
 
 mod channels;
+mod memory;
 mod message;
+mod subject;
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::collections::BTreeMap;
+use std::path::{self, PathBuf};
 use std::sync::Arc;
-use std::{fs, io, path};
 
 use driftline_contract::Contract;
-use driftline_core::urls::fill_variables;
-use driftline_core::{Opt, Report, Result, Status, Syntax, Warning, WarningCode};
-use driftline_db::without_password;
-use driftline_store::Location;
-use serde::{Deserialize, Serialize};
-use xxhash_rust::xxh3::xxh3_128;
+use driftline_core::{Error, ErrorKind, Opt, Report, Result, Status, Syntax, Warning, WarningCode};
+use driftline_store::private;
+use futures::future::join_all;
 
 use self::channels::Channel;
-use self::message::{Message, news};
+use self::memory::{Memory, hash};
+use self::message::{Item, Message, Places, news, of_failure};
+pub use self::subject::Subject;
+use self::subject::{canonical, shown};
 
-const FORMAT: u64 = 1;
-
-/// For each channel, what it has been told. All are hashes, since a webhook's URL is a secret.
-#[derive(Default, Deserialize, Serialize)]
-struct Sent {
-    format: u64,
-    told: BTreeMap<String, BTreeSet<String>>,
-}
-
-/// What a series of alerts is about.
-#[derive(Clone, Copy, Debug)]
-pub struct Subject<'a> {
-    pub source: &'a str,
-    /// The table, where the source or the target is a database.
-    pub table: Option<&'a str>,
-    /// `None` for a check.
-    pub target: Option<&'a str>,
-}
+/// A channel that refuses so many alerts would refuse the rest.
+const MOST_REFUSALS: usize = 3;
 
 // A webhook's URL is a secret.
 #[allow(missing_debug_implementations)]
 pub struct Alerts {
     contract: Arc<Contract>,
-    channels: Vec<(String, Channel)>,
-    source: String,
-    /// `None` for a check.
-    target: Option<String>,
-    /// The file that keeps what has been sent.
-    memory: Option<PathBuf>,
+    /// By their hashes.
+    channels: BTreeMap<String, Channel>,
+    /// Why an entry of `alerts` is not among them.
+    fault: Option<Error>,
+    places: Places,
+    folder: Option<PathBuf>,
+    /// The name of a memory, as are the next two.
+    of_news: String,
+    /// It does not hang on what the contract says, which may be the fault. `None` if the subject is not known.
+    of_failures: Option<String>,
+    /// For failures with no known subject, which any run that has one shows to be over.
+    of_calls: String,
     syntax: Syntax,
 }
 
-fn hash(text: &str) -> String {
-    format!("{:032x}", xxh3_128(text.as_bytes()))
-}
-
-/// A place as it may be shown, and as it is known however it is spelled.
-fn spellings(place: &str) -> (String, String) {
-    Location::parse(place)
-        .map_or_else(|_| (without_password(place), without_password(place)), |it| (it.shown.clone(), it.canonical()))
+/// What went wrong in one round of sending.
+#[derive(Default)]
+struct Troubles {
+    /// By channel.
+    unsent: BTreeMap<String, Error>,
+    unremembered: Option<std::io::Error>,
 }
 
 impl Alerts {
-    /// Fails for a variable that is not set, before any work is done. `state` is the folder that keeps what has been sent.
-    pub fn new(contract: &Arc<Contract>, subject: Subject, state: Option<&str>, syntax: Syntax) -> Result<Self> {
-        let channel =
-            |alert: &String| fill_variables(alert).and_then(|filled| Ok((hash(&filled), Channel::parse(&filled)?)));
-        let channels: Result<_> = contract.alerts.iter().map(channel).collect();
-        let channels = channels.map_err(|error| error.in_file(&contract.origin))?;
-        let (source, from) = spellings(subject.source);
-        let (target, to) = subject.target.map(spellings).unzip();
-        let own_folder = || Some(dirs::state_dir().or_else(dirs::data_local_dir)?.join("driftline"));
-        let folder = state.and_then(|state| path::absolute(state).ok()).or_else(own_folder);
-        let name = hash(&format!("{:?}", (&contract.dataset, from, subject.table, to)));
-        let memory = folder.map(|folder| folder.join(format!("alerts/{name}.json")));
-        Ok(Self { contract: Arc::clone(contract), channels, source, target, memory, syntax })
+    /// `subject` is `None` for a call that could not be understood. `state` is the folder that keeps what has been sent.
+    pub fn new(contract: &Arc<Contract>, subject: Option<Subject>, state: Option<&str>, syntax: Syntax) -> Self {
+        let parsed: Vec<_> = contract.alerts.iter().flat_map(|alert| Channel::parse(alert)).collect();
+        let fault = parsed.iter().find_map(|channel| channel.as_ref().err().cloned());
+        let places = Places {
+            source: subject.map(|subject| shown(subject.source)),
+            target: subject.and_then(|subject| subject.target).map(shown),
+        };
+        let news = subject.map(|it| (&contract.dataset, canonical(it.source), it.table, it.target.map(canonical)));
+        let origin = canonical(&contract.origin);
+        let folder = state.and_then(|state| path::absolute(state).ok()).or_else(private::state_folder);
+        let folder = folder.map(|folder| folder.join("alerts"));
+        let _ = folder.as_deref().map(private::close);
+        Self {
+            contract: Arc::clone(contract),
+            channels: parsed.into_iter().flatten().map(|(name, channel)| (hash(&name), channel)).collect(),
+            fault: fault.map(|error| error.in_file(&contract.origin)),
+            folder,
+            of_news: news.map(|news| hash(&format!("{news:?}"))).unwrap_or_default(),
+            of_failures: subject.and_then(Subject::filled).map(|subject| hash(&format!("{origin:?}{subject}"))),
+            of_calls: hash(&origin),
+            places,
+            syntax,
+        }
+    }
+
+    /// Fails for an entry that is malformed, or whose variable is not set. The others can still be told of that.
+    pub fn check(&self) -> Result<()> {
+        self.fault.clone().map_or(Ok(()), Err)
     }
 
     pub fn syntax(&self) -> Syntax {
         self.syntax
     }
 
-    /// Gives a warning for each that could not be sent. It is tried again on the next run.
-    pub async fn send(&self, report: &Report) -> Vec<Warning> {
-        if report.status == Status::Failed {
+    /// Tells how a load or a check ended. Gives a warning for each alert that could not be sent, and stays owed.
+    pub async fn send(&self, report: &Report, error: Option<&Error>) -> Vec<Warning> {
+        if is_cancelled(error) {
             return Vec::new();
         }
-        let before = self.recall();
-        let mut warnings = Vec::new();
-        let all = news(&self.contract, report, chrono::Local::now().date_naive());
-        let mut after = Sent { format: FORMAT, ..Sent::default() };
-        for (name, channel) in &self.channels {
-            let told = before.told.get(name).cloned().unwrap_or_default();
-            let (known, fresh): (Vec<_>, Vec<_>) = all.iter().partition(|item| told.contains(&hash(&item.identity)));
-            // What has passed is forgotten, so that it is news if it comes back. A load of nothing shows no such thing.
-            let mut told = if report.status == Status::Unchanged {
-                told
-            } else {
-                known.iter().map(|item| hash(&item.identity)).collect()
-            };
+        let has_failed = report.status == Status::Failed;
+        let today = chrono::Local::now().date_naive();
+        let items = if has_failed { Vec::new() } else { news(&self.contract, report, today) };
+        // A run that has read nothing does not show that anything has passed.
+        let is_all = !has_failed && report.status != Status::Unchanged;
+        let write = |items: &[&Item]| Message::of_news(&self.contract, report, items, &self.places, self.syntax);
+        let mut troubles = Troubles::default();
+        self.deliver(&self.of_news, &items, is_all, write, &mut troubles).await;
+        self.tell_of_ending(error.filter(|_| has_failed), &mut troubles).await;
+        self.warnings(troubles)
+    }
+
+    /// As [`Self::send`], for work with no report: a copy as a whole, or a call that could not be understood.
+    pub async fn send_ending(&self, error: Option<&Error>) -> Vec<Warning> {
+        let mut troubles = Troubles::default();
+        if !is_cancelled(error) {
+            self.tell_of_ending(error, &mut troubles).await;
+        }
+        self.warnings(troubles)
+    }
+
+    /// A failure is news once, until a run ends without one.
+    async fn tell_of_ending(&self, error: Option<&Error>, troubles: &mut Troubles) {
+        let items: Vec<Item> = error.map(of_failure).into_iter().collect();
+        let write = |items: &[&Item]| Message::of_failure(&self.contract, items, &self.places);
+        let Some(of_failures) = &self.of_failures else {
+            return self.deliver(&self.of_calls, &items, false, write, troubles).await;
+        };
+        self.deliver(&self.of_calls, &[], true, write, troubles).await;
+        self.deliver(of_failures, &items, error.is_none(), write, troubles).await;
+    }
+
+    /// Sends each channel what it is owed, and then what is news to it. `is_all` is as for [`Memory::note`].
+    async fn deliver(
+        &self,
+        name: &str,
+        items: &[Item],
+        is_all: bool,
+        write: impl Fn(&[&Item]) -> Message,
+        troubles: &mut Troubles,
+    ) {
+        let file = self.folder.as_ref().map(|folder| folder.join(format!("{name}.json")));
+        let before = Memory::read(file.as_deref());
+        if before.is_blank() && items.is_empty() {
+            return;
+        }
+        let mut memory = before.clone();
+        if self.fault.is_none() {
+            memory.keep_only(&self.channels.keys().map(String::as_str).collect());
+        }
+        for channel in self.channels.keys() {
+            let fresh = memory.note(channel, items, is_all);
             if !fresh.is_empty() {
-                match channel
-                    .send(&Message::new(
-                        &self.contract,
-                        report,
-                        &fresh,
-                        &self.source,
-                        self.target.as_deref(),
-                        self.syntax,
-                    ))
-                    .await
-                {
-                    Ok(()) => told.extend(fresh.iter().map(|item| hash(&item.identity))),
-                    Err(error) => warnings.push(format!("the alert to {channel} could not be sent: {error}")),
-                }
+                memory.owe(channel, write(&fresh));
             }
-            after.told.extend((!told.is_empty()).then(|| (name.clone(), told)));
         }
-        if after.told != before.told
-            && let Err(error) = self.remember(&after)
-        {
-            warnings.push(format!(
-                "the alerts will be sent again, as they could not be remembered: {error}; see {}",
-                Opt::State
-            ));
+        let noted = memory.clone();
+        if noted != before {
+            // It is owed even if the run is killed while it waits for an answer.
+            troubles.unremembered = noted.write(file.as_deref()).err();
         }
-        warnings.into_iter().map(|text| Warning::new(WarningCode::AlertNotSent, text)).collect()
+        self.pay(&mut memory, troubles).await;
+        if memory != noted {
+            troubles.unremembered = memory.write(file.as_deref()).err();
+        }
     }
 
-    /// To forget costs only a second alert.
-    fn recall(&self) -> Sent {
-        let stored = self.memory.as_ref().and_then(|file| serde_json::from_slice::<Sent>(&fs::read(file).ok()?).ok());
-        stored.filter(|sent| sent.format == FORMAT).unwrap_or_default()
+    /// The channels do not wait for one another, and one that is down is not waited for twice.
+    async fn pay(&self, memory: &mut Memory, troubles: &mut Troubles) {
+        let mut sending = Vec::new();
+        for (name, channel) in &self.channels {
+            if !troubles.unsent.get(name).is_some_and(Error::is_transient) {
+                let owed = memory.owed(name).to_vec();
+                sending.push(async move { (name, send_all(channel, owed).await) });
+            }
+        }
+        for (name, (left, error)) in join_all(sending).await {
+            memory.owe_only(name, left);
+            troubles.unsent.extend(error.map(|error| (name.clone(), error)));
+        }
     }
 
-    fn remember(&self, sent: &Sent) -> io::Result<()> {
-        let file = self.memory.as_ref().ok_or_else(|| io::Error::other("there is no state folder"))?;
-        file.parent().map(fs::create_dir_all).transpose()?;
-        fs::write(file, serde_json::to_vec(sent)?)
+    fn warnings(&self, troubles: Troubles) -> Vec<Warning> {
+        let unsent = self.channels.iter().filter_map(|(name, channel)| {
+            Some(format!("the alert to {channel} could not be sent: {}", troubles.unsent.get(name)?))
+        });
+        let unremembered = troubles.unremembered.as_ref().map(|error| {
+            format!("alerts may be lost or sent again, as they could not be remembered: {error}; see {}", Opt::State)
+        });
+        unsent.chain(unremembered).map(|text| Warning::new(WarningCode::AlertNotSent, text)).collect()
     }
+}
+
+fn is_cancelled(error: Option<&Error>) -> bool {
+    error.is_some_and(|error| error.kind() == ErrorKind::Cancelled)
+}
+
+/// Gives the messages that are still owed, and why. One that is refused does not hold back those behind it.
+async fn send_all(channel: &Channel, messages: Vec<Message>) -> (Vec<Message>, Option<Error>) {
+    let mut left = Vec::new();
+    let mut failure: Option<Error> = None;
+    let mut refusals = 0;
+    for message in messages {
+        let has_given_up = refusals >= MOST_REFUSALS || failure.as_ref().is_some_and(Error::is_transient);
+        if has_given_up {
+            left.push(message);
+        } else if let Err(error) = channel.send(&message).await {
+            refusals += 1;
+            failure = Some(error);
+            left.push(message);
+        }
+    }
+    (left, failure)
 }

@@ -1,8 +1,9 @@
 //! What an alert says. It is built from names and counts alone, since an error's text may quote a row.
 
-use chrono::NaiveDate;
+use chrono::{NaiveDate, Utc};
 use driftline_contract::Contract;
-use driftline_core::{Drift, DriftKind, Opt, Report, Status, Syntax, Verdict, command};
+use driftline_core::{Drift, DriftKind, Error, Opt, Report, Status, Syntax, Verdict, command};
+use serde::{Deserialize, Serialize};
 
 const NOTICE_DAYS: i64 = 30;
 const MOST_LINES: usize = 30;
@@ -14,9 +15,27 @@ pub(super) struct Item {
     is_drift: bool,
 }
 
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
 pub(super) struct Message {
+    /// When it was written, which may be long before it is sent.
+    time: String,
     pub subject: String,
     pub body: String,
+}
+
+/// As they may be shown.
+pub(super) struct Places {
+    /// `None` for a call that could not be understood.
+    pub source: Option<String>,
+    /// `None` for a check too.
+    pub target: Option<String>,
+}
+
+/// Only the code is told, as the error's own words may quote a value or an address.
+pub(super) fn of_failure(error: &Error) -> Item {
+    let code = error.code();
+    let line = format!("the run ended with exit code {} ({code}): {}", code.kind().exit_code(), code.meaning());
+    Item { identity: code.to_string(), line, is_drift: false }
 }
 
 pub(super) fn news(contract: &Contract, report: &Report, today: NaiveDate) -> Vec<Item> {
@@ -65,14 +84,19 @@ fn one_line(text: &str) -> String {
 }
 
 impl Message {
-    pub(super) fn new(
+    pub(super) fn of_failure(contract: &Contract, items: &[&Item], places: &Places) -> Self {
+        let step = "see the error in the job's log, mend its cause, and run the job again";
+        Self::new(contract, "failed", items, places, step)
+    }
+
+    pub(super) fn of_news(
         contract: &Contract,
         report: &Report,
         items: &[&Item],
-        source: &str,
-        target: Option<&str>,
+        places: &Places,
         syntax: Syntax,
     ) -> Self {
+        let source = places.source.as_deref().unwrap_or_default();
         let is_refused = report.status == Status::Refused;
         let has_drift = items.iter().any(|item| item.is_drift);
         let what = match (is_refused, has_drift) {
@@ -80,7 +104,7 @@ impl Message {
             (false, true) => "drift absorbed",
             (false, false) => "a column is about to go",
         };
-        let step = match (is_refused, has_drift, target) {
+        let step = match (is_refused, has_drift, &places.target) {
             (_, true, _) => {
                 let accept = command(format!("contract accept {} {source}", contract.origin));
                 format!("if the change is meant, run {accept}; if not, ask the sender")
@@ -95,21 +119,24 @@ impl Message {
             }
             (false, ..) => "move what reads the column to its successor, and then drop it from the contract".into(),
         };
+        Self::new(contract, what, items, places, &syntax.spell(&step))
+    }
+
+    fn new(contract: &Contract, what: &str, items: &[&Item], places: &Places, step: &str) -> Self {
+        let time = Utc::now().format("%Y-%m-%d %H:%M:%S UTC").to_string();
         let version = contract.version.map(|version| format!(", contract version {version}")).unwrap_or_default();
         let mut lines = vec![
             format!("Dataset: {}{version}", contract.dataset),
             format!("Owner: {}", contract.owner.as_deref().unwrap_or("none is named")),
         ];
-        lines.extend(
-            [format!("Source: {source}")]
-                .into_iter()
-                .chain(target.map(|target| format!("Target: {target}")))
-                .chain([String::new()]),
-        );
+        lines.extend(places.source.iter().map(|source| format!("Source: {source}")));
+        lines.extend(places.target.iter().map(|target| format!("Target: {target}")));
+        lines.extend([format!("Time: {time}"), String::new()]);
         lines.extend(items.iter().take(MOST_LINES).map(|item| format!("- {}", item.line)));
         lines.extend((items.len() > MOST_LINES).then(|| format!("- and {} more", items.len() - MOST_LINES)));
-        lines.extend([String::new(), format!("Next step: {}.", syntax.spell(&step))]);
+        lines.extend([String::new(), format!("Next step: {step}.")]);
         Self {
+            time,
             subject: one_line(&format!("[Driftline] {}: {what}", contract.dataset)),
             body: lines.iter().map(|line| one_line(line) + "\n").collect(),
         }

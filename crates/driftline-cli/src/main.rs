@@ -13,6 +13,7 @@ mod review;
 mod shell;
 mod signals;
 mod syntax;
+mod wrong_call;
 
 use std::process::ExitCode;
 use std::sync::{Mutex, PoisonError};
@@ -70,7 +71,11 @@ fn main() -> ExitCode {
 
 fn run(cli: Cli, console: Console) -> Result<()> {
     let report_failure = failure_reporter(&cli);
-    let (runtime, engine) = start(&cli).inspect_err(|error| report_failure(error.clone()))?;
+    let (runtime, engine) = start(&cli).inspect_err(|error| {
+        report_failure(error.clone());
+        wrong_call::alert(error, console);
+    })?;
+    driftline::internal::private::close_folders();
     let mut bar = None;
     if !cli.command.handles_its_own_signals() {
         signals::watch(engine.clone(), console, report_failure)?;
@@ -108,7 +113,10 @@ fn start(cli: &Cli) -> Result<(Runtime, Engine)> {
             let error = Error::new(ErrorCode::ConflictingOptions, "--cluster is for load, copy and sql");
             return Err(error.with_hint("leave it out"));
         }
-        engine = commands::on_cluster(engine, scheduler)?;
+        engine = commands::on_cluster(engine, scheduler, &cli.global.tls)?;
+    } else if cli.global.tls.is_given() && !is_server {
+        let error = Error::new(ErrorCode::MissingOption, "a cluster's certificates are given, but no cluster");
+        return Err(error.with_hint("name its scheduler with --cluster"));
     }
     Ok((runtime, engine))
 }
@@ -167,10 +175,13 @@ fn wrong_usage(error: &clap::Error) -> ExitCode {
     } else if has("--json") && has("copy") {
         print_failed_copy(cause.clone());
     }
+    let mut console = Console::default();
     if has("--log-format=json") || arguments.windows(2).any(|pair| pair == ["--log-format", "json"]) {
-        Console { log_format: LogFormat::Json, ..Console::default() }.error(&cause);
+        console.log_format = LogFormat::Json;
+        console.error(&cause);
     } else {
-        Console::default().tell(message.trim_end());
+        console.tell(message.trim_end());
     }
+    wrong_call::alert(&cause, console);
     ErrorKind::WrongCall.exit_code().into()
 }

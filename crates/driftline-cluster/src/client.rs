@@ -29,6 +29,7 @@ use crate::leaf::{from_rows, leaf};
 use crate::node::{RemoteExec, Work, for_executors};
 use crate::profile::FileToProfile;
 use crate::settings::SentSettings;
+use crate::tls::Tls;
 
 /// How often a job is run, if its results are lost with their executor before they are fetched.
 const MOST_RUNS: usize = 3;
@@ -40,6 +41,7 @@ const MOST_TASKS: u64 = 4096;
 #[derive(Debug)]
 pub struct Ballista {
     scheduler: Address,
+    tls: Option<Tls>,
     ran_locally: AtomicBool,
 }
 
@@ -95,8 +97,8 @@ impl Cluster for Ballista {
 }
 
 impl Ballista {
-    pub fn new(scheduler: Address) -> Self {
-        Self { scheduler, ran_locally: AtomicBool::new(false) }
+    pub fn new(scheduler: Address, tls: Option<Tls>) -> Self {
+        Self { scheduler, tls, ran_locally: AtomicBool::new(false) }
     }
 
     /// `None` if the plan cannot run there.
@@ -106,6 +108,7 @@ impl Ballista {
         }
         let mut encoded = Vec::new();
         let scheduler = self.scheduler.clone();
+        let tls = self.tls.clone();
         let schema = plan.schema();
         PhysicalPlanNode::try_from_physical_plan(Arc::clone(plan), &Codec::default())
             .ok()?
@@ -115,7 +118,7 @@ impl Ballista {
         let mut rows = RecordBatchReceiverStream::builder(Arc::clone(&schema), 2);
         let sender = rows.tx();
         let start = async move {
-            rows.spawn(async move { gather(&scheduler, &plan, gathering, &sender).await });
+            rows.spawn(async move { gather(&scheduler, tls.as_ref(), &plan, gathering, &sender).await });
             rows.build()
         };
         Some(Box::pin(RecordBatchStreamAdapter::new(schema, stream::once(start).flatten())))
@@ -145,6 +148,7 @@ fn needs_one_process(node: &Arc<dyn ExecutionPlan>) -> bool {
 
 async fn gather(
     scheduler: &Address,
+    tls: Option<&Tls>,
     plan: &Plan,
     gathering: Gathering,
     rows: &Sender<Result<RecordBatch>>,
@@ -154,9 +158,9 @@ async fn gather(
     let mut has_sent = false;
     'run: loop {
         runs += 1;
-        for (partition, location) in job::run(scheduler, plan).await?.split_off(&next) {
+        for (partition, location) in job::run(scheduler, tls, plan).await?.split_off(&next) {
             let fetched = async {
-                let mut batches = fetch(&location).await?;
+                let mut batches = fetch(&location, tls).await?;
                 if gathering == Gathering::ByPartition {
                     return batches.try_collect().await;
                 }

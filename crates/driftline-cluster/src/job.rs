@@ -5,9 +5,11 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use ballista_core::client::BallistaClient;
+use ballista_core::extension::BallistaConfigGrpcEndpoint;
 use ballista_core::serde::protobuf::scheduler_grpc_client::SchedulerGrpcClient;
 use ballista_core::serde::protobuf::{
     CancelJobParams, ExecuteQueryParams, GetJobStatusParams, KeyValuePair, PartitionLocation, execute_query_params,
@@ -21,6 +23,7 @@ use driftline_core::command;
 use tonic::transport::{Channel, Endpoint};
 
 use crate::errors::from_text;
+use crate::tls::{self, Tls};
 use crate::{Address, MOST_MESSAGE_BYTES};
 
 const POLL: Duration = Duration::from_millis(20);
@@ -41,9 +44,13 @@ pub(crate) struct Plan {
 
 async fn connect(
     scheduler: &Address,
+    tls: Option<&Tls>,
     timeout: Duration,
-) -> Result<SchedulerGrpcClient<Channel>, tonic::transport::Error> {
-    let endpoint = Endpoint::from_shared(format!("http://{}:{}", scheduler.host, scheduler.port))?;
+) -> Result<SchedulerGrpcClient<Channel>, Box<dyn std::error::Error + Send + Sync>> {
+    let endpoint = match tls {
+        Some(tls) => tls.endpoint(&scheduler.host, scheduler.port, None)?,
+        None => Endpoint::from_shared(format!("http://{}:{}", scheduler.host, scheduler.port))?,
+    };
     let channel = endpoint.connect_timeout(timeout).timeout(timeout * 6).connect().await?;
     let most = MOST_MESSAGE_BYTES as usize;
     Ok(SchedulerGrpcClient::new(channel).max_encoding_message_size(most).max_decoding_message_size(most))
@@ -52,14 +59,26 @@ async fn connect(
 fn unanswered(scheduler: &Address, cause: impl Display) -> DataFusionError {
     let error =
         Error::new(ErrorCode::ClusterFailed, format!("the scheduler does not answer: {cause}")).in_file(scheduler);
-    DataFusionError::External(Box::new(
-        error.with_hint(format!("check the address, and that {} runs there", command("cluster scheduler"))),
-    ))
+    let hint = format!("check the address, and that {} runs there", command("cluster scheduler"));
+    DataFusionError::External(Box::new(error.with_hint(format!("{hint}; one with TLS needs {}", tls::options()))))
+}
+
+/// Ballista would see no more of a refused certificate than a connection that ends.
+async fn check_tls(tls: Option<&Tls>, host: &str, port: u16, peer: &str) -> Result<()> {
+    let Some(tls) = tls else { return Ok(()) };
+    let connected = tls.connect(host, port).await.map(drop);
+    connected
+        .map_err(|why| DataFusionError::External(Box::new(why.into_error(peer).in_file(format!("df://{host}:{port}")))))
 }
 
 /// Gives each partition's result once. One with no rows may have none.
-pub(crate) async fn run(scheduler: &Address, plan: &Plan) -> Result<BTreeMap<u32, PartitionLocation>> {
-    let mut client = connect(scheduler, TIMEOUT).await.map_err(|error| unanswered(scheduler, error))?;
+pub(crate) async fn run(
+    scheduler: &Address,
+    tls: Option<&Tls>,
+    plan: &Plan,
+) -> Result<BTreeMap<u32, PartitionLocation>> {
+    check_tls(tls, &scheduler.host, scheduler.port, "the scheduler").await?;
+    let mut client = connect(scheduler, tls, TIMEOUT).await.map_err(|error| unanswered(scheduler, error))?;
     let mut request = tonic::Request::new(ExecuteQueryParams {
         query: Some(execute_query_params::Query::PhysicalPlan(plan.encoded.clone())),
         settings: (SETTINGS
@@ -73,7 +92,9 @@ pub(crate) async fn run(scheduler: &Address, plan: &Plan) -> Result<BTreeMap<u32
     insert_version_header(request.metadata_mut());
     let answer = client.execute_query(request).await.map_err(|status| unanswered(scheduler, status.message()))?;
     let mut job = match answer.into_inner().result {
-        Some(execute_query_result::Result::Success(taken)) => Running { scheduler, id: taken.job_id, has_ended: false },
+        Some(execute_query_result::Result::Success(taken)) => {
+            Running { scheduler, tls, id: taken.job_id, has_ended: false }
+        }
         refusal => return Err(DataFusionError::Execution(format!("the scheduler refused the plan: {refusal:?}"))),
     };
     let submitted = Instant::now();
@@ -98,18 +119,23 @@ pub(crate) async fn run(scheduler: &Address, plan: &Plan) -> Result<BTreeMap<u32
     }
 }
 
-pub(crate) async fn fetch(location: &PartitionLocation) -> Result<SendableRecordBatchStream> {
+pub(crate) async fn fetch(location: &PartitionLocation, tls: Option<&Tls>) -> Result<SendableRecordBatchStream> {
     let executor = location.executor_meta.clone();
     let partition = location.partition_id.clone();
     let executor = executor.unwrap_or_default();
     let partition = partition.unwrap_or_default();
+    let port = executor.port as u16;
+    let redirection = tls.map(|tls| Arc::new(BallistaConfigGrpcEndpoint::new(tls.redirection(None))));
     let fetching = async {
-        let port = executor.port as u16;
         let most = MOST_MESSAGE_BYTES as usize;
-        let mut client = BallistaClient::try_new(&executor.host, port, most, false, None, 2, 200, 0, 0).await?;
+        let mut client = BallistaClient::try_new(&executor.host, port, most, false, redirection, 2, 200, 0, 0).await?;
         client.fetch_partition(&executor.id, &partition.into(), location.file_id, location.layout(), true).await
     };
-    fetching.await.map_err(|error| {
+    let fetched = fetching.await;
+    if fetched.is_err() {
+        check_tls(tls, &executor.host, port, "an executor").await?;
+    }
+    fetched.map_err(|error| {
         let error = Error::new(
             ErrorCode::ClusterFailed,
             format!("a result cannot be fetched from the executor on {}: {error}", executor.host),
@@ -121,6 +147,7 @@ pub(crate) async fn fetch(location: &PartitionLocation) -> Result<SendableRecord
 /// Cancels the job if it is dropped before that has ended.
 struct Running<'a> {
     scheduler: &'a Address,
+    tls: Option<&'a Tls>,
     id: String,
     has_ended: bool,
 }
@@ -131,7 +158,7 @@ impl Drop for Running<'_> {
             return;
         }
         let cancel = async {
-            let mut client = connect(self.scheduler, Duration::from_millis(300)).await.ok()?;
+            let mut client = connect(self.scheduler, self.tls, Duration::from_millis(300)).await.ok()?;
             client.cancel_job(CancelJobParams { job_id: self.id.clone() }).await.ok()
         };
         // The caller's runtime may be shutting down.

@@ -10,16 +10,19 @@ mod leaf;
 mod node;
 mod profile;
 mod scan;
+mod secured;
 mod servers;
 mod settings;
 mod source;
 mod stores;
+mod tls;
 
 use driftline::{Error, ErrorCode, Result};
 use url::Url;
 
 pub use self::client::Ballista;
 pub use self::servers::{Executor, Scheduler};
+pub use self::tls::{Tls, check_listening};
 
 pub const SCHEDULER_PORT: u16 = 50050;
 /// A plan names every file of a load.

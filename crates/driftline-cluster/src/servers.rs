@@ -12,10 +12,12 @@ use ballista_scheduler::scheduler_process::start_server;
 use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
 use datafusion::prelude::SessionContext;
 use driftline::{Error, ErrorCode, Opt, Result, Settings};
+use driftline_store::private;
 
 use crate::codec::Codec;
 use crate::stores::Stores;
-use crate::{Address, MOST_MESSAGE_BYTES};
+use crate::tls::{Tls, check_listening};
+use crate::{Address, MOST_MESSAGE_BYTES, secured};
 
 fn runtime() -> datafusion::error::Result<Arc<RuntimeEnv>> {
     RuntimeEnvBuilder::new().with_object_store_registry(Arc::new(Stores)).build_arc()
@@ -28,12 +30,15 @@ pub struct Scheduler {
     pub host: String,
     /// An executor that is silent for so long is taken for lost.
     pub executor_timeout: Duration,
+    pub tls: Option<Tls>,
 }
 
 impl Scheduler {
     /// Ends only if it fails.
     pub async fn serve(self) -> Result<()> {
-        let timeout = self.executor_timeout.as_secs().max(3);
+        check_listening(self.listen, self.tls.as_ref())?;
+        let least_timeout = if self.tls.is_some() { secured::LEAST_EXECUTOR_TIMEOUT } else { 3 };
+        let timeout = self.executor_timeout.as_secs().max(least_timeout);
         let config = SchedulerConfig {
             bind_host: self.listen.ip().to_string(),
             bind_port: self.listen.port(),
@@ -51,8 +56,14 @@ impl Scheduler {
             })),
             ..SchedulerConfig::default()
         };
-        let serving =
-            async { start_server(BallistaCluster::new_from_config(&config).await?, self.listen, config.into()).await };
+        let serving = async {
+            match &self.tls {
+                Some(tls) => secured::serve_scheduler(config, self.listen, tls).await,
+                None => {
+                    start_server(BallistaCluster::new_from_config(&config).await?, self.listen, config.into()).await
+                }
+            }
+        };
         serving.await.map_err(|error| {
             Error::new(ErrorCode::ClusterFailed, error)
                 .in_file(self.listen)
@@ -64,18 +75,20 @@ impl Scheduler {
 #[derive(Debug)]
 pub struct Executor {
     pub scheduler: Address,
-    /// Where it hands out results. It takes its tasks on the next port.
+    /// Where it hands out results. Without TLS, it takes its tasks on the next port.
     pub listen: SocketAddr,
     /// The name by which the others reach it.
     pub host: String,
+    pub tls: Option<Tls>,
 }
 
 impl Executor {
     /// Ends on an interrupt, once its tasks have.
     pub async fn serve(self, settings: &Settings) -> Result<()> {
+        check_listening(self.listen, self.tls.as_ref())?;
         let ip = self.listen.ip();
         // Ballista's own is gone before it is used, and is then made again with no one to remove it.
-        let work_dir = tempfile::tempdir().map_err(|error| {
+        let work_dir = private::temporary_folder().map_err(|error| {
             Error::new(ErrorCode::TemporaryFile, format!("cannot make a folder for results: {error}"))
                 .with_hint("set TMPDIR to one with room")
         })?;
@@ -99,6 +112,9 @@ impl Executor {
             override_physical_codec: Some(Arc::new(Codec::default())),
             ..ExecutorProcessConfig::default()
         };
+        if let Some(tls) = &self.tls {
+            return secured::serve_executor(config, self.listen, &self.scheduler, tls).await;
+        }
         start_executor_process(Arc::new(config))
             .await
             .map_err(|error| Error::new(ErrorCode::ClusterFailed, error).in_file(self.listen))

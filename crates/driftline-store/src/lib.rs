@@ -9,6 +9,7 @@ mod listing;
 mod local;
 mod location;
 mod name_dates;
+pub mod private;
 mod remote;
 mod source_file;
 mod variables;

@@ -10,13 +10,15 @@ use serde_json::Value;
 use crate::services::{certificates, setting};
 
 /// `aiosmtpd` on three ports, and a web server. The certificate is for `localhost`, and the password is `letmein`.
+/// Mail for `gone@…` is refused.
 #[derive(Debug)]
 pub struct AlertSink {
     pub smtp: u16,
     pub starttls: u16,
     pub smtps: u16,
-    /// It fails for the path `/broken`.
+    /// It fails for `/broken`, once for `/flaky`, and while a file `FOLDER.down` exists. `/302?URL` redirects.
     pub http: u16,
+    pub https: u16,
     folder: PathBuf,
     child: Child,
 }
@@ -29,8 +31,8 @@ impl AlertSink {
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
         let mut ports = String::new();
         BufReader::new(child.stdout.take().unwrap()).read_line(&mut ports).unwrap();
-        let [smtp, starttls, smtps, http] = serde_json::from_str(&ports).expect("aiosmtpd starts");
-        Self { smtp, starttls, smtps, http, folder: folder.into(), child }
+        let [smtp, starttls, smtps, http, https] = serde_json::from_str(&ports).expect("aiosmtpd starts");
+        Self { smtp, starttls, smtps, http, https, folder: folder.into(), child }
     }
 
     /// What has come since the last call: a mail's `to`, `headers`, `text` and `tls`, or a webhook's body.

@@ -76,6 +76,8 @@ struct LibraryGuide;
 /// What `driftline-cluster` needs to run plans in other processes. It is no supported API.
 #[doc(hidden)]
 pub mod internal {
+    pub use driftline_store::private;
+
     pub use crate::input::{File, Part, SharedTable};
     pub use crate::inspect::{JudgedSource, JudgedTable, Origin, Profiled, ProfiledSource};
     pub use crate::plan::{

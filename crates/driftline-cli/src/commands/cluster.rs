@@ -6,7 +6,9 @@ use std::time::Duration;
 use clap::Subcommand;
 use driftline::{Engine, Error, ErrorCode, Result, Settings};
 #[cfg(feature = "cluster")]
-use driftline_cluster::{Address, Ballista, Executor, Scheduler};
+use driftline_cluster::{Address, Ballista, Executor, Scheduler, Tls, check_listening};
+
+use crate::flags::TlsFlags;
 
 #[cfg(not(feature = "cluster"))]
 type Address = String;
@@ -15,9 +17,10 @@ type Address = String;
 #[cfg_attr(not(feature = "cluster"), allow(dead_code))]
 pub(crate) enum Cluster {
     /// Share out the work of commands that are given --cluster
-    #[command(after_help = "Example:\n  driftline cluster scheduler --listen 10.0.0.1:50050")]
+    #[command(after_help = "Example:
+  driftline cluster scheduler --listen 10.0.0.1:50050 --cluster-cert a.crt --cluster-key a.key --cluster-ca ca.crt")]
     Scheduler {
-        /// Where to listen. Anyone who can connect can read and write what the executors can
+        /// Where to listen. Beyond loopback, it needs --cluster-cert, --cluster-key and --cluster-ca
         #[arg(long, value_name = "IP:PORT", default_value = "127.0.0.1:50050")]
         listen: SocketAddr,
         /// The name by which the others reach it [default: the address it listens on]
@@ -28,12 +31,12 @@ pub(crate) enum Cluster {
         executor_timeout: Duration,
     },
     /// Read splits and write files for a scheduler, a task for each of --threads
-    #[command(after_help = "Example:\n  driftline cluster executor df://10.0.0.1:50050 --listen 10.0.0.2:50051")]
+    #[command(after_help = "Example:\n  driftline cluster executor df://127.0.0.1:50050 --listen 127.0.0.1:50061")]
     Executor {
         /// The scheduler
         #[arg(default_value = "df://127.0.0.1:50050")]
         scheduler: Address,
-        /// Where to listen. It takes the next port too
+        /// Where to listen. Without TLS, it must be loopback, and the next port is taken too
         #[arg(long, value_name = "IP:PORT", default_value = "127.0.0.1:50051")]
         listen: SocketAddr,
         /// The name by which the others reach it [default: the address it listens on]
@@ -44,20 +47,28 @@ pub(crate) enum Cluster {
 
 #[cfg(feature = "cluster")]
 impl Cluster {
-    pub(super) async fn run(self, settings: &Settings) -> Result<()> {
+    pub(super) async fn run(self, settings: &Settings, flags: &TlsFlags) -> Result<()> {
+        let tls = read_tls(flags)?;
+        let (Self::Scheduler { listen, .. } | Self::Executor { listen, .. }) = &self;
+        check_listening(*listen, tls.as_ref())?;
         match self {
             Self::Scheduler { listen, host, executor_timeout } => {
-                let serving = Scheduler { listen, host: host_of(listen, host)?, executor_timeout }.serve();
+                let serving = Scheduler { listen, host: host_of(listen, host)?, executor_timeout, tls }.serve();
                 tokio::select! {
                     ended = serving => ended,
                     _ = tokio::signal::ctrl_c() => Ok(()),
                 }
             }
             Self::Executor { scheduler, listen, host } => {
-                Executor { scheduler, listen, host: host_of(listen, host)? }.serve(settings).await
+                Executor { scheduler, listen, host: host_of(listen, host)?, tls }.serve(settings).await
             }
         }
     }
+}
+
+#[cfg(feature = "cluster")]
+fn read_tls(flags: &TlsFlags) -> Result<Option<Tls>> {
+    Tls::read(flags.cluster_cert.as_deref(), flags.cluster_key.as_deref(), flags.cluster_ca.as_deref())
 }
 
 #[cfg(feature = "cluster")]
@@ -70,19 +81,19 @@ fn host_of(listen: SocketAddr, given: Option<String>) -> Result<String> {
 }
 
 #[cfg(feature = "cluster")]
-pub(crate) fn on_cluster(engine: Engine, scheduler: &str) -> Result<Engine> {
-    Ok(engine.on_cluster(Ballista::new(scheduler.parse()?)))
+pub(crate) fn on_cluster(engine: Engine, scheduler: &str, flags: &TlsFlags) -> Result<Engine> {
+    Ok(engine.on_cluster(Ballista::new(scheduler.parse()?, read_tls(flags)?)))
 }
 
 #[cfg(not(feature = "cluster"))]
 impl Cluster {
-    pub(super) async fn run(self, _: &Settings) -> Result<()> {
+    pub(super) async fn run(self, _: &Settings, _: &TlsFlags) -> Result<()> {
         Err(not_built("cluster"))
     }
 }
 
 #[cfg(not(feature = "cluster"))]
-pub(crate) fn on_cluster(_: Engine, _: &str) -> Result<Engine> {
+pub(crate) fn on_cluster(_: Engine, _: &str, _: &TlsFlags) -> Result<Engine> {
     Err(not_built("--cluster"))
 }
 

@@ -105,7 +105,7 @@ impl Cli {
             Command::Rejects(rejects) => rejects.run(engine, console).await,
             Command::Unload(unload) => unload.run(engine, console).await,
             Command::Contract(contract) => contract.run(engine, console).await,
-            Command::Cluster(cluster) => cluster.run(&self.global.settings()).await,
+            Command::Cluster(cluster) => cluster.run(&self.global.settings(), &self.global.tls).await,
             Command::Completions(completions) => completions.run(console),
             Command::Man(man) => man.run(console),
         }

@@ -6,6 +6,7 @@ use bytesize::ByteSize;
 use clap::{ArgAction, Args};
 use driftline::Settings;
 
+use super::tls::TlsFlags;
 use crate::console::Console;
 use crate::logging::LogFormat;
 use crate::syntax::SYNTAX;
@@ -37,6 +38,8 @@ pub(crate) struct GlobalFlags {
     /// Have a load, a copy or a query read and written by this scheduler's executors, such as df://10.0.0.1:50050
     #[arg(long, global = true, value_name = "URL", hide = !cfg!(feature = "cluster"))]
     pub cluster: Option<String>,
+    #[command(flatten)]
+    pub tls: TlsFlags,
 }
 
 impl GlobalFlags {

@@ -2,8 +2,10 @@
 
 mod global;
 mod source;
+mod tls;
 mod write;
 
 pub(crate) use self::global::GlobalFlags;
 pub(crate) use self::source::{SourceFlags, VerdictFlags, named_source, split_globs};
+pub(crate) use self::tls::TlsFlags;
 pub(crate) use self::write::WriteFlags;

@@ -5,6 +5,7 @@ mod typing;
 use std::time::Instant;
 
 use clap::ValueEnum;
+use driftline::internal::private;
 use driftline::{Engine, Error, ErrorCode, Result, Script, SqlSession, Statement, without_passwords};
 use rustyline::error::ReadlineError;
 use rustyline::history::FileHistory;
@@ -42,9 +43,9 @@ pub(crate) async fn run(engine: &Engine, session: SqlSession, printer: Printer, 
     let config = Config::builder().completion_type(CompletionType::List).max_history_size(HISTORY_SIZE);
     let editor = config.and_then(|config| Editor::<Typing, FileHistory>::with_config(config.build()));
     let mut editor = editor.map_err(terminal_error)?;
-    let folder = dirs::state_dir().or_else(dirs::data_local_dir).map(|folder| folder.join("driftline"));
+    let folder = private::state_folder();
     // A shell without a history is still a shell.
-    let history = folder.filter(|folder| std::fs::create_dir_all(folder).is_ok()).map(|it| it.join("history"));
+    let history = folder.filter(|folder| private::make_folder(folder).is_ok()).map(|it| it.join("history"));
     if let Some(file) = &history {
         let _ = editor.load_history(file);
     }

@@ -25,7 +25,7 @@ struct Cluster {
 }
 
 /// A free port whose next is free too, below those that the kernel hands out.
-fn free_port() -> u16 {
+pub(crate) fn free_port() -> u16 {
     let is_free = |port: u16| TcpListener::bind(("127.0.0.1", port)).is_ok();
     let random = || 12_000 + (std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), 0) % 20_000) as u16;
     std::iter::repeat_with(random).find(|port| is_free(*port) && is_free(port + 1)).unwrap()

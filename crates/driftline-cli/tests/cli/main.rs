@@ -2,11 +2,14 @@
 
 #![cfg(test)]
 
+mod alert_delivery;
 mod alerts;
 mod audit;
 mod bad_input;
 #[cfg(feature = "cluster")]
 mod cluster;
+#[cfg(all(feature = "cluster", unix))]
+mod cluster_tls;
 mod columnar;
 mod columns;
 mod conformance;
@@ -40,8 +43,11 @@ mod modes;
 mod names;
 mod object_stores;
 mod odbc;
+mod odcs;
 mod partitions;
 mod paths;
+#[cfg(unix)]
+mod privacy;
 mod processes;
 mod pushdown;
 mod redshift;

@@ -1,6 +1,7 @@
 //! Sources and targets in object stores.
 
 mod credentials;
+mod false_successes;
 mod mock;
 mod refusals;
 

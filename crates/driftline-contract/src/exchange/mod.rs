@@ -1,7 +1,11 @@
 //! Other people's contracts: the Open Data Contract Standard, and Talend Studio's schemas.
 
+mod odcs_document;
 mod odcs_export;
 mod odcs_import;
+mod odcs_rules;
+mod odcs_types;
+mod odcs_values;
 mod talend;
 
 use driftline_core::{Result, Warning, WarningCode};
@@ -12,6 +16,8 @@ use crate::{Contract, yaml};
 
 /// The prefix of the custom properties that hold what the standard has no place for.
 const OWN: &str = "driftline.";
+/// The one among them which says that `maxLength` is the size of a type, and no rule.
+const SIZED: &str = "sized";
 
 #[derive(Debug)]
 pub struct Converted {

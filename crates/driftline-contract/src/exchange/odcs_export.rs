@@ -3,7 +3,7 @@
 use driftline_core::{Result, Type};
 use serde_json::{Map, Value, json};
 
-use super::OWN;
+use super::{OWN, SIZED};
 use crate::parse::as_written;
 use crate::{ColumnRule, Contract, yaml};
 
@@ -65,10 +65,21 @@ fn table(name: Option<Value>, columns: Option<Value>, rules: &[ColumnRule], own:
             property.insert("primaryKeyPosition".into(), json!(key_position));
         }
         property.extend(own.shift_remove("nullable").map(|nullable| ("required".into(), json!(nullable == false))));
+        if rule.is_some_and(|rule| has_sized_text(&rule.column.ty)) {
+            own.insert(SIZED.into(), json!(true));
+        }
         with_custom(property.into(), own)
     };
     let properties: Vec<Value> = columns.iter().filter_map(Value::as_array).flatten().map(&mut property).collect();
     with_custom(json!({"name": name, "logicalType": "object", "physicalType": "table", "properties": properties}), own)
+}
+
+fn has_sized_text(ty: &Type) -> bool {
+    match ty {
+        Type::List(item) => has_sized_text(item),
+        Type::Struct(fields) => fields.iter().any(|(_, ty)| has_sized_text(ty)),
+        _ => matches!(ty, Type::String(Some(_))),
+    }
 }
 
 /// The keys that give a type in the standard's own terms.

@@ -6,7 +6,10 @@ use driftline_core::names::normalize;
 use driftline_core::{Error, ErrorCode, Opt, Result, Type};
 use serde_json::{Map, Value, json};
 
-use super::OWN;
+use super::odcs_rules::{Place, identifier, is_rule};
+use super::odcs_types::{nested_type, pattern_of, type_of};
+use super::odcs_values::{list, others, own, text};
+use super::{SIZED, odcs_document};
 use crate::choices_hint;
 use crate::contract::invalid;
 
@@ -15,39 +18,7 @@ const OF_CONTRACT: &str = "apiVersion kind id status name version schema descrip
 const OF_TABLE: &str = "name physicalName logicalType physicalType properties description customProperties";
 const OF_COLUMN: &str = "name physicalName logicalType physicalType logicalTypeOptions description required unique primaryKey \
                          primaryKeyPosition partitioned partitionKeyPosition items properties customProperties";
-const OF_OPTIONS: &str =
-    "format timezone minLength maxLength pattern minimum maximum exclusiveMinimum exclusiveMaximum";
-
-fn list(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
-}
-
-fn text(value: &Value) -> Option<String> {
-    value
-        .as_str()
-        .map(String::from)
-        .or_else(|| value.as_number().map(ToString::to_string))
-        .filter(|text| !text.is_empty())
-}
-
-/// The keys of Driftline's own that an export put among the custom properties.
-fn own(object: &Value) -> impl Iterator<Item = (String, Value)> {
-    let custom = list(&object["customProperties"]).iter();
-    custom.filter_map(|custom| Some((custom["property"].as_str()?.strip_prefix(OWN)?.into(), custom["value"].clone())))
-}
-
-/// The keys that have values, and are not among the `known`.
-fn others<'a>(object: &'a Value, known: &'a str) -> impl Iterator<Item = &'a str> {
-    let has_foreign_custom = own(object).count() < list(&object["customProperties"]).len();
-    let keys = object
-        .as_object()
-        .into_iter()
-        .flatten()
-        .filter(|(_, value)| !value.is_null() && **value != json!([]) && **value != false);
-    keys.map(|(key, _)| key.as_str()).filter(move |key| {
-        known.split(' ').all(|known| known != *key) || (*key == "customProperties" && has_foreign_custom)
-    })
-}
+const OF_NESTED: &str = "name logicalType physicalType logicalTypeOptions required items properties customProperties";
 
 fn note<'a>(what: &str, keys: impl IntoIterator<Item = &'a str>, left_out: &mut Vec<String>) {
     let keys: Vec<&str> = keys.into_iter().collect::<BTreeSet<_>>().into_iter().collect();
@@ -57,13 +28,7 @@ fn note<'a>(what: &str, keys: impl IntoIterator<Item = &'a str>, left_out: &mut 
 }
 
 pub(super) fn read(source: &str, name: &str, wanted: Option<&str>, left_out: &mut Vec<String>) -> Result<Value> {
-    let odcs: Value = serde_saphyr::from_str(source).map_err(|error| {
-        let cause = invalid(format!("this is neither YAML nor XML: {}", error.without_snippet()));
-        match error.location() {
-            Some(place) => cause.at_line(place.line()),
-            None => cause,
-        }
-    })?;
+    let odcs = odcs_document::read(source)?;
     let tables: Vec<&Value> =
         list(&odcs["schema"]).iter().filter(|table| !list(&table["properties"]).is_empty()).collect();
     let names: Vec<&str> = tables.iter().map(|table| table["name"].as_str().unwrap_or_default()).collect();
@@ -114,11 +79,11 @@ pub(super) fn read(source: &str, name: &str, wanted: Option<&str>, left_out: &mu
             let keys = [("name".into(), table["name"].clone())]
                 .into_iter()
                 .chain(own(table).filter(|(key, _)| key != "section"));
-            keys.chain([("columns".into(), columns(table, left_out))]).collect::<Value>()
+            Ok(keys.chain([("columns".into(), columns(table, left_out)?)]).collect::<Value>())
         };
-        contract["sections"] = tables.iter().map(section).collect();
+        contract["sections"] = tables.iter().map(section).collect::<Result<_>>()?;
     } else {
-        contract["columns"] = columns(chosen, left_out);
+        contract["columns"] = columns(chosen, left_out)?;
         let rest = names.iter().copied().filter(|name| chosen["name"] != *name && wanted.is_none());
         note(&format!("the other tables, which {} chooses", Opt::Table), rest, left_out);
         let mut partitions: Vec<&Value> =
@@ -132,105 +97,52 @@ pub(super) fn read(source: &str, name: &str, wanted: Option<&str>, left_out: &mu
     Ok(contract)
 }
 
-fn columns(table: &Value, left_out: &mut Vec<String>) -> Value {
+fn columns(table: &Value, left_out: &mut Vec<String>) -> Result<Value> {
     let properties = list(&table["properties"]);
     note("of the table", others(table, OF_TABLE), left_out);
-    let of_column = |property| others(property, OF_COLUMN).chain(others(&property["logicalTypeOptions"], OF_OPTIONS));
-    note("of its columns", properties.iter().flat_map(of_column), left_out);
+    let mut unused = Vec::new();
+    for property in properties {
+        gather_unused(property, OF_COLUMN, &mut unused);
+    }
+    note("of its columns", unused, left_out);
     properties.iter().map(column).collect()
 }
 
-fn column(property: &Value) -> Value {
-    let name = text(&property["name"]).unwrap_or_default();
-    let ty = type_of(property);
-    let options = &property["logicalTypeOptions"];
-    let parsed = ty.parse::<Type>().unwrap_or(Type::Json);
+/// The keys that a contract has no place for, at any depth.
+fn gather_unused<'a>(property: &'a Value, known: &'static str, unused: &mut Vec<&'a str>) {
+    let is_text = matches!(nested_type(property), Type::String(_));
+    let options = others(&property["logicalTypeOptions"], if is_text { "" } else { "format timezone" });
+    unused.extend(others(property, known).chain(options.filter(|key| !is_rule(key))));
+    let items = Some(&property["items"]).filter(|items| items.is_object());
+    for inner in list(&property["properties"]).iter().chain(items) {
+        gather_unused(inner, OF_NESTED, unused);
+    }
+}
+
+fn column(property: &Value) -> Result<Value> {
+    let name = text(&property["name"])
+        .ok_or_else(|| invalid("a property has no name").with_hint("give it one, and quote a name such as `null`"))?;
+    let mut own: Map<String, Value> = own(property).collect();
+    let ty = nested_type(property);
+    let is_sized = own.shift_remove(SIZED).is_some();
+    let place = Place { property, ty: &ty, sql: identifier(&normalize(&name)), path: name.clone(), is_sized };
+    let mut conditions = place.conditions()?;
+    // Rules may have been added to an export since.
+    if let Some(check) = own.get("check").and_then(text).filter(|_| !conditions.is_empty()) {
+        own.shift_remove("check");
+        conditions.push(format!("({check}\n)"));
+    }
     let is = |key: &str| (property[key] == true).then(|| json!(true));
     let facts = [
         ("nullable", is("required").map(|_| json!(false))),
         ("key", is("primaryKey")),
         ("unique", is("unique")),
-        ("pattern", text(&options["format"]).filter(|_| parsed.has_date() || parsed == Type::Time).map(Value::from)),
-        ("check", check(&normalize(&name), &parsed, options).map(Value::from)),
+        ("pattern", pattern_of(property, &ty, &name)?.map(Value::from)),
+        ("check", (!conditions.is_empty()).then(|| conditions.join(" and ").into())),
         ("db_name", text(&property["physicalName"]).map(Value::from)),
         ("comment", text(&property["description"]).map(Value::from)),
     ];
-    let mut column = Map::from_iter([("name".into(), json!(name)), ("type".into(), json!(ty))]);
-    column.extend(facts.into_iter().filter_map(|(key, value)| Some((key.into(), value?))).chain(own(property)));
-    column.into()
-}
-
-/// The physical type says more, so it is taken if Driftline knows it and it is of the logical type's kind.
-fn type_of(property: &Value) -> String {
-    let options = &property["logicalTypeOptions"];
-    let physical = text(&property["physicalType"]).unwrap_or_default();
-    let kind = property["logicalType"].as_str().unwrap_or_default().to_ascii_lowercase();
-    let is_of_kind = |ty: &Type| match kind.as_str() {
-        "integer" | "number" => ty.is_number(),
-        "date" | "timestamp" => ty.has_date(),
-        "string" => ty.is_textual(),
-        "time" => *ty == Type::Time,
-        "boolean" => *ty == Type::Boolean,
-        _ => true,
-    };
-    let is_unsized = ["decimal", "numeric", "number"].contains(&physical.to_ascii_lowercase().as_str());
-    let length = options["maxLength"].as_u64().and_then(|length| u32::try_from(length).ok());
-    let known = physical.parse::<Type>().ok().filter(is_of_kind);
-    let format = options["format"].as_str().unwrap_or_default();
-    let is_sized_elsewhere = own(property).any(|(key, _)| key == "length");
-    let nested = |property: &Value| type_of(property).parse().unwrap_or(Type::TEXT);
-    let ty = match (kind.as_str(), known) {
-        _ if physical.starts_with("id_") || (is_unsized && kind != "integer") || is_sized_elsewhere => return physical,
-        (_, Some(Type::String(None))) => Type::String(length),
-        (_, Some(Type::Timestamp) | None) if options["timezone"] == true && kind != "time" => Type::TimestampTz,
-        ("integer", _) if format == "i64" => Type::Int64,
-        (_, Some(known)) => known,
-        ("integer", _) if ["i8", "u8", "i16"].contains(&format) => Type::Int16,
-        ("integer", _) if ["u16", "i32"].contains(&format) => Type::Int32,
-        ("integer", _) if format == "u64" || format.ends_with("128") => Type::Decimal(38, 0),
-        ("integer", _) => Type::Int64,
-        ("number", _) if format == "f32" || format == "f64" => Type::Float64,
-        ("number", _) => return "decimal".into(),
-        ("array", _) if property["items"].is_object() => Type::List(Box::new(nested(&property["items"]))),
-        ("object", _) if !list(&property["properties"]).is_empty() => Type::Struct(
-            list(&property["properties"])
-                .iter()
-                .map(|field| (text(&field["name"]).unwrap_or_default(), nested(field)))
-                .collect(),
-        ),
-        ("array" | "object", _) => Type::Json,
-        (other, _) => other.parse().ok().filter(|ty| *ty != Type::TEXT).unwrap_or(Type::String(length)),
-    };
-    ty.to_string()
-}
-
-/// The bounds and the pattern of a column's values, as SQL.
-fn check(name: &str, ty: &Type, options: &Value) -> Option<String> {
-    let name = format!("\"{name}\"");
-    let quoted = |text: &str| format!("'{}'", text.replace('\'', "''"));
-    let literal = |bound: &Value| if bound.is_number() { Some(bound.to_string()) } else { bound.as_str().map(quoted) };
-    // In 3.0, `exclusiveMinimum` is a switch on `minimum`. In 3.1 it is a bound.
-    let bound = |key: &str, exclusive: &str, sign: &str| {
-        let closed = literal(&options[key])
-            .map(|bound| format!("{name} {sign}{} {bound}", if options[exclusive] == true { "" } else { "=" }));
-        [closed, literal(&options[exclusive]).map(|bound| format!("{name} {sign} {bound}"))]
-    };
-    let conditions: Vec<String> = match ty {
-        Type::String(_) => {
-            let least = options["minLength"]
-                .as_u64()
-                .filter(|least| *least > 0)
-                .map(|least| format!("length({name}) >= {least}"));
-            least
-                .into_iter()
-                .chain(options["pattern"].as_str().map(|pattern| format!("regexp_like({name}, {})", quoted(pattern))))
-                .collect()
-        }
-        _ => [bound("minimum", "exclusiveMinimum", ">"), bound("maximum", "exclusiveMaximum", "<")]
-            .into_iter()
-            .flatten()
-            .flatten()
-            .collect(),
-    };
-    (!conditions.is_empty()).then(|| conditions.join(" and "))
+    let mut column = Map::from_iter([("name".into(), json!(name)), ("type".into(), json!(type_of(property)))]);
+    column.extend(facts.into_iter().filter_map(|(key, value)| Some((key.into(), value?))).chain(own));
+    Ok(column.into())
 }

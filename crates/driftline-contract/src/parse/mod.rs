@@ -4,7 +4,9 @@ mod columns;
 mod document;
 mod fixed_width;
 mod keywords;
+mod salvage;
 mod sections;
+mod variables;
 
 use driftline_core::target::Mode;
 use driftline_core::{DriftKind, Error, ErrorCode, ReadOptions, Result, Verdict};
@@ -179,7 +181,8 @@ fn validate(document: Document, text: &str, origin: &str, is_for_table: bool) ->
         settings
     };
     let controls = sections::controls(&document.controls)?;
-    Ok(Contract { sections, controls, ..whole })
+    let contract = Contract { sections, controls, ..whole };
+    variables::refuse_in_sql(&contract).map(|()| contract)
 }
 
 /// The contract for one table.

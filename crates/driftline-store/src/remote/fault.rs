@@ -56,11 +56,12 @@ impl Fault {
             }
             (_, "RequestTimeTooSkewed", _) => failed("this machine's clock is wrong", "set the clock"),
             (401, ..) => denied(&format!("the credentials were not accepted ({said})"), "check or renew them"),
-            (403, ..) => denied(
+            (403, ..) | (200, "AccessDenied", _) => denied(
                 &format!("access denied ({said})"),
                 "check the credentials, and that they may list and read a source, and also write and delete in a target",
             ),
             (408 | 429 | 500 | 502..=504, ..)
+            | (200, "InternalError" | "SlowDown" | "ServiceUnavailable", _)
             | (_, "ConditionalRequestConflict" | "OperationAborted" | "RequestTimeout", _) => {
                 failed(&format!("the store is busy or failing ({said})"), "run the command again later").transient()
             }

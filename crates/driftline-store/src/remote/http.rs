@@ -15,6 +15,7 @@ use tokio::task::JoinSet;
 use tokio::time::timeout;
 use url::Url;
 
+use super::answer::{self, Expected};
 use super::fault::{innermost, misconfigured};
 use super::network;
 use super::retry::{self, LONG_WORK, Outage, SILENCE};
@@ -124,12 +125,13 @@ async fn exchange(
         (retry::for_sending(request.body().content_length()), SILENCE)
     };
     let is_ranged = request.headers().contains_key("range");
+    let expected = Expected::of(&request);
     let silent = |_| retry::silent(&server);
     let lost = |error| unanswered(&error, &server);
 
     let response = timeout(for_head, client.execute(request)).await.map_err(silent)?.map_err(lost)?;
     let length = header(&response, "content-length").and_then(|length| length.parse().ok()).unwrap_or(0);
-    if length > MOST_GATHERED && !is_ranged && response.status().is_success() {
+    if length > MOST_GATHERED && !is_ranged && expected.is_none() && response.status().is_success() {
         return Ok(Ok(response));
     }
     let (head, body) = response.into_parts();
@@ -140,6 +142,11 @@ async fn exchange(
             body.reserve(length.min(MOST_GATHERED));
         }
         body.extend_from_slice(&piece);
+    }
+    if head.status.is_success()
+        && let Some(fault) = expected.and_then(|expected| expected.fault_in(&String::from_utf8_lossy(&body)))
+    {
+        return Ok(Err(fault));
     }
     let text = if head.status.is_success() { String::new() } else { String::from_utf8_lossy(&body).into_owned() };
     let response = HttpResponse::from_parts(head, body.into());
@@ -161,7 +168,7 @@ fn unanswered(error: &HttpError, server: &str) -> Fault {
 
 /// Gives nothing for success, nor for an answer that says only whether a file is there or as expected.
 fn refusal(response: &HttpResponse, body: &str) -> Option<Fault> {
-    let element = |name: &str| Some(body.split_once(&format!("<{name}>"))?.1.split_once('<')?.0);
+    let element = |name: &str| answer::element(body, name);
     let code = header(response, "x-ms-error-code").or_else(|| element("Code")).unwrap_or_default();
     let region = header(response, "x-amz-bucket-region").or_else(|| element("Region"));
     let status = response.status().as_u16();

@@ -1,5 +1,6 @@
 //! S3, Azure, Google Cloud Storage and HDFS, each set up once and made to keep the same promises.
 
+mod answer;
 mod aws;
 mod azure;
 mod credentials;

@@ -1,10 +1,11 @@
 //! Profiles, kept by file version in the user's cache folder. A cache that cannot be read or
 //! written is only a slower run.
 
+use std::path::PathBuf;
+
 use driftline_core::ReadOptions;
 use driftline_core::source::Profile;
-use driftline_store::Location;
-use object_store::ObjectStoreExt;
+use driftline_store::private;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_128;
 
@@ -26,7 +27,7 @@ pub(super) struct Entry {
 
 /// Where one file's entry is. A new version of the file takes the place of the old.
 pub(super) struct Slot {
-    location: Location,
+    file: PathBuf,
     key: String,
 }
 
@@ -39,21 +40,24 @@ impl Slot {
         }
         let context = &settings.context;
         let name = format!("{:032x}-{}.json", xxh3_128(path.as_bytes()), u8::from(context.forgiving));
-        let file = dirs::cache_dir()?.join("driftline").join("profiles").join(name);
+        // A profile holds sample values.
+        let folder = private::cache_folder().filter(|folder| private::make_folder(folder).is_ok())?;
+        let file = folder.join("profiles").join(name);
         let build = (FORMAT, env!("CARGO_PKG_VERSION"));
         let key = (build, path, version, size, options, context.float32, &context.expected_names);
-        Some(Self { location: Location::parse(file.to_str()?).ok()?, key: serde_json::to_string(&key).ok()? })
+        Some(Self { file, key: serde_json::to_string(&key).ok()? })
     }
 
     pub(super) async fn get(&self) -> Option<Entry> {
-        let bytes = self.location.store.get(&self.location.path).await.ok()?.bytes().await.ok()?;
+        let bytes = tokio::fs::read(&self.file).await.ok()?;
         serde_json::from_slice(&bytes).ok().filter(|entry: &Entry| entry.key == self.key)
     }
 
     /// Formats that declare their types need no entry, and do not serialize.
     pub(super) async fn put(self, hash: &str, profiles: Vec<Profile>) {
-        if let Ok(json) = serde_json::to_vec(&Entry { key: self.key, hash: hash.into(), profiles }) {
-            let _ = self.location.store.put(&self.location.path, json.into()).await;
+        let Self { file, key } = self;
+        if let Ok(json) = serde_json::to_vec(&Entry { key, hash: hash.into(), profiles }) {
+            let _ = tokio::task::spawn_blocking(move || private::write(&file, &json)).await;
         }
     }
 }

@@ -5,7 +5,7 @@ use driftline_core::{Opt, Result, Status};
 use futures::FutureExt;
 
 use super::Engine;
-use super::alerts::{alerting, alerts_of};
+use super::alerts::{alerting, alerts_of, check_alerts, salvaged_alerts};
 use crate::input;
 use crate::inspect::{Expected, Inspection, Inspector, Pass};
 use crate::load::{Outcome, Reporter};
@@ -22,14 +22,19 @@ impl Engine {
         let checking = async {
             let request = checked_request(&runtime, options).await?;
             reporter.name_contract(request.contract.as_deref());
-            alerts = alerts_of(&request, source, None)?;
+            alerts = alerts_of(&request, source, None);
+            check_alerts(alerts.as_ref())?;
             let mut inspection = Inspection::new(&request, None);
             let result = runtime.unless_cancelled(check(&request, source, rows, &mut inspection, &mut reporter)).await;
             reporter.take_findings(&inspection);
             result.and(inspection.findings.refusal().map_or(Ok(()), Err))
         };
         let result = checking.boxed().await;
-        alerting(alerts, reporter.into_outcome(result)).await
+        let outcome = reporter.into_outcome(result);
+        if alerts.is_none() {
+            alerts = salvaged_alerts(&runtime, options, source, None, &outcome).await;
+        }
+        alerting(alerts, outcome).await
     }
 }
 

@@ -8,7 +8,7 @@ use futures::FutureExt;
 use tracing::Instrument;
 
 use super::Engine;
-use super::alerts::{alerting, alerts_of};
+use super::alerts::{alerting, alerts_of, check_alerts, salvaged_alerts};
 use super::load_table::load_table;
 use crate::input::{self, Input, Wanted, database};
 use crate::load::{self, Load, Outcome, Reporter};
@@ -65,7 +65,8 @@ impl Engine {
         let loading = async {
             let request = checked_request(&runtime, options).await?;
             reporter.name_contract(request.contract.as_deref());
-            alerts = alerts_of(&request, source, Some(target))?.filter(|_| !load_options.dry_run);
+            alerts = alerts_of(&request, source, Some(target));
+            check_alerts(alerts.as_ref())?;
             let destination = target::parse(target, load_options.target_table.as_deref().or(options.table.as_deref()))?;
             check_target(&*destination, query.is_none().then_some(source), load_options)?;
             let name = reporter.name_dataset(destination.name());
@@ -86,7 +87,11 @@ impl Engine {
         };
         let span = tracing::info_span!("load", source = without_password(source), target = without_password(target));
         let result = loading.instrument(span.clone()).boxed().await;
-        alerting(alerts, span.in_scope(|| reporter.into_outcome(result))).await
+        let outcome = span.in_scope(|| reporter.into_outcome(result));
+        if alerts.is_none() {
+            alerts = salvaged_alerts(&runtime, options, source, Some(target), &outcome).await;
+        }
+        alerting(alerts.filter(|_| !load_options.dry_run), outcome).await
     }
 }
 

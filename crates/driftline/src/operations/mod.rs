@@ -9,6 +9,7 @@ mod load_table;
 mod query;
 mod undo;
 mod vacuum;
+mod wrong_call;
 
 use std::sync::Arc;
 

@@ -13,10 +13,12 @@ use globset::{GlobBuilder, GlobMatcher};
 
 use super::inheritance::{check_partition, inherited, withholds};
 use crate::input::database::{FoundTable, no_such_table};
-use crate::request::{CopyOptions, read_text};
+use crate::operations::alerts::only_alerts;
+use crate::request::{CopyOptions, Runtime, read_text};
 
 /// The start of the names of the ledger and the rejects in a warehouse.
 const OWN_TABLES: &str = "_driftline";
+const CONTRACT_EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
 
 pub(super) struct Chosen {
     pub found: FoundTable,
@@ -90,7 +92,7 @@ impl Choice {
             queries.push((name, read_text(&path, "SQL file").await?));
         }
         let mut contracts = Vec::new();
-        for (name, path) in files_in(options.contracts.as_deref(), &["yaml", "yml", "json"]).await? {
+        for (name, path) in files_in(options.contracts.as_deref(), &CONTRACT_EXTENSIONS).await? {
             contracts.push((name, Arc::new(Contract::parse_for_table(&read_text(&path, "contract").await?, &path)?)));
         }
         if let Some(folder) = options.queries.as_ref().filter(|_| queries.is_empty()) {
@@ -101,6 +103,10 @@ impl Choice {
         let takes_all = options.tables.is_empty() && options.queries.is_none();
         let included = (!takes_all).then(|| Pattern::all(&options.tables)).transpose()?;
         Ok(Self { included, excluded: Pattern::all(exclude)?, queries, contracts })
+    }
+
+    pub(super) fn into_contracts(self) -> Vec<Arc<Contract>> {
+        self.contracts.into_iter().map(|(_, contract)| contract).collect()
     }
 
     pub(super) async fn among(
@@ -245,21 +251,38 @@ fn distinct_names<'a>(names: impl Iterator<Item = &'a str>) -> HashMap<&'a str, 
     names.into_iter().zip(distinct).collect()
 }
 
-/// The stem and the path of each file with one of these extensions.
+/// Whom the contracts in a folder name, even if some are broken.
+pub(in crate::operations) async fn alerts_in_folder(runtime: &Runtime, folder: Option<&str>) -> Vec<Arc<Contract>> {
+    let files = runtime.unless_cancelled(all_files_in(folder, &CONTRACT_EXTENSIONS)).await;
+    let mut contracts = Vec::new();
+    for (_, path) in files.unwrap_or_default() {
+        contracts.extend(only_alerts(runtime, &path).await);
+    }
+    contracts
+}
+
+/// As [`all_files_in`], where no two may have one stem.
 async fn files_in(folder: Option<&str>, extensions: &[&str]) -> Result<Vec<(String, String)>> {
-    let Some(folder) = folder else { return Ok(Vec::new()) };
-    let mut found: Vec<(String, String)> = Vec::new();
-    for file in driftline_store::list(folder, &Filter::default()).await?.files {
-        let name = file.path.filename().unwrap_or_default().rsplit_once('.');
-        let Some((stem, _)) = name.filter(|(_, extension)| extensions.contains(&extension.to_lowercase().as_str()))
-        else {
-            continue;
-        };
-        if let Some((_, first)) = found.iter().find(|(known, _)| known == stem) {
-            let error = Error::new(ErrorCode::NameClash, format!("{first} is also for `{stem}`")).in_file(&file.shown);
+    let found = all_files_in(folder, extensions).await?;
+    let mut seen = HashMap::new();
+    for (stem, path) in &found {
+        if let Some(first) = seen.insert(stem, path) {
+            let error = Error::new(ErrorCode::NameClash, format!("{first} is also for `{stem}`")).in_file(path);
             return Err(error.with_hint("keep one of the two"));
         }
-        found.push((stem.into(), file.shown.clone()));
+    }
+    Ok(found)
+}
+
+/// The stem and the path of each file with one of these extensions.
+async fn all_files_in(folder: Option<&str>, extensions: &[&str]) -> Result<Vec<(String, String)>> {
+    let Some(folder) = folder else { return Ok(Vec::new()) };
+    let mut found = Vec::new();
+    for file in driftline_store::list(folder, &Filter::default()).await?.files {
+        let name = file.path.filename().unwrap_or_default().rsplit_once('.');
+        if let Some((stem, _)) = name.filter(|(_, extension)| extensions.contains(&extension.to_lowercase().as_str())) {
+            found.push((stem.into(), file.shown.clone()));
+        }
     }
     Ok(found)
 }

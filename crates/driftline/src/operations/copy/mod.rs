@@ -21,13 +21,14 @@ use futures::{FutureExt, StreamExt, stream};
 use tokio::sync::Semaphore;
 use tracing::Instrument;
 
+pub(super) use self::choice::alerts_in_folder;
 use self::choice::{Choice, Chosen};
 use self::report::summed_up;
 pub use self::report::{Copied, CopiedTable};
 use self::root::Root;
 use self::run::Run;
 use super::Engine;
-use super::alerts::{alerting, alerts_of};
+use super::alerts::{Subject, alert_all, alerting, alerts_of, check_alerts};
 use super::load_table::{CopyRun, load_table};
 use crate::input::database::{Slots, retried};
 use crate::load::{Load, Outcome, Reporter, seconds_since};
@@ -56,13 +57,24 @@ impl Engine {
         runtime.settings.memory_limit.get_or_insert(DEFAULT_MEMORY);
         let mut warnings = Vec::new();
         let copying = copy_tables(&runtime, database, target, options, load, copy, &mut warnings);
-        let mut copied =
-            copying.instrument(tracing::info_span!("copy")).boxed().await.map_or_else(Copied::from, summed_up);
+        let tables = copying.instrument(tracing::info_span!("copy")).boxed().await;
+        if let (Err(error), false) = (&tables, load.dry_run) {
+            // A copy that did not get as far as its tables has failed for each.
+            let contracts = alerts_in_folder(&runtime, copy.contracts.as_deref()).boxed().await;
+            warnings.extend(
+                alert_all(&contracts, whole_copy(database, target), &runtime, options, Some(error)).boxed().await,
+            );
+        }
+        let mut copied = tables.map_or_else(Copied::from, summed_up);
         copied.seconds = seconds_since(started);
         copied.error = copied.error.map(|error| error.spelled(runtime.settings.syntax));
         (copied.warnings, copied.warning_codes) = runtime.spell(&warnings);
         copied
     }
+}
+
+fn whole_copy<'a>(database: &'a str, target: &'a str) -> Option<Subject<'a>> {
+    Some(Subject { source: database, table: None, target: Some(target) })
 }
 
 async fn copy_tables(
@@ -93,9 +105,13 @@ async fn copy_tables(
         check_destinations(&chosen, &root)?;
         root.link(&chosen).await?;
         let run = Run::begin(&root, database.identity(), copy.resume, load.dry_run, warnings).await?;
-        Ok((database, chosen, root, run))
+        Ok((database, chosen, root, run, choice.into_contracts()))
     };
-    let (database, mut chosen, root, run) = runtime.unless_cancelled(begin).await?;
+    let subject = whole_copy(database, target);
+    let (database, mut chosen, root, run, contracts) = runtime.unless_cancelled(begin).await?;
+    if !load.dry_run {
+        warnings.extend(alert_all(&contracts, subject, runtime, options, None).boxed().await);
+    }
     tracing::info!(tables = chosen.len(), connections, "chosen");
 
     // A query's size is not known, and may be the greatest.
@@ -171,12 +187,11 @@ impl Copier {
         let mut request = Request { contract, ..self.request.clone() };
         request.runtime.monitor = Arc::clone(&own_monitor);
         let mut reporter = Reporter::new(whole.settings.syntax);
-        let mut alerts = None;
+        let alerts = alerts_of(&request, &found.name, Some(&whole.settings.syntax.spell(&destination.shown())));
         let copying = async {
             check_contract(&request).await?;
             reporter.name_contract(request.contract.as_deref());
-            let target = whole.settings.syntax.spell(&destination.shown());
-            alerts = alerts_of(&request, &found.name, Some(&target))?.filter(|_| !self.load.dry_run);
+            check_alerts(alerts.as_ref())?;
             reporter.name_dataset(found.name.clone());
             let mut load = Load::new(request, &self.load, Mode::Replace);
             load.options.allow_empty = true;
@@ -185,7 +200,7 @@ impl Copier {
         };
         let result = copying.await.map_err(|error| naming(&found.name, error));
         whole.monitor.end_table(&own_monitor);
-        (reporter.into_outcome(result), alerts)
+        (reporter.into_outcome(result), alerts.filter(|_| !self.load.dry_run))
     }
 }
 
