@@ -124,7 +124,7 @@ fn a_lost_executor_costs_no_row() {
     let query = "select count(*), sum(n) from (select id, count(*) as n from 'drops' group by id)";
     let mut command = cluster.scratch.command(&format!("sql --format csv --threads 16 {}", cluster.as_member()));
     let mut client = command.arg(query).spawn().unwrap();
-    wait_until(&mut client, || cluster.scratch.read("1.log").matches("Finished task").count() >= 10);
+    wait_until(&mut client, || cluster.scratch.read("1.log").contains("Received task"));
     cluster.processes[1].kill().unwrap();
     assert_eq!(Run::of(client.wait_with_output().unwrap()).succeeds().lines(), ["5000,80000"]);
 }

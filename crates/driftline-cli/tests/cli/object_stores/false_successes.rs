@@ -34,6 +34,9 @@ fn failing_copies(body: &'static str, times: usize) -> Mock {
     Mock::new(move |request| match request {
         _ if request.contains("x-amz-copy-source") && failures.next().is_some() => (200, body.into()),
         _ if request.contains("x-amz-copy-source") => (200, "<CopyObjectResult></CopyObjectResult>".into()),
+        _ if request.starts_with("POST") => {
+            (200, "<DeleteResult><Deleted><Key>draft</Key></Deleted></DeleteResult>".into())
+        }
         _ if request.starts_with("HEAD") && request.contains("/.") => (200, "draft".into()),
         _ => empty_bucket(request),
     })
