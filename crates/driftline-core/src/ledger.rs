@@ -49,6 +49,21 @@ pub struct LedgerEntry {
     /// If it was merged: the position in [`TableSettings::shapes`] of the columns that it has.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub shape: Option<usize>,
+    /// If its rows are those that a lake table had gained.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub slice: Option<Box<TableSlice>>,
+}
+
+/// How a lake table had changed since a target last took its rows.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TableSlice {
+    /// What the table calls itself, wherever it lies.
+    pub table_id: String,
+    /// Its canonical path.
+    pub folder: String,
+    pub version: u64,
+    /// By name, 1 for each file that had joined it, and -1 for each that had left.
+    pub files: BTreeMap<String, i64>,
 }
 
 /// When some content counts as having come. The first two order it by name, and the last by arrival.

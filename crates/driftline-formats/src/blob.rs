@@ -4,28 +4,14 @@ use std::any::Any;
 use std::fmt::Debug;
 use std::ops::Range;
 
-use arrow::array::RecordBatch;
 use async_trait::async_trait;
 use bytes::Bytes;
 use driftline_core::Result;
-
-/// The columns that a Parquet file of a partitioned table has, but does not hold.
-#[derive(Clone, Debug)]
-pub struct Partition {
-    /// One row.
-    pub values: RecordBatch,
-    /// The same as the table spells them. It is part of the file's hash.
-    pub spelled: String,
-}
 
 /// The content of one version of a file.
 #[async_trait]
 pub trait Blob: Any + Debug + Send + Sync {
     fn size(&self) -> u64;
-
-    fn partition(&self) -> Option<&Partition> {
-        None
-    }
 
     /// All of a range that is not empty and lies within the size.
     async fn read_exact(&self, range: Range<u64>) -> Result<Bytes>;

@@ -12,9 +12,6 @@ use crate::{Blob, Context, container};
 /// The hash of a file's content, whether or not it can be read as a table. Compression makes no
 /// difference to it, and nor do read options.
 pub async fn content_hash(blob: Arc<dyn Blob>, context: &Context) -> Result<String> {
-    if blob.partition().is_some() {
-        return hash_of_bytes(&blob, context).await;
-    }
     let content = Content::new(context.keep_if_small(blob).await?).await?;
     match container::unpack("", &content.blob, &content.head, context).await {
         Ok(Some(unpacked)) => Ok(unpacked.hash),
@@ -34,10 +31,6 @@ pub(crate) async fn hash_of_bytes(blob: &Arc<dyn Blob>, context: &Context) -> Re
     let mut leaves = Leaves::default();
     while let Some(leaf) = hashed.try_next().await? {
         leaves.append(leaf?);
-    }
-    // The same bytes in another partition are other rows.
-    if let Some(partition) = blob.partition() {
-        leaves.append(Leaves::of(partition.spelled.as_bytes()));
     }
     Ok(leaves.finish())
 }

@@ -27,7 +27,8 @@ mod workbook;
 mod workbook_kind;
 pub mod write;
 
-pub use blob::{Blob, Partition};
+pub use blob::Blob;
+pub use columnar::{TableFile, TableRows};
 pub use content_hash::content_hash;
 pub use context::{Context, Scanner, Tuning, spool};
 pub use json::decode_json_cells;

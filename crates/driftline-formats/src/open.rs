@@ -64,9 +64,7 @@ struct Opener<'a> {
 
 impl Opener<'_> {
     async fn open_file(&self, name: &str, blob: Arc<dyn Blob>) -> Result<OpenedFile> {
-        // A copy of the bytes would lack the partition.
-        let blob = if blob.partition().is_some() { blob } else { self.context.keep_if_small(blob).await? };
-        let content = Content::new(blob).await?;
+        let content = Content::new(self.context.keep_if_small(blob).await?).await?;
         if let Some(unpacked) = container::unpack(name, &content.blob, &content.head, self.context).await? {
             return self.open_members(name, unpacked).await;
         }

@@ -14,6 +14,7 @@ mod objects;
 mod plain;
 mod plain_rejects;
 mod rejects;
+mod source;
 mod table;
 mod vacuum;
 mod write;
@@ -26,6 +27,8 @@ use self::delta::DeltaTarget;
 pub use self::delta::{is_table, targets_in};
 use self::existing::ExistingTarget;
 pub use self::plain::ParquetTarget;
+pub use self::source::{FoundFile, LakeTable, News, RowFilter};
+pub use self::table::logged::PartitionValues;
 pub use self::table::partitioning::Partitioning;
 pub use self::table::sink::sink_on;
 
@@ -42,10 +45,5 @@ pub fn tables(folder: Location, sections: Vec<String>, partitioning: Partitionin
 
 /// The lake table that is here, if there is one.
 pub async fn table_at(location: &Location) -> Result<Option<TableState>> {
-    // What keeps a path from being looked at is better said by listing it.
-    if !is_table(location).await.unwrap_or(false) {
-        return Ok(None);
-    }
-    let session = DeltaTarget::one_table(location).open().await?;
-    Ok(session.state().tables.first().filter(|table| table.files.is_some()).cloned())
+    Ok(LakeTable::at(location).await?.map(|table| table.state))
 }

@@ -1,12 +1,16 @@
 //! Single store operations, with errors that name the place.
 
+use std::ops::Range;
+
 use bytes::Bytes;
-use driftline_core::{Error, Result};
+use driftline_core::{Error, ErrorCode, Result};
 use driftline_store::{Location, Syncing, storage_error};
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt, future};
 use object_store::path::Path;
-use object_store::{ObjectStoreExt, PutMode};
+use object_store::{ObjectMeta, ObjectStoreExt, PutMode};
+use parquet::file::FOOTER_SIZE;
+use parquet::file::metadata::{FooterTail, ParquetMetaData, ParquetMetaDataReader};
 
 /// How many small files are read at a time.
 pub(crate) const AT_ONCE: usize = 16;
@@ -32,8 +36,12 @@ pub(crate) async fn read(file: &Location) -> Result<Option<Bytes>> {
 }
 
 /// Gives nothing unless there is a file here.
+pub(crate) async fn head(file: &Location) -> Result<Option<ObjectMeta>> {
+    if_found(file.store.head(&file.path).await, file)
+}
+
 pub(crate) async fn size(file: &Location) -> Result<Option<u64>> {
-    if_found(file.store.head(&file.path).await.map(|meta| meta.size), file)
+    Ok(head(file).await?.map(|meta| meta.size))
 }
 
 pub(crate) async fn overwrite(file: &Location, bytes: Bytes) -> Result<()> {
@@ -87,4 +95,16 @@ fn listed_numbers(folder: &Location, floor: u64) -> BoxStream<'_, Result<u64>> {
     };
     let listed = folder.store.list_with_offset(Some(&folder.path), &folder.child(&padded(floor)).path);
     listed.try_filter_map(move |file| future::ok(number(&file.location))).map_err(failed_at(folder)).boxed()
+}
+
+pub(crate) async fn read_range(file: &Location, range: Range<u64>) -> Result<Bytes> {
+    file.store.get_range(&file.path, range).await.map_err(failed_at(file))
+}
+
+pub(crate) async fn read_footer(file: &Location, size: u64) -> Result<ParquetMetaData> {
+    let end = size.saturating_sub(FOOTER_SIZE as u64);
+    let tail = FooterTail::try_from(&read_range(file, end..size).await?[..])
+        .map_err(|error| Error::wrap(ErrorCode::DamagedTarget, error))?;
+    let footer = read_range(file, end.saturating_sub(tail.metadata_length() as u64)..end).await?;
+    ParquetMetaDataReader::decode_metadata(&footer).map_err(|error| Error::wrap(ErrorCode::DamagedTarget, error))
 }

@@ -2,13 +2,11 @@
 
 use std::collections::HashSet;
 use std::fs::{File, TryLockError};
-use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
 use arrow::datatypes::SchemaRef;
 use async_trait::async_trait;
-use bytes::Bytes;
 use driftline_core::ledger::{Attempt, Fingerprint};
 use driftline_core::target::{
     Commit, CommitOutcome, Compression, DataFile, RejectFile, Session, Sink, TableState, Target, TargetState,
@@ -19,11 +17,9 @@ use driftline_parquet::{FileWriter, row_group_range};
 use driftline_store::{Location, REJECTS_SUFFIX};
 use futures::{StreamExt, stream};
 use object_store::ObjectStoreExt;
-use parquet::file::FOOTER_SIZE;
-use parquet::file::metadata::{FooterTail, ParquetMetaData, ParquetMetaDataReader};
 
 use crate::folder::workspace::Workspace;
-use crate::objects::{self, failed_at};
+use crate::objects::{self, failed_at, read_footer, read_range};
 use crate::plain_rejects;
 use crate::rejects::Rejects;
 use crate::write::{FileLimits, FileSink, Names, Staging};
@@ -213,16 +209,4 @@ impl Session for ParquetSession {
             workspace.remove().await;
         }
     }
-}
-
-async fn read_range(file: &Location, range: Range<u64>) -> Result<Bytes> {
-    file.store.get_range(&file.path, range).await.map_err(failed_at(file))
-}
-
-async fn read_footer(file: &Location, size: u64) -> Result<ParquetMetaData> {
-    let end = size.saturating_sub(FOOTER_SIZE as u64);
-    let tail = FooterTail::try_from(&read_range(file, end..size).await?[..])
-        .map_err(|error| Error::wrap(ErrorCode::DamagedTarget, error))?;
-    let footer = read_range(file, end.saturating_sub(tail.metadata_length() as u64)..end).await?;
-    ParquetMetaDataReader::decode_metadata(&footer).map_err(|error| Error::wrap(ErrorCode::DamagedTarget, error))
 }

@@ -13,7 +13,8 @@
 //!
 //! A schema marked with [`for_hive`] gets an older form, which Hive reads.
 //!
-//! Each column chunk has the statistics that `ArrowWriter` would give it. There is no page index.
+//! Each column chunk has the statistics that `ArrowWriter` would give it, but no bounds if it has a NaN. There is no
+//! page index.
 
 mod budget;
 mod column;

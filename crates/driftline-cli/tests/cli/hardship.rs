@@ -191,6 +191,19 @@ fn a_refused_load_leaves_the_rejects_of_the_rows() {
 }
 
 #[test]
+fn a_failed_sync_of_the_log_is_no_success() {
+    let scratch = Scratch::new();
+    scratch.deliver("a.csv", "id\n1\n", "").succeeds();
+    scratch.write("drops/b.csv", "id\n2\n");
+    let log = scratch.path("lake/_delta_log").display().to_string();
+    let strace = ["strace", "-f", "-o", "trace", "-P", &log, "-e", "trace=fsync", "-e", "inject=fsync:error=EIO"];
+    let load = Run::of(under(&strace, &scratch, "load drops lake").output().unwrap());
+    load.exits(1).says(&["Input/output error", "may have landed"]);
+    scratch.load("").succeeds();
+    assert_eq!(scratch.stored("id"), ["1", "2"]);
+}
+
+#[test]
 fn a_failed_sync_leaves_the_rejects_of_the_rows() {
     let cases = PLAIN_TARGETS.into_iter().flat_map(|target| ["b", "c"].map(|name| (target, name)));
     each(cases, |scratch, (target, name)| {

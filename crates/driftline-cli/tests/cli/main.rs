@@ -20,6 +20,7 @@ mod copy;
 mod copy_faults;
 mod cursors;
 mod databases;
+mod delta_protocol;
 mod doubts;
 mod drift;
 mod earlier_derivations;
@@ -32,6 +33,7 @@ mod guessing;
 mod hardship;
 mod history;
 mod hive;
+mod lake_sources;
 mod ledger;
 #[cfg(target_os = "linux")]
 mod limits;

@@ -97,19 +97,3 @@ fn a_lake_table_is_a_source_too() {
     assert_eq!(scratch.query("select id, fee from 'all.parquet'"), ["2,3.50"]);
     assert_eq!(scratch.types("all.parquet"), ["id int64", "fee decimal(18,2)"]);
 }
-
-#[test]
-fn a_lake_table_that_was_rewritten_is_not_appended_again_unasked() {
-    let scratch = Scratch::new();
-    let follow = |flags: &str| scratch.run(&format!("load lake twin {flags}"));
-    let ids = || scratch.query("select id from 'twin' order by 1").join(" ");
-    for (name, rows) in [("a.csv", "id,fee\n1,2\n"), ("b.csv", "id,fee\n2,3\n")] {
-        scratch.deliver(name, rows, "").succeeds();
-        follow("").succeeds();
-    }
-    scratch.deliver("c.csv", "id,fee\n3,0.5\n", "").succeeds().says(&["rewrites"]);
-    follow("").exits(DATA).says(&["load 2", "--mode replace"]);
-    assert_eq!(ids(), "1 2");
-    follow("--mode replace").succeeds();
-    assert_eq!(ids(), "1 2 3");
-}

@@ -221,7 +221,7 @@ deltalake.write_deltalake(lake, pa.table({
 fn equal_files_in_two_partitions_of_a_source_are_not_duplicates() {
     let scratch = Scratch::new();
     scratch.deliver("a.csv", "id,p\n1,a\n1,b\n", "--partition-by p --no-audit").succeeds();
-    assert_eq!(scratch.run("load lake second --json").succeeds().files(), [2, 0]);
+    assert_eq!(scratch.run("load lake second --json").succeeds().rows(), [2, 2, 0]);
     scratch.deliver("b.csv", "id,p\n1,c\n1,\n", "").succeeds();
     scratch
         .contract("{name: id, type: int64}, {name: p, type: string, nullable: false}", "rejects: {max_percent: 100}");

@@ -228,13 +228,6 @@ fn integers_and_floats_from_typed_files_lose_no_row() {
 }
 
 #[test]
-fn a_glob_inside_a_lake_table_gets_a_warning() {
-    let scratch = Scratch::new();
-    scratch.deliver("a.csv", "id\n1\n", "").succeeds();
-    scratch.sql("select id from 'lake/*.parquet'", "").succeeds().says(&["in a lake table"]);
-}
-
-#[test]
 fn a_workbook_holds_each_value_exactly_or_as_text() {
     let scratch = Scratch::new();
     let values = "'=1+1', '007', 12.50, 1234567890123456789, cast('NaN' as double), true, null, date '2031-03-01', \

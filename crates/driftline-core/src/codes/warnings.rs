@@ -8,7 +8,6 @@ codes! {
         MoreWarnings = "more_warnings", "There are more warnings than are shown.";
         NothingToRead = "nothing_to_read", "A source, or a file in it, holds nothing to read.";
         FilesWaiting = "files_waiting", "Files are too young, and are left for the next run.";
-        FileOfLakeTable = "file_of_lake_table", "A file inside a lake table is read on its own, with rows that may have been replaced.";
         DuplicateSkipped = "duplicate_skipped", "A file was skipped, as its content has been loaded.";
         UnendedFile = "unended_file", "A file lacks the final line end that its feed has always had.";
         RowsPadded = "rows_padded", "Short rows were padded with nulls.";

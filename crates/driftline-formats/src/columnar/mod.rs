@@ -13,9 +13,9 @@ mod leaves;
 mod meaning;
 mod pandas;
 mod parquet;
-mod partitioned;
 mod row_group;
 mod statistics;
+mod table;
 #[cfg(test)]
 mod tests;
 mod whole_rows;
@@ -35,6 +35,7 @@ use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
 use tokio::sync::OnceCell;
 
 use self::interpreted::{Interpreted, Meanings};
+pub use self::table::{TableFile, TableRows};
 use crate::{Blob, Context};
 
 /// The most rows in a batch.
@@ -86,12 +87,8 @@ pub(crate) async fn open_parquet(
     options: &ReadOptions,
     context: &Context,
 ) -> Result<Arc<dyn Source>> {
-    let file = parquet::ParquetFile::open(Arc::clone(&blob)).await;
+    let file = parquet::ParquetFile::open(blob).await;
     let file = file.and_then(|(file, meanings)| Interpreted::new(file, meanings));
-    let Some(partition) = blob.partition() else {
-        return ColumnarSource::over(file, "parquet", name, options, context);
-    };
-    let file = file.and_then(|file| partitioned::Partitioned::new(file, &partition.values));
     ColumnarSource::over(file, "parquet", name, options, context)
 }
 

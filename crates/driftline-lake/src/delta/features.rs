@@ -1,7 +1,7 @@
 //! The parts of the Delta protocol that Driftline honours, and those that it refuses by name.
 
 use deltalake_core::kernel::{DataType, Metadata, Protocol, StructField, StructType, contains_timestampntz};
-use driftline_core::{Error, ErrorCode, Result};
+use driftline_core::{Error, ErrorCode, Opt, Result};
 use serde::{Deserialize, Serialize};
 
 const TIMESTAMP_NTZ: &str = "timestampNtz";
@@ -117,13 +117,21 @@ fn unwritable(obstacle: &str) -> Error {
         .with_hint("load into another folder")
 }
 
-pub(super) fn check_removable(metadata: &Metadata) -> Result<()> {
-    if metadata.configuration().get("delta.appendOnly").is_some_and(|value| value.eq_ignore_ascii_case("true")) {
+/// For a commit that removes files. They may tell a change data feed the truth all by themselves.
+pub(super) fn check_removable(metadata: &Metadata, is_told_by_files: bool) -> Result<()> {
+    let is_on = |key: &str| metadata.configuration().get(key).is_some_and(|value| value.eq_ignore_ascii_case("true"));
+    if is_on("delta.appendOnly") {
         return Err(Error::new(
             ErrorCode::UnsupportedTarget,
             "the table is append-only (`delta.appendOnly`), and this load would remove files",
         )
         .with_hint("append without replacing, restating or widening, or unset that property"));
+    }
+    if is_on("delta.enableChangeDataFeed") && !is_told_by_files {
+        let cause = "the table has a change data feed (`delta.enableChangeDataFeed`), which would show the rows that \
+                     this writes again as deleted and inserted";
+        let hint = format!("append without widening, use {}, or unset that property", Opt::Mode.with("replace"));
+        return Err(Error::new(ErrorCode::UnsupportedTarget, cause).with_hint(hint));
     }
     Ok(())
 }

@@ -4,6 +4,7 @@ use driftline_core::{Error, ErrorCode, Result};
 use driftline_store::{LEDGER_FOLDER, Location};
 use futures::{StreamExt, TryStreamExt, stream};
 
+use super::expired;
 use super::log::{Snapshot, is_table};
 use super::step::Step;
 use crate::ledger::journal::Journal;
@@ -23,7 +24,7 @@ pub(super) async fn read(folder: &Location) -> Result<Option<(Latest, Records)>>
     let journal = Journal::new(folder);
     // Refusals come first, so that the commits are read as no older than any of them saw.
     let refusals = journal.refusals().await?;
-    let latest = match Snapshot::load(folder).await? {
+    let latest = match expired::load(folder).await? {
         Some(snapshot) if snapshot.step.is_some() => {
             let cause = "this table is one section of a target, which keeps the records of all";
             return Err(Error::new(ErrorCode::InvalidTarget, cause)

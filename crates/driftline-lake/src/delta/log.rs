@@ -8,10 +8,8 @@ use arrow::compute::cast;
 use arrow::datatypes::DataType;
 use bytes::Bytes;
 use chrono::Utc;
-use deltalake_core::kernel::transaction::CommitData;
 use deltalake_core::kernel::{Action, Add, LogicalFileView, Metadata, StructType, Transaction, new_metadata};
 use deltalake_core::logstore::{StorageConfig, default_logstore};
-use deltalake_core::protocol::{DeltaOperation, SaveMode};
 use deltalake_core::table::state::DeltaTableState;
 use deltalake_core::{DeltaTable, DeltaTableError, checkpoints};
 use driftline_core::target::{DataFile, LiveFile, Removal, TableState};
@@ -26,10 +24,11 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::features::{self, Features};
+use super::operation::{Operation, Removed};
 use super::schema;
 use super::statistics::{load_ids, table_files};
 use crate::objects::{self, padded};
-use crate::table::is_ours;
+use crate::table::{DATA_PREFIX, is_ours};
 
 /// The `txn` action of this application names the table's last commit record.
 const APPLICATION: &str = "driftline";
@@ -37,8 +36,6 @@ const APPLICATION: &str = "driftline";
 const SECTIONS_APPLICATION: &str = "driftline.sections";
 /// The table property that marks a table as ours.
 const CREATED_BY_US: &str = "driftline.created";
-/// The key of a load's number in `commitInfo`.
-pub(super) const LOAD_ID: &str = "driftline.loadId";
 /// The library sees each table at the root of a store, and so never has to put its path in a URL.
 const ROOT_URL: &str = "memory:///";
 
@@ -61,6 +58,7 @@ pub(super) fn decoded(path: &str) -> String {
 /// What one load does to one table.
 pub(super) struct Change {
     pub(super) load_id: u64,
+    pub(super) operation: Operation,
     pub(super) schema: StructType,
     pub(super) partition_columns: Vec<String>,
     /// Named from the table's folder.
@@ -170,9 +168,26 @@ impl Snapshot {
         live.sort_by_key(|file| file.load_ids);
         Ok(TableState {
             columns: Some(schema::to_columns(&stored_schema)),
-            foreign: !self.metadata.configuration().contains_key(CREATED_BY_US),
+            foreign: !self.is_created_by_us(),
             has_rows: self.files.iter().any(|(_, file)| file.num_records() != Some(0)),
             files: Some(table_files(folder, stored_schema, partition_columns, live)),
+        })
+    }
+
+    pub(super) fn id(&self) -> &str {
+        self.metadata.id()
+    }
+
+    pub(super) fn is_created_by_us(&self) -> bool {
+        self.property(CREATED_BY_US).is_some()
+    }
+
+    /// Whether a live file is named for this load, or its statistics show a row of it.
+    pub(super) fn has_rows_of(&self, load_id: u64) -> bool {
+        let prefix = format!("{DATA_PREFIX}{load_id:06}-");
+        self.files.iter().any(|(path, file)| {
+            path.filename().is_some_and(|name| name.starts_with(&prefix))
+                || file.stats().as_deref().and_then(load_ids).is_some_and(|(_, greatest)| greatest == load_id)
         })
     }
 
@@ -203,7 +218,7 @@ impl Snapshot {
         self.features.check_writable(&self.metadata, &self.schema)
     }
 
-    fn removals(&self, removal: &Removal) -> Result<Vec<Value>> {
+    pub(super) fn removals(&self, removal: &Removal, operation: &Operation) -> Result<(Vec<Value>, Removed)> {
         let mut files: Vec<_> = self.files.iter().collect();
         if let Removal::Files(paths) = removal {
             let mut wanted: HashSet<_> = paths.iter().collect();
@@ -216,8 +231,10 @@ impl Snapshot {
                 .with_hint("run the load again"));
             }
         }
-        if !files.is_empty() {
-            features::check_removable(&self.metadata)?;
+        let rows = files.iter().map(|(_, file)| file.num_records().map(|rows| rows as u64)).sum();
+        let removed = Removed { files: files.len(), rows };
+        if !files.is_empty() || operation.changes_stored_rows() {
+            features::check_removable(&self.metadata, operation.is_told_by_its_files(removed))?;
         }
         let action = |(_, file): &(Path, LogicalFileView)| {
             let mut remove = serde_json::to_value(file.remove_action(true)).map_err(Error::internal)?;
@@ -226,7 +243,7 @@ impl Snapshot {
             }
             Ok(json!({"remove": remove}))
         };
-        files.into_iter().map(action).collect()
+        Ok((files.into_iter().map(action).collect::<Result<_>>()?, removed))
     }
 }
 
@@ -248,7 +265,10 @@ pub(super) fn encode(before: Option<&Snapshot>, change: &Change, mark: Mark) -> 
         actions.push(Action::Metadata(metadata));
     }
     before.map_or(Ok(()), Snapshot::check_writable)?;
-    let removals = before.map_or(Ok(Vec::new()), |table| table.removals(&change.removed))?;
+    let (removals, removed) = match before {
+        Some(table) => table.removals(&change.removed, &change.operation)?,
+        None => (Vec::new(), Removed { files: 0, rows: Some(0) }),
+    };
     // Files are read back by this time, so the steps keep those of one load in the order of their rows.
     let first_time = Utc::now().timestamp_millis() - change.added.len() as i64;
     let latest = before.and_then(|table| table.files.iter().map(|(_, file)| file.modification_time()).max());
@@ -264,19 +284,16 @@ pub(super) fn encode(before: Option<&Snapshot>, change: &Change, mark: Mark) -> 
             ..Add::default()
         })
     }));
-    let mode = if change.removed == Removal::Everything { SaveMode::Overwrite } else { SaveMode::Append };
-    let partition_by = Some(divided_by.clone()).filter(|columns| !columns.is_empty());
-    let operation = DeltaOperation::Write { mode, partition_by, predicate: None };
-    let about = HashMap::from([(LOAD_ID.into(), change.load_id.into())]);
-    // With no time of its own, a `txn` action never expires.
-    let transaction = match mark {
+    actions.push(Action::Txn(match mark {
         Mark::Record(record) => Transaction::new(APPLICATION, record.cast_signed()),
         Mark::Step(step) => Transaction::new(SECTIONS_APPLICATION, step.cast_signed()),
-    };
-    let entry = CommitData::new(actions, operation, about, vec![transaction]).get_bytes().map_err(Error::internal)?;
-    let mut entry = Vec::from(entry.trim_ascii_end());
-    removals.iter().for_each(|removal| entry.extend(format!("\n{removal}").as_bytes()));
-    Ok(entry.into())
+    }));
+    let mut lines = vec![change.operation.commit_info(change.load_id, &change.added, removed, divided_by).to_string()];
+    for action in &actions {
+        lines.push(serde_json::to_string(action).map_err(Error::internal)?);
+    }
+    lines.extend(removals.iter().map(Value::to_string));
+    Ok(lines.join("\n").into())
 }
 
 /// The library has no way to change partition columns.

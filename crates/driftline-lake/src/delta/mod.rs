@@ -1,8 +1,11 @@
 //! Delta Lake tables as a target: one, or one for each section of a file.
 
+mod expired;
 mod features;
+mod history;
 mod latest;
 mod log;
+mod operation;
 mod retention;
 mod schema;
 mod sections;
@@ -18,19 +21,29 @@ use std::time::Duration;
 use async_trait::async_trait;
 use driftline_core::Result;
 use driftline_core::ledger::Attempt;
-use driftline_core::target::{Session, TableChange, TableState, Target, TargetState, Vacuumed};
+use driftline_core::target::{Commit, Session, TableChange, TableState, Target, TargetState, Vacuumed};
 use driftline_store::Location;
 
+pub(crate) use self::history::commits_from;
 use self::latest::Latest;
 pub use self::latest::targets_in;
+use self::log::Snapshot;
 pub use self::log::is_table;
 use self::sections::SectionTables;
 use self::single::Single;
 use self::step::Step;
+use self::table::Table;
 use crate::ledger::records::live_rejects;
 use crate::rejects::{self, Rejects};
+use crate::table::format::CommitPoint;
 use crate::table::partitioning::Partitioning;
 use crate::table::session::LakeSession;
+
+/// A table's state, its id and its version.
+pub(crate) async fn read_table(folder: &Location) -> Result<(TableState, String, u64)> {
+    let snapshot = Snapshot::read(folder, None).await?;
+    Ok((snapshot.state(folder)?, snapshot.id().into(), snapshot.version))
+}
 
 /// A folder that holds, or is to hold, Delta tables with their ledger and rejects.
 #[derive(Clone, Debug)]
@@ -72,6 +85,19 @@ impl Target for DeltaTarget {
         } else {
             self.section_tables().peek().await
         }
+    }
+
+    async fn rehearse(&self, commit: &Commit) -> Result<()> {
+        if self.sections.is_empty() {
+            let point = Single::read(&self.folder).await?;
+            point.check_loadable()?;
+            let mut tables = point.tables().iter().zip(&commit.tables);
+            return tables.try_for_each(|(table, change)| table.rehearse(change, &commit.attempt));
+        }
+        for (name, change) in self.sections.iter().zip(&commit.tables) {
+            Table::section(&self.folder, name).await?.rehearse(change, &commit.attempt)?;
+        }
+        Ok(())
     }
 
     async fn statements(&self, before: &TargetState, tables: &[TableChange]) -> Result<Vec<String>> {

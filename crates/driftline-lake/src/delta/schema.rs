@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use arrow::datatypes::{Field, Schema, SchemaRef};
+use arrow::datatypes::{DataType as ArrowType, Field, Schema, SchemaRef};
 use deltalake_core::kernel::engine::arrow_conversion::{TryFromArrow, TryFromKernel};
-use deltalake_core::kernel::{DataType, MetadataValue, StructField, StructType};
+use deltalake_core::kernel::{ArrayType, DataType, MetadataValue, StructField, StructType};
 use driftline_core::{Column, Error, ErrorCode, Opt, Result, Type};
 
 /// Readers parse a schema as JSON of at most 128 levels, and a struct takes three.
@@ -63,9 +63,7 @@ fn to_field(column: &Column, existing: Option<&StructField>) -> Result<StructFie
         if was == *column {
             return Ok(existing.clone());
         }
-        if storage_type(&was.ty) == stored {
-            field.data_type = existing.data_type.clone();
-        }
+        field.data_type = keeping_rules(field.data_type, &existing.data_type)?;
         field.nullable = existing.nullable;
         let ours = was.to_field();
         field.metadata = existing.metadata.clone();
@@ -76,6 +74,28 @@ fn to_field(column: &Column, existing: Option<&StructField>) -> Result<StructFie
         .metadata
         .extend(described.metadata().iter().map(|(key, text)| (key.clone(), MetadataValue::from(text.clone()))));
     Ok(field)
+}
+
+/// The new type, with all that the old one says of the parts that both have, such as `NOT NULL`.
+fn keeping_rules(new: DataType, old: &DataType) -> Result<DataType> {
+    let stored =
+        |ty: &DataType| -> Result<Type> { Ok(storage_type(&Type::from_arrow(&ArrowType::try_from_kernel(ty)?))) };
+    if stored(&new)? == stored(old)? {
+        return Ok(old.clone());
+    }
+    Ok(match (new, old) {
+        (DataType::Array(new), DataType::Array(old)) => {
+            ArrayType::new(keeping_rules(new.element_type, &old.element_type)?, old.contains_null).into()
+        }
+        (DataType::Struct(new), DataType::Struct(old)) => {
+            let field = |field: &StructField| -> Result<StructField> {
+                let Some(was) = old.field(&field.name) else { return Ok(field.clone()) };
+                Ok(StructField { data_type: keeping_rules(field.data_type.clone(), &was.data_type)?, ..was.clone() })
+            };
+            StructType::try_new(new.fields().map(field).collect::<Result<Vec<_>>>()?).map_err(Error::internal)?.into()
+        }
+        (new, _) => new,
+    })
 }
 
 fn check_fields<'a>(

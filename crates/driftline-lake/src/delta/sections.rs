@@ -179,7 +179,7 @@ impl CommitPoint for Sections {
         Step { number, record, pending_changes: pending_changes.collect::<Result<_>>()? }.encode(&self.target.folder)
     }
 
-    async fn follow_up(&self) -> Result<()> {
+    async fn follow_up(&self, _: u64) -> Result<()> {
         let folder = &self.target.folder;
         let completed = async { Step::read(folder, self.step_number() + 1).await?.complete(folder).await };
         completed.await.map_err(|error| match error.marked_hint() {

@@ -5,6 +5,7 @@ use bytes::Bytes;
 use driftline_core::{Error, ErrorCode, Result};
 use driftline_store::Location;
 
+use super::expired;
 use super::log::{Change, Mark};
 use super::step::Step;
 use super::table::Table;
@@ -90,7 +91,11 @@ impl CommitPoint for Single {
         self.table.next_entry(&changes[0], Mark::Record(record))
     }
 
-    async fn follow_up(&self) -> Result<()> {
+    async fn follow_up(&self, record: u64) -> Result<()> {
+        if self.table.snapshot.as_ref().is_some_and(|snapshot| snapshot.property(expired::RETENTION).is_some()) {
+            // It is only the last of several ways to tell that the record counts.
+            expired::note_landed(&self.table.folder, record).await.ok();
+        }
         self.table.checkpoint_if_due().await;
         Ok(())
     }

@@ -10,14 +10,13 @@ use driftline_store::{Location, Syncing};
 use serde::{Deserialize, Serialize};
 
 use super::log::{Change, Mark};
+use super::operation::Operation;
 use super::table::Table;
 use super::{schema, statistics};
 use crate::ledger::document::{self, damaged};
-use crate::ledger::journal::Journal;
+use crate::ledger::journal::{Journal, STEPS};
 use crate::objects;
 use crate::table::format::{self, PutOutcome};
-
-const STEPS: &str = "steps";
 
 /// The commit point of a load of sections. The next is written only when every table has taken this one.
 #[derive(Serialize, Deserialize)]
@@ -96,6 +95,8 @@ impl Step {
 pub(super) struct PendingChange {
     pub(super) table: String,
     load_id: u64,
+    #[serde(default)]
+    operation: Operation,
     /// The version that the change was checked against, and its schema.
     version_before: Option<u64>,
     schema_before: Option<String>,
@@ -122,6 +123,7 @@ impl PendingChange {
         Ok(Self {
             table: name.into(),
             load_id: change.load_id,
+            operation: change.operation,
             version_before: table.snapshot.as_ref().map(|snapshot| snapshot.version),
             schema_before: table.schema().map(text).transpose()?,
             files_before: (is_retyped && leaves_files).then(|| table.live_names().collect()),
@@ -139,6 +141,7 @@ impl PendingChange {
         let paths = |names: &Vec<String>| Removal::Files(names.iter().map(|name| folder.child(name).path).collect());
         Ok(Change {
             load_id: self.load_id,
+            operation: self.operation,
             schema: parse_schema(&self.schema, folder)?,
             partition_columns: self.partition_columns.clone(),
             added: self.added.clone(),

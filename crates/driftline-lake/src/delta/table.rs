@@ -4,16 +4,19 @@ use arrow::datatypes::{Schema, SchemaRef};
 use async_trait::async_trait;
 use bytes::Bytes;
 use deltalake_core::kernel::StructType;
+use driftline_core::ledger::Attempt;
 use driftline_core::target::{DataFile, Removal, TableChange, TableFiles, TableState};
-use driftline_core::{Column, Error, ErrorCode, Result};
+use driftline_core::{Column, Error, ErrorCode, Result, arrow_schema};
 use driftline_store::{DELTA_LOG, Location};
 use object_store::path::Path;
 
 use super::log::{self, Change, Mark, Snapshot, is_table};
-use super::{schema, statistics};
+use super::operation::Operation;
+use super::{expired, schema, statistics};
 use crate::objects;
 use crate::table::format::TableFormat;
 use crate::table::partitioning;
+use crate::table::sink::check_storable;
 use crate::write::Staging;
 
 const CHECKPOINT_EVERY: u64 = 20;
@@ -26,7 +29,7 @@ pub(super) struct Table {
 
 impl Table {
     pub(super) async fn whole(target: &Location) -> Result<Self> {
-        Ok(Self { snapshot: Snapshot::load(target).await?, folder: target.clone(), prefix: String::new() })
+        Ok(Self { snapshot: expired::load(target).await?, folder: target.clone(), prefix: String::new() })
     }
 
     pub(super) async fn section(target: &Location, name: &str) -> Result<Self> {
@@ -54,6 +57,20 @@ impl Table {
     fn schema_for(&self, columns: &[Column]) -> Result<StructType> {
         self.snapshot.as_ref().map_or(Ok(()), Snapshot::check_writable)?;
         schema::to_delta(columns, self.schema())
+    }
+
+    fn operation(&self, change: &TableChange, attempt: &Attempt) -> Operation {
+        Operation::of(attempt, change, !self.prefix.is_empty())
+    }
+
+    /// Refuses what writing and committing would, as far as that shows without any written file.
+    pub(super) fn rehearse(&self, change: &TableChange, attempt: &Attempt) -> Result<()> {
+        let check = || {
+            check_storable(&arrow_schema(&change.columns), &*self.stored_schema(&change.columns)?)?;
+            let Some(snapshot) = &self.snapshot else { return Ok(()) };
+            snapshot.removals(&change.removed, &self.operation(change, attempt)).map(drop)
+        };
+        check().map_err(|error: Error| error.in_file(&self.folder.shown))
     }
 
     /// Put-if-absent alone would miss later commits if the next one had since been cleaned away.
@@ -124,7 +141,7 @@ impl TableFormat for Table {
         &self,
         wanted: &TableChange,
         partition_columns: Vec<String>,
-        load_id: u64,
+        attempt: &Attempt,
         staging: &Staging,
     ) -> Result<Change> {
         let schema = self.schema_for(&wanted.columns)?;
@@ -150,6 +167,14 @@ impl TableFormat for Table {
             None => Err(Error::internal(format!("the file {} was written for another table", file.name))),
         });
         let added = added.collect::<Result<_>>()?;
-        Ok(Change { load_id, schema, partition_columns, added, removed: wanted.removed.clone() })
+        let operation = self.operation(wanted, attempt);
+        Ok(Change {
+            load_id: attempt.load_id,
+            operation,
+            schema,
+            partition_columns,
+            added,
+            removed: wanted.removed.clone(),
+        })
     }
 }

@@ -7,7 +7,8 @@ use driftline_core::{Error, ErrorCode, Result, command};
 use driftline_store::Location;
 use serde_json::Value;
 
-use super::log::{LOAD_ID, Snapshot, commit_name};
+use super::log::{Snapshot, commit_name};
+use super::operation::LOAD_ID;
 use crate::objects::{self, name_below};
 
 pub(super) async fn as_of(folder: &Location, load_id: u64) -> Result<TableState> {

@@ -6,6 +6,7 @@ use async_trait::async_trait;
 use driftline_core::Result;
 use driftline_store::{DELTA_LOG, LEDGER_FOLDER, Location};
 
+use super::expired;
 use super::latest::{self, Latest, no_table};
 use super::log::Snapshot;
 use super::retention;
@@ -59,7 +60,7 @@ async fn section_snapshots(target: &Location, files: &[ListedFile]) -> Result<BT
         if name == LEDGER_FOLDER || files.iter().any(|file| file.name.starts_with(&own_ledger)) {
             continue;
         }
-        let snapshot = Snapshot::load(&target.child(name)).await?;
+        let snapshot = expired::load(&target.child(name)).await?;
         if snapshot.as_ref().is_none_or(|snapshot| snapshot.step.is_some()) {
             snapshots.insert(format!("{name}/"), snapshot);
         }

@@ -28,8 +28,11 @@ pub(super) async fn publish(folder: &Location, workspace: &Workspace, mut manife
     let mut contents = Contents::of(folder).await?;
     if workspace.is_beside() && contents.hidden_files.is_empty() {
         arrange(workspace, &mut manifest).await?;
-        if workspace.place.on_disk().zip(folder.on_disk()).is_some_and(|(from, to)| swap(&from, &to).is_ok()) {
-            return Ok(());
+        if let Some((from, to)) = workspace.place.on_disk().zip(folder.on_disk())
+            && swap(&from, &to).is_ok()
+        {
+            return sync_above(&to)
+                .map_err(|error| Error::wrap(ErrorCode::StorageFailed, error).in_file(&folder.shown).commit_unknown());
         }
     }
     for _ in 0..MOST_TRIES {
@@ -85,13 +88,20 @@ fn swap(workspace: &Path, folder: &Path) -> io::Result<()> {
             _ => outcome = fs::rename(&new, folder),
         }
         if outcome.is_ok() {
-            // Not every system can sync a folder.
-            let _ = folder.parent().map(|parent| File::open(parent)?.sync_all());
             return Ok(());
         }
     }
     restore(workspace, folder);
     outcome
+}
+
+fn sync_above(folder: &Path) -> io::Result<()> {
+    // Not every system can open a folder, or sync one.
+    let Some(parent) = folder.parent().and_then(|parent| File::open(parent).ok()) else { return Ok(()) };
+    match parent.sync_all() {
+        Err(error) if matches!(error.kind(), io::ErrorKind::InvalidInput | io::ErrorKind::Unsupported) => Ok(()),
+        outcome => outcome,
+    }
 }
 
 /// Puts back a folder that was swapped out, if nothing was swapped in.

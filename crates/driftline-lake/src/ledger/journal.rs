@@ -23,6 +23,7 @@ pub(crate) const TRIES_PER_LOAD: u64 = 10_000;
 pub(crate) const CLAIMS: &str = "claims";
 pub(crate) const COMMITS: &str = "commits";
 pub(crate) const REJECTS: &str = "rejects";
+pub(crate) const STEPS: &str = "steps";
 const FOLDS: &str = "folds";
 const REFUSALS: &str = "refusals";
 

@@ -3,6 +3,7 @@
 use arrow::datatypes::SchemaRef;
 use async_trait::async_trait;
 use bytes::Bytes;
+use driftline_core::ledger::Attempt;
 use driftline_core::target::{DataFile, TableChange, TableFiles, TableState};
 use driftline_core::{Column, Error, ErrorCode, Result};
 use driftline_store::{Location, Syncing};
@@ -42,7 +43,7 @@ pub(crate) trait TableFormat: Send + Sync {
         &self,
         wanted: &TableChange,
         partition_columns: Vec<String>,
-        load_id: u64,
+        attempt: &Attempt,
         staging: &Staging,
     ) -> Result<Self::Change>;
 }
@@ -70,7 +71,7 @@ pub(crate) trait CommitPoint: Send + Sync + Sized + 'static {
     fn propose(&self, changes: &[<Self::Table as TableFormat>::Change], record: u64) -> Result<(Location, Bytes)>;
 
     /// Does what remains once the proposed file is there.
-    async fn follow_up(&self) -> Result<()>;
+    async fn follow_up(&self, record: u64) -> Result<()>;
 }
 
 /// What became of a put-if-absent.
@@ -89,6 +90,8 @@ pub(crate) async fn put_if_absent(file: &Location, content: Bytes, syncing: Sync
         Err(error) => error,
     };
     match objects::read(file).await {
+        // On a local disk it was the sync that failed, so a power cut may yet take the file.
+        Ok(Some(stored)) if stored == content && file.is_local() => PutOutcome::Unknown(error),
         Ok(Some(stored)) if stored == content => PutOutcome::Ours,
         Ok(Some(_)) => PutOutcome::Theirs,
         Ok(None) if file.is_local() => PutOutcome::Failed(error),

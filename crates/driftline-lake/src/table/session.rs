@@ -15,13 +15,19 @@ use driftline_store::Location;
 use super::format::{self, CommitPoint, PutOutcome, TableFormat};
 use super::partitioning::Partitioning;
 use super::sink::{SinkDescriptor, check_storable};
+use super::untyped;
 use crate::ledger::journal::{Journal, TRIES_PER_LOAD};
 use crate::ledger::lease::{Lease, ReadVersions};
 use crate::ledger::record::Head;
 use crate::write::Staging;
 
 pub(crate) async fn read_state(point: &impl CommitPoint, journal: &Journal) -> Result<(TargetState, Head)> {
-    let tables = point.tables().iter().map(TableFormat::state).collect::<Result<_>>()?;
+    let mut tables = Vec::new();
+    for table in point.tables() {
+        let mut state = table.state()?;
+        untyped::settle(table.folder(), &mut state).await?;
+        tables.push(state);
+    }
     let (ledger, head) = journal.ledger(point.record()).await?;
     Ok((TargetState { replaced_whole: false, ledger, tables }, head))
 }
@@ -116,7 +122,7 @@ impl<P: CommitPoint> LakeSession<P> {
         let mut changes = Vec::new();
         for (index, (table, wanted)) in self.point.tables().iter().zip(&commit.tables).enumerate() {
             let (_, partition_columns) = self.partition_columns(index, &wanted.columns)?;
-            let change = table.change(wanted, partition_columns, commit.attempt.load_id, &self.staging).await;
+            let change = table.change(wanted, partition_columns, &commit.attempt, &self.staging).await;
             changes.push(change.map_err(|error| error.in_file(&table.folder().shown))?);
         }
         Ok(changes)
@@ -146,6 +152,9 @@ impl<P: CommitPoint> LakeSession<P> {
         self.journal.write_commit(record_id, &mut record, &self.head, &self.state.ledger).await?;
         self.staging.add(&record_name, None).await?;
         claim.tries += 1;
+        let data = written().flat_map(|written| &written.data).map(|file| file.name.clone());
+        let names = data.chain(record.rejects.iter().map(|file| file.name.clone())).collect();
+        self.staging.check_present(names).await?;
 
         // From here on the commit may land even if this future is dropped, so its files are kept first.
         let kept_before = self.kept.clone();
@@ -162,7 +171,7 @@ impl<P: CommitPoint> LakeSession<P> {
                 tracing::debug!(lake = self.staging.target, load_id = claim.load_id, record_id, "committed");
                 // An old fold only takes room.
                 self.journal.remove_old_fold(&record, &self.head).await.ok();
-                self.point.follow_up().await?;
+                self.point.follow_up(record_id).await?;
                 Ok(CommitOutcome::Committed)
             }
             PutOutcome::Theirs => self.conflict().await,

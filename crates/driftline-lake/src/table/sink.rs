@@ -94,7 +94,7 @@ impl Sink for TableSink {
 }
 
 /// Another program's table may hold a type, such as a map, that ours cannot be turned back into.
-pub(super) fn check_storable(incoming: &Schema, stored: &Schema) -> Result<()> {
+pub(crate) fn check_storable(incoming: &Schema, stored: &Schema) -> Result<()> {
     let mut pairs = incoming.fields().iter().zip(stored.fields());
     match pairs.find(|(incoming, stored)| !can_cast_types(incoming.data_type(), stored.data_type())) {
         Some((_, field)) => Err(Error::new(

@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
 use bytes::Bytes;
-use driftline_core::{Error, Result};
+use driftline_core::{Error, ErrorCode, Result};
 use driftline_store::{Location, Syncing, storage_error};
+use futures::{StreamExt, TryStreamExt, stream};
 use object_store::{MultipartUpload, ObjectStoreExt, PutMode, PutPayload};
 use tokio::sync::Mutex;
 
-use crate::objects;
+use crate::objects::{self, AT_ONCE};
 
 /// A file's bytes are held until there are this many. A remote store cuts them into parts of the size that it needs.
 const HELD_BYTES: u64 = 5 << 20;
@@ -66,6 +67,12 @@ impl Staging {
         let mut schemas: Vec<_> = named.filter_map(|staged| staged.schema.clone()).collect();
         schemas.dedup();
         schemas
+    }
+
+    /// Another program's vacuum, or a person, may have removed files that no commit names yet.
+    pub(crate) async fn check_present(&self, names: Vec<String>) -> Result<()> {
+        let looks: Vec<_> = names.iter().map(|name| check_file_present(self.folder.child(name))).collect();
+        stream::iter(looks).buffer_unordered(AT_ONCE).try_collect().await
     }
 
     /// Ends all writing. Gives whether everything that is not `kept` is gone.
@@ -138,6 +145,14 @@ impl Upload {
         };
         sending.await.map_err(|error| storage_error(error, &self.staging.target))
     }
+}
+
+async fn check_file_present(file: Location) -> Result<()> {
+    objects::size(&file).await?.map(drop).ok_or_else(|| {
+        Error::new(ErrorCode::StorageFailed, "this load wrote the file, and it was removed before the commit")
+            .in_file(&file.shown)
+            .with_hint("nothing was committed; run the load again, while no other program cleans the folder")
+    })
 }
 
 fn ended(target: &str) -> Error {

@@ -7,9 +7,10 @@ use driftline_core::ErrorKind;
 use driftline_core::target::{CommitOutcome, Removal};
 use driftline_lake::is_table;
 use futures::FutureExt;
+use object_store::ObjectStoreExt;
 
 use crate::faulty::{Fault, Faulty};
-use crate::support::{Load, Place, tables};
+use crate::support::{Load, Place, integers, tables};
 
 /// A table that holds 1, and a load of 2 whose commit meets the fault.
 async fn load_that_meets(fault: Fault) -> (Place, Load) {
@@ -134,4 +135,16 @@ async fn a_table_can_be_moved() {
     fs::rename(&old.location.shown, &new.location.shown).unwrap();
     new.load("b.csv", &[2], &[]).await;
     assert_eq!((new.numbers().await, new.rejects().await), (vec![1, 2], vec!["a.csv:2".into()]));
+}
+
+#[tokio::test]
+async fn a_load_whose_file_was_removed_commits_nothing() {
+    let place = Place::delta_in_memory();
+    place.load("a.csv", &[1], &[]).await;
+    let mut load = place.begin().await;
+    load.write(vec![integers(&[2])], &[]).await.unwrap();
+    place.location.store.delete(&place.files("load-000002").await[0]).await.unwrap();
+    assert!(load.commit().await.unwrap_err().to_string().contains("removed before the commit"));
+    load.session.close().await;
+    assert_eq!(place.numbers().await, [1]);
 }

@@ -68,6 +68,21 @@ async fn its_own_types_and_not_null_are_respected() {
 }
 
 #[tokio::test]
+async fn a_wider_struct_keeps_its_rules() {
+    let list = json!({"type": "array", "elementType": "integer", "containsNull": false});
+    let fields = [field("a", "integer", false, json!({"theirs": 1})), field("b", list, true, json!({}))];
+    let place =
+        table(json!({"fields": [field("s", json!({"type": "struct", "fields": fields}), true, json!({}))]})).await;
+    place.begin().await.columns(&[("s", "struct<a: int64, b: list<int64>, c: date>")]).land().await;
+    let schema: Value =
+        serde_json::from_str(place.action(1, "metaData").await["schemaString"].as_str().unwrap()).unwrap();
+    let fields = &schema["fields"][0]["type"]["fields"];
+    assert_eq!(fields[0], field("a", "long", false, json!({"theirs": 1})));
+    assert_eq!(fields[1]["type"], json!({"type": "array", "elementType": "long", "containsNull": false}));
+    assert_eq!(fields[2], field("c", "date", true, json!({})));
+}
+
+#[tokio::test]
 async fn a_partitioned_table_opens() {
     let place = table(json!({"partitionColumns": ["day"], "partitionValues": {"day": "2024-01-02"}})).await;
     let state = place.state().await;

@@ -4,8 +4,10 @@
 mod bounds;
 mod commits;
 mod conformance;
+mod expiry;
 mod faulty;
 mod folder;
+mod following;
 mod foreign;
 mod ledger;
 mod partitions;

@@ -201,6 +201,7 @@ impl Load {
             layouts: Vec::new(),
             place: None,
             shape: None,
+            slice: None,
             file: fingerprint(name),
             load_id: self.commit.attempt.load_id,
             source_files: vec![name.into()],

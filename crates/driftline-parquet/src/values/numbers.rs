@@ -68,8 +68,9 @@ impl<A: ArrowPrimitiveType, N: Number, F: Fn(A::Native) -> N + Send> Values for 
     }
 
     fn end_chunk(&mut self, nulls: u64) -> Statistics {
-        let Encoder { width, form, budget, bounds, .. } = self.encoder;
-        let bounds = widest(bounds, bounds_of(self.encoder.dictionary.keys()));
+        let Encoder { width, form, budget, bounds, has_nan, .. } = self.encoder;
+        // SQL engines take NaN for the greatest float, and would skip it by bounds that leave it out.
+        let bounds = widest(bounds, bounds_of(self.encoder.dictionary.keys())).filter(|_| !has_nan);
         self.encoder = Encoder::new(width, form, budget);
         self.pending = Vec::new();
         N::statistics(bounds, nulls, width)
@@ -85,14 +86,16 @@ struct Encoder<N> {
     uses_dictionary: bool,
     /// Of the pages that do without the dictionary.
     bounds: Bounds<N>,
+    has_nan: bool,
 }
 
 impl<N: Number> Encoder<N> {
     fn new(width: usize, form: Form, budget: Budget) -> Self {
-        Self { width, form, budget, dictionary: Table::default(), uses_dictionary: true, bounds: None }
+        Self { width, form, budget, dictionary: Table::default(), uses_dictionary: true, bounds: None, has_nan: false }
     }
 
     fn encode_page(&mut self, values: &[N], out: &mut Vec<u8>) -> Encoding {
+        self.has_nan |= values.iter().fold(false, |found, value| found | value.partial_cmp(value).is_none());
         if self.uses_dictionary {
             let start = out.len();
             let earlier_entries = self.dictionary.keys().len();

@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use driftline_core::ledger::LedgerEntry;
 use driftline_core::{Opt, ReadOptions, Result, Warning, WarningCode};
-use driftline_formats::{Blob, Context, OpenedFile, Partition};
+use driftline_formats::{Blob, Context, OpenedFile};
 use driftline_store::{Filter, Location, SourceFile};
 
 use super::{Listing, Part, PartId, Wanted};
@@ -26,9 +26,6 @@ pub struct File {
 struct StoredFile {
     /// Without its canonical path, which the [`PartId`] has.
     file: SourceFile,
-    /// The values that a lake table's log gives to its partition columns.
-    partition: Option<Partition>,
-    is_of_lake: bool,
 }
 
 impl File {
@@ -72,18 +69,10 @@ impl File {
         Ok(Self::in_store(SourceFile { store, path, shown, canonical, size, version }))
     }
 
-    pub(super) fn of_lake(file: SourceFile, partition: Option<Partition>) -> Self {
-        Self::new(StoredFile { file, partition, is_of_lake: true })
-    }
-
-    fn in_store(file: SourceFile) -> Self {
-        Self::new(StoredFile { file, partition: None, is_of_lake: false })
-    }
-
-    fn new(mut stored: StoredFile) -> Self {
-        let path = std::mem::take(&mut stored.file.canonical);
-        let id = PartId { name: stored.file.shown.clone(), path, version: stored.file.version.clone() };
-        let stored = Arc::new(stored);
+    fn in_store(mut file: SourceFile) -> Self {
+        let path = std::mem::take(&mut file.canonical);
+        let id = PartId { name: file.shown.clone(), path, version: file.version.clone() };
+        let stored = Arc::new(StoredFile { file });
         Self { id, bytes: stored.clone(), stored: Some(stored) }
     }
 }
@@ -112,14 +101,10 @@ impl Part for File {
     }
 
     fn address(&self) -> Option<FileAddress> {
-        let StoredFile { file, partition: None, .. } = self.stored.as_deref()? else { return None };
+        let StoredFile { file } = self.stored.as_deref()?;
         let PartId { name, path: canonical, version } = self.id.clone();
         let root = Location::of(&SourceFile { canonical: canonical.clone(), ..file.clone() }).ok()?.root();
         Some(FileAddress { root, path: file.path.to_string(), shown: name, canonical, size: file.size, version })
-    }
-
-    fn is_slice_of_table(&self) -> bool {
-        self.stored.as_ref().is_some_and(|stored| stored.is_of_lake)
     }
 }
 
@@ -129,28 +114,24 @@ impl Blob for StoredFile {
         self.file.size
     }
 
-    fn partition(&self) -> Option<&Partition> {
-        self.partition.as_ref()
-    }
-
     async fn read_exact(&self, range: Range<u64>) -> Result<Bytes> {
         self.file.read(range).await
     }
 }
 
+pub(super) fn bytes_of(file: SourceFile) -> Arc<dyn Blob> {
+    Arc::new(StoredFile { file })
+}
+
 /// In path order.
-pub(super) async fn list(wanted: &Wanted<'_>) -> Result<Listing> {
+pub(super) async fn list(wanted: &Wanted<'_>) -> Result<driftline_store::Listing> {
     let options = &wanted.request.options;
     let filter = Filter { exclude: options.exclude.clone(), min_age: options.min_age, without: wanted.target.cloned() };
-    let listing = driftline_store::list(wanted.source, &filter).await?;
+    driftline_store::list(wanted.source, &filter).await
+}
+
+pub(super) fn input_of(listing: driftline_store::Listing) -> Listing {
     let mut warnings = listing.warnings;
-    if let Some(file) = listing.files.iter().find(|file| file.path.as_ref().ends_with(".parquet"))
-        && driftline_lake::is_table(&Location::parse(&file.canonical)?.parent()).await.unwrap_or(false)
-    {
-        let text = "it is in a lake table, whose files include rows that have been replaced; \
-                    name the table's folder to read the table";
-        warnings.push(Warning::new(WarningCode::FileOfLakeTable, text).in_file(&file.shown));
-    }
     let mut waiting = listing.too_young;
     waiting.sort();
     if !waiting.is_empty() {
@@ -158,5 +139,5 @@ pub(super) async fn list(wanted: &Wanted<'_>) -> Result<Listing> {
         warnings.push(Warning::new(WarningCode::FilesWaiting, text));
     }
     let parts = listing.files.into_iter().map(|file| Arc::new(File::in_store(file)) as _).collect();
-    Ok(Listing { parts, waiting, warnings })
+    Listing { parts, waiting, warnings }
 }

@@ -13,6 +13,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use driftline_contract::TableRules;
 use driftline_core::ledger::{Attempt, Fingerprint, Ledger, LedgerEntry, MergePlace};
+use driftline_core::target::TableState;
 use driftline_core::{Error, ErrorCode, Opt, ReadOptions, Result, Warning};
 use driftline_db::Address;
 use driftline_formats::{Blob, OpenedFile};
@@ -50,9 +51,20 @@ pub(crate) trait Input: Send + Sync {
     /// In the order of their rows. A load asks again after each conflict, with the target's ledger as it then is.
     async fn parts(&self, ledger: &Ledger, warnings: &mut Vec<Warning>) -> Result<Vec<Arc<dyn Part>>>;
 
-    /// Refuses an append of new parts that may hold rows which the target has.
-    fn check_append(&self, _ledger: &Ledger) -> Result<()> {
-        Ok(())
+    /// For a load. Which parts it needs, and in what order their rows come, may depend on its mode.
+    async fn parts_to_load(
+        &self,
+        _options: &LoadOptions,
+        ledger: &Ledger,
+        warnings: &mut Vec<Warning>,
+    ) -> Result<Vec<Arc<dyn Part>>> {
+        self.parts(ledger, warnings).await
+    }
+
+    /// If it is a lake table or a part of one, that with the live files that it takes. A query can skip those by their
+    /// statistics.
+    fn lake_table(&self) -> Option<TableState> {
+        None
     }
 
     /// The names of the files that are left for a later run, as they may still be being written.
@@ -87,7 +99,7 @@ pub trait Part: Debug + Send + Sync {
         None
     }
 
-    /// It is one file of a table, whose rows are all its own however like another file's they are.
+    /// It is what a lake table has gained, and so comes after all that the target has taken from that.
     fn is_slice_of_table(&self) -> bool {
         false
     }
@@ -100,6 +112,11 @@ pub trait Part: Debug + Send + Sync {
     /// If its rows belong to content that is loaded: the place of each such content.
     fn places(&self) -> &[MergePlace] {
         &[]
+    }
+
+    /// Whether of two of its rows, the later one came later.
+    fn is_ordered(&self) -> bool {
+        true
     }
 
     /// Whether its rows come from the lines of a named file, for `_source_file` and `_source_row`.
@@ -185,7 +202,11 @@ pub(crate) async fn open(wanted: &Wanted<'_>) -> Result<Box<dyn Input>> {
             return Ok(input);
         }
     }
-    Ok(Box::new(files::list(wanted).await?))
+    let listing = files::list(wanted).await?;
+    Ok(match lake::around(wanted, &listing.files).await? {
+        Some(table) => table,
+        None => Box::new(files::input_of(listing)),
+    })
 }
 
 /// All the parts of a source, for an operation that has no target.

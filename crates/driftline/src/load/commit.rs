@@ -94,6 +94,7 @@ fn entry_for(load: &Load, profiled: &Profiled, staged: &Staged, load_id: u64) ->
         earlier_hashes: Vec::new(),
         place: None,
         shape: None,
+        slice: None,
         layouts: profiled.sources.iter().filter(has_rejects).map(layout).collect(),
     }
 }

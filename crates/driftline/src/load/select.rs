@@ -38,7 +38,7 @@ pub(super) async fn select(
     let afresh = Ledger::default();
     let ledger = if load.replaces(state) { &afresh } else { &state.ledger };
     let mut warnings = Vec::new();
-    let listed = input.parts(ledger, &mut warnings).await?;
+    let listed = input.parts_to_load(&load.options, ledger, &mut warnings).await?;
     reporter.warn(warnings);
 
     if load.replaces(state) {
@@ -62,9 +62,6 @@ pub(super) async fn select(
             Ok(false) => selection.skipped += 1,
             Err(error) => inspection.findings.refuse(&part.id().name, error)?,
         }
-    }
-    if !new.is_empty() && load.mode() == Mode::Append && load.options.restated != Some(Restated::Append) {
-        input.check_append(ledger)?;
     }
     inspection.findings.check()?;
     check_restating(target, selection, &new)?;

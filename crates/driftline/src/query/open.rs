@@ -3,13 +3,14 @@
 use std::collections::HashMap;
 
 use driftline_contract::Purpose;
+use driftline_core::ledger::Ledger;
 use driftline_core::{Error, ErrorCode, Opt, Result, Warning, WarningCode};
 
 use super::schema::{Layout, Schema};
 use super::table::Table;
 use super::timeline::{Timeline, in_order_of_time};
 use crate::input::database::Queried;
-use crate::input::{self, table_at};
+use crate::input::{self, Wanted, table_at};
 use crate::inspect::{Expected, Inspection, Inspector, Pass};
 use crate::plan::{Receipt, StoredTable, TablePlan, Threshold, compile_all, find_rejects, find_repeats, validate};
 use crate::request::Request;
@@ -46,11 +47,14 @@ pub(super) fn only(mut tables: Vec<Table>, source: &str) -> Result<Table> {
 pub(super) async fn open(request: &Request, source: &str, depth: Depth) -> Result<Vec<Table>> {
     let runtime = &request.runtime;
     if let Some(table) = table_at(source).await?.as_ref().and_then(StoredTable::of) {
-        let timeline = if depth == Depth::Values { Timeline::of_lake(&table) } else { Timeline::default() };
-        return Ok(vec![Table::of_lake(runtime, table, timeline)]);
+        return Ok(of_lake(request, table, depth));
+    }
+    let input = input::open(&Wanted { source, request, target: None }).await?;
+    if let Some(table) = input.lake_table().as_ref().and_then(StoredTable::of) {
+        return Ok(of_lake(request, table, depth));
     }
     let mut warnings = Vec::new();
-    let parts = input::list(request, source, &mut warnings).await?;
+    let parts = input.parts(&Ledger::default(), &mut warnings).await?;
     if parts.is_empty() {
         let text = "it holds no file to read, and no table with a committed load";
         warnings.push(Warning::new(WarningCode::NothingToRead, text).in_file(source));
@@ -87,6 +91,11 @@ pub(super) async fn open(request: &Request, source: &str, depth: Depth) -> Resul
         tables.push(Table::of_sources(runtime, schema, plan, database.clone()));
     }
     Ok(tables)
+}
+
+fn of_lake(request: &Request, table: StoredTable, depth: Depth) -> Vec<Table> {
+    let timeline = if depth == Depth::Values { Timeline::of_lake(&table) } else { Timeline::default() };
+    vec![Table::of_lake(&request.runtime, table, timeline)]
 }
 
 async fn without_too_many_rejects(inspector: &Inspector<'_>, inspection: &mut Inspection) -> Result<Vec<TablePlan>> {
