@@ -4,6 +4,7 @@ mod contents;
 mod layout;
 mod lines;
 mod publish;
+mod reading;
 mod recovery;
 mod rejects;
 mod session;
@@ -19,6 +20,7 @@ use futures::{StreamExt, stream};
 
 use self::contents::Contents;
 use self::layout::{Encoding, Layout};
+pub use self::reading::check_whole;
 use self::session::FolderSession;
 use self::text::TextFormat;
 use crate::rejects::Rejects;

@@ -210,3 +210,23 @@ async fn a_swapped_folder_keeps_its_mode() {
     staged(&place, &[2], &[]).await.land().await;
     assert_eq!(fs::metadata(&place.location.shown).unwrap().permissions().mode() & 0o777, 0o750);
 }
+
+#[tokio::test]
+async fn a_folder_that_is_half_replaced_is_not_read() {
+    let place = on_disk_with_a_hidden_file().await;
+    staged(&place, &[1, 2], &[]).await.land().await;
+    let check = async || {
+        let listed = driftline_store::list(&place.location.shown, &Default::default()).await.unwrap();
+        driftline_lake::folder::check_whole(&place.location, &listed.files).await.map_err(|error| error.code())
+    };
+    assert_eq!(check().await, Ok(()));
+    let manifest = fs::read(place.location.child(".driftline-00001.json").canonical()).unwrap();
+    let manifest = &serde_json::from_slice::<serde_json::Value>(&manifest).unwrap()["content"];
+    let file = place.files(manifest["files"][0]["partition"].as_str().unwrap()).await.remove(0);
+    place.location.store.delete(&file).await.unwrap();
+    assert_eq!(check().await, Ok(()));
+    let [workspace, draft] = [&manifest["workspace"], &manifest["files"][0]["draft"]].map(|it| it.as_str().unwrap());
+    let home = if workspace.contains(".drafts-") { place.location.parent() } else { place.location.clone() };
+    place.location.store.put(&home.child(workspace).child(draft).path, "1".into()).await.unwrap();
+    assert_eq!(check().await, Err(ErrorCode::SourceChanged));
+}

@@ -127,7 +127,11 @@ pub(super) fn bytes_of(file: SourceFile) -> Arc<dyn Blob> {
 pub(super) async fn list(wanted: &Wanted<'_>) -> Result<driftline_store::Listing> {
     let options = &wanted.request.options;
     let filter = Filter { exclude: options.exclude.clone(), min_age: options.min_age, without: wanted.target.cloned() };
-    driftline_store::list(wanted.source, &filter).await
+    let listing = driftline_store::list(wanted.source, &filter).await?;
+    if let Ok(source) = Location::parse(wanted.source) {
+        driftline_lake::folder::check_whole(&source, &listing.files).await?;
+    }
+    Ok(listing)
 }
 
 pub(super) fn input_of(listing: driftline_store::Listing) -> Listing {
