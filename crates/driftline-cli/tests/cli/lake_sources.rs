@@ -189,3 +189,13 @@ fn sparks_timestamps_are_read_loaded_and_written_again_exactly() {
         );
     }
 }
+
+#[test]
+fn a_replace_from_the_same_version_is_unchanged() {
+    let scratch = Scratch::new();
+    for name in ["a.csv", "b.csv"] {
+        scratch.deliver(name, &format!("v\n{name}\n"), "").succeeds();
+        assert_eq!(follow(&scratch, "--mode replace").succeeds().status(), "loaded");
+        assert_eq!(follow(&scratch, "--mode replace").succeeds().status(), "unchanged");
+    }
+}

@@ -138,6 +138,7 @@ error_codes! {
         UnsupportedFile = "unsupported_file", "A file is of a format, or uses a feature, that cannot be read.";
         LimitExceeded = "limit_exceeded", "A file, a row or a result is past a stated limit.";
         AmbiguousLayout = "ambiguous_layout", "It is not clear where a file's table, header or records are.";
+        AmbiguousOrder = "ambiguous_order", "A source has several rows for a key, and nothing tells which came last.";
         AmbiguousValues = "ambiguous_values", "A column's dates or numbers can be read in more than one way.";
 
         TextInDoubt = "text_in_doubt", "A query would sum, order or compare text that is meant as something else.";

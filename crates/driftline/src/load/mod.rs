@@ -18,6 +18,7 @@ mod stage;
 mod stored;
 mod transaction;
 mod unload;
+mod unordered;
 mod verify;
 mod widening;
 
@@ -102,6 +103,7 @@ async fn steps<'a>(
             Verified::WithoutSomeParts => continue,
             Verified::NothingNew => return Ok(Ending::NothingToCommit),
         };
+        runtime.unless_cancelled(unordered::check(load, &round.inspection, &staged)).await?;
         let retired = round.retired(&target.state().ledger);
         let changes = runtime.unless_cancelled(revise(load, target, &staged, &retired, &mut round.reporter)).await?;
         match commit(load, target, round, &staged, changes, rows, reporter).await {

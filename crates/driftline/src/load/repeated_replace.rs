@@ -39,7 +39,9 @@ pub(super) async fn is_repeated(
         return Ok(false);
     }
     for part in listed {
-        let Some(bytes) = part.bytes() else { return Ok(false) };
+        // A slice's path names its table's version and files.
+        let is_known_slice = || part.is_slice_of_table() && !ledger.at_path(&part.id().path).is_empty();
+        let Some(bytes) = part.bytes() else { return Ok(is_known_slice()) };
         let id = part.id();
         let seen =
             ledger.known_hash(&id.path, part.size(), &id.version).filter(|_| !load.request.runtime.settings.no_cache);
