@@ -322,6 +322,8 @@ pub struct TableChange {
     pub removed: Removal,
     /// The written rows, in their order. They are for a target that keeps no [`TableFiles`].
     pub runs: Vec<Run>,
+    /// So many of the last of them are rows that an undoing brings back, which a merge does not count.
+    pub restored: u64,
 }
 
 /// Consecutive rows whose sources have the same columns.

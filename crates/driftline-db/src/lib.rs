@@ -35,7 +35,7 @@ pub use narrowing::{Comparison, Constant, Filter, Narrowing, Test};
 pub use postgres::decode::fuzzing::decode_copy;
 pub use special_value::{Replacement, SpecialValue};
 pub use target::alteration::{Alteration, Retyping};
-pub use warehouse::{BulkWriter, Limit, LiveColumn, LiveTable, Warehouse};
+pub use warehouse::{BulkWriter, Limit, LiveColumn, LiveTable, Texts, Warehouse};
 
 /// Opens a database for reading, through at most `connections` at a time and one that holds the snapshot.
 pub async fn connect(address: &Address, connections: usize) -> Result<Arc<dyn Database>> {

@@ -6,13 +6,14 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use async_trait::async_trait;
-use driftline_core::Result;
+use driftline_core::{Error, Result};
 use driftline_ddl::{Definition, Dialect, TableName};
+use futures::stream::BoxStream;
 
 use crate::Literal;
 
 /// Rows of values, as the database spells them.
-pub(crate) type Texts = Vec<Vec<Option<String>>>;
+pub type Texts = Vec<Vec<Option<String>>>;
 
 /// One session with a database. Statements run one at a time, in the order of their calls, and each commits by itself
 /// outside [`Self::begin`]. It never reconnects, and dropping it rolls back and frees its locks.
@@ -62,6 +63,16 @@ pub trait Warehouse: Debug + Send + Sync {
             return Ok(None);
         };
         Ok(self.query_own(&probe.query).await?.is_empty().then_some(probe.statement))
+    }
+
+    /// All the rows of a table, some at a time, for a system that has no [`crate::Database`]. No digit is lost: moments are
+    /// in ISO 8601, instants in UTC with no zone, booleans 1 and 0, and bytes in hexadecimal. It uses up the session.
+    async fn rows_as_text(
+        self: Arc<Self>,
+        _table: &TableName,
+        _columns: &[Definition],
+    ) -> Result<BoxStream<'static, Result<Texts>>> {
+        Err(Error::internal("this system's rows are read as a source's"))
     }
 
     /// Loads rows into these columns of a table, in the session's transaction. Several writers may be in use at once.

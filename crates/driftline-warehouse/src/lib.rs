@@ -21,6 +21,7 @@ mod row_size;
 mod snapshot;
 mod spool;
 mod sql;
+mod stored;
 mod target;
 
 use std::sync::Arc;

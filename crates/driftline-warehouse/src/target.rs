@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
+use arrow::array::RecordBatch;
 use async_trait::async_trait;
 use driftline_core::ledger::{Attempt, Fingerprint};
 use driftline_core::source::RowRule;
@@ -21,7 +22,7 @@ use crate::plan::{Plan, rename};
 use crate::relations::Relations;
 use crate::snapshot::Snapshot;
 use crate::spool::Spool;
-use crate::{Destination, LoadSpec, limits, row_size};
+use crate::{Destination, LoadSpec, limits, row_size, stored};
 
 #[derive(Clone, Debug)]
 pub struct WarehouseTarget {
@@ -173,6 +174,10 @@ impl Target for WarehouseTarget {
             }
         }
         Ok(statements.into_iter().map(|statement| statement + ";").collect())
+    }
+
+    async fn stored_rows(&self, table: usize, columns: &[Column]) -> Result<BoxStream<'static, Result<RecordBatch>>> {
+        stored::rows(&self.destination.address, &*self.last_seen()?, table, columns).await
     }
 
     async fn history(&self) -> Result<Vec<Attempt>> {

@@ -160,8 +160,13 @@ impl Load {
             ..Attempt::default()
         };
         let columns = vec![Column::new("n", Type::Int64)];
-        let change =
-            TableChange { columns, written: Written::default(), removed: Removal::Files(Vec::new()), runs: Vec::new() };
+        let change = TableChange {
+            columns,
+            written: Written::default(),
+            removed: Removal::Files(Vec::new()),
+            runs: Vec::new(),
+            restored: 0,
+        };
         Ok(Self { commit: Commit { tables: vec![change; session.state().tables.len()], attempt }, session })
     }
 

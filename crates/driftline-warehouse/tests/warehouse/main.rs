@@ -3,4 +3,5 @@
 
 mod modes;
 mod reason_codes;
+mod stored_rows;
 mod support;

@@ -62,6 +62,7 @@ impl Staged {
             written: writer.finish().await.unwrap(),
             removed: if mode == Mode::Replace { Removal::Everything } else { Removal::Files(Vec::new()) },
             runs: vec![Run { rows: rows.len() as u64, lacking: Vec::new() }],
+            restored: 0,
         };
         Self { session, commit: Commit { tables: vec![change], attempt } }
     }

@@ -6,9 +6,11 @@ use std::fmt;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use driftline_core::{Error, ErrorCode, Result};
-use driftline_ddl::{Dialect, QualifiedName, TableName};
+use driftline_core::{Error, ErrorCode, Result, Type};
+use driftline_ddl::{Definition, Dialect, QualifiedName, TableName};
 use driftline_store::Location;
+use futures::StreamExt;
+use futures::stream::{self, BoxStream};
 use tokio::sync::Mutex;
 use url::Url;
 
@@ -21,6 +23,8 @@ use crate::warehouse::Texts;
 use crate::{Address, BulkWriter, LiveColumn, LiveTable, Warehouse};
 
 const PORT: u16 = 5439;
+/// A cluster of one node fetches no more at a time.
+const FETCHED_ROWS: usize = 1000;
 const SPELLINGS: Spellings = Spellings { decimal: "DECIMAL", longest_text: 65_535, counts_bytes: true };
 
 struct Redshift {
@@ -62,6 +66,19 @@ impl Redshift {
                 .in_file(self.connection.address())
                 .with_hint("add stage=s3://BUCKET/FOLDER to the URL, in the cluster's region")
         })
+    }
+}
+
+/// The session's own formats may leave digits out.
+fn as_text(column: &Definition) -> String {
+    let name = Dialect::Redshift.quote(&column.name);
+    let moment = |value: &str| format!("to_char({value}, 'YYYY-MM-DD HH24:MI:SS.US')");
+    match column.holds {
+        Type::Boolean => format!("case when {name} then 1 when not {name} then 0 end"),
+        Type::Date => format!("to_char({name}, 'YYYY-MM-DD')"),
+        Type::Timestamp => moment(&name),
+        Type::TimestampTz => moment(&format!("{name} at time zone 'UTC'")),
+        _ => name,
     }
 }
 
@@ -114,6 +131,23 @@ impl Warehouse for Redshift {
         let rows = self.query(&list).await?.into_iter().filter_map(|row| row.try_into().ok());
         let columns = rows.map(|row| information_schema::column(row, &SPELLINGS)).collect();
         Ok(Some(LiveTable { name, columns, is_transactional: true }))
+    }
+
+    async fn rows_as_text(
+        self: Arc<Self>,
+        table: &TableName,
+        columns: &[Definition],
+    ) -> Result<BoxStream<'static, Result<Texts>>> {
+        let list: Vec<String> = columns.iter().map(as_text).collect();
+        let declare = format!("declare driftline_rows cursor for select {} from {table}", list.join(", "));
+        for statement in ["begin", "set extra_float_digits to 2", &declare] {
+            self.connection.execute(statement).await?;
+        }
+        let fetch = |session: Arc<Self>| async move {
+            let rows = session.query(&format!("fetch forward {FETCHED_ROWS} from driftline_rows")).await?;
+            Ok((!rows.is_empty()).then_some((rows, session)))
+        };
+        Ok(stream::try_unfold(self, fetch).boxed())
     }
 
     fn writer(self: Arc<Self>, table: &TableName, columns: &[LiveColumn]) -> Result<Box<dyn BulkWriter>> {

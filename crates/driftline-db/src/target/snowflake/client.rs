@@ -135,27 +135,35 @@ impl Client {
         }
     }
 
-    /// A result comes as JSON or as Arrow, and a large one in further chunks.
+    /// All of a result.
     pub(super) async fn rows(&self, data: &Value) -> Result<Texts> {
-        let is_arrow = text(data, "queryResultFormat") == "arrow";
-        let mut rows = match is_arrow {
-            true => from_arrow(&BASE64_STANDARD.decode(text(data, "rowsetBase64")).map_err(unreadable)?)?,
-            false => Option::deserialize(&data["rowset"]).map_err(unreadable)?.unwrap_or_default(),
-        };
-        for chunk in data["chunks"].as_array().into_iter().flatten() {
-            let request = |_| {
-                let headers = data["chunkHeaders"].as_object().into_iter().flatten();
-                headers.fold(self.http.client.get(text(chunk, "url")), |request, (name, value)| {
-                    request.header(name, value.as_str().unwrap_or_default())
-                })
-            };
-            let body = self.http.send(request).await?;
-            rows.extend(match is_arrow {
-                true => from_arrow(&body)?,
-                false => serde_json::from_slice(&[b"[", &body[..], b"]"].concat()).map_err(unreadable)?,
-            });
+        let mut rows = Vec::new();
+        for page in 0..page_count(data) {
+            rows.extend(self.page(data, page).await?);
         }
         Ok(rows)
+    }
+
+    /// A result comes as JSON or as Arrow. Its first page is in the answer, and the others are chunks to be fetched.
+    pub(super) async fn page(&self, data: &Value, page: usize) -> Result<Texts> {
+        let is_arrow = text(data, "queryResultFormat") == "arrow";
+        let Some(chunk) = page.checked_sub(1).map(|at| &data["chunks"][at]) else {
+            return match is_arrow {
+                true => from_arrow(&BASE64_STANDARD.decode(text(data, "rowsetBase64")).map_err(unreadable)?),
+                false => Ok(Option::deserialize(&data["rowset"]).map_err(unreadable)?.unwrap_or_default()),
+            };
+        };
+        let request = |_| {
+            let headers = data["chunkHeaders"].as_object().into_iter().flatten();
+            headers.fold(self.http.client.get(text(chunk, "url")), |request, (name, value)| {
+                request.header(name, value.as_str().unwrap_or_default())
+            })
+        };
+        let body = self.http.send(request).await?;
+        match is_arrow {
+            true => from_arrow(&body),
+            false => serde_json::from_slice(&[b"[", &body[..], b"]"].concat()).map_err(unreadable),
+        }
     }
 
     /// The request that ends the session, and with it any transaction.
@@ -163,6 +171,10 @@ impl Client {
         let token = std::mem::take(&mut self.tokens.get_mut().session);
         self.request(reqwest::Method::POST, "session", &token).query(&[("delete", "true")])
     }
+}
+
+pub(super) fn page_count(data: &Value) -> usize {
+    1 + data["chunks"].as_array().map_or(0, Vec::len)
 }
 
 fn unreadable(error: impl std::error::Error + Send + Sync + 'static) -> Error {

@@ -9,13 +9,15 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use async_trait::async_trait;
-use driftline_core::Result;
-use driftline_ddl::{Dialect, TableName};
+use driftline_core::{Result, Type};
+use driftline_ddl::{Definition, Dialect, TableName};
+use futures::StreamExt;
+use futures::stream::{self, BoxStream};
 use serde_json::Value;
 use tokio::sync::OnceCell;
 use uuid::Uuid;
 
-use self::client::Client;
+use self::client::{Client, page_count};
 use self::login::Login;
 use self::stage::Folder;
 use super::information_schema::{self, Spellings};
@@ -107,9 +109,43 @@ impl Warehouse for Snowflake {
         Ok(Some(LiveTable { name, columns, is_transactional: true }))
     }
 
+    async fn rows_as_text(
+        self: Arc<Self>,
+        table: &TableName,
+        columns: &[Definition],
+    ) -> Result<BoxStream<'static, Result<Texts>>> {
+        let list: Vec<String> = columns.iter().map(as_text).collect();
+        let data = Arc::new(self.run(&format!("SELECT {} FROM {table}", list.join(", "))).await?);
+        let pages = stream::iter(0..page_count(&data));
+        let fetch = move |page: usize| {
+            let session = Arc::clone(&self);
+            let data = Arc::clone(&data);
+            async move { session.client.page(&data, page).await.map_err(|error| error.in_file(&session.address)) }
+        };
+        Ok(pages.then(fetch).boxed())
+    }
+
     fn writer(self: Arc<Self>, table: &TableName, columns: &[LiveColumn]) -> Result<Box<dyn BulkWriter>> {
         let width = self.widths.lock().unwrap_or_else(PoisonError::into_inner).get(&table.to_string()).copied();
         Ok(Box::new(parquet_files::Writer::new(Folder::new(self, table, columns, width == Some(columns.len())))))
+    }
+}
+
+/// The session's own formats may leave digits out.
+fn as_text(column: &Definition) -> String {
+    let name = Dialect::Snowflake.quote(&column.name);
+    let moment = |value: &str| format!("TO_CHAR(CAST({value} AS TIMESTAMP_NTZ), 'YYYY-MM-DD HH24:MI:SS.FF9')");
+    match column.holds {
+        Type::Boolean => format!("CASE WHEN {name} THEN '1' WHEN NOT {name} THEN '0' END"),
+        // A cast would round it.
+        Type::Float32 | Type::Float64 => name,
+        Type::Date => format!("TO_CHAR(CAST({name} AS DATE), 'YYYY-MM-DD')"),
+        Type::Time => format!("TO_CHAR({name}, 'HH24:MI:SS.FF9')"),
+        Type::Timestamp => moment(&name),
+        Type::TimestampTz => moment(&format!("CONVERT_TIMEZONE('UTC', {name})")),
+        Type::Binary => format!("HEX_ENCODE({name})"),
+        Type::Json => format!("TO_JSON({name})"),
+        _ => format!("CAST({name} AS VARCHAR)"),
     }
 }
 

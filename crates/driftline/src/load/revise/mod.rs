@@ -37,6 +37,7 @@ pub(super) async fn revise(
             written: table.receipt.written.clone(),
             removed: Removal::Everything,
             runs: runs(&table.plan, &table.receipt),
+            restored: 0,
         };
         if !load.replaces(target.state()) {
             reporter.warn(revise_table(load, target, index, table, &retired, &mut change).await?);
