@@ -9,15 +9,18 @@ pub const SOURCE_ROW: &str = "_source_row";
 /// `_source_file` without its folders. It is never stored.
 pub const SOURCE_NAME: &str = "_source_name";
 pub const ROW_HASH: &str = "_row_hash";
+/// By column, the text of each of a database's values that its column cannot hold.
+pub const RESCUED: &str = "_rescued";
 
 /// Names that no column of a source may take in a target.
-pub const NAMES: [&str; 5] = [LOAD_ID, LOADED_AT, SOURCE_FILE, SOURCE_ROW, ROW_HASH];
+pub const NAMES: [&str; 6] = [LOAD_ID, LOADED_AT, SOURCE_FILE, SOURCE_ROW, ROW_HASH, RESCUED];
 
 /// The audit column of this name, which is one of [`NAMES`].
 pub fn column(name: &str) -> Column {
     let ty = match name {
         LOAD_ID | SOURCE_ROW => Type::Int64,
         LOADED_AT => Type::TimestampTz,
+        RESCUED => Type::Json,
         _ => Type::TEXT,
     };
     Column::new(name, ty)

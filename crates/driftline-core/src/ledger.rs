@@ -29,6 +29,9 @@ pub struct LedgerEntry {
     pub source_files: Vec<String>,
     /// Rows loaded and rejected.
     pub rows_read: u64,
+    /// How many of them the table has, as far as the loads know. An entry that an earlier release stored does not say.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub standing_rows: Option<u64>,
     /// Whether its last line was ended. Formats without lines give `None`.
     pub final_line_end: Option<bool>,
     /// How far a database table has been read. Such an entry takes the place of the path's earlier ones.
@@ -102,6 +105,9 @@ pub struct TableSettings {
     /// Rows that another program has taken out stay out.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub accepts_missing_rows: bool,
+    /// A hash of the names of the live files, if they hold just the rows that the ledger says.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub files_hash: Option<u64>,
 }
 
 impl TableSettings {
@@ -222,6 +228,12 @@ pub struct Attempt {
     /// Entries that leave the ledger, with their rows and rejects.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unloaded: Vec<EntryKey>,
+    /// Entries that had left the ledger, and whose rows it takes out again since another program brought them back.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub purged: Vec<LedgerEntry>,
+    /// Earlier entries with their new [`LedgerEntry::standing_rows`].
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub recounted: Vec<(EntryKey, u64)>,
     /// Entries whose rejects were tried again. Those that failed again are this attempt's.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub replayed: Vec<EntryKey>,
@@ -275,6 +287,10 @@ impl Ledger {
         for EntryKey { path, load_id } in &attempt.unloaded {
             self.at_path_mut(path).retain(|entry| entry.load_id != *load_id);
         }
+        for (EntryKey { path, load_id }, rows) in &attempt.recounted {
+            let entries = self.at_path_mut(path).iter_mut();
+            entries.filter(|entry| entry.load_id == *load_id).for_each(|entry| entry.standing_rows = Some(*rows));
+        }
         self.extend(attempt.loaded.iter().cloned());
     }
 
@@ -310,9 +326,9 @@ impl Ledger {
     }
 
     /// The entries whose rows an attempt takes out.
-    pub fn leaving(&self, attempt: &Attempt) -> Vec<&LedgerEntry> {
+    pub fn leaving<'a>(&'a self, attempt: &'a Attempt) -> Vec<&'a LedgerEntry> {
         let unloaded = attempt.unloaded.iter().filter_map(|key| self.find(key));
-        attempt.restated.iter().flat_map(|path| self.at_path(path)).chain(unloaded).collect()
+        attempt.restated.iter().flat_map(|path| self.at_path(path)).chain(unloaded).chain(&attempt.purged).collect()
     }
 
     pub fn entries(&self) -> impl Iterator<Item = &LedgerEntry> {

@@ -3,6 +3,7 @@
 //! This crate is internal: the supported API is the `driftline` crate.
 
 pub mod audit;
+pub mod census;
 mod codes;
 mod column;
 pub mod cpu;
@@ -18,6 +19,7 @@ mod reject;
 mod report;
 pub mod sections;
 pub mod source;
+mod stored_sources;
 pub mod syntax;
 pub mod target;
 mod types;

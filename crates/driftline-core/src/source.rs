@@ -50,6 +50,11 @@ pub trait Source: Debug + Send + Sync {
         Ok(())
     }
 
+    /// Whether a [`ReadPlan`] may have one more column than the profile, for [`crate::audit::RESCUED`].
+    fn rescues_values(&self) -> bool {
+        false
+    }
+
     /// Decodes one split of [`Self::profile`]. Every row comes out once, as values or as a reject,
     /// and which of the two does not depend on the columns that are wanted.
     async fn read(&self, split: &Split, request: ReadRequest) -> Result<BoxStream<'static, Result<Decoded>>>;

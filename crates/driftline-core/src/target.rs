@@ -13,6 +13,7 @@ use object_store::ObjectStore;
 use object_store::path::Path;
 use serde::{Deserialize, Serialize};
 
+use crate::census::{Census, Matched};
 use crate::ledger::{Attempt, Fingerprint, Ledger};
 use crate::source::{Bounds, RowRule};
 use crate::{Column, Error, ErrorCode, KeptReject, Result, keyword_enum};
@@ -85,6 +86,16 @@ pub trait Target: Debug + Send + Sync {
     /// Its loads, refused ones too, oldest first.
     async fn history(&self) -> Result<Vec<Attempt>> {
         Err(unsupported("keeps no history"))
+    }
+
+    /// Whose rows a table has now. It is for a target that keeps no [`TableFiles`], and never writes.
+    async fn census(&self, _table: usize) -> Result<Census> {
+        Err(unsupported("cannot count its rows"))
+    }
+
+    /// Something that changes when anyone deletes rows of its tables, where that is much cheaper than a [`Self::census`].
+    async fn deletion_mark(&self) -> Result<Option<String>> {
+        Ok(None)
     }
 
     /// The rejects that stand, oldest load first.
@@ -160,6 +171,11 @@ pub trait Session: Send + Sync {
     /// Lands rows, schema, ledger and rejects together or not at all, provided that the table is
     /// still as [`Self::state`] describes it.
     async fn commit(&mut self, commit: &Commit) -> Result<CommitOutcome>;
+
+    /// What the last commit found, where the target merges by itself. The report that it has stored has taken this in.
+    fn matched(&self) -> Matched {
+        Matched::default()
+    }
 
     /// Keeps a refused load's account and rejects, and changes no row.
     async fn refuse(&mut self, attempt: &Attempt, rejects: &[RejectFile]) -> Result<()>;

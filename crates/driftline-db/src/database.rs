@@ -14,7 +14,7 @@ use futures::stream::BoxStream;
 use serde::{Deserialize, Serialize};
 
 use crate::sql::mentions;
-use crate::{Narrowing, SpecialValue};
+use crate::{Narrowing, Original, SpecialValue};
 
 /// A database as of one moment, as far as its system can promise that. It is never written to.
 #[async_trait]
@@ -189,12 +189,14 @@ pub struct SharedScan {
 }
 
 /// Some rows: at most [`Self::ROWS`], and no more once they hold [`Self::BYTES`].
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Chunk {
     /// One for each of [`Scan::columns`], in its type. Values that may have changed since they were measured
     /// can come as text instead, and one that then does not fit makes its row a reject.
     pub columns: Vec<ArrayRef>,
     pub special_values: Vec<SpecialValue>,
+    /// Of those special values, in any order.
+    pub originals: Vec<Original>,
 }
 
 impl Chunk {

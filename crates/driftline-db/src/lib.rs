@@ -33,7 +33,7 @@ pub use literal::{Literal, Unit, survives_as_double};
 pub use narrowing::{Comparison, Constant, Filter, Narrowing, Test};
 #[cfg(fuzzing)]
 pub use postgres::decode::fuzzing::decode_copy;
-pub use special_value::{Replacement, SpecialValue};
+pub use special_value::{Original, Replacement, SpecialValue};
 pub use target::alteration::{Alteration, Retyping};
 pub use warehouse::{BulkWriter, Limit, LiveColumn, LiveTable, Texts, Warehouse};
 

@@ -18,6 +18,24 @@ pub struct SpecialValue {
     pub count: u64,
 }
 
+/// The text of a value that is not in its chunk as it was in the database.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Original {
+    /// A position in [`crate::Scan::columns`].
+    pub column: usize,
+    pub row: usize,
+    pub text: String,
+}
+
+/// Two digits for each byte.
+pub(crate) fn hexadecimal(bytes: &[u8]) -> String {
+    bytes
+        .iter()
+        .flat_map(|byte| [byte >> 4, byte & 15])
+        .filter_map(|digit| char::from_digit(digit.into(), 16))
+        .collect()
+}
+
 /// What a special value became.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Replacement {

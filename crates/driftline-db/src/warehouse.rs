@@ -65,6 +65,12 @@ pub trait Warehouse: Debug + Send + Sync {
         Ok(self.query_own(&probe.query).await?.is_empty().then_some(probe.statement))
     }
 
+    /// Something that changes when rows leave a table. `None` where the system has nothing of the kind, and for a table
+    /// so small that its rows are better looked at.
+    async fn deletion_mark(&self, _table: &TableName) -> Result<Option<String>> {
+        Ok(None)
+    }
+
     /// All the rows of a table, some at a time, for a system that has no [`crate::Database`]. No digit is lost: moments are
     /// in ISO 8601, instants in UTC with no zone, booleans 1 and 0, and bytes in hexadecimal. It uses up the session.
     async fn rows_as_text(

@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use driftline_core::Result;
+use driftline_core::census::Matched;
 use driftline_db::{Address, connect_warehouse};
 use driftline_ddl::TableName;
 
@@ -83,6 +84,12 @@ impl CopyTargets {
 impl LinkedLoads {
     pub fn tables(&self) -> impl Iterator<Item = &Named> {
         self.loads.iter().map(|(table, _)| table)
+    }
+
+    /// What the commit has found of one of the tables.
+    pub fn matched(&self, table: &Named) -> Matched {
+        let found = self.loads.iter().find(|(named, _)| named == table);
+        found.map(|(_, load)| load.counts.get().matched).unwrap_or_default()
     }
 
     /// It may be tried again after a fault that passes.

@@ -77,8 +77,8 @@ impl Plan {
         };
         let stored = state.columns.as_deref().unwrap_or_default();
         let mut plan = Self::unchanged(live, stored, snapshot.revision);
-        plan.evolve(stored, &columns, agreed, state.foreign)?;
-        if columns.iter().any(|column| column.annotations.curated) && !plan.statements.is_empty() {
+        let is_altered = plan.evolve(stored, &columns, agreed, state.foreign)?;
+        if columns.iter().any(|column| column.annotations.curated) && is_altered {
             return Err(Error::new(
                 ErrorCode::TargetCannotChange,
                 format!("{} is curated, and would have to be altered", live.name),
@@ -142,12 +142,16 @@ impl Plan {
         }
     }
 
-    fn evolve(&mut self, stored: &[Column], columns: &[Column], agreed: &[Column], is_foreign: bool) -> Result<()> {
+    /// Says whether the table gets more than a `_rescued`, which passes any contract.
+    fn evolve(&mut self, stored: &[Column], columns: &[Column], agreed: &[Column], is_foreign: bool) -> Result<bool> {
+        let mut for_rescued = 0;
         let has_affinity = has_affinity(self.table.dialect());
         for column in columns {
             let Some(place) = stored.iter().position(|stored| stored.name == column.name) else {
                 self.places.push(self.table.columns.len());
-                self.statements.extend(self.table.add_column(column, agreed)?);
+                let statements = self.table.add_column(column, agreed)?;
+                for_rescued += if column.name == audit::RESCUED { statements.len() } else { 0 };
+                self.statements.extend(statements);
                 continue;
             };
             self.places.push(place);
@@ -165,7 +169,7 @@ impl Plan {
                 self.statements.extend(self.table.allow_nulls(place));
             }
         }
-        Ok(())
+        Ok(self.statements.len() > for_rescued)
     }
 
     fn change(&mut self, place: usize, stored: &Column, column: &Column) -> Result<()> {

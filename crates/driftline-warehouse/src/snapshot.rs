@@ -1,5 +1,7 @@
 //! A target at one moment: its live tables, as Driftline's columns, and its ledger.
 
+use std::sync::{Arc, Weak};
+
 use driftline_core::ledger::{Fingerprint, Ledger};
 use driftline_core::names::{first_free, name_columns};
 use driftline_core::target::{TableState, TargetState};
@@ -25,6 +27,8 @@ pub(crate) struct Snapshot {
     pub state: TargetState,
     /// What a row may take in a page.
     pub most_row_bytes: Option<usize>,
+    /// The session that read it, for as long as that lasts.
+    pub session: Weak<dyn Warehouse>,
 }
 
 #[derive(Debug)]
@@ -103,7 +107,9 @@ impl Snapshot {
             });
             tables.push(TableSnapshot { name: live.name.clone(), live: Some(live), missing_schema: None, repair });
         }
-        let mut snapshot = Self { revision, manifest, tables, state, most_row_bytes: most_row_bytes(database).await? };
+        let most_row_bytes = most_row_bytes(database).await?;
+        let session = Arc::downgrade(&metadata.database);
+        let mut snapshot = Self { revision, manifest, tables, state, most_row_bytes, session };
         if snapshot.is_absent() {
             snapshot.check_no_other_tables(metadata).await?;
         } else {

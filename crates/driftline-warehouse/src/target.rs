@@ -4,18 +4,19 @@ use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
 use arrow::array::RecordBatch;
 use async_trait::async_trait;
+use driftline_core::census::{Census, Matched};
 use driftline_core::ledger::{Attempt, Fingerprint};
 use driftline_core::source::RowRule;
 use driftline_core::target::{
     Commit, CommitOutcome, Mode, RejectFile, Run, Session, Sink, TableChange, Target, TargetState, WriteOptions,
 };
 use driftline_core::{Column, Error, ErrorCode, KeptReject, Opt, Result};
-use driftline_db::connect_warehouse;
+use driftline_db::{Warehouse, connect_warehouse};
 use driftline_ddl::TableName;
 use futures::stream::BoxStream;
 use tokio::sync::OnceCell;
 
-use crate::commit::{Effect, Impact, Load, PendingLoad, Removed, Transaction, swap};
+use crate::commit::{Counts, Effect, Impact, Load, PendingLoad, Removed, Transaction, swap};
 use crate::manifest::Manifest;
 use crate::metadata::{Document, Metadata};
 use crate::plan::{Plan, rename};
@@ -119,6 +120,14 @@ impl WarehouseTarget {
         seen.ok_or_else(|| Error::internal("the target has not been read"))
     }
 
+    /// For a query outside any transaction.
+    async fn database(&self) -> Result<Arc<dyn Warehouse>> {
+        match self.last_seen()?.session.upgrade() {
+            Some(database) => Ok(database),
+            None => connect_warehouse(&self.destination.address, true).await,
+        }
+    }
+
     fn plan(&self, index: usize, columns: &[Column], runs: &[Run]) -> Result<(Plan, Arc<Snapshot>)> {
         let snapshot = self.last_seen()?;
         Ok((Plan::new(&snapshot, &self.spec, index, columns, runs)?, snapshot))
@@ -135,7 +144,13 @@ impl Target for WarehouseTarget {
             swap(&metadata, &manifest.unwrap_or_default()).await?;
         }
         let snapshot = self.read(&metadata, false).await?;
-        Ok(Box::new(WarehouseSession { target: self.clone(), metadata, snapshot, spool: Spool::default() }))
+        Ok(Box::new(WarehouseSession {
+            target: self.clone(),
+            metadata,
+            snapshot,
+            spool: Spool::default(),
+            counts: Counts::default(),
+        }))
     }
 
     async fn peek(&self) -> Result<TargetState> {
@@ -145,8 +160,13 @@ impl Target for WarehouseTarget {
     async fn rehearse(&self, commit: &Commit) -> Result<()> {
         let metadata = self.metadata(true).await?;
         let snapshot = self.last_seen()?;
-        let pending =
-            PendingLoad { spec: self.spec.clone(), snapshot, spool: Spool::default(), commit: commit.clone() };
+        let pending = PendingLoad {
+            spec: self.spec.clone(),
+            snapshot,
+            spool: Spool::default(),
+            commit: commit.clone(),
+            counts: Counts::default(),
+        };
         self.transaction(&metadata, &pending, true).await?.rehearse().await
     }
 
@@ -180,6 +200,22 @@ impl Target for WarehouseTarget {
         stored::rows(&self.destination.address, &*self.last_seen()?, table, columns).await
     }
 
+    async fn census(&self, table: usize) -> Result<Census> {
+        let snapshot = self.last_seen()?;
+        stored::census(&*self.database().await?, &snapshot, table).await
+    }
+
+    async fn deletion_mark(&self) -> Result<Option<String>> {
+        let snapshot = self.last_seen()?;
+        let database = self.database().await?;
+        let mut marks = Vec::new();
+        for live in snapshot.tables.iter().filter_map(|table| table.live.as_ref()) {
+            let Some(mark) = database.deletion_mark(&live.name).await? else { return Ok(None) };
+            marks.push(mark);
+        }
+        Ok(Some(marks.join(", ")))
+    }
+
     async fn history(&self) -> Result<Vec<Attempt>> {
         self.existing_metadata().await?.history().await
     }
@@ -199,6 +235,7 @@ struct WarehouseSession {
     metadata: Metadata,
     snapshot: Arc<Snapshot>,
     spool: Spool,
+    counts: Counts,
 }
 
 #[async_trait]
@@ -216,7 +253,7 @@ impl Session for WarehouseSession {
     }
 
     async fn commit(&mut self, commit: &Commit) -> Result<CommitOutcome> {
-        let Self { target, metadata, snapshot, spool } = self;
+        let Self { target, metadata, snapshot, spool, counts } = self;
         if commit.tables.iter().any(|change| !change.written.rejects.is_empty()) {
             metadata.add_reason_code().await?;
         }
@@ -225,6 +262,7 @@ impl Session for WarehouseSession {
             snapshot: Arc::clone(snapshot),
             spool: spool.clone(),
             commit: commit.clone(),
+            counts: counts.clone(),
         };
         let Destination { table, copy, .. } = &target.destination;
         if let Some(copy) = copy.as_ref().filter(|copy| copy.is_linked(table)) {
@@ -241,6 +279,10 @@ impl Session for WarehouseSession {
         tracing::debug!(table = %metadata.table, "another load committed first");
         *snapshot = target.read(metadata, false).await?;
         Ok(CommitOutcome::Conflict)
+    }
+
+    fn matched(&self) -> Matched {
+        self.counts.get().matched
     }
 
     async fn refuse(&mut self, attempt: &Attempt, rejects: &[RejectFile]) -> Result<()> {

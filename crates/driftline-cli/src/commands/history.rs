@@ -4,7 +4,7 @@ use clap::Args;
 use driftline::{Engine, PastLoad, Result, SourceOptions};
 
 use crate::console::Console;
-use crate::render::{Align, Page, Table, drift_lines, printable, reasons};
+use crate::render::{Align, Page, Table, changes, drift_lines, printable, reasons};
 
 #[derive(Debug, Args)]
 #[command(
@@ -92,7 +92,11 @@ fn notes(load: &PastLoad, shows_columns: bool) -> String {
         format!("{} is {} from here on{file}", column.name, column.ty)
     });
     let unloaded = report.unloaded_files.iter().map(|file| format!("took out {file}"));
-    let facts: String = columns.chain(unloaded).map(|line| format!("  {}\n", printable(&line))).collect();
+    let facts: String = columns
+        .chain(unloaded)
+        .chain(changes(&report.changes))
+        .map(|line| format!("  {}\n", printable(&line)))
+        .collect();
     let drift = if report.files.loaded > 0 { drift_lines(&report.drift) } else { String::new() };
     let reasons: String = reasons(report).map(|line| format!("  {}\n", printable(line))).collect();
     (facts + &drift + &reasons).lines().map(|line| format!("    {line}\n")).collect()

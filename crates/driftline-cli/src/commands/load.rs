@@ -1,7 +1,7 @@
 //! `load`.
 
 use clap::Args;
-use driftline::{Duplicates, Engine, LoadOptions, MissingRows, Restated, Result, SourceOptions};
+use driftline::{Duplicates, Engine, LoadOptions, Restated, Result, SourceOptions};
 
 use crate::console::Console;
 use crate::flags::{SourceFlags, WriteFlags, named_source};
@@ -36,9 +36,6 @@ pub(crate) struct Load {
     /// What decides between rows of one key: a column, the files' names, or the order of arrival
     #[arg(long, value_name = "COLUMN|_source_file|_load_id")]
     merge_order: Option<String>,
-    /// What to do about a loaded file whose rows another program has taken out
-    #[arg(long, value_name = "reload|accept")]
-    missing_rows: Option<MissingRows>,
     /// Let a source with no rows replace a table that has some
     #[arg(long)]
     allow_empty: bool,
@@ -56,7 +53,6 @@ impl Load {
         options.restated = self.restated;
         options.duplicates = self.duplicates.unwrap_or_default();
         options.merge_order = self.merge_order;
-        options.missing_rows = self.missing_rows;
         options.allow_empty = self.allow_empty;
         let outcome = match &self.query {
             Some(query) => engine.load_query(query, &self.sources, &self.source, &source, &options).await,

@@ -1,7 +1,7 @@
 //! The flags that `load` and `copy` share.
 
 use clap::Args;
-use driftline::{Compression, LoadOptions, LookBack, Mode, TargetFormat};
+use driftline::{Compression, LoadOptions, LookBack, MissingRows, Mode, TargetFormat};
 
 #[derive(Clone, Debug, Args)]
 #[command(next_help_heading = "Writing")]
@@ -19,6 +19,9 @@ pub(crate) struct WriteFlags {
     /// Replace all rows in spite of a cursor, and so catch up with deletes
     #[arg(long)]
     full_refresh: bool,
+    /// What to do about a loaded file whose rows another program has taken out
+    #[arg(long, value_name = "reload|accept")]
+    missing_rows: Option<MissingRows>,
     /// The name that rejects are kept under [default: the dataset's or the target's]
     #[arg(long, value_name = "NAME")]
     job: Option<String>,
@@ -58,6 +61,7 @@ impl From<WriteFlags> for LoadOptions {
         options.cursor = flags.cursor;
         options.look_back = flags.look_back;
         options.full_refresh = flags.full_refresh;
+        options.missing_rows = flags.missing_rows;
         options.job = flags.job;
         options.dry_run = flags.dry_run;
         options.require_new = flags.require_new;

@@ -12,7 +12,7 @@ use std::borrow::Cow;
 
 pub(crate) use self::excerpt::Excerpt;
 pub(crate) use self::page::Page;
-pub(crate) use self::report::{details, drift_lines, drift_words, reasons, report, statements};
+pub(crate) use self::report::{changes, details, drift_lines, drift_words, reasons, report, statements};
 pub(crate) use self::schema::schema;
 pub(crate) use self::stream::{Style, TableStream};
 pub(crate) use self::table::{Align, Table};

@@ -1,7 +1,8 @@
 //! The short summary of a load or a check.
 
 use bytesize::ByteSize;
-use driftline::{Drift, Report, Status, Verdict};
+use driftline::{Changes, Drift, Report, Status, Verdict};
+use indicatif::HumanCount;
 
 use super::{counted, printable, printable_lines};
 
@@ -19,8 +20,9 @@ pub(crate) fn report(report: &Report) -> String {
         (Status::Unchanged, _) => "Nothing new".to_owned(),
         (Status::Unloaded, Some(load)) => {
             let files: String = report.unloaded_files.iter().map(|file| format!("  {}\n", printable(file))).collect();
+            let changes = changes(&report.changes).map(|words| format!(" ({words})")).unwrap_or_default();
             return format!(
-                "Load {load} took out the rows of these files. The next load takes any that are still in its source.\n{files}"
+                "Load {load} took out the rows of these files{changes}. The next load takes any that are still in its source.\n{files}"
             );
         }
         (_, Some(load)) => {
@@ -32,6 +34,9 @@ pub(crate) fn report(report: &Report) -> String {
     if report.bytes > 0 {
         summary += &format!(" ({}, {:.2} s)", ByteSize(report.bytes).display().si(), report.seconds.total);
     }
+    if let Some(changes) = changes(&report.changes) {
+        summary += &format!(", {changes}");
+    }
     if rows.rejected > 0 {
         summary += &format!(", {} rejected", counted(rows.rejected, "row"));
     }
@@ -39,6 +44,19 @@ pub(crate) fn report(report: &Report) -> String {
         summary += &format!(", {} skipped", counted(files.skipped, "file"));
     }
     summary + "\n" + &details(report)
+}
+
+/// `None` where rows were only added, which their count says.
+pub(crate) fn changes(changes: &Changes) -> Option<String> {
+    let counts = [
+        (changes.inserted, "inserted"),
+        (changes.updated, "updated"),
+        (changes.superseded, "superseded"),
+        (changes.removed, "removed"),
+    ];
+    let words =
+        counts.iter().filter(|(count, _)| *count > 0).map(|(count, word)| format!("{} {word}", HumanCount(*count)));
+    (changes.updated + changes.superseded + changes.removed > 0).then(|| words.collect::<Vec<_>>().join(", "))
 }
 
 /// The drift that was taken in, and the statements.

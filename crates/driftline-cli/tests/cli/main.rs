@@ -56,6 +56,7 @@ mod redshift;
 mod rejects;
 mod renames;
 mod report;
+mod rescued;
 mod row_rules;
 mod row_shapes;
 mod sections;

@@ -50,7 +50,8 @@ impl Redshift {
 
     fn start_load(&self) -> Child {
         let address = format!("{}&stage={}/stage&iam_role={ROLE}", self.url, self.bucket.url());
-        let mut command = self.scratch.command(&format!("load drops {address} --table t --json"));
+        let contract = if self.scratch.path("contract.yaml").exists() { "--contract contract.yaml" } else { "" };
+        let mut command = self.scratch.command(&format!("load drops {address} --table t --json {contract}"));
         command.envs(self.bucket.environment()).spawn().unwrap()
     }
 
@@ -110,6 +111,19 @@ fn rows_go_by_way_of_the_stage_which_is_left_empty() {
     );
     assert_eq!(redshift.deliver("b.csv", "id,note,opens\n3,é,09:30:00\n").succeeds().status(), "unchanged");
     assert_eq!(python(READ_STAGE, &[&redshift.endpoint, &format!("{}/stage", redshift.bucket.url())]), "");
+}
+
+#[test]
+fn stored_rows_are_read_back_a_page_at_a_time() {
+    let redshift = Redshift::start();
+    redshift.scratch.contract(
+        "{name: id, type: int64}, {name: at, type: timestamptz, unique: true}",
+        "rejects: {max_percent: 100}",
+    );
+    redshift.deliver("a.csv", "id,at\n1,2031-03-04T05:06:07.000008Z\n").succeeds();
+    redshift.database.execute("insert into t (id) select generate_series(2, 2500); update t set id = 0 where id = 1");
+    let rows = "id,at\n2,2031-03-04T06:06:07.000008+01:00\n3,2031-03-04T05:06:07Z\n";
+    assert_eq!(redshift.deliver("b.csv", rows).succeeds().rows(), [2, 1, 1]);
 }
 
 #[test]

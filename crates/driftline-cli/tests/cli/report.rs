@@ -30,7 +30,7 @@ fn every_outcome_has_the_same_keys() {
         let report = scratch.run(&format!("{command} --contract contract.yaml --json")).exits(code).json();
         assert_eq!(
             keys(&report),
-            "status dataset contract_version owner load_id bytes seconds files rows drift warnings warning_codes error error_code"
+            "status dataset contract_version owner load_id bytes seconds files rows changes sources drift warnings warning_codes error error_code"
         );
         assert_eq!([keys(&report["files"]), keys(&report["rows"])], ["loaded skipped", "read loaded rejected"]);
         assert_eq!(report["status"], status);

@@ -41,7 +41,7 @@ fn a_row_rejected_for_another_reason_does_not_use_up_its_value() {
     assert_eq!(scratch.stored("weight"), ["5"]);
 
     // Here no line tells the rows apart.
-    let rows = r#"[{"id": 1, "weight": 0}, {"id": 1, "weight": "x"}, {"id": 1, "weight": 7}, {"id": 1, "weight": 8}]"#;
+    let rows = r#"[{"id": 2, "weight": 0}, {"id": 2, "weight": "x"}, {"id": 2, "weight": 7}, {"id": 2, "weight": 8}]"#;
     scratch.deliver("b.json", rows, "").succeeds();
     assert_eq!(scratch.stored("weight"), ["5", "7"]);
 }

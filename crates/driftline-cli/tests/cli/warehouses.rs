@@ -2,7 +2,7 @@
 
 use driftline_testing::{Proxy, TestDatabase, fakesnow_python};
 
-use crate::support::{DRIFT, Run, Scratch, WRONG_CALL, numbered, wait_until};
+use crate::support::{DATA, DRIFT, Run, Scratch, WRONG_CALL, numbered, wait_until};
 use crate::targets::{Target, on_targets};
 
 on_targets!(servers [
@@ -42,7 +42,7 @@ fn a_curated_table_is_never_altered(target: &Target) {
 fn a_dropped_table_starts_afresh(target: &Target) {
     target.deliver("a.csv", "id\n1\n", "").succeeds();
     target.execute("delete from t");
-    assert_eq!(target.load("").succeeds().status(), "unchanged");
+    target.load("").exits(DATA).says(&["--missing-rows"]);
     target.execute("drop table t");
     assert_eq!(target.load("").succeeds().rows(), [1, 1, 0]);
     assert_eq!(target.load("").succeeds().status(), "unchanged");

@@ -155,7 +155,7 @@ pub(super) struct ColumnEntry {
     /// A SQL condition. A row for which it is false is a reject.
     #[schemars(with = "Option<String>")]
     pub check: Option<Spanned<String>>,
-    /// A value's later rows in a load are rejects.
+    /// A row whose value is stored already, or came earlier in the load, is a reject.
     #[serde(default)]
     pub unique: bool,
 }

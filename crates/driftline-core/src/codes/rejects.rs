@@ -15,7 +15,7 @@ codes! {
         MissingValue = "missing_value", "A column that is not nullable has a null.";
         CheckFailed = "check_failed", "The row fails a `check`.";
         ExpressionFailed = "expression_failed", "A `check` or a `derive` cannot be worked out for the row.";
-        NotUnique = "not_unique", "The value repeats in a `unique` column.";
+        NotUnique = "not_unique", "The value repeats in a `unique` column, or is stored there already.";
         TargetLimit = "target_limit", "The target's column or row cannot hold the value.";
     }
 }

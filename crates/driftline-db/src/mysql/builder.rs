@@ -13,7 +13,7 @@ use mysql_async::Value;
 
 use crate::Replacement;
 use crate::measure::without_spare_places;
-use crate::special_value::MICROS_PER_DAY;
+use crate::special_value::{MICROS_PER_DAY, hexadecimal};
 
 /// Why a value is not kept as it came.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -37,6 +37,19 @@ impl Special {
             }
             Self::WrongType => ("of another type", Replacement::Null),
         }
+    }
+}
+
+/// A special value as the server would print it, with bytes as a literal.
+pub(super) fn original(value: &Value, ty: &Type) -> String {
+    match *value {
+        Value::Date(year, month, day, hour, minute, second, micros) => {
+            let date = format!("{year:04}-{month:02}-{day:02}");
+            let fraction = if micros > 0 { format!(".{micros:06}") } else { String::new() };
+            if *ty == Type::Date { date } else { format!("{date} {hour:02}:{minute:02}:{second:02}{fraction}") }
+        }
+        Value::Bytes(ref bytes) if *ty != Type::TimestampTz => format!("X'{}'", hexadecimal(bytes).to_uppercase()),
+        _ => "0000-00-00 00:00:00".into(),
     }
 }
 

@@ -11,7 +11,7 @@ use mysql_async::prelude::Queryable;
 use mysql_async::{Row, Value};
 use tokio::sync::mpsc;
 
-use super::builder::{Builder, Special, builder};
+use super::builder::{Builder, Special, builder, original};
 use super::connection::Connection;
 use super::errors::{altered, explain_reading};
 use super::selects::Selects;
@@ -21,7 +21,7 @@ use super::types::Form;
 use super::warnings::Warnings;
 use super::{Source, filters};
 use crate::special_value::count_special;
-use crate::{Chunk, Narrowing, Scan, SpecialValue, blocking};
+use crate::{Chunk, Narrowing, Original, Scan, SpecialValue, blocking};
 
 /// How long a result that nobody wants is still read, since to stop it costs the connection and its snapshot.
 const GRACE: Duration = Duration::from_secs(2);
@@ -131,6 +131,7 @@ struct Chunks {
     builders: Vec<Box<dyn Builder>>,
     checked: Vec<usize>,
     special_values: Vec<SpecialValue>,
+    originals: Vec<Original>,
     rows: usize,
     bytes: usize,
 }
@@ -143,6 +144,7 @@ impl Chunks {
             builders,
             checked: checked.into(),
             special_values: Vec::new(),
+            originals: Vec::new(),
             rows: 0,
             bytes: 0,
         }
@@ -173,11 +175,17 @@ impl Chunks {
                     let Column { name, ty, .. } = &self.columns[at];
                     return Err(altered(format!("column `{name}` has a value that is not {ty}")).with_column(name));
                 }
-                Err(special) => count(&mut self.special_values, at, special),
+                Err(special) => {
+                    count(&mut self.special_values, at, special);
+                    let text = original(value, &self.columns[at].ty);
+                    self.originals.push(Original { column: at, row: self.rows, text });
+                }
             }
         }
-        for (flag, at) in (self.builders.len()..).zip(&self.checked) {
-            if row[flag] == Value::Int(1) {
+        for (place, at) in (self.builders.len()..).zip(&self.checked) {
+            if let Value::Bytes(digits) = &row[place] {
+                let text = format!("X'{}'", String::from_utf8_lossy(digits));
+                self.originals.push(Original { column: *at, row: self.rows, text });
                 count(&mut self.special_values, *at, Special::NoSuchCharacter);
             }
         }
@@ -191,6 +199,7 @@ impl Chunks {
         Chunk {
             columns: self.builders.iter_mut().map(|builder| builder.finish()).collect(),
             special_values: std::mem::take(&mut self.special_values),
+            originals: std::mem::take(&mut self.originals),
         }
     }
 }

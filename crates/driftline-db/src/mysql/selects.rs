@@ -19,7 +19,7 @@ pub(super) struct Selects {
 }
 
 impl Selects {
-    /// The columns for which a flag follows the values, to say that the server replaced characters.
+    /// The columns whose bytes follow the values, in hexadecimal, where the server has replaced characters.
     pub(super) fn checked(&self) -> Vec<usize> {
         self.fields.iter().enumerate().filter_map(|(at, field)| field.loss().map(|_| at)).collect()
     }
@@ -35,7 +35,8 @@ impl Selects {
 
     pub(super) fn of_split(&self, split: usize) -> Option<String> {
         let Self { with, from, fields, limit_clause, .. } = self;
-        let values = fields.iter().map(Field::value).chain(fields.iter().filter_map(Field::loss));
+        let lost_bytes = |field: &Field| Some(format!("if({}, hex({}), null)", field.loss()?, field.sql));
+        let values = fields.iter().map(Field::value).chain(fields.iter().filter_map(lost_bytes));
         let list = values.collect::<Vec<_>>().join(", ");
         let conditions = where_all(self.conditions.iter().chain(self.ranges.get(split)?));
         if !self.is_materialized() {

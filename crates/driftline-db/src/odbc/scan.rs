@@ -17,7 +17,7 @@ use super::errors::explain;
 use super::fetch::{self, Emit};
 use super::table::OdbcTable;
 use super::types::enforces_types;
-use super::values::{ValueStats, typed};
+use super::values::{ValueStats, chunk};
 use crate::errors::database_failed;
 use crate::sql::where_all;
 use crate::{Chunk, Constant, CursorValue, Narrowing, Scan, Selection, Since, Table, Test, blocking};
@@ -196,14 +196,7 @@ impl Scan for OdbcScan {
         let lease = self.table.sessions.lease().await?;
         let address = self.table.sessions.address.clone();
         let chunks = blocking::stream(move |send| {
-            super::using(lease, |connection| {
-                select.run(connection, &mut |arrays| {
-                    let mut special_values = Vec::new();
-                    let typed = |(at, array): (usize, _)| typed(array, &columns[at].ty, at, &mut special_values);
-                    let columns = arrays.into_iter().enumerate().map(typed).collect::<Result<_>>()?;
-                    send(Chunk { columns, special_values })
-                })
-            })
+            super::using(lease, |connection| select.run(connection, &mut |arrays| send(chunk(arrays, &columns)?)))
         });
         Ok(chunks.map_err(move |error| error.in_file(&address)).boxed())
     }

@@ -11,7 +11,7 @@ use driftline_values::{Decoder, OwnedCells, Path, excerpt};
 
 use crate::measure::{Digits, retyped};
 use crate::special_value::count_special;
-use crate::{Replacement, SpecialValue};
+use crate::{Chunk, Original, Replacement};
 
 /// What a special value of this type is, and what it becomes.
 fn special(text: &str, ty: &Type) -> Option<(&'static str, Replacement)> {
@@ -30,12 +30,12 @@ fn special(text: &str, ty: &Type) -> Option<(&'static str, Replacement)> {
 fn parse(
     texts: &StringArray,
     ty: &Type,
-    mut note: impl FnMut(&'static str, Replacement),
+    mut note: impl FnMut(usize, &'static str, Replacement),
 ) -> Result<(ArrayRef, Vec<usize>)> {
-    let ordinary = texts.iter().map(|text| {
+    let ordinary = texts.iter().enumerate().map(|(row, text)| {
         let text = text.unwrap_or_default();
         special(text, ty).map_or(text, |(what, replacement)| {
-            note(what, replacement);
+            note(row, what, replacement);
             if let Replacement::StandIn(value) = replacement { value } else { "" }
         })
     });
@@ -49,21 +49,32 @@ fn parse(
     Ok((cast(&values, &ty.to_arrow())?, lost.collect()))
 }
 
-/// A date that no calendar here has is null. Any other misfit leaves the array text, which makes its row a reject.
-pub(super) fn typed(
-    fetched: ArrayRef,
-    ty: &Type,
-    column: usize,
-    special_values: &mut Vec<SpecialValue>,
-) -> Result<ArrayRef> {
+/// The fetched arrays in their columns' types.
+pub(super) fn chunk(fetched: Vec<ArrayRef>, columns: &[Column]) -> Result<Chunk> {
+    let mut chunk = Chunk::default();
+    for (array, column) in fetched.into_iter().zip(columns) {
+        let values = typed(array, &column.ty, &mut chunk)?;
+        chunk.columns.push(values);
+    }
+    Ok(chunk)
+}
+
+/// The chunk's next column. A date that no calendar here has is null. Any other misfit leaves the array text, which makes
+/// its row a reject.
+fn typed(fetched: ArrayRef, ty: &Type, chunk: &mut Chunk) -> Result<ArrayRef> {
     if ty.is_textual() || *fetched.data_type() == DataType::Float64 {
         return Ok(cast(&fetched, &ty.to_arrow())?);
     }
-    let mut note = |what, replacement| count_special(special_values, column, what, replacement);
-    let (values, misfits) = parse(fetched.as_string(), ty, &mut note)?;
+    let texts: &StringArray = fetched.as_string();
+    let column = chunk.columns.len();
+    let mut note = |row: usize, what, replacement| {
+        count_special(&mut chunk.special_values, column, what, replacement);
+        chunk.originals.push(Original { column, row, text: texts.value(row).into() });
+    };
+    let (values, misfits) = parse(texts, ty, &mut note)?;
     if ty.has_date() {
-        for _ in &misfits {
-            note("outside the calendar of years 1 to 9999", Replacement::Null);
+        for row in &misfits {
+            note(*row, "outside the calendar of years 1 to 9999", Replacement::Null);
         }
     }
     Ok(if misfits.is_empty() || ty.has_date() { values } else { Arc::clone(&fetched) })
@@ -84,7 +95,7 @@ impl ValueStats {
             return Ok(());
         }
         if !matches!(ty, Type::Decimal(..)) {
-            let (_, misfits) = parse(texts, ty, |_, _| {})?;
+            let (_, misfits) = parse(texts, ty, |_, _, _| {})?;
             self.first_misfit = misfits.first().map(|row| excerpt(texts.value(*row).as_bytes(), 40));
             return Ok(());
         }

@@ -12,7 +12,7 @@ use rusqlite::types::ValueRef;
 
 use super::iso::Iso;
 use crate::special_value::MICROS_PER_DAY;
-use crate::{Replacement, SpecialValue};
+use crate::{Chunk, Original, Replacement, SpecialValue};
 
 /// A float holds every integer up to this one.
 pub(super) const LAST_EXACT_INTEGER: u64 = 1 << f64::MANTISSA_DIGITS;
@@ -44,6 +44,9 @@ pub(super) struct Builder {
     values: Values,
     /// A count for each of [`SPECIAL_VALUES`].
     special_counts: [u64; SPECIAL_VALUES.len()],
+    /// By row.
+    originals: Vec<(usize, String)>,
+    rows: usize,
     scratch: String,
 }
 
@@ -65,7 +68,7 @@ impl Builder {
             Type::Binary => Values::Binary(BinaryBuilder::new()),
             _ => Values::Text(StringBuilder::new()),
         };
-        Self { values, special_counts: Default::default(), scratch: String::new() }
+        Self { values, special_counts: Default::default(), originals: Vec::new(), rows: 0, scratch: String::new() }
     }
 
     /// A query such as `select random()` can give a value that was not measured. The chunk's column is then text.
@@ -76,16 +79,20 @@ impl Builder {
             self.values = Values::Text(texts);
             self.try_push(value);
         }
+        self.rows += 1;
         Ok(())
     }
 
-    pub(super) fn finish(mut self, column: usize, special_values: &mut Vec<SpecialValue>) -> ArrayRef {
+    /// As the chunk's next column.
+    pub(super) fn finish(mut self, chunk: &mut Chunk) {
+        let column = chunk.columns.len();
         for ((what, replacement), count) in SPECIAL_VALUES.into_iter().zip(self.special_counts) {
             if count > 0 {
-                special_values.push(SpecialValue { column, what, replacement, count });
+                chunk.special_values.push(SpecialValue { column, what, replacement, count });
             }
         }
-        self.array()
+        chunk.columns.push(self.array());
+        chunk.originals.extend(self.originals.into_iter().map(|(row, text)| Original { column, row, text }));
     }
 
     fn try_push(&mut self, value: ValueRef<'_>) -> Option<()> {
@@ -101,6 +108,7 @@ impl Builder {
             (Values::Decimal { values, .. }, Real(real)) if real.is_infinite() => {
                 values.append_null();
                 self.special_counts[INFINITE] += 1;
+                self.originals.push((self.rows, if real < 0.0 { "-Inf" } else { "Inf" }.into()));
             }
             (Values::Decimal { values, places, limit }, _) => {
                 let units = scaled(value, *places, &mut self.scratch)?;
@@ -116,6 +124,7 @@ impl Builder {
                 None => {
                     values.append_value(hexadecimal(bytes, &mut self.scratch));
                     self.special_counts[HEXADECIMAL] += 1;
+                    self.originals.push((self.rows, self.scratch.clone()));
                 }
             },
             (Values::Text(values), _) => values.append_value(spell(value, &mut self.scratch)),

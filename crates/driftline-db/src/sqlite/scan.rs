@@ -166,10 +166,9 @@ fn next_chunk(rows: &mut Rows, columns: &[Column]) -> Result<Option<Chunk>> {
         }
         count += 1;
     }
-    let mut special_values = Vec::new();
-    let columns =
-        builders.into_iter().enumerate().map(|(at, builder)| builder.finish(at, &mut special_values)).collect();
-    Ok((count > 0).then_some(Chunk { columns, special_values }))
+    let mut chunk = Chunk::default();
+    builders.into_iter().for_each(|builder| builder.finish(&mut chunk));
+    Ok((count > 0).then_some(chunk))
 }
 
 /// A condition that leaves out only rows known to be below `least`.

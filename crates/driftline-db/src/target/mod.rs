@@ -18,6 +18,9 @@ use driftline_ddl::TableName;
 
 use crate::Limit;
 
+/// A smaller table is read in a few milliseconds.
+const LEAST_MARKED_BYTES: u64 = 8 << 20;
+
 fn not_a_table(name: &TableName) -> Error {
     Error::new(ErrorCode::InvalidTarget, format!("{name} is a view"))
         .with_field("table", name)

@@ -211,6 +211,7 @@ impl Load {
             load_id: self.commit.attempt.load_id,
             source_files: vec![name.into()],
             rows_read: rows_read as u64,
+            standing_rows: None,
             final_line_end: Some(true),
         });
     }

@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
+use driftline_core::ledger::Attempt;
 use driftline_core::target::{Commit, Mode, Removal};
 use driftline_core::{Error, ErrorCode, Result, Type, audit};
 use driftline_db::LiveColumn;
 use driftline_ddl::{Definition, TableName};
 
+use super::counts::{Counted, Counts};
 use super::effect::{Effect, Removed, Retired, Staging};
 use super::swap::drop_if_present;
 use super::table_load::TableLoad;
@@ -26,6 +28,7 @@ pub(crate) struct PendingLoad {
     pub snapshot: Arc<Snapshot>,
     pub spool: Spool,
     pub commit: Commit,
+    pub counts: Counts,
 }
 
 pub(crate) struct Load<'a> {
@@ -191,7 +194,9 @@ impl<'a> Load<'a> {
         relations: &'a Relations,
         manifest: &mut Manifest,
     ) -> Result<Vec<TableLoad<'a>>> {
-        let PendingLoad { spec, snapshot, commit, spool } = self.pending;
+        let PendingLoad { spec, snapshot, commit, spool, counts } = self.pending;
+        // An earlier try was rolled back.
+        *counts.get() = Counted::default();
         let database = &self.metadata.database;
         let mut table_loads = Vec::new();
         for (index, (plan, change)) in self.plans.iter().zip(&commit.tables).enumerate() {
@@ -231,15 +236,25 @@ impl<'a> Load<'a> {
                 agreed: &spec.tables[index].agreed,
                 is_foreign,
                 merge_order: spec.merge_order.as_deref(),
+                load_id: self.load_id(),
+                counts,
             });
         }
         Ok(table_loads)
     }
 
+    fn counted_attempt(&self) -> Attempt {
+        let mut attempt = self.pending.commit.attempt.clone();
+        let counted = self.pending.counts.get();
+        counted.matched.apply_to(&mut attempt.report.changes);
+        counted.moves.apply_to(&mut attempt, &self.pending.snapshot.state.ledger);
+        attempt
+    }
+
     /// Writes the rejects, the manifest and the load's record.
     pub(super) async fn record(&self, manifest: &mut Manifest, revision: u64) -> Result<()> {
         let PendingLoad { snapshot, commit, spool, .. } = self.pending;
-        let attempt = &commit.attempt;
+        let attempt = &self.counted_attempt();
         let ledger = &snapshot.state.ledger;
         if attempt.fresh_ledger {
             manifest.since = revision;

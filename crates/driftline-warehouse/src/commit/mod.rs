@@ -4,6 +4,7 @@
 //! and widens, and is planned from the catalogue, so the load after a failed one finds it done.
 
 mod changes;
+mod counts;
 mod deferral;
 mod effect;
 mod impact;
@@ -20,6 +21,7 @@ use driftline_db::{Address, Warehouse};
 use driftline_ddl::TableName;
 
 use self::changes::Changes;
+pub(crate) use self::counts::Counts;
 use self::effect::Phase;
 pub(crate) use self::effect::{Effect, Removed};
 pub(crate) use self::impact::Impact;

@@ -3,15 +3,17 @@
 use std::sync::Arc;
 
 use arrow::array::Int64Array;
+use driftline_core::census::Census;
 use driftline_core::names::{loose, normalize};
 use driftline_core::target::{Run, TableChange};
-use driftline_core::{Column, Error, ErrorCode, Result, Type};
+use driftline_core::{Column, Error, ErrorCode, Result, Type, audit};
 use driftline_db::{LiveColumn, Warehouse};
 use driftline_ddl::{Definition, TableName};
 
+use super::counts::Counts;
 use super::effect::{Effect, Removed, Staging};
 use crate::inserter::Inserter;
-use crate::merge::{ARRIVAL, Merge, MergedColumn};
+use crate::merge::{ARRIVAL, Merge, MergedColumn, Origin};
 use crate::plan::is_filled;
 use crate::relations::Relations;
 use crate::spool::{Rows, Spool};
@@ -30,25 +32,55 @@ pub(super) struct TableLoad<'a> {
     /// A column that the sources lack is then left to the database, which may have a default for it.
     pub is_foreign: bool,
     pub merge_order: Option<&'a str>,
+    pub load_id: u64,
+    pub counts: &'a Counts,
 }
 
 impl TableLoad<'_> {
     pub(super) async fn fill(&self) -> Result<()> {
         let mut rows = self.spool.rows(&self.change.written.data)?;
+        let (new, restored) = self.new_and_restored();
         let Some(staging) = &self.effect.merge else {
-            for runs in self.change.runs.chunk_by(|one, other| self.written(one) == self.written(other)) {
-                let count = runs.iter().map(|run| run.rows).sum();
-                self.insert(&self.table, &self.written(&runs[0])?, count, &mut rows).await?;
-            }
+            self.append(&new, &mut rows, None).await?;
+            let mut moves = Census::default();
+            self.append(&restored, &mut rows, Some(&mut moves)).await?;
+            self.counts.get().moves.include(&moves);
             return Ok(());
         };
-        for (at, run) in self.change.runs.iter().enumerate() {
+        for (at, run) in new.iter().chain(&restored).enumerate() {
             if at > 0 {
                 self.database.execute(&format!("DELETE FROM {}", staging.stage)).await?;
             }
-            self.merge(staging, run, &mut rows).await?;
+            self.merge(staging, run, &mut rows, at < new.len()).await?;
         }
         Ok(())
+    }
+
+    /// The runs of the load's own rows, and of those that an undoing brings back.
+    fn new_and_restored(&self) -> (Vec<Run>, Vec<Run>) {
+        let all: u64 = self.change.runs.iter().map(|run| run.rows).sum();
+        let mut left = all.saturating_sub(self.change.restored);
+        let mut new = Vec::new();
+        let mut restored = Vec::new();
+        for run in &self.change.runs {
+            let own = run.rows.min(left);
+            left -= own;
+            new.extend((own > 0).then(|| Run { rows: own, ..run.clone() }));
+            restored.extend((own < run.rows).then(|| Run { rows: run.rows - own, ..run.clone() }));
+        }
+        (new, restored)
+    }
+
+    async fn append(&self, runs: &[Run], rows: &mut Rows, mut census: Option<&mut Census>) -> Result<()> {
+        for runs in runs.chunk_by(|one, other| self.written(one) == self.written(other)) {
+            let count = runs.iter().map(|run| run.rows).sum();
+            self.insert(&self.table, &self.written(&runs[0])?, count, rows, census.as_deref_mut()).await?;
+        }
+        Ok(())
+    }
+
+    fn place_of(&self, column: &str) -> Option<usize> {
+        self.change.columns.iter().position(|known| known.name == column)
     }
 
     /// A foreign key needs an index, and Driftline makes none but a primary key's.
@@ -57,8 +89,7 @@ impl TableLoad<'_> {
     }
 
     fn name_of(&self, column: &str) -> Option<&str> {
-        let place = self.change.columns.iter().position(|known| known.name == column)?;
-        Some(&self.live[place].definition.name)
+        Some(&self.live[self.place_of(column)?].definition.name)
     }
 
     /// A contract may spell a name as its header does.
@@ -93,7 +124,16 @@ impl TableLoad<'_> {
         }
     }
 
-    async fn insert(&self, table: &TableName, places: &[usize], count: u64, rows: &mut Rows) -> Result<()> {
+    /// `census` learns whose rows they are, if their columns tell.
+    async fn insert(
+        &self,
+        table: &TableName,
+        places: &[usize],
+        count: u64,
+        rows: &mut Rows,
+        mut census: Option<&mut Census>,
+    ) -> Result<()> {
+        let audited = self.place_of(audit::LOAD_ID).zip(self.place_of(audit::SOURCE_FILE));
         let mut columns: Vec<_> = places.iter().map(|at| self.live[*at].clone()).collect();
         let is_numbered = *table != self.table;
         if is_numbered {
@@ -104,6 +144,9 @@ impl TableLoad<'_> {
         let mut done = 0;
         while done < count {
             let batch = rows.take(count - done)?;
+            if let Some((census, (loads, files))) = census.as_deref_mut().zip(audited) {
+                census.observe(batch.column(loads), batch.column(files))?;
+            }
             let mut arrays: Vec<_> = places.iter().map(|at| Arc::clone(batch.column(*at))).collect();
             if is_numbered {
                 let numbers = (done..).take(batch.num_rows()).map(u64::cast_signed);
@@ -115,7 +158,7 @@ impl TableLoad<'_> {
         inserter.finish().await
     }
 
-    async fn merge(&self, staging: &Staging, run: &Run, rows: &mut Rows) -> Result<()> {
+    async fn merge(&self, staging: &Staging, run: &Run, rows: &mut Rows, is_new: bool) -> Result<()> {
         let places = self.written(run)?;
         let columns = &self.change.columns;
         let name = |at: usize| self.live[at].definition.name.as_str();
@@ -145,6 +188,11 @@ impl TableLoad<'_> {
                 let dialect = self.table.dialect();
                 retired.conditions(dialect, &dialect.quote(self.table.name())).join(" OR ")
             }),
+            origin: self.name_of(audit::LOAD_ID).map(|load_column| Origin {
+                load_id: self.load_id,
+                load_column,
+                file_column: self.name_of(audit::SOURCE_FILE),
+            }),
             is_foreign: self.is_foreign,
             has_source_key: !self.agreed.iter().any(|column| column.key),
             is_replacement,
@@ -157,7 +205,17 @@ impl TableLoad<'_> {
                 .in_file(&self.table)
                 .with_hint("give each source all of the key's columns"));
         }
-        self.insert(&staging.stage, &places, run.rows, rows).await?;
-        merge.run(&**self.database).await
+        let mut staged = Census::default();
+        self.insert(&staging.stage, &places, run.rows, rows, Some(&mut staged)).await?;
+        let found = merge.run(&**self.database, run.rows).await?;
+        if !is_replacement {
+            let mut counted = self.counts.get();
+            counted.moves.include(found.moves.as_ref().unwrap_or(&staged));
+            if is_new {
+                counted.moves.exclude(&staged);
+                counted.matched.include(found.matched);
+            }
+        }
+        Ok(())
     }
 }

@@ -26,8 +26,11 @@ impl Merge<'_> {
 }
 
 /// MySQL passes over what is in `/*M! */`.
-pub(super) async fn without_hash_joins(database: &dyn Warehouse, work: impl Future<Output = Result<()>>) -> Result<()> {
+pub(super) async fn without_hash_joins<T>(
+    database: &dyn Warehouse,
+    work: impl Future<Output = Result<T>>,
+) -> Result<T> {
     database.execute("SET @driftline = 0 /*M! , @driftline = @@join_cache_level, join_cache_level = 2 */").await?;
-    work.await?;
-    database.execute("SET /*M! join_cache_level = @driftline, */ @driftline = NULL").await.map(drop)
+    let done = work.await?;
+    database.execute("SET /*M! join_cache_level = @driftline, */ @driftline = NULL").await.map(|_| done)
 }

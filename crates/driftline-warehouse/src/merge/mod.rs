@@ -1,6 +1,7 @@
 //! Merges a staging table into its target, and counts what the target took.
 
 mod comparing;
+mod counting;
 mod keys;
 mod mariadb;
 mod sqlite;
@@ -12,8 +13,9 @@ use driftline_ddl::spec::{BeforeMerge, UpdateCount};
 use driftline_ddl::{Definition, Dialect, TableName};
 
 pub(crate) use self::comparing::{constant, same_value};
+use self::counting::Found;
+pub(crate) use self::counting::Origin;
 pub(crate) use self::statements::create_stage;
-use crate::sql::number;
 
 /// The staging table's column for the order in which its rows came.
 pub(crate) const ARRIVAL: &str = "_driftline_arrival";
@@ -33,6 +35,8 @@ pub(crate) struct Merge<'a> {
     pub filled: Vec<&'a str>,
     /// A condition for stored rows that give way whatever their order.
     pub retired: Option<String>,
+    /// If the table has audit columns.
+    pub origin: Option<Origin<'a>>,
     /// Another program made the table, and may have spelled its values otherwise.
     pub is_foreign: bool,
     /// The key is that of a source's table, where no two rows share it.
@@ -65,24 +69,28 @@ impl<'a> MergedColumn<'a> {
 }
 
 impl Merge<'_> {
-    pub(crate) async fn run(mut self, database: &dyn Warehouse) -> Result<()> {
+    /// The staging table has `staged` rows.
+    pub(crate) async fn run(mut self, database: &dyn Warehouse, staged: u64) -> Result<Found> {
         match self.dialect().spec().dml().before_merge {
             BeforeMerge::Nothing => {}
             BeforeMerge::ReadCollations => self.fit_to_sqlite(database).await?,
             BeforeMerge::Analyze => database.execute(&format!("ANALYZE {}", self.stage)).await.map(drop)?,
             BeforeMerge::CheckHashJoins => {
                 if self.misleads_hash_joins(database).await? {
-                    return mariadb::without_hash_joins(database, self.apply(database)).await;
+                    return mariadb::without_hash_joins(database, self.apply(database, staged)).await;
                 }
             }
         }
-        self.apply(database).await
+        self.apply(database, staged).await
     }
 
-    async fn apply(&mut self, database: &dyn Warehouse) -> Result<()> {
+    async fn apply(&mut self, database: &dyn Warehouse, staged: u64) -> Result<Found> {
         self.check_distinct_keys(database).await?;
 
-        let (new, changed) = self.count(database, false).await?;
+        let counts = self.count(database, false).await?;
+        let found = self.found(database, &counts, staged).await?;
+        let new = counts.new;
+        let changed = counts.changed;
         let dml = self.dialect().spec().dml();
         if dml.has_local_timestamps && changed > 0 {
             for name in std::mem::take(&mut self.filled) {
@@ -96,7 +104,7 @@ impl Merge<'_> {
             let is_whole = match dml.update_count {
                 UpdateCount::Exact => taken >= changed,
                 UpdateCount::OnlyChanged => true,
-                UpdateCount::Recheck { .. } => taken >= changed || self.count(database, true).await?.1 == 0,
+                UpdateCount::Recheck { .. } => taken >= changed || self.count(database, true).await?.changed == 0,
             };
             if !is_whole {
                 return Err(self.skipped_rows("update", changed, taken));
@@ -108,19 +116,11 @@ impl Merge<'_> {
                 return Err(self.skipped_rows("add", new, taken));
             }
         }
-        Ok(())
+        Ok(found)
     }
 
     fn dialect(&self) -> Dialect {
         self.table.dialect()
-    }
-
-    /// How many rows are to be added, and how many updated.
-    async fn count(&self, database: &dyn Warehouse, only_differing: bool) -> Result<(u64, u64)> {
-        let counts = database.query(&self.counting(only_differing)).await?.concat();
-        let uncounted =
-            || Error::new(ErrorCode::DatabaseFailed, "the rows of the merge could not be counted").in_file(self.table);
-        number(counts.first()).zip(number(counts.get(1))).ok_or_else(uncounted)
     }
 
     fn skipped_rows(&self, verb: &str, sent: u64, taken: u64) -> Error {

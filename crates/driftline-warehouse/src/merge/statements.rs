@@ -24,16 +24,6 @@ pub(crate) fn create_stage(stage: &TableName, table: &TableName, columns: &[&str
 }
 
 impl Merge<'_> {
-    /// Gives the number of new keys, and of stored rows that give way.
-    pub(super) fn counting(&self, only_differing: bool) -> String {
-        let is_new = self.is_new();
-        let is_updated = self.is_updated(only_differing);
-        format!(
-            "SELECT COUNT(CASE WHEN {is_new} THEN 1 END), COUNT(CASE WHEN NOT {is_new} AND {is_updated} THEN 1 END) FROM {}",
-            self.latest_with_stored_rows()
-        )
-    }
-
     /// `None` if the rows have nothing but their key.
     pub(super) fn update(&self) -> Option<String> {
         let assignments = self.assignments();
@@ -93,7 +83,7 @@ impl Merge<'_> {
     }
 
     /// Not every UPDATE takes an alias, but each takes the table's bare name.
-    fn stored(&self) -> String {
+    pub(super) fn stored(&self) -> String {
         self.dialect().quote(self.table.name())
     }
 
@@ -115,7 +105,7 @@ impl Merge<'_> {
         self.key.iter().map(|column| column.collated(self.name(column))).collect::<Vec<_>>().join(", ")
     }
 
-    fn latest_with_stored_rows(&self) -> String {
+    pub(super) fn latest_with_stored_rows(&self) -> String {
         let stored = self.stored();
         format!(
             "{} LEFT JOIN {} {stored} ON {}",
@@ -125,7 +115,7 @@ impl Merge<'_> {
         )
     }
 
-    fn is_new(&self) -> String {
+    pub(super) fn is_new(&self) -> String {
         format!("({}.{} IS NULL)", self.stored(), self.name(&self.key[0]))
     }
 
@@ -138,7 +128,7 @@ impl Merge<'_> {
     }
 
     /// The condition under which a stored row is updated. Not every system can tell whether two rows differ.
-    fn is_updated(&self, only_differing: bool) -> String {
+    pub(super) fn is_updated(&self, only_differing: bool) -> String {
         let mut condition =
             self.order.as_ref().map_or(constant(self.dialect(), true), |order| self.is_outranked(order));
         if let UpdateCount::Recheck { differ } = self.dialect().spec().dml().update_count

@@ -1,5 +1,6 @@
 //! Reads a table's rows back, on a connection of their own.
 
+mod census;
 mod values;
 
 use std::sync::Arc;
@@ -12,6 +13,7 @@ use driftline_ddl::{Definition, Dialect, TableName};
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
 
+pub(crate) use self::census::census;
 use crate::snapshot::Snapshot;
 
 /// One array for each column that is read.

@@ -4,11 +4,12 @@ use driftline_core::ledger::{Attempt, ColumnChange, LedgerEntry};
 use driftline_core::target::{Commit, CommitOutcome, Mode, TableChange, TargetState};
 use driftline_core::{ReadOptions, Result, RowCounts, Status};
 
+use super::census::account;
 use super::report::Reporter;
 use super::round::Round;
 use super::settings::{self, Shapes};
 use super::spec::Load;
-use super::stage::Staged;
+use super::stage::{Staged, StagedTable};
 use super::transaction::Transaction;
 use crate::input::replay::layout_of;
 use crate::inspect::{Profiled, ProfiledSource, StoredColumns};
@@ -60,7 +61,12 @@ pub(super) async fn commit(
     if let Some(first) = tables.first_mut() {
         first.written.rejects.extend_from_slice(&round.refused.rejects);
     }
-    target.commit(load, &Commit { tables, attempt }).await
+    attempt.drop_repeated_sources();
+    let mut commit = Commit { tables, attempt };
+    load.request.runtime.unless_cancelled(account(load, target, &round.selection.survey, &mut commit)).await?;
+    let outcome = target.commit(load, &commit).await?;
+    target.session.matched().apply_to(&mut reporter.report.changes);
+    Ok(outcome)
 }
 
 /// A refusal that concerns no part, such as that nothing is new, leaves no record.
@@ -75,7 +81,8 @@ pub(super) async fn record_refusal(
     }
     target.claim_load_id().await?;
     reporter.report.load_id = target.load_id();
-    let attempt = Attempt { refused: round.refused.files.clone(), ..target.attempt(load, reporter.report.clone()) };
+    let mut attempt = Attempt { refused: round.refused.files.clone(), ..target.attempt(load, reporter.report.clone()) };
+    attempt.drop_repeated_sources();
     target.session.refuse(&attempt, &round.refused.rejects).await
 }
 
@@ -83,10 +90,13 @@ fn entry_for(load: &Load, profiled: &Profiled, staged: &Staged, load_id: u64) ->
     // The rejects of sections cannot be replayed.
     let has_rejects = |own: &&ProfiledSource| matches!(&staged.tables[..], [only] if only.receipt.rejects.contains_key(own.source.name()));
     let layout = |own: &ProfiledSource| layout_of(own.source.name(), &own.profile, load.mode() == Mode::Merge);
+    let source_files = profiled.source_files();
+    let unwritten = |table: &StagedTable| source_files.iter().map(|name| table.receipt.unwritten_in(name)).sum::<u64>();
     LedgerEntry {
+        standing_rows: Some(profiled.rows().saturating_sub(staged.tables.iter().map(unwritten).sum())),
         file: profiled.part.fingerprint(profiled.hash.as_deref().unwrap_or_default()),
         load_id,
-        source_files: profiled.source_files(),
+        source_files,
         rows_read: profiled.rows(),
         final_line_end: profiled.final_line_end(),
         cursor: None,

@@ -1,22 +1,29 @@
 //! From an input to one commit, or to a refusal. [`steps`] is the whole of a load.
 
 mod arrivals;
+mod census;
 mod commit;
 mod derivations;
 mod dry_run;
 mod duplicates;
+mod keys;
+mod matching;
+mod missing;
 mod order;
 mod places;
 mod repeated_replace;
 mod report;
+mod retired;
 mod revise;
 mod round;
 mod select;
 mod settings;
+mod sources;
 mod spec;
 mod stage;
 mod stored;
 mod transaction;
+mod unique;
 mod unload;
 mod unordered;
 mod verify;
@@ -54,7 +61,10 @@ pub(crate) async fn run(
     reporter: &mut Reporter,
 ) -> Result<()> {
     let mut round = Round::new(load, target.state(), reporter.clone());
-    let ending = steps(load, input, &mut target, &mut round, reporter).await;
+    let mut ending = steps(load, input, &mut target, &mut round, reporter).await;
+    if matches!(ending, Ok(Ending::NothingToCommit)) && round.inspection.findings.refused == 0 {
+        ending = missing::settle(load, &mut target, &mut round).await.and(ending);
+    }
     let error = match ending {
         Ok(Ending::Commit(Ok(()))) => round.inspection.findings.refusal(),
         Ok(Ending::Commit(Err(error))) => {
@@ -100,11 +110,12 @@ async fn steps<'a>(
         };
         let rows = match runtime.unless_cancelled(verify(load, input, target, round, &staged)).await? {
             Verified::Passed(rows) => rows,
-            Verified::WithoutSomeParts => continue,
+            Verified::WithoutSomeParts | Verified::WithRescued => continue,
             Verified::NothingNew => return Ok(Ending::NothingToCommit),
         };
         runtime.unless_cancelled(unordered::check(load, &round.inspection, &staged)).await?;
-        let retired = round.retired(&target.state().ledger);
+        let mut retired = round.retired(&target.state().ledger);
+        retired.extend(&round.selection.survey.returned);
         let changes = runtime.unless_cancelled(revise(load, target, &staged, &retired, &mut round.reporter)).await?;
         match commit(load, target, round, &staged, changes, rows, reporter).await {
             Ok(CommitOutcome::Conflict) => {

@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use driftline_contract::Contract;
-use driftline_core::{Error, Report, Result, RowCounts, Seconds, Status, Syntax, Warning};
+use driftline_core::{Changes, Error, FileOutcome, Report, Result, RowCounts, Seconds, Status, Syntax, Warning};
 use serde::{Serialize, Serializer};
 
 use crate::inspect::Inspection;
@@ -133,7 +133,16 @@ fn take_back_counts(report: &mut Report, error: &Error) {
     if !error.is_commit_unknown() {
         report.files.loaded = 0;
         report.rows = RowCounts::default();
+        report.changes = Changes::default();
+        for source in report.sources.iter_mut().filter(|source| source.outcome == FileOutcome::Loaded) {
+            source.outcome = held_back_by(error);
+        }
     }
+}
+
+/// What becomes of a file that would have loaded.
+pub(super) fn held_back_by(error: &Error) -> FileOutcome {
+    if error.is_refusal() { FileOutcome::Refused } else { FileOutcome::Waiting }
 }
 
 /// An error in JSON has the two keys that it has in a [`Report`].

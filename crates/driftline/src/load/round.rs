@@ -6,11 +6,13 @@ use driftline_contract::Purpose;
 use driftline_core::ledger::{EntryKey, Fingerprint, Ledger, LedgerEntry, RefusedFile};
 use driftline_core::syntax::option_named;
 use driftline_core::target::{Mode, RejectFile, TableState, TargetState};
-use driftline_core::{Error, Status, Warning, WarningCode};
+use driftline_core::{Changes, Error, Status, Warning, WarningCode};
 use serde_json::Value;
 
+use super::census::Survey;
 use super::places::Places;
 use super::report::Reporter;
+use super::sources::Sorted;
 use super::spec::Load;
 use super::transaction::{Transaction, own_columns};
 use crate::inspect::{Expected, Inspection, Inspector, StoredColumns};
@@ -32,6 +34,12 @@ pub(super) struct Selection {
     pub places: Places,
     /// The names of the files that were passed over for their content.
     pub duplicates: Vec<String>,
+    /// Those of the parts that were to be read or were refused, and of those that are left for a later run.
+    pub unknown: Vec<String>,
+    pub waiting: Vec<String>,
+    pub survey: Survey,
+    /// Some parts are known, and are loaded again since their rows have gone.
+    pub is_reloading: bool,
     /// A replace that is not due.
     pub leaves_table: bool,
     /// Files that were read only to be found known.
@@ -68,7 +76,14 @@ impl<'a> Round<'a> {
     pub(super) fn report(&self, load: &Load, target: &Transaction, error: Option<&Error>) -> Reporter {
         let mut reporter = self.reporter.clone();
         let earlier = reporter.report.warnings.len();
-        reporter.report.load_id = target.load_id().filter(|_| reporter.report.status == Status::Loaded);
+        let status = reporter.report.status;
+        reporter.report.load_id = target.load_id().filter(|_| matches!(status, Status::Loaded | Status::Unloaded));
+        if status == Status::Unchanged {
+            reporter.report.changes = Changes::default();
+        }
+        let Selection { unknown, duplicates, waiting, .. } = &self.selection;
+        let loaded = &self.inspection.parts[..reporter.report.files.loaded as usize];
+        reporter.report.sources = Sorted { unknown, duplicates, waiting, loaded }.outcomes(error);
         reporter.report.files.skipped = self.selection.skipped;
         reporter.take_findings(&self.inspection);
         // What concerns the files comes first.

@@ -14,7 +14,7 @@ use super::places::{self, last_content};
 use super::round::{Round, Selection};
 use super::spec::Load;
 use super::transaction::{Transaction, has_column};
-use super::{derivations, repeated_replace, settings};
+use super::{derivations, missing, repeated_replace, settings};
 use crate::input::{Input, Part};
 use crate::inspect::{Findings, Inspection, Pass};
 use crate::request::{Duplicates, Restated};
@@ -41,23 +41,37 @@ pub(super) async fn select(
     let listed = input.parts_to_load(&load.options, ledger, &mut warnings).await?;
     reporter.warn(warnings);
 
+    selection.waiting = input.waiting().to_vec();
+    let context = &inspector.settings.context;
     if load.replaces(state) {
-        let context = &inspector.settings.context;
-        let is_repeated = repeated_replace::is_repeated(load, state, &listed, context).await?;
+        let is_repeated = repeated_replace::is_repeated(load, state, &listed, context).await?
+            && missing::is_whole(load, target, selection).await?;
         if is_repeated || !input.waiting().is_empty() {
+            let held_back =
+                listed.iter().filter(|part| !is_repeated && !is_settled(load, &state.ledger, part.as_ref()));
+            selection.waiting.extend(held_back.map(|part| part.id().name.clone()));
             selection.skipped = listed.len() as u64;
             selection.leaves_table = true;
             return Ok(());
         }
     }
-    let unsettled = without_loaded(load, ledger, &listed);
+    let reloaded = missing::check(load, input, target, &listed, context, selection).await?;
+    let is_due = |part: &&Arc<dyn Part>| reloaded.contains(&part.id().path) || !is_settled(load, ledger, part.as_ref());
+    let unsettled: Parts = listed.iter().filter(is_due).cloned().collect();
     selection.skipped = (listed.len() - unsettled.len()) as u64;
-    let hashes = hash_if_could_be_known(load, ledger, &unsettled, &inspector.settings.context).await?;
+    let hashes = hash_if_could_be_known(load, ledger, &unsettled, context).await?;
     let mut known = Known::new(load, &state.ledger, ledger, &listed)?;
     let mut new = Parts::new();
     for (part, hash) in unsettled.into_iter().zip(hashes) {
-        match hash.and_then(|hash| is_new(load, ledger, &*part, hash, &mut known, selection, &mut inspection.findings))
-        {
+        let is_new = match reloaded.contains(&part.id().path) {
+            true => restate(ledger.at_path(&part.id().path), &*part, selection).map(|()| true),
+            false => hash
+                .and_then(|hash| is_new(load, ledger, &*part, hash, &mut known, selection, &mut inspection.findings)),
+        };
+        if is_new != Ok(false) && !input.is_kept_as_rejects() {
+            selection.unknown.push(part.id().name.clone());
+        }
+        match is_new {
             Ok(true) => new.push(part),
             Ok(false) => selection.skipped += 1,
             Err(error) => inspection.findings.refuse(&part.id().name, error)?,
@@ -95,9 +109,8 @@ fn is_loaded(ledger: &Ledger, part: &dyn Part, hash: &str) -> bool {
 }
 
 /// Most known files are as they were loaded, which shows without reading them.
-fn without_loaded(load: &Load, ledger: &Ledger, listed: &[Arc<dyn Part>]) -> Parts {
-    let is_settled = |part: &dyn Part| seen_hash(load, ledger, part).is_some_and(|hash| is_loaded(ledger, part, hash));
-    listed.iter().filter(|part| !is_settled(part.as_ref())).cloned().collect()
+fn is_settled(load: &Load, ledger: &Ledger, part: &dyn Part) -> bool {
+    seen_hash(load, ledger, part).is_some_and(|hash| is_loaded(ledger, part, hash))
 }
 
 /// A file that could be known is hashed and not parsed: it may date from another contract, or have needed other options.
@@ -189,8 +202,9 @@ fn restated(earlier: &LedgerEntry) -> Error {
 
 fn check_restating(target: &Transaction, selection: &Selection, parts: &[Arc<dyn Part>]) -> Result<()> {
     let has_lines = parts.iter().any(|part| part.has_lines());
-    let can_find_rows =
-        |table: &TableState| has_column(table, audit::LOAD_ID) && (!has_lines || has_column(table, audit::SOURCE_FILE));
+    let can_find_rows = |table: &TableState| {
+        !table.has_rows || has_column(table, audit::LOAD_ID) && (!has_lines || has_column(table, audit::SOURCE_FILE))
+    };
     if selection.restated.is_empty() || target.state().tables.iter().all(can_find_rows) {
         return Ok(());
     }

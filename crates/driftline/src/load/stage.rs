@@ -13,14 +13,15 @@ use driftline_core::{Column, Error, ErrorCode, Opt, Result, Type, audit};
 
 use super::arrivals::Arrivals;
 use super::order::{self, MergedTable, Restored};
+use super::retired::Retired;
 use super::round::{Round, Selection};
 use super::spec::Load;
-use super::transaction::{Transaction, has_column};
-use super::{derivations, settings, widening};
+use super::transaction::{Transaction, has_column, own_columns};
+use super::{derivations, settings, unique, widening};
 use crate::input::Part;
 use crate::input::database::position_of;
 use crate::inspect::{Inspection, Inspector, JudgedSource, JudgedTable, Pass};
-use crate::plan::{Receipt, StoredTable, TablePlan, compile_all, find_repeats, load_plan, write_table};
+use crate::plan::{Receipt, StoredTable, TablePlan, compile_all, load_plan, write_table};
 
 /// Rows that have been written, but not committed.
 pub(super) struct Staged {
@@ -49,7 +50,10 @@ pub(super) async fn stage(
     if selection.leaves_table {
         return Ok(None);
     }
-    let guessed = write_guess(load, target, inspector, inspection, selection).await;
+    // Which rows are unique depends on what is stored, and to find that out twice costs more than a guess saves.
+    let has_unique = unique::is_asked(load);
+    earlier = earlier.filter(|_| !has_unique);
+    let guessed = if has_unique { None } else { write_guess(load, target, inspector, inspection, selection).await };
     inspector.profile(Pass::Rest, inspection).await?;
     let tables = loop {
         let plans = judge(load, target, inspector, inspection).await?;
@@ -59,7 +63,7 @@ pub(super) async fn stage(
         if (inspection.parts.is_empty() || has_no_column(&plans)) && !empties_table {
             return Ok(None);
         }
-        let mut tables = prepare(load, target, inspection, plans).await?;
+        let mut tables = prepare(load, target, inspection, selection, plans).await?;
         if decide_merges(load, target, inspection, selection, &mut tables).await? {
             break tables;
         }
@@ -89,7 +93,7 @@ async fn write_guess(
             return None;
         }
     }
-    let tables = prepare(load, target, inspection, plans).await.ok()?;
+    let tables = prepare(load, target, inspection, selection, plans).await.ok()?;
     write(load, target, inspection, tables, None).await.ok()
 }
 
@@ -170,15 +174,18 @@ async fn prepare(
     load: &Load,
     target: &Transaction,
     inspection: &Inspection,
+    selection: &Selection,
     plans: Vec<TablePlan>,
 ) -> Result<Vec<StagedTable>> {
     check_merge(load, target, &plans)?;
-    let has_lines = inspection.parts.iter().all(|profiled| profiled.part.has_lines());
+    let mut retired = selection.retired(inspection, &target.state().ledger);
+    retired.extend(&selection.survey.returned);
+    let retired = Retired::new(&retired);
     let mut tables = Vec::new();
     for (index, plan) in plans.into_iter().enumerate() {
-        let mut table = StagedTable::new(plan, audit_columns(load, &target.state().tables[index], has_lines));
+        let mut table = StagedTable::new(plan, audit_columns(load, &target.state().tables[index], inspection));
         table.plan.rules.of_target = target.target.rules(index, &table.columns())?;
-        find_repeats(&load.request.runtime, &mut table.plan).await?;
+        unique::hold(load, target, index, &mut table.plan, &retired).await?;
         tables.push(table);
     }
     Ok(tables)
@@ -245,15 +252,22 @@ fn check_merge(load: &Load, target: &Transaction, plans: &[TablePlan]) -> Result
 }
 
 /// A table keeps the audit columns that it was made with, so that they are true of every row.
-fn audit_columns(load: &Load, table: &TableState, has_lines: bool) -> Vec<&'static str> {
+fn audit_columns(load: &Load, table: &TableState, inspection: &Inspection) -> Vec<&'static str> {
+    let has_lines = inspection.parts.iter().all(|profiled| profiled.part.has_lines());
     let is_new = table.columns.is_none() || load.mode() == Mode::Recreate;
     let is_wanted = |name: &&str| match *name {
         audit::ROW_HASH => load.options.row_hash || (!is_new && has_column(table, name)),
+        audit::RESCUED => has_rescued(inspection) || (!is_new && has_column(table, name)),
         audit::SOURCE_FILE | audit::SOURCE_ROW if is_new && !has_lines => false,
         _ if is_new => !load.options.no_audit,
         _ => has_column(table, name),
     };
     audit::NAMES.into_iter().filter(is_wanted).collect()
+}
+
+/// Only reading a database table shows that it has a value for `_rescued`.
+pub(super) fn has_rescued(inspection: &Inspection) -> bool {
+    inspection.parts.iter().filter_map(|profiled| profiled.part.database_table()).any(|table| table.tally().has_rescued)
 }
 
 impl Staged {
@@ -272,6 +286,12 @@ impl Staged {
 impl StagedTable {
     pub(super) fn new(plan: TablePlan, audit_columns: Vec<&'static str>) -> Self {
         Self { plan, audit_columns, arrivals: None, receipt: Receipt::default(), restored: None }
+    }
+
+    /// The table as it is, with no new rows.
+    pub(super) fn unchanged(table: &TableState) -> Self {
+        let audit_columns = audit::NAMES.into_iter().filter(|name| has_column(table, name)).collect();
+        Self::new(TablePlan::of_columns(own_columns(table)), audit_columns)
     }
 
     /// The table's, after the commit.

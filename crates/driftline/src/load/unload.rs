@@ -7,13 +7,13 @@ use driftline_core::target::{Commit, CommitOutcome, TableState, TargetState};
 use driftline_core::{Error, ErrorCode, Opt, Result, Status, audit, command};
 use driftline_store::Location;
 
+use super::census::{Survey, account};
 use super::order::MergedTable;
 use super::report::Reporter;
 use super::revise::revise;
 use super::spec::{Load, stored_contract};
 use super::stage::{Staged, StagedTable};
-use super::transaction::{Transaction, has_column, own_columns};
-use crate::plan::TablePlan;
+use super::transaction::{Transaction, has_column};
 
 /// Whose rows to take out.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -46,7 +46,9 @@ pub(crate) async fn unload(
         done.conclude(None);
         let unloaded = entries.iter().map(|entry| entry.key()).collect();
         let attempt = Attempt { unloaded, ..target.attempt(load, done.report.clone()) };
-        if target.commit(load, &Commit { tables, attempt }).await? == CommitOutcome::Committed {
+        let mut commit = Commit { tables, attempt };
+        account(load, target, &Survey::default(), &mut commit).await?;
+        if target.commit(load, &commit).await? == CommitOutcome::Committed {
             *reporter = done;
             return Ok(());
         }
@@ -79,8 +81,7 @@ async fn what_is_left(load: &Load, target: &Transaction, retired: &[&LedgerEntry
     load.request.contract = stored_contract(&state.ledger.settings).map(Arc::new);
     let mut tables = Vec::new();
     for (index, stored) in state.tables.iter().enumerate() {
-        let audit_columns = audit::NAMES.into_iter().filter(|name| has_column(stored, name)).collect();
-        let mut table = StagedTable::new(TablePlan::of_columns(own_columns(stored)), audit_columns);
+        let mut table = StagedTable::unchanged(stored);
         let merged = MergedTable { load: &load, target, index, columns: table.columns(), retired };
         let decided = merged.decide(&mut table.plan, &[]).await;
         table.restored = decided.map_err(|error| error.in_file(&target.shown))?.restored;

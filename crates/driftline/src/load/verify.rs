@@ -5,11 +5,11 @@ use std::collections::HashSet;
 use driftline_contract::Purpose;
 use driftline_core::ledger::RefusedFile;
 use driftline_core::target::Mode;
-use driftline_core::{Error, ErrorCode, Opt, Result, RowCounts, command};
+use driftline_core::{Error, ErrorCode, Opt, Result, RowCounts, audit, command};
 
 use super::round::Round;
 use super::spec::Load;
-use super::stage::{Staged, shape};
+use super::stage::{Staged, has_rescued, shape};
 use super::transaction::Transaction;
 use crate::input::Input;
 use crate::inspect::Profiled;
@@ -19,6 +19,8 @@ pub(super) enum Verified {
     Passed(RowCounts),
     /// Some were refused, so the others must be judged and written again.
     WithoutSomeParts,
+    /// The table has turned out to need `_rescued`, so its rows must be written again.
+    WithRescued,
     NothingNew,
 }
 
@@ -32,6 +34,9 @@ pub(super) async fn verify(
     let state = target.state();
     if !load.replaces(state) && is_known_after_reading(load, target, round, staged)? {
         return nothing_new(load, round).map(|()| Verified::NothingNew);
+    }
+    if has_rescued(&round.inspection) && !staged.tables[0].audit_columns.contains(&audit::RESCUED) {
+        return Ok(Verified::WithRescued);
     }
     round.reporter.report.bytes = round.inspection.bytes();
 
@@ -75,6 +80,9 @@ pub(super) fn nothing_new(load: &Load, round: &Round) -> Result<()> {
 /// Only reading a database table shows whether it has anything new. Such a part is its input's only one.
 fn is_known_after_reading(load: &Load, target: &Transaction, round: &mut Round, staged: &Staged) -> Result<bool> {
     let [only] = &round.inspection.parts[..] else { return Ok(false) };
+    if round.selection.is_reloading {
+        return Ok(false);
+    }
     let is_known = match only.part.is_known(target.state().ledger.at_path(&only.id().path), &load.options) {
         Ok(is_known) => is_known,
         Err(error) => return round.inspection.findings.refuse(&only.id().name, error).map(|()| true),

@@ -73,13 +73,15 @@ async fn try_table(
     let replaces = load.replaces(target.state());
     let mut reading = Reading { hashes: load.mode() == Mode::Append && !replaces, ..Reading::default() };
     if let Some(column) = &load.options.cursor {
-        let earlier =
-            last.and_then(|entry| entry.cursor.as_ref()).filter(|cursor| table.continues(cursor) && !replaces);
+        // A cursor says nothing of a table that has been emptied.
+        let is_emptied = last.is_some_and(|last| last.rows_read > 0) && !target.state().tables[0].has_rows;
+        let cursor = last.and_then(|entry| entry.cursor.as_ref());
+        let earlier = cursor.filter(|cursor| table.continues(cursor) && !replaces && !is_emptied);
         let incremental = Incremental::new(&table, column, load.options.look_back, earlier);
         let incremental = incremental.map_err(|error| error.in_file(&found.name))?;
         reading.hashes = incremental.overlaps();
         reading.incremental = Some(incremental);
-        if earlier.is_none() && copy.is_some() && load.mode() == Mode::Merge {
+        if earlier.is_none() && (copy.is_some() || is_emptied) && load.mode() == Mode::Merge {
             load.options.mode = Some(Mode::Replace);
         }
     }

@@ -7,15 +7,16 @@ use arrow::datatypes::Schema;
 use datafusion::common::ScalarValue;
 use datafusion::physical_expr::expressions::{Column as ColumnRef, case, is_null, lit};
 use datafusion::physical_expr::{PhysicalExpr, ScalarFunctionExpr};
-use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::projection::ProjectionExec;
+use datafusion::physical_plan::{ExecutionPlan, execute_stream};
 use driftline_core::{Result, audit};
-use futures::stream::BoxStream;
+use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
 
 use super::batches::Output;
 use super::convert::convert_exactly;
 use super::receipt::Receipt;
+use super::rescued::with_rescued;
 use super::row_hash::row_hash;
 use super::scan::{Task, all_tasks, scan};
 use super::table::TablePlan;
@@ -65,12 +66,16 @@ pub(crate) fn load_plan(
     audit_columns: &[&str],
     stamp: &Stamp,
 ) -> Result<Arc<dyn ExecutionPlan>> {
+    let own = table.columns.len();
+    let extended = audit_columns.contains(&audit::RESCUED).then(|| with_rescued(table));
+    let table = extended.as_ref().unwrap_or(table);
     let outputs: Vec<Output> = (0..table.columns.len()).map(Output::Column).chain(FOR_REJECTS).collect();
     let scanned = scan(runtime, table, outputs.clone(), &all_tasks(table).collect::<Vec<_>>(), None);
     let project = || -> Planned<Arc<dyn ExecutionPlan>> {
         let schema = scanned.schema();
         let mut columns = filled(table, &outputs, &schema)?;
         let for_rejects = columns.split_off(table.columns.len());
+        let rescued = columns.split_off(own);
         let (values, names): (Vec<Expression>, Vec<String>) = columns.iter().cloned().unzip();
         for &name in audit_columns {
             let value = match name {
@@ -80,6 +85,7 @@ pub(crate) fn load_plan(
                 }
                 audit::SOURCE_FILE => Arc::clone(&for_rejects[0].0),
                 audit::SOURCE_ROW => Arc::clone(&for_rejects[1].0),
+                audit::RESCUED => Arc::clone(&rescued[0].0),
                 _ => {
                     let hash = row_hash(names.clone()).into();
                     Arc::new(ScalarFunctionExpr::try_new(hash, values.clone(), &schema, Arc::default())?)
@@ -105,6 +111,23 @@ pub(crate) fn read_columns(
     let scanned = scan(runtime, table, outputs.clone(), &all_tasks(table).collect::<Vec<_>>(), Some(1));
     let plan = with_defaults(table, &outputs, scanned).map_err(from_datafusion)?;
     Ok(driftline_sql::in_order(plan, &Arc::default())?.err_into().boxed())
+}
+
+/// These columns of the rows that are no rejects, then their `_source_file` and `_source_row`. They come in no order.
+pub(crate) fn some_columns(
+    runtime: &Runtime,
+    table: &TablePlan,
+    places: &[usize],
+) -> Result<BoxStream<'static, Result<RecordBatch>>> {
+    let tasks: Vec<Task> = all_tasks(table).collect();
+    if tasks.is_empty() {
+        return Ok(stream::empty().boxed());
+    }
+    let placed = [Output::SourceFile { dictionary: false }, Output::SourceRow];
+    let outputs: Vec<Output> = places.iter().copied().map(Output::Column).chain(placed).collect();
+    let scanned = scan(runtime, table, outputs.clone(), &tasks, None);
+    let batches = with_defaults(table, &outputs, scanned).and_then(|plan| execute_stream(plan, Arc::default()));
+    Ok(batches.map_err(from_datafusion)?.map_err(from_datafusion).boxed())
 }
 
 /// Counts a table's rejects, reading only the splits that can have any, and building no column.

@@ -16,6 +16,7 @@ mod provider;
 mod prune;
 mod receipt;
 mod repeats;
+mod rescued;
 mod row_hash;
 mod rules;
 mod scan;
@@ -41,7 +42,7 @@ use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
 
 pub use self::batches::Output;
-pub(crate) use self::conform::{find_rejects, load_plan, read_columns};
+pub(crate) use self::conform::{find_rejects, load_plan, read_columns, some_columns};
 pub use self::contract::compile;
 pub(crate) use self::contract::{compile_all, without_rows};
 pub(crate) use self::convert::convert_exactly;

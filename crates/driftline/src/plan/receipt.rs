@@ -81,6 +81,11 @@ impl Receipt {
         self.rejects.values().map(|rejected| rejected.count).sum()
     }
 
+    /// Its rejects, and the rows that were held back as they lose a merge.
+    pub(crate) fn unwritten_in(&self, file: &str) -> u64 {
+        self.rejected_in(file) + self.superseded.get(file).copied().unwrap_or(0)
+    }
+
     pub(crate) fn rejected_in(&self, file: &str) -> u64 {
         self.rejects.get(file).map_or(0, |rejected| rejected.count)
     }

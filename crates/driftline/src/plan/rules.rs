@@ -22,6 +22,8 @@ pub struct Rules {
     pub(crate) of_target: Vec<Arc<dyn RowRule>>,
     /// The unique columns whose repeated values have yet to be found.
     pub(crate) unique: Vec<usize>,
+    /// Each source may have each of their values once.
+    pub(crate) is_unique_by_source: bool,
     pub repeats: Vec<Arc<Repeats>>,
     /// By the name of a source, where a merge cannot just take its rows after the stored ones.
     pub(crate) standing: HashMap<String, Arc<StandingRows>>,

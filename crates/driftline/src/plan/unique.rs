@@ -38,6 +38,7 @@ async fn repeats_in(runtime: &Runtime, table: &TablePlan, place: usize) -> Resul
         sources: sources.clone().collect(),
         positions: sources.zip(0..).collect(),
         has_steady_lines: table.sources.iter().any(|source| source.rows() > 0),
+        is_by_source: table.rules.is_unique_by_source,
     };
     // A default is no value of the row's own, and nulls do not repeat.
     let mut table = TablePlan { defaults: vec![None; table.columns.len()], ..table.clone() };
@@ -50,12 +51,17 @@ async fn repeats_in(runtime: &Runtime, table: &TablePlan, place: usize) -> Resul
     let rows = runtime.session()?.read_table(Arc::new(provider)).map_err(from_datafusion)?;
     let value = || ident(&name);
 
-    let grouped = rows.clone().aggregate(vec![value()], vec![count(value()).alias("\u{1}rows")]);
+    let groups = [value()].into_iter().chain(repeats.is_by_source.then(|| ident(audit::SOURCE_FILE))).collect();
+    let grouped = rows.clone().aggregate(groups, vec![count(value()).alias("\u{1}rows")]);
     let repeated = grouped.and_then(|grouped| grouped.filter(ident("\u{1}rows").gt(lit(1_i64))));
     let (_, mut batches) = rows_in_order(runtime, repeated.map_err(from_datafusion)?).await?;
     while let Some(batch) = batches.try_next().await? {
-        let keys = keys_of(batch.column(0))?;
-        repeats.firsts.extend(keys.iter().map(|key| (key.as_ref().into(), (usize::MAX, 0))));
+        let files = batch.column(1).as_string_opt::<i32>();
+        for (row, key) in keys_of(batch.column(0))?.iter().enumerate() {
+            let position = files.map_or(0, |files| repeats.positions[files.value(row)]);
+            let id = repeats.id_of(key.data(), position);
+            repeats.firsts.insert(id.into(), (usize::MAX, 0));
+        }
     }
     if repeats.firsts.is_empty() || !repeats.has_steady_lines {
         return Ok(repeats);
@@ -68,7 +74,9 @@ async fn repeats_in(runtime: &Runtime, table: &TablePlan, place: usize) -> Resul
         let files = batch.column(1).as_string::<i32>();
         let lines = batch.column(2).as_primitive::<Int64Type>();
         for (row, key) in keys_of(batch.column(0))?.iter().enumerate() {
-            if let Some(first) = repeats.firsts.get_mut(key.as_ref()) {
+            let position = if repeats.is_by_source { repeats.positions[files.value(row)] } else { 0 };
+            let id = repeats.id_of(key.data(), position);
+            if let Some(first) = repeats.firsts.get_mut(&*id) {
                 *first = (repeats.positions[files.value(row)], lines.value(row)).min(*first);
             }
         }

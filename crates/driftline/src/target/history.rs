@@ -37,8 +37,10 @@ pub(crate) async fn history(target: &str, table: Option<&str>) -> Result<Vec<Pas
 }
 
 fn past_load(attempt: Attempt) -> PastLoad {
+    let sources = attempt.sources();
     let Attempt { load_id, loaded_at, job, mut report, loaded, refused, columns, replayed, fresh_ledger, .. } = attempt;
     report.load_id = Some(load_id);
+    report.sources = sources;
     PastLoad {
         report,
         loaded_at,

@@ -1,9 +1,12 @@
 //! One suite for the lake and every warehouse.
 
+mod changes;
 mod loading;
 mod merge_order;
+mod other_programs;
 mod replay;
 mod restating;
+mod unique;
 
 use driftline_testing::TestDatabase;
 

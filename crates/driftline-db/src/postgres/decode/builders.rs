@@ -3,7 +3,9 @@
 use std::mem;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, BinaryArray, BooleanBuilder, ListArray, NullBufferBuilder, PrimitiveArray, StringArray};
+use arrow::array::{
+    ArrayRef, BinaryArray, BooleanBuilder, ListArray, NullBufferBuilder, PrimitiveArray, StringArray, StringBuilder,
+};
 use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::datatypes::{
     ArrowPrimitiveType, DataType, Date32Type, Decimal128Type, Field, Float32Type, Float64Type, Int16Type, Int32Type,
@@ -11,8 +13,8 @@ use arrow::datatypes::{
 };
 use driftline_core::{Result, Type};
 
-use super::values::{self, Fault, Special, Value, exactly};
-use super::{Cell, Format, Malformed, SpecialCounts, cell, take};
+use super::values::{self, Fault, Special, Value, exactly, list_items};
+use super::{Cell, Format, Malformed, SpecialCounts, originals};
 use crate::Chunk;
 
 pub(super) trait Builder: Send {
@@ -162,8 +164,16 @@ impl<F: Fn(&[u8], &mut Vec<u8>) -> Value<()> + Send> Builder for Varying<F> {
             return Ok(Arc::new(bytes));
         }
         let one_by_one = |_| {
-            let mut text = |bytes| str::from_utf8(bytes).inspect_err(|_| specials.count(Special::NotUtf8)).ok();
-            bytes.iter().map(|value| value.and_then(&mut text)).collect()
+            let mut texts = StringBuilder::new();
+            for (row, value) in bytes.iter().enumerate() {
+                let text = value.and_then(|bytes| str::from_utf8(bytes).ok());
+                if let (Some(bytes), None) = (value, text) {
+                    specials.count(Special::NotUtf8);
+                    specials.originals.push((row, originals::bytes(bytes)));
+                }
+                texts.append_option(text);
+            }
+            texts.finish()
         };
         Ok(Arc::new(StringArray::try_from_binary(bytes.clone()).unwrap_or_else(one_by_one)))
     }
@@ -172,22 +182,6 @@ impl<F: Fn(&[u8], &mut Vec<u8>) -> Value<()> + Send> Builder for Varying<F> {
 struct List {
     ends: Ends,
     items: Box<dyn Builder>,
-}
-
-/// An array is a count of dimensions, flags, its items' type, each dimension's length and lower bound, and the items.
-fn list_items<'a>(mut bytes: &'a [u8], items: &mut Vec<Cell<'a>>) -> Value<()> {
-    let mut word = || take(&mut bytes).map(u32::from_be_bytes);
-    let dimensions = word()?;
-    let _flags = word()?;
-    let _type = word()?;
-    let (length, lower_bound) = if dimensions == 0 { (0, 1) } else { (word()?, word()?) };
-    if dimensions > 1 || lower_bound != 1 {
-        return Err(Fault::Null(Special::NotAList));
-    }
-    for _ in 0..length {
-        items.push(cell(&mut bytes)?);
-    }
-    if bytes.is_empty() { Ok(()) } else { Err(Fault::Malformed) }
 }
 
 impl Builder for List {
@@ -203,7 +197,11 @@ impl Builder for List {
 
     fn finish(&mut self, specials: &mut SpecialCounts) -> Result<ArrayRef> {
         let (offsets, nulls) = self.ends.finish();
+        let of_lists = specials.originals.len();
         let items = self.items.finish(specials)?;
+        for (item, _) in &mut specials.originals[of_lists..] {
+            *item = offsets.partition_point(|start| *start as usize <= *item).saturating_sub(1);
+        }
         let field = Arc::new(Field::new("element", items.data_type().clone(), true));
         Ok(Arc::new(ListArray::try_new(field, offsets, items, nulls)?))
     }

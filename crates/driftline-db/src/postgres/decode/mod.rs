@@ -6,6 +6,7 @@
 mod builders;
 #[cfg(fuzzing)]
 pub(crate) mod fuzzing;
+mod originals;
 #[cfg(test)]
 mod tests;
 mod values;
@@ -17,7 +18,7 @@ use self::values::Special;
 pub(crate) use self::values::{EPOCH_DAYS, EPOCH_MICROS};
 use super::wire::{COPY_DATA, message};
 use crate::errors::database_failed;
-use crate::{Chunk, SpecialValue};
+use crate::{Chunk, Original, SpecialValue};
 
 /// The signature, no flags and no extension.
 pub(crate) const HEADER: &[u8] = b"PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0";
@@ -71,20 +72,28 @@ impl From<Malformed> for Error {
 
 /// The special values that one column has had in this chunk.
 #[derive(Default)]
-struct SpecialCounts(Vec<(Special, u64)>);
+struct SpecialCounts {
+    counts: Vec<(Special, u64)>,
+    /// Some have come whose text is still to be kept.
+    has_new: bool,
+    /// By row.
+    originals: Vec<(usize, String)>,
+}
 
 impl SpecialCounts {
     #[cold]
     fn count(&mut self, special: Special) {
-        match self.0.iter_mut().find(|(seen, _)| *seen == special) {
+        self.has_new = true;
+        match self.counts.iter_mut().find(|(seen, _)| *seen == special) {
             Some((_, count)) => *count += 1,
-            None => self.0.push((special, 1)),
+            None => self.counts.push((special, 1)),
         }
     }
 }
 
 pub(super) struct Decoder {
     columns: Vec<(Box<dyn Builder>, SpecialCounts)>,
+    formats: Vec<Format>,
     rows: usize,
     bytes: usize,
     has_started: bool,
@@ -94,7 +103,7 @@ pub(super) struct Decoder {
 impl Decoder {
     pub(super) fn new(formats: &[Format]) -> Self {
         let columns = formats.iter().map(|format| (builders::new(format), SpecialCounts::default())).collect();
-        Self { columns, rows: 0, bytes: 0, has_started: false, has_ended: false }
+        Self { columns, formats: formats.into(), rows: 0, bytes: 0, has_started: false, has_ended: false }
     }
 
     pub(super) fn is_full(&self) -> bool {
@@ -129,8 +138,14 @@ impl Decoder {
                 rows += 1;
                 self.rows += 1;
             }
-            for ((builder, specials), cells) in self.columns.iter_mut().zip(cells.chunks(height)) {
+            for (((builder, specials), cells), format) in
+                self.columns.iter_mut().zip(cells.chunks(height)).zip(&self.formats)
+            {
                 builder.append(&cells[..rows], specials)?;
+                if std::mem::take(&mut specials.has_new) {
+                    let original = |(row, cell): (usize, &Cell)| Some((row, originals::text(format, (*cell)?)?));
+                    specials.originals.extend((self.rows - rows..).zip(&cells[..rows]).filter_map(original));
+                }
             }
         }
         Ok(messages.len() - rest.len())
@@ -157,10 +172,11 @@ impl Decoder {
         }
         self.rows = 0;
         self.bytes = 0;
-        let mut chunk = Chunk { columns: Vec::with_capacity(self.columns.len()), special_values: Vec::new() };
+        let mut chunk = Chunk::default();
         for (column, (builder, specials)) in self.columns.iter_mut().enumerate() {
             chunk.columns.push(builder.finish(specials)?);
-            for (special, count) in specials.0.drain(..) {
+            chunk.originals.extend(specials.originals.drain(..).map(|(row, text)| Original { column, row, text }));
+            for (special, count) in specials.counts.drain(..) {
                 let (what, replacement) = special.describe();
                 chunk.special_values.push(SpecialValue { column, what, replacement, count });
             }

@@ -1,6 +1,6 @@
 //! The binary form of single values.
 
-use super::{Malformed, take};
+use super::{Cell, Malformed, cell, take};
 use crate::Replacement;
 use crate::special_value::{FIRST_DAY, FIRST_MOMENT, LAST_DAY, LAST_MOMENT, MICROS_PER_DAY};
 
@@ -160,6 +160,22 @@ fn unscaled(groups: &[[u8; 2]], last: u16, shift: i32) -> Option<u128> {
         leading.checked_mul(room.into())?.checked_add(last.into())?
     };
     if shift > 0 { digits.checked_mul(*POWERS_OF_TEN.get(shift as usize)?) } else { Some(digits) }
+}
+
+/// An array is a count of dimensions, flags, its items' type, each dimension's length and lower bound, and the items.
+pub(super) fn list_items<'a>(mut bytes: &'a [u8], items: &mut Vec<Cell<'a>>) -> Value<()> {
+    let mut word = || take(&mut bytes).map(u32::from_be_bytes);
+    let dimensions = word()?;
+    let _flags = word()?;
+    let _type = word()?;
+    let (length, lower_bound) = if dimensions == 0 { (0, 1) } else { (word()?, word()?) };
+    if dimensions > 1 || lower_bound != 1 {
+        return Err(Fault::Null(Special::NotAList));
+    }
+    for _ in 0..length {
+        items.push(cell(&mut bytes)?);
+    }
+    if bytes.is_empty() { Ok(()) } else { Err(Fault::Malformed) }
 }
 
 /// The functions from here on append a value's text or bytes.

@@ -18,6 +18,7 @@ use xxhash_rust::xxh3::xxh3_128;
 
 use self::writer::Writer;
 use self::zone::Zoned;
+use super::LEAST_MARKED_BYTES;
 use crate::mysql::connection::{Connection, Connector};
 use crate::mysql::errors::explain;
 use crate::mysql::options::Options;
@@ -149,6 +150,19 @@ impl Warehouse for MySql {
 
     async fn describe(&self, table: &TableName) -> Result<Option<LiveTable>> {
         describe::table(self, table).await.map_err(|error| error.in_file(&self.address))
+    }
+
+    /// The time of the last change is in whole seconds, so a fresh one may yet serve another. It is lost at a restart.
+    async fn deletion_mark(&self, table: &TableName) -> Result<Option<String>> {
+        self.execute("set @driftline = null /*!80003 , information_schema_stats_expiry = 0 */").await?;
+        let schema = table.schema().map_or("database()".into(), |schema| Dialect::Mysql.text(schema));
+        let query = format!(
+            "select concat(create_time, ' ', update_time) from information_schema.tables
+             where table_schema = {schema} and table_name = {}
+               and data_length >= {LEAST_MARKED_BYTES} and update_time < now() - interval 2 second",
+            Dialect::Mysql.text(table.name())
+        );
+        Ok(self.query_own(&query).await?.concat().pop().flatten())
     }
 
     fn writer(self: Arc<Self>, table: &TableName, columns: &[LiveColumn]) -> Result<Box<dyn BulkWriter>> {

@@ -20,6 +20,7 @@ use tokio_postgres::types::{Kind, Type as Pg};
 
 use self::session::Session;
 use self::writer::Writer;
+use super::LEAST_MARKED_BYTES;
 use crate::postgres::connector::Connector;
 use crate::postgres::locals::Settings;
 use crate::sql::starts_with_any;
@@ -97,6 +98,21 @@ impl Warehouse for Postgres {
         let found = session.enclosed(describe::table(&session.connection, table, self.server.money_places)).await?;
         drop(session);
         type_details::add(self, found).await
+    }
+
+    /// `TRUNCATE` gives a table another file. The counters may be seconds behind, and start again after a crash or a reset.
+    async fn deletion_mark(&self, table: &TableName) -> Result<Option<String>> {
+        let query = format!(
+            "with recursive parts (id) as (
+                 select {}::regclass::oid union select inhrelid from pg_inherits join parts on inhparent = id)
+             select concat_ws(' ', extract(epoch from pg_postmaster_start_time()),
+                 (select extract(epoch from stats_reset) from pg_stat_database where datname = current_database()),
+                 hashtextextended(string_agg(concat(pg_relation_filenode(id), ':', pg_stat_get_tuples_deleted(id)), ' ' order by id), 0))
+             from parts
+             having current_setting('track_counts')::boolean and sum(pg_relation_size(id)) >= {LEAST_MARKED_BYTES}",
+            Dialect::Postgres.text(&table.to_string())
+        );
+        Ok(self.query_own(&query).await?.concat().pop().flatten())
     }
 
     fn writer(self: Arc<Self>, table: &TableName, columns: &[LiveColumn]) -> Result<Box<dyn BulkWriter>> {

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use arrow::array::{Array, ArrayRef, Int64Array, StructArray, UInt64Array};
 use arrow::datatypes::Field;
 use async_trait::async_trait;
-use driftline_core::source::{Decoded, ReadRequest, RowText};
+use driftline_core::source::{Decoded, ReadPlan, ReadRequest, RowText};
 use driftline_core::{Column, Result, Warning};
 use driftline_db::Chunk;
 use driftline_formats::{columns_to_decode, sift};
@@ -15,8 +15,8 @@ use driftline_values::{Misfit, convert, json_texts};
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
 
-use super::Reading;
 use super::tally::Tally;
+use super::{Reading, rescued};
 use crate::request::Monitor;
 
 /// What the streams of all splits share.
@@ -90,12 +90,15 @@ impl Decoder {
     }
 
     fn decode(&self, chunk: &Chunk, request: &ReadRequest) -> Result<Decoded> {
-        let lines = self.count(chunk)?;
+        let lines = self.count(chunk, &request.plan)?;
         let mut arrays = Vec::new();
         let mut misfits = Vec::new();
         let mut found = Vec::new();
         for (position, reading, wanted) in columns_to_decode(request) {
-            let values = &chunk.columns[position];
+            let Some(values) = chunk.columns.get(position) else {
+                arrays.extend(wanted.then(|| rescued::column(chunk, &request.plan, lines.len())));
+                continue;
+            };
             // The database holds its text to its length, and its JSON to the grammar.
             let is_checked = self.columns[position].ty == reading.ty && *values.data_type() == reading.ty.to_arrow();
             let array = if is_checked { Arc::clone(values) } else { convert(values, &reading.ty, &mut found)? };
@@ -114,8 +117,9 @@ impl Decoder {
     }
 
     /// Tallies the rows, and numbers them in the order of their arrival.
-    fn count(&self, chunk: &Chunk) -> Result<Int64Array> {
+    fn count(&self, chunk: &Chunk, plan: &ReadPlan) -> Result<Int64Array> {
         let mut tally = Tally::of(&chunk.columns, &chunk.special_values, self.reading.hashes)?;
+        tally.has_rescued = rescued::kept(chunk, plan).next().is_some();
         if let Some(incremental) = &self.reading.incremental {
             tally.greatest = incremental.greatest_of(&chunk.columns[incremental.column])?;
         }

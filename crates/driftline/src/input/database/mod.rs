@@ -5,6 +5,7 @@ mod decoder;
 mod lookup;
 mod part;
 mod queried;
+mod rescued;
 mod retry;
 mod scanned;
 mod shared;

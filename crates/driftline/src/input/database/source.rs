@@ -153,6 +153,10 @@ impl Source for TableSource {
         Ok(Profile { splits, ..outline(scan.columns().iter().zip(&self.decoder.columns).map(settle)) })
     }
 
+    fn rescues_values(&self) -> bool {
+        true
+    }
+
     async fn read(&self, split: &Split, request: ReadRequest) -> Result<BoxStream<'static, Result<Decoded>>> {
         let (Scanned { scan, .. }, _) = self.scan.get_or_try_init(|| self.begin_scan()).await?;
         let own = scan.splits().get(split.first_line as usize).copied();

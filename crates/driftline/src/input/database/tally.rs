@@ -15,6 +15,8 @@ use super::cursor::Watermark;
 pub(crate) struct Tally {
     pub rows: u64,
     pub bytes: u64,
+    /// Some value has a text for `_rescued`.
+    pub has_rescued: bool,
     /// The sum of the rows' hashes, which their order does not change.
     pub(super) hash: u128,
     #[serde(skip)]
@@ -44,6 +46,7 @@ impl Tally {
     pub(super) fn add(&mut self, other: Self) {
         self.rows += other.rows;
         self.bytes += other.bytes;
+        self.has_rescued |= other.has_rescued;
         self.hash = self.hash.wrapping_add(other.hash);
         self.greatest = self.greatest.max(other.greatest);
         for (column, changes) in other.special_values {

@@ -62,11 +62,13 @@ pub(crate) fn layout_of(source_file: &str, profile: &Profile, is_merged: bool) -
 
 /// Whether a reject is worth trying again.
 pub(super) fn can_pass(reject: &KeptReject, layout: &KeptLayout, contract: Option<&Contract>) -> bool {
-    let is_unique =
-        |name: &String| contract.iter().flat_map(|it| &it.columns).any(|rule| rule.unique && rule.column.name == *name);
+    let is_unique_key = |name: &String| {
+        let key: Vec<_> = contract.iter().flat_map(|it| &it.columns).filter(|rule| rule.column.key).collect();
+        matches!(key[..], [rule] if rule.unique && rule.column.name == *name)
+    };
     let is_hopeless = match reject.reason_code {
-        // Alone among rejects, a repeat would be its value's first row.
-        RejectCode::NotUnique => reject.column_name.as_ref().is_some_and(is_unique),
+        // Out of its file, a repeated key would pass for an update.
+        RejectCode::NotUnique => layout.is_merged && reject.column_name.as_ref().is_some_and(is_unique_key),
         // Out of its file, such a row might pass with the wrong values.
         RejectCode::BrokenQuote | RejectCode::CutOff | RejectCode::LostField => true,
         _ => false,

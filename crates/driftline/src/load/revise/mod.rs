@@ -7,21 +7,25 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use bytesize::ByteSize;
+use driftline_core::census::Matched;
 use driftline_core::ledger::LedgerEntry;
 use driftline_core::target::{Removal, Run, TableChange};
-use driftline_core::{Column, Result, Warning, WarningCode};
+use driftline_core::{Changes, Column, Result, Warning, WarningCode};
 
-use self::merge::{Budget, Losers, Merge, Merged};
-use self::rewrite::{Retired, SMALL_FILE, rewrite};
+use self::merge::{Budget, Losers, Merge, Merged, forecast};
+use self::rewrite::{SMALL_FILE, rewrite};
+use super::census::{all_rows, rows_of_entries};
+use super::matching::Matching;
 use super::order::Restored;
 use super::report::Reporter;
+use super::retired::Retired;
 use super::spec::Load;
 use super::stage::{Staged, StagedTable};
 use super::stored::TableFile;
 use super::transaction::Transaction;
 use crate::plan::{Receipt, StoredTable, TablePlan};
 
-/// The rows of the `retired` entries are taken out.
+/// The rows of the `retired` entries are taken out. The report gets its changes, but for what a warehouse's merge will find.
 pub(super) async fn revise(
     load: &Load,
     target: &Transaction,
@@ -29,7 +33,9 @@ pub(super) async fn revise(
     retired: &[&LedgerEntry],
     reporter: &mut Reporter,
 ) -> Result<Vec<TableChange>> {
-    let retired = Arc::new(Retired::new(retired));
+    let entries = retired;
+    let retired = Arc::new(Retired::new(entries));
+    let mut counts = Changes::default();
     let mut changes = Vec::new();
     for (index, table) in staged.tables.iter().enumerate() {
         let mut change = TableChange {
@@ -39,8 +45,15 @@ pub(super) async fn revise(
             runs: runs(&table.plan, &table.receipt),
             restored: 0,
         };
-        if !load.replaces(target.state()) {
-            reporter.warn(revise_table(load, target, index, table, &retired, &mut change).await?);
+        counts.inserted += table.receipt.rows_written;
+        counts.superseded += table.receipt.superseded.values().sum::<u64>();
+        if load.replaces(target.state()) {
+            counts.removed += all_rows(load, target, index).await?;
+        } else {
+            counts.removed += rows_of_entries(load, target, index, entries).await?;
+            let (matched, warning) = revise_table(load, target, index, table, &retired, &mut change).await?;
+            matched.apply_to(&mut counts);
+            reporter.warn(warning);
         }
         if let Some(restored) = &table.restored {
             bring_back(load, target, index, restored, &mut change).await?;
@@ -48,6 +61,7 @@ pub(super) async fn revise(
         changes.push(change);
     }
     reporter.report.statements = target.target.statements(target.state(), &changes).await?;
+    reporter.report.changes = counts;
     Ok(changes)
 }
 
@@ -65,6 +79,7 @@ async fn bring_back(
         let mut writer = target.session.sink(index, &change.columns, options)?.writer();
         writer.write(&restored.rows).await?;
         change.written.data.extend(writer.finish().await?.data);
+        change.restored = rows;
         change.runs.push(Run { rows, lacking: restored.lacking.clone() });
     }
     Ok(())
@@ -78,7 +93,7 @@ async fn revise_table(
     staged: &StagedTable,
     retired: &Arc<Retired>,
     change: &mut TableChange,
-) -> Result<Option<Warning>> {
+) -> Result<(Matched, Option<Warning>)> {
     let runtime = &load.request.runtime;
     let columns: Arc<[Column]> = change.columns.clone().into();
     let stored = StoredTable::of(&target.state().tables[index]);
@@ -95,6 +110,9 @@ async fn revise_table(
         threads = budget.threads;
         options.memory_per_writer = options.memory_per_writer.min(budget.writer);
         merged = merge.run(staged.receipt.rows_written, budget).await.map_err(|error| error.in_file(&target.shown))?;
+    } else if load.options.dry_run && staged.receipt.rows_written > 0 {
+        let matching = Matching { load, target, index, plan: &staged.plan, retired };
+        merged.matched = forecast(matching, load.order_column()).await?;
     }
 
     let mut pieces = Vec::from_iter(merged.filled);
@@ -133,7 +151,7 @@ async fn revise_table(
         let sink = target.session.sink(index, &columns, options)?;
         change.written.data.splice(..0, rewrite(pieces, &*sink, threads).await?);
     }
-    Ok(widening)
+    Ok((merged.matched, widening))
 }
 
 /// A database table's rows are not counted beforehand, so the last source has those that are left.
@@ -141,8 +159,7 @@ fn runs(table: &TablePlan, receipt: &Receipt) -> Vec<Run> {
     let mut runs = Vec::<Run>::new();
     let mut left = receipt.rows_written;
     for (at, source) in table.sources.iter().enumerate() {
-        let superseded = receipt.superseded.get(source.name()).copied().unwrap_or(0);
-        let counted = source.rows().saturating_sub(receipt.rejected_in(source.name()) + superseded);
+        let counted = source.rows().saturating_sub(receipt.unwritten_in(source.name()));
         let rows = if at + 1 == table.sources.len() { left } else { counted.min(left) };
         left -= rows;
         let is_given = table.given_by(source);

@@ -1,18 +1,16 @@
 //! Widening, restating and merging are one operation: scan files, cast or drop rows, and write
 //! them again for the same commit.
 
-use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use arrow::array::{Array, AsArray, BooleanArray, RecordBatch};
+use arrow::array::BooleanArray;
 use arrow::compute::filter_record_batch;
-use arrow::datatypes::Int64Type;
-use driftline_core::ledger::LedgerEntry;
-use driftline_core::target::{DataFile, LiveFile, Sink};
-use driftline_core::{Column, Error, Result, audit};
+use driftline_core::target::{DataFile, Sink};
+use driftline_core::{Column, Error, Result};
 use futures::{StreamExt, TryStreamExt, stream};
 use tokio::task::JoinSet;
 
+use crate::load::retired::Retired;
 use crate::load::stored::{Batches, TableFile};
 
 /// Fewer bytes than these are not worth a file of their own.
@@ -38,40 +36,11 @@ impl TableFile {
     }
 }
 
-/// The source files whose rows a load takes out, by the number of the load that brought them.
-#[derive(Debug, Default)]
-pub(super) struct Retired(HashMap<u64, HashSet<String>>);
-
-impl Retired {
-    pub(super) fn new(entries: &[&LedgerEntry]) -> Self {
-        let mut loads: HashMap<u64, HashSet<String>> = HashMap::new();
-        for entry in entries {
-            loads.entry(entry.load_id).or_default().extend(entry.source_files.iter().cloned());
-        }
-        Self(loads)
-    }
-
-    pub(super) fn may_be_in(&self, file: &LiveFile) -> bool {
-        self.0.keys().any(|load| file.load_ids.is_none_or(|(least, greatest)| (least..=greatest).contains(load)))
-    }
-
-    /// Whether a row of the batch is retired. A row from a database has no `_source_file`, and its load no other source.
-    pub(super) fn rows_of<'a>(&'a self, batch: &'a RecordBatch) -> impl Fn(usize) -> bool + 'a {
-        let loads = batch.column_by_name(audit::LOAD_ID).and_then(|loads| loads.as_primitive_opt::<Int64Type>());
-        let files = batch.column_by_name(audit::SOURCE_FILE).and_then(|files| files.as_string_opt::<i32>());
-        move |row| {
-            let load = loads.filter(|loads| loads.is_valid(row)).map(|loads| loads.value(row).cast_unsigned());
-            let file = files.filter(|files| files.is_valid(row)).map(|files| files.value(row));
-            load.and_then(|load| self.0.get(&load)).is_some_and(|names| file.is_none_or(|file| names.contains(file)))
-        }
-    }
-}
-
 /// Rows to be written again, which are not read until then.
 pub(super) struct Piece {
     /// About how much they will take.
     pub bytes: u64,
-    /// Their [`LiveFile::partition_values`], if they all have the same.
+    /// Their partition values, if they all have the same.
     pub partition: Option<Vec<Option<String>>>,
     pub rows: Batches,
 }

@@ -210,7 +210,12 @@ async fn commit_linked(runtime: &Runtime, loads: &LinkedLoads, ended: &mut [Ende
         runtime.begin_commit().await?;
         retried(|| loads.commit()).await
     };
-    let Err(mut error) = commit.await else { return };
+    let Err(mut error) = commit.await else {
+        for Ended { linked, outcome, .. } in ended {
+            linked.iter().for_each(|named| loads.matched(named).apply_to(&mut outcome.report.changes));
+        }
+        return;
+    };
     let count = loads.tables().count();
     if count > 1 {
         error = error.followed_by(format!("; {count} tables that foreign keys join are committed together"));

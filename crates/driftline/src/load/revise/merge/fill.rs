@@ -10,9 +10,7 @@ use arrow::row::{RowConverter, SortField};
 use driftline_core::{Column, Result, arrow_schema, audit};
 use futures::{StreamExt, stream};
 
-use super::bits::Bits;
-use super::entry::Entry;
-use super::sorter::Sorted;
+use crate::load::keys::{Bits, Entry, Sorted};
 use crate::load::stored::Batches;
 use crate::plan::RowHash;
 

@@ -4,29 +4,27 @@
 //! get through the `key_filter`. `winners` decides each key, and marks its losers in a bitmap for each file. If a
 //! winner lacks columns that earlier rows give, those rows alone are sorted whole, for `fill`.
 
-mod bits;
-mod entry;
 mod fill;
-mod key_filter;
+mod forecast;
 mod pass;
-mod sorter;
 mod winners;
 
 use std::collections::HashSet;
 use std::sync::{Arc, PoisonError, RwLock};
 
 use arrow::array::ArrayRef;
+use driftline_core::census::Matched;
 use driftline_core::target::TableFiles;
 use driftline_core::{Column, Result, audit};
 
-use self::bits::Bits;
-use self::entry::{Encoded, Place};
-use self::key_filter::KeyFilter;
+pub(super) use self::forecast::forecast;
 use self::pass::Pass;
 pub(super) use self::winners::Losers;
-use super::rewrite::{Piece, Retired};
+use super::rewrite::Piece;
 use crate::input::database::position_of;
 use crate::load::arrivals::Arrivals;
+use crate::load::keys::{Bits, Encoded, KeyFilter, Place};
+use crate::load::retired::Retired;
 use crate::load::stored::TableFile;
 use crate::plan::StoredTable;
 use crate::request::Runtime;
@@ -65,6 +63,7 @@ pub(super) struct Merged {
     pub staged: Vec<(TableFile, Losers)>,
     /// The winners that took values from earlier rows. They count as losers in their files.
     pub filled: Option<Piece>,
+    pub matched: Matched,
 }
 
 pub(super) struct Merge {
@@ -125,16 +124,17 @@ impl Merge {
             return Ok(Merged::default());
         }
         let merge = Arc::new(self);
-        let mut stored = merge.find_losers(staged_rows, budget).await?;
+        let (mut stored, matched) = merge.find_losers(staged_rows, budget).await?;
         let filled = merge.fill(&stored, budget).await?;
         let staged = merge.files[merge.first_staged..].iter().cloned().zip(stored.split_off(merge.first_staged));
-        Ok(Merged { staged: staged.collect(), stored, filled })
+        Ok(Merged { staged: staged.collect(), stored, filled, matched })
     }
 
     /// For each file.
-    async fn find_losers(self: &Arc<Self>, staged_rows: u64, budget: Budget) -> Result<Vec<Losers>> {
+    async fn find_losers(self: &Arc<Self>, staged_rows: u64, budget: Budget) -> Result<(Vec<Losers>, Matched)> {
+        let sought = if self.stored.is_some() { staged_rows } else { 0 };
         let key_filter =
-            Arc::new(RwLock::new(KeyFilter::new(&self.key, self.stored.as_ref(), staged_rows, budget.key_filter)?));
+            Arc::new(RwLock::new(KeyFilter::new(&self.key, self.stored.as_ref(), sought, budget.key_filter)?));
         let pass = Pass::new(self, self.order.iter().cloned().collect(), budget);
         let mut losers = vec![Losers::default(); self.files.len()];
 
@@ -155,8 +155,8 @@ impl Merge {
         sizes.extend(pass.enter(stored.collect(), sift).await?);
 
         sizes.into_iter().for_each(|end| losers[end.file].rows = end.row);
-        winners::decide(pass.finish()?, &self.shapes, &mut losers).await?;
-        Ok(losers)
+        let matched = winners::decide(pass.finish()?, &self.shapes, &mut losers).await?;
+        Ok((losers, matched))
     }
 
     async fn fill(self: &Arc<Self>, losers: &[Losers], budget: Budget) -> Result<Option<Piece>> {
@@ -178,12 +178,12 @@ impl Merge {
     }
 
     /// The columns that tell when a file's rows came. Among stored rows that matters only if one of
-    /// them can win, or give values.
+    /// them can win, give values, or be retired.
     fn ordering_columns(&self, file: usize) -> Vec<&'static str> {
         let is_whole = |shape: &Bits| self.shapes.last().is_some_and(|stored| shape.covers(stored));
         match file >= self.first_staged {
             true => self.arrivals.ordering_columns(),
-            false if self.order.is_none() && self.shapes.iter().all(is_whole) => Vec::new(),
+            false if self.order.is_none() && self.retired.is_empty() && self.shapes.iter().all(is_whole) => Vec::new(),
             false => STORED_ORDER.into_iter().filter(|name| self.columns.iter().any(|has| has.name == *name)).collect(),
         }
     }

@@ -8,9 +8,8 @@ use arrow::compute::take_record_batch;
 use driftline_core::{Column, Result};
 use futures::TryStreamExt;
 
-use super::entry::{Encoded, Entry, Origin, Place};
-use super::sorter::{Sorted, Sorter};
 use super::{Budget, Merge};
+use crate::load::keys::{Encoded, Entry, Origin, Place, Sorted, Sorter};
 use crate::load::revise::rewrite::in_parallel;
 
 /// Picks rows of a batch, given the place of its first row, and its keys as columns and as rows.

@@ -1,10 +1,9 @@
 //! Decides each key: its rows are taken in the order in which they came, as if loaded one at a time.
 
 use driftline_core::Result;
+use driftline_core::census::Matched;
 
-use super::bits::Bits;
-use super::entry::{Entry, Origin, Place};
-use super::sorter::Sorted;
+use crate::load::keys::{Bits, Entry, Origin, Place, Sorted};
 
 /// The rows of one file that do not stay as they are.
 #[derive(Clone, Default)]
@@ -31,7 +30,7 @@ impl Losers {
 }
 
 /// Marks the losers among entries whose values are their `merge_order`.
-pub(super) async fn decide(mut entries: Sorted, shapes: &[Bits], losers: &mut [Losers]) -> Result<()> {
+pub(super) async fn decide(mut entries: Sorted, shapes: &[Bits], losers: &mut [Losers]) -> Result<Matched> {
     let mut group = KeyGroup::default();
     let mut record = Vec::new();
     let mut count = 0_u16;
@@ -49,7 +48,7 @@ pub(super) async fn decide(mut entries: Sorted, shapes: &[Bits], losers: &mut [L
         }
     }
     group.close(losers);
-    Ok(())
+    Ok(group.matched)
 }
 
 /// The rows of one key so far.
@@ -62,7 +61,30 @@ struct KeyGroup {
     standing: Vec<(Place, usize)>,
     /// Stored repeats of a key are left alone unless the load has that key.
     beaten: Vec<Place>,
-    is_staged: bool,
+    tally: Tally,
+    /// Of all the keys before it.
+    matched: Matched,
+}
+
+/// Where the rows of one key are from.
+#[derive(Default)]
+struct Tally {
+    retired: u64,
+    stored: u64,
+    staged: u64,
+    is_leader_staged: bool,
+}
+
+impl Tally {
+    fn matched(&self) -> Matched {
+        let wins = u64::from(self.is_leader_staged);
+        Matched {
+            updated: wins.min(self.stored + self.retired),
+            superseded: self.staged - wins,
+            repeats: self.stored.saturating_sub(1),
+            retired: u64::from(self.stored == 0 && self.retired > 0),
+        }
+    }
 }
 
 impl KeyGroup {
@@ -74,17 +96,26 @@ impl KeyGroup {
             let outdone = self.standing.extract_if(.., |(_, shape)| shapes[entry.shape].covers(&shapes[*shape]));
             self.beaten.extend(outdone.map(|(place, _)| place));
             self.standing.push((entry.place, entry.shape));
+            self.tally.is_leader_staged = entry.origin == Origin::Staged;
         } else {
             self.beaten.push(entry.place);
         }
-        self.is_staged |= entry.origin == Origin::Staged;
-        if self.is_staged {
+        match entry.origin {
+            Origin::Retired => self.tally.retired += 1,
+            Origin::Stored => self.tally.stored += 1,
+            Origin::Staged => self.tally.staged += 1,
+        }
+        if self.tally.staged > 0 {
             self.beaten.drain(..).for_each(|place| losers[place.file].lost.insert(place.row));
         }
     }
 
     fn close(&mut self, losers: &mut [Losers]) {
-        if self.is_staged && self.standing.len() > 1 {
+        let tally = std::mem::take(&mut self.tally);
+        if tally.staged > 0 {
+            self.matched.include(tally.matched());
+        }
+        if tally.staged > 0 && self.standing.len() > 1 {
             for (place, _) in &self.standing {
                 losers[place.file].lost.insert(place.row);
                 losers[place.file].folded.insert(place.row);
@@ -93,6 +124,5 @@ impl KeyGroup {
         self.order.clear();
         self.standing.clear();
         self.beaten.clear();
-        self.is_staged = false;
     }
 }

@@ -24,7 +24,7 @@ struct Slot {
     end: usize,
 }
 
-pub(super) struct Sorter {
+pub(crate) struct Sorter {
     memory: usize,
     bytes: Vec<u8>,
     slots: Vec<Slot>,
@@ -34,12 +34,12 @@ pub(super) struct Sorter {
 
 impl Sorter {
     /// `memory` is exceeded by one record at most, and doubled while the sorter finishes.
-    pub(super) fn new(memory: usize) -> Self {
+    pub(crate) fn new(memory: usize) -> Self {
         Self { memory, bytes: Vec::new(), slots: Vec::new(), levels: Vec::new() }
     }
 
     /// Adds the record that these parts make up.
-    pub(super) fn push(&mut self, parts: &[&[u8]]) -> Result<()> {
+    pub(crate) fn push(&mut self, parts: &[&[u8]]) -> Result<()> {
         let start = self.bytes.len();
         parts.iter().for_each(|part| self.bytes.extend_from_slice(part));
         let mut head = [0; 16];
@@ -53,7 +53,7 @@ impl Sorter {
         Ok(())
     }
 
-    pub(super) fn finish(mut self) -> Result<Sorted> {
+    pub(crate) fn finish(mut self) -> Result<Sorted> {
         let mut last = Vec::with_capacity(self.bytes.len() + size_of::<u32>() * self.slots.len());
         self.drain_into(&mut last).map_err(spill_error)?;
         let runs = self.levels.into_iter().flatten().chain([Box::new(Cursor::new(last)) as Run]);
@@ -90,7 +90,7 @@ impl Sorter {
     }
 }
 
-pub(super) struct Sorted {
+pub(crate) struct Sorted {
     runs: Vec<Run>,
     /// The next record of each run that has one.
     heads: BinaryHeap<Reverse<(Vec<u8>, usize)>>,
@@ -109,7 +109,7 @@ impl Sorted {
     }
 
     /// Puts the least record that is left in `record`, and says whether there was one.
-    pub(super) fn next(&mut self, record: &mut Vec<u8>) -> Result<bool> {
+    pub(crate) fn next(&mut self, record: &mut Vec<u8>) -> Result<bool> {
         self.take(record).map_err(spill_error)
     }
 
@@ -151,7 +151,7 @@ fn read_record(run: &mut Run, record: &mut Vec<u8>) -> io::Result<bool> {
 fn spill_error(error: io::Error) -> Error {
     Error::new(
         ErrorCode::TemporaryFile,
-        format!("the merge cannot keep its temporary files in {}: {error}", std::env::temp_dir().display()),
+        format!("the load cannot keep its temporary files in {}: {error}", std::env::temp_dir().display()),
     )
     .with_hint("set TMPDIR to a folder that has room")
 }

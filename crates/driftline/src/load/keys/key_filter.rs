@@ -18,7 +18,7 @@ struct Range {
     greatest: Option<Vec<u8>>,
 }
 
-pub(super) struct KeyFilter {
+pub(crate) struct KeyFilter {
     /// For each key column, the ranges that no staged value has yet been in.
     unmet: Vec<Vec<Range>>,
     seen: Bits,
@@ -27,7 +27,7 @@ pub(super) struct KeyFilter {
 
 impl KeyFilter {
     /// For `keys` staged keys. If `memory` is too little for them, more stored rows get through.
-    pub(super) fn new(key: &[Column], stored: Option<&TableFiles>, keys: u64, memory: usize) -> Result<Self> {
+    pub(crate) fn new(key: &[Column], stored: Option<&TableFiles>, keys: u64, memory: usize) -> Result<Self> {
         let mut unmet = Vec::new();
         for column in key {
             // Statistics leave NaN out.
@@ -39,14 +39,13 @@ impl KeyFilter {
             let ranges = least.into_iter().zip(greatest).enumerate();
             unmet.push(ranges.map(|(file, (least, greatest))| Range { file, least, greatest }).collect());
         }
-        let size =
-            if stored.is_some() { (keys * BITS_PER_KEY).clamp(1 << 16, (memory as u64 * 8).max(1 << 16)) } else { 1 };
+        let size = (keys * BITS_PER_KEY).clamp(1 << 16, (memory as u64 * 8).max(1 << 16));
         // The bit past the end gives the filter its whole length at once.
         Ok(Self { unmet, seen: Bits::from_iter([size]), size })
     }
 
     /// Takes in staged keys, given both as columns and as rows.
-    pub(super) fn observe(&mut self, columns: &[ArrayRef], keys: &Encoded) -> Result<()> {
+    pub(crate) fn observe(&mut self, columns: &[ArrayRef], keys: &Encoded) -> Result<()> {
         let rows = 0..columns[0].len();
         for (column, unmet) in columns.iter().zip(&mut self.unmet).filter(|(_, unmet)| !unmet.is_empty()) {
             let encoded = Encoded::new(std::slice::from_ref(column))?;
@@ -63,11 +62,11 @@ impl KeyFilter {
     }
 
     /// The stored files that hold no staged key.
-    pub(super) fn ruled_out(&self) -> Bits {
+    pub(crate) fn ruled_out(&self) -> Bits {
         self.unmet.iter().flatten().map(|range| range.file as u64).collect()
     }
 
-    pub(super) fn may_be_staged(&self, key: &[u8]) -> bool {
+    pub(crate) fn may_be_staged(&self, key: &[u8]) -> bool {
         probes(key, self.size).into_iter().all(|bit| self.seen.contains(bit))
     }
 }

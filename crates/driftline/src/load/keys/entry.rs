@@ -7,10 +7,10 @@ use driftline_core::Result;
 use super::sorter::Sorter;
 
 /// Each row of some columns as bytes that compare as the values do, with null the least.
-pub(super) struct Encoded(Option<Rows>);
+pub(crate) struct Encoded(Option<Rows>);
 
 impl Encoded {
-    pub(super) fn new(arrays: &[ArrayRef]) -> Result<Self> {
+    pub(crate) fn new(arrays: &[ArrayRef]) -> Result<Self> {
         if arrays.is_empty() {
             return Ok(Self(None));
         }
@@ -18,30 +18,30 @@ impl Encoded {
         Ok(Self(Some(RowConverter::new(fields)?.convert_columns(arrays)?)))
     }
 
-    pub(super) fn get(&self, row: usize) -> &[u8] {
+    pub(crate) fn get(&self, row: usize) -> &[u8] {
         self.0.as_ref().map_or(&[], |rows| rows.row(row).data())
     }
 }
 
 /// Where a row is from, earliest first.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Origin {
+pub(crate) enum Origin {
     /// Stored, from a source file that is being restated.
     Retired,
     Stored,
     Staged,
 }
 
-/// A row of one of the merge's files.
-#[derive(Clone, Copy)]
-pub(super) struct Place {
+/// A row of one of the files that are sorted.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Place {
     pub file: usize,
     pub row: u64,
 }
 
 const ROW_BITS: u32 = 40;
 
-pub(super) struct Entry<'a> {
+pub(crate) struct Entry<'a> {
     pub key: &'a [u8],
     pub origin: Origin,
     /// What orders the rows of one origin, ahead of their place.
@@ -55,13 +55,13 @@ pub(super) struct Entry<'a> {
 impl<'a> Entry<'a> {
     /// No key or arrival is the head of another, and no two places are equal, so what follows the
     /// place has no say in the order.
-    pub(super) fn push_to(&self, sorter: &mut Sorter) -> Result<()> {
+    pub(crate) fn push_to(&self, sorter: &mut Sorter) -> Result<()> {
         let place = ((self.place.file as u64) << ROW_BITS | self.place.row).to_be_bytes();
         let tail = [self.shape, self.key.len(), self.value.len()].map(|number| (number as u32).to_be_bytes());
         sorter.push(&[self.key, &[self.origin as u8], self.arrival, &place, self.value, tail.as_flattened()])
     }
 
-    pub(super) fn parse(mut record: &'a [u8]) -> Self {
+    pub(crate) fn parse(mut record: &'a [u8]) -> Self {
         let mut last = |length: usize| {
             let taken;
             (record, taken) = record.split_at(record.len() - length);
