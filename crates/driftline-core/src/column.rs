@@ -66,6 +66,10 @@ pub struct Annotations {
     pub unit_header: Option<String>,
     /// None of its stored values was derived in the first release's SQL.
     pub is_of_second_dialect: bool,
+    /// The SQL by which its values were derived.
+    pub derivation: Option<String>,
+    /// The zone of those of its values that give no offset.
+    pub time_zone: Option<String>,
 }
 
 /// A column that looks like another one under a different name.
@@ -125,6 +129,8 @@ impl Column {
             ("renamed", (!annotations.renamed.is_empty()).then(|| serde_json::json!(annotations.renamed).to_string())),
             ("unit_header", annotations.unit_header.clone()),
             ("dialect", annotations.is_of_second_dialect.then(|| "2".into())),
+            ("derivation", annotations.derivation.clone()),
+            ("time_zone", annotations.time_zone.clone()),
         ];
         let described = self.facts().map(|(key, value)| match value {
             serde_json::Value::String(text) => (key, text),
@@ -165,6 +171,8 @@ impl Column {
                 renamed: get("renamed").and_then(|names| serde_json::from_str(&names).ok()).unwrap_or_default(),
                 unit_header: get("unit_header"),
                 is_of_second_dialect: get("dialect").is_some(),
+                derivation: get("derivation"),
+                time_zone: get("time_zone"),
             },
         }
     }

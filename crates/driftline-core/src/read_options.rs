@@ -100,6 +100,10 @@ pub struct Alias {
 
 #[doc(hidden)]
 impl Alias {
+    pub fn new(header: &str, column: &str) -> Self {
+        Self { header: header.into(), column: column.into() }
+    }
+
     /// Whether it is about this header, in any spelling.
     pub fn is_for(&self, header: &str) -> bool {
         match_columns(&[Spelling::of_header(header, header)], &[Spelling::of_name(&self.header)])[0].is_some()

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::keyword_enum;
+use crate::{MigrationStep, keyword_enum};
 
 keyword_enum! {
     /// How a load or a check ended.
@@ -22,6 +22,8 @@ keyword_enum! {
         Failed = "failed",
         /// Rows were taken out again.
         Unloaded = "unloaded",
+        /// The stored rows were made to fit other columns.
+        Migrated = "migrated",
     }
 }
 
@@ -206,6 +208,9 @@ pub struct Report {
     /// The files whose rows an unload took out.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unloaded_files: Vec<String>,
+    /// What a migration did, or would do.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub migration: Vec<MigrationStep>,
     /// Each file that was refused, and why, in words that quote no value.
     #[doc(hidden)]
     #[serde(skip)]

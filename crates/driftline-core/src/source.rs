@@ -202,6 +202,8 @@ pub struct Reading {
     pub conventions: Conventions,
     /// The only spelling that dates may have, in Java's letters.
     pub pattern: Option<String>,
+    /// The zone of the instants that give no offset.
+    pub time_zone: Option<String>,
     /// The only currency sign that numbers may have.
     pub currency: Option<char>,
     /// A contract gives the type, so `007` is a number and `Y` is true.
@@ -221,6 +223,7 @@ impl Reading {
             ty,
             conventions: Conventions::default(),
             pattern: None,
+            time_zone: None,
             currency: None,
             declared: false,
             required: false,

@@ -155,6 +155,7 @@ options! {
     Table = "table",
     TargetSchema = "target_schema",
     Threads = "threads",
+    TimeZone = "time_zone",
     Totals = "totals",
 }
 

@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use crate::census::{Census, Matched};
 use crate::ledger::{Attempt, Fingerprint, Ledger};
 use crate::source::{Bounds, RowRule};
-use crate::{Column, Error, ErrorCode, KeptReject, Result, keyword_enum};
+use crate::{Column, Error, ErrorCode, KeptReject, NewNames, Result, keyword_enum};
 
 keyword_enum! {
     /// How Parquet pages are compressed.
@@ -81,6 +81,12 @@ pub trait Target: Debug + Send + Sync {
     /// lacks is null. It is for a target that keeps no [`TableFiles`], and never writes.
     async fn stored_rows(&self, _table: usize, _columns: &[Column]) -> Result<BoxStream<'static, Result<RecordBatch>>> {
         Err(unsupported("cannot give its rows back"))
+    }
+
+    /// The same target, for one commit that gives the columns of `before` these names, and drops the others. There are
+    /// names for each table.
+    fn for_migration(&self, _before: &TargetState, _names: &[NewNames]) -> Result<Box<dyn Target>> {
+        Err(unsupported("is replaced whole, and has nothing to migrate"))
     }
 
     /// Its loads, refused ones too, oldest first.

@@ -1,7 +1,7 @@
 //! Adding a column, and changing one's type. Each method that succeeds changes the [`Table`] as
 //! its statements will change the real one.
 
-use driftline_core::{Column, Error, ErrorCode, Opt, Result, Type};
+use driftline_core::{Column, Error, ErrorCode, Opt, Result, Type, command};
 
 use crate::spec::{ColumnSql, TypeChange};
 use crate::{Definition, Rules, Table};
@@ -74,7 +74,7 @@ impl Table {
         Ok(statements)
     }
 
-    fn change_type(&self, old: &Definition, new: &Definition, is_empty: bool) -> Result<Vec<String>> {
+    pub(crate) fn change_type(&self, old: &Definition, new: &Definition, is_empty: bool) -> Result<Vec<String>> {
         if let Some(why) = &old.fixed_by {
             return Err(self.cannot(old, new, why));
         }
@@ -82,7 +82,13 @@ impl Table {
             return Err(self.cannot(old, new, "it would lose its default"));
         }
         if !is_empty && !self.converts(&old.holds, &new.holds) {
-            return Err(self.cannot(old, new, "it would not keep the values as they are"));
+            let error = self.cannot(old, new, "it would not keep the values as they are");
+            if self.dialect().spec().ddl().migration.is_none() {
+                return Err(error);
+            }
+            return Err(
+                error.with_hint(format!("{} casts them exactly", command(format!("migrate {}", Opt::Contract))))
+            );
         }
         match self.in_place(old, new, is_empty) {
             Some(statements) => Ok(statements),

@@ -17,6 +17,7 @@ mod dialects;
 mod fit;
 mod identifier;
 mod literals;
+mod migrate;
 mod replace;
 pub mod spec;
 mod table;

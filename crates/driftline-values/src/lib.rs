@@ -24,6 +24,7 @@ mod scan;
 mod shape;
 mod strings;
 mod words;
+mod zone;
 
 pub use amount::{Amount, amount};
 pub use cells::{Cells, OwnedCells, Span, excerpt};
@@ -36,6 +37,7 @@ pub use pattern::Pattern;
 pub use quoted::QuotedNumbers;
 pub use scan::Scan;
 pub use shape::{Shape, shape};
+pub use zone::Zone;
 
 /// Whether to use the fast kernels. They give the same results as the plain code.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

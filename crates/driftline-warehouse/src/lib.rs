@@ -27,7 +27,7 @@ mod target;
 use std::sync::Arc;
 
 use driftline_core::target::Mode;
-use driftline_core::{Column, Result};
+use driftline_core::{Column, NewNames, Result};
 use driftline_db::Address;
 use driftline_ddl::{Dialect, TableName};
 
@@ -68,6 +68,15 @@ pub struct TableSpec {
     pub section: Option<String>,
     /// The contract's columns.
     pub agreed: Vec<Column>,
+    /// If the commit is a migration's.
+    pub migration: Option<MigrationSpec>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct MigrationSpec {
+    names: NewNames,
+    /// Of the table's rows, when the session was opened.
+    digest: String,
 }
 
 impl TableSpec {

@@ -1,14 +1,19 @@
-//! The DDL that takes a table from what it is to what a load needs. It only adds and widens, unless it recreates.
+//! The DDL that takes a table from what it is to what a load needs. It only adds and widens, unless it recreates
+//! or migrates.
+
+mod migration;
 
 use driftline_core::target::{Mode, Run};
-use driftline_core::{Column, Error, ErrorCode, Opt, Result, Type, audit};
+use driftline_core::{Column, Error, ErrorCode, Opt, Result, Type, audit, command};
 use driftline_db::{Alteration, LiveColumn, LiveTable, Retyping, Warehouse};
 use driftline_ddl::{Definition, Dialect, Rules, Table, TableName};
 
-use crate::LoadSpec;
+use self::migration::Wanted;
+pub(crate) use self::migration::{Migrating, migration_in};
 use crate::metadata::file_name_type;
 use crate::snapshot::Snapshot;
 use crate::sql::first_row;
+use crate::{LoadSpec, MigrationSpec};
 
 /// A double keeps every number of this many digits.
 const FLOAT_DIGITS: i32 = 15;
@@ -27,6 +32,7 @@ pub(crate) struct Plan {
     pub is_new: bool,
     /// It is a new table, which takes the old one's name after the commit.
     pub is_spare: bool,
+    pub migrating: Option<Migrating>,
 }
 
 /// The name under which a table is made anew, where DDL cannot be rolled back.
@@ -73,9 +79,15 @@ impl Plan {
                 guards: Vec::new(),
                 is_new: true,
                 is_spare,
+                migrating: None,
             });
         };
         let stored = state.columns.as_deref().unwrap_or_default();
+        if let Some(MigrationSpec { names, .. }) = &spec.tables[index].migration {
+            let revision = snapshot.revision;
+            let wanted = Wanted { live, stored, is_foreign: state.foreign, revision, names, columns: &columns, agreed };
+            return Self::of_migration(&wanted, runs);
+        }
         let mut plan = Self::unchanged(live, stored, snapshot.revision);
         let is_altered = plan.evolve(stored, &columns, agreed, state.foreign)?;
         if columns.iter().any(|column| column.annotations.curated) && is_altered {
@@ -96,12 +108,18 @@ impl Plan {
     }
 
     pub(crate) fn alteration(&self) -> Alteration<'_> {
-        Alteration { table: &self.table, is_new: self.is_new, statements: &self.statements, retypings: &self.retypings }
+        let (table, count) = match &self.migrating {
+            Some(migrating) => (&migrating.retyped, migrating.retyping_statements),
+            None => (&self.table, self.statements.len()),
+        };
+        Alteration { table, is_new: self.is_new, statements: &self.statements[..count], retypings: &self.retypings }
     }
 
     /// Adds what the catalogue asks of the statements, or refuses them. It is called once, and outside a transaction.
     pub(crate) async fn prepare(&mut self, database: &dyn Warehouse) -> Result<()> {
-        self.statements = self.alteration().prepare(database).await?;
+        let count = self.alteration().statements.len();
+        let prepared = self.alteration().prepare(database).await?;
+        self.statements.splice(..count, prepared);
         Ok(())
     }
 
@@ -139,6 +157,7 @@ impl Plan {
             guards: Vec::new(),
             is_new: false,
             is_spare: false,
+            migrating: None,
         }
     }
 
@@ -196,14 +215,19 @@ impl Plan {
             self.table.widen_column(place, ty)
         }?;
         if let Some(lost) = lost.filter(|_| !statements.is_empty()) {
-            let recreate = Opt::Mode.with("recreate");
+            let remedy = match dialect.spec().ddl().migration {
+                Some(_) => {
+                    format!("give it a type that holds them with {}", command(format!("migrate {}", Opt::Contract)))
+                }
+                None => format!("start the table afresh with {}", Opt::Mode.with("recreate")),
+            };
             let error = Error::new(
                 ErrorCode::TargetCannotChange,
                 format!("the column `{}` has stored values that {ty} may not hold", stored.name),
             )
             .in_file(&self.table.name)
             .with_column(&stored.name)
-            .with_hint(format!("change the column yourself, or start the table afresh with {recreate}"));
+            .with_hint(format!("change the column yourself, or {remedy}"));
             self.guards.push((first_row(&self.table.name, &format!(" WHERE {lost}")), error));
         }
         if !statements.is_empty() {

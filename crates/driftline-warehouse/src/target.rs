@@ -10,20 +10,20 @@ use driftline_core::source::RowRule;
 use driftline_core::target::{
     Commit, CommitOutcome, Mode, RejectFile, Run, Session, Sink, TableChange, Target, TargetState, WriteOptions,
 };
-use driftline_core::{Column, Error, ErrorCode, KeptReject, Opt, Result};
+use driftline_core::{Column, Error, ErrorCode, KeptReject, NewNames, Opt, Result};
 use driftline_db::{Warehouse, connect_warehouse};
 use driftline_ddl::TableName;
 use futures::stream::BoxStream;
 use tokio::sync::OnceCell;
 
-use crate::commit::{Counts, Effect, Impact, Load, PendingLoad, Removed, Transaction, swap};
+use crate::commit::{Counts, Effect, Impact, Load, PendingLoad, Removed, Transaction, digest, swap};
 use crate::manifest::Manifest;
 use crate::metadata::{Document, Metadata};
-use crate::plan::{Plan, rename};
+use crate::plan::{Plan, migration_in, rename};
 use crate::relations::Relations;
-use crate::snapshot::Snapshot;
+use crate::snapshot::{Snapshot, table_of};
 use crate::spool::Spool;
-use crate::{Destination, LoadSpec, limits, row_size, stored};
+use crate::{Destination, LoadSpec, MigrationSpec, limits, row_size, stored};
 
 #[derive(Clone, Debug)]
 pub struct WarehouseTarget {
@@ -115,6 +115,20 @@ impl WarehouseTarget {
         })
     }
 
+    /// The same, knowing how the tables of a migration are before any of their rows is read.
+    async fn with_digests(&self, metadata: &Metadata) -> Result<Self> {
+        let mut target = self.clone();
+        for table in &mut target.spec.tables {
+            let name = table_of(metadata, &table.key());
+            if let Some(migration) = &mut table.migration
+                && let Some(live) = metadata.database.describe(&name).await?
+            {
+                migration.digest = digest(&*metadata.database, &live.name).await?;
+            }
+        }
+        Ok(target)
+    }
+
     fn last_seen(&self) -> Result<Arc<Snapshot>> {
         let seen = self.seen.lock().unwrap_or_else(PoisonError::into_inner).clone();
         seen.ok_or_else(|| Error::internal("the target has not been read"))
@@ -143,9 +157,10 @@ impl Target for WarehouseTarget {
             let manifest = metadata.read::<Manifest>(Document::Manifest).await?.filter(|manifest| manifest.is_swapping);
             swap(&metadata, &manifest.unwrap_or_default()).await?;
         }
+        let target = self.with_digests(&metadata).await?;
         let snapshot = self.read(&metadata, false).await?;
         Ok(Box::new(WarehouseSession {
-            target: self.clone(),
+            target,
             metadata,
             snapshot,
             spool: Spool::default(),
@@ -172,7 +187,8 @@ impl Target for WarehouseTarget {
 
     fn rules(&self, table: usize, columns: &[Column]) -> Result<Vec<Arc<dyn RowRule>>> {
         let (plan, snapshot) = self.plan(table, columns, &[])?;
-        let mut rules = limits::rules(&plan, snapshot.tables[table].live.as_ref(), columns);
+        let kept = plan.migrating.as_ref().map(|migrating| &migrating.kept);
+        let mut rules = limits::rules(&plan, kept.or(snapshot.tables[table].live.as_ref()), columns);
         rules.extend(snapshot.most_row_bytes.and_then(|most| row_size::rule(&plan, most, columns)));
         Ok(rules)
     }
@@ -214,6 +230,16 @@ impl Target for WarehouseTarget {
             marks.push(mark);
         }
         Ok(Some(marks.join(", ")))
+    }
+
+    fn for_migration(&self, _: &TargetState, names: &[NewNames]) -> Result<Box<dyn Target>> {
+        self.last_seen()?.tables.iter().try_for_each(|table| migration_in(table.name.dialect()).map(drop))?;
+        let mut spec = self.spec.clone();
+        spec.mode = Mode::Append;
+        for (table, names) in spec.tables.iter_mut().zip(names) {
+            table.migration = Some(MigrationSpec { names: names.clone(), digest: String::new() });
+        }
+        Ok(Box::new(Self::new(self.destination.clone(), spec)))
     }
 
     async fn history(&self) -> Result<Vec<Attempt>> {

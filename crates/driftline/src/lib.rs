@@ -42,8 +42,8 @@ pub use driftline_core::source::Setting;
 pub use driftline_core::target::{Compression, Mode, RemovedFile};
 pub use driftline_core::{
     Alias, Changes, Column, DateOrder, DecimalMark, Drift, DriftKind, Error, ErrorCode, ErrorKind, FileCounts,
-    FileOutcome, Formulas, Merged, NameStyle, ReadOptions, RejectCode, Report, Result, RowCounts, Seconds, ShortRows,
-    SourceReport, Status, Totals, Type, Verdict, WarningCode,
+    FileOutcome, Formulas, Merged, MigrationKind, MigrationStep, NameStyle, ReadOptions, RejectCode, Report, Result,
+    RowCounts, Seconds, ShortRows, SourceReport, Status, Totals, Type, Verdict, WarningCode,
 };
 pub use driftline_ddl::Dialect;
 
@@ -52,8 +52,8 @@ pub use self::load::{Outcome, Unload};
 pub use self::operations::{Branch, ContractText, Copied, CopiedTable, Engine, VacuumOptions, VacuumedTable};
 pub use self::query::{Layout, Rows, Schema, Table, TextFormat};
 pub use self::request::{
-    CopyOptions, CopyProgress, Duplicates, LoadOptions, MissingRows, OnBadFile, Phase, Progress, RejectsOptions,
-    Restated, Settings, SourceOptions, TargetFormat,
+    CopyOptions, CopyProgress, Duplicates, LoadOptions, MigrateOptions, MissingRows, OnBadFile, Phase, Progress,
+    RejectsOptions, Restated, Settings, SourceOptions, TargetFormat,
 };
 pub use self::target::PastLoad;
 // For the `driftline` program alone.

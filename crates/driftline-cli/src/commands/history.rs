@@ -4,7 +4,7 @@ use clap::Args;
 use driftline::{Engine, PastLoad, Result, SourceOptions};
 
 use crate::console::Console;
-use crate::render::{Align, Page, Table, changes, drift_lines, printable, reasons};
+use crate::render::{Align, Page, Table, changes, drift_lines, printable, reasons, step_words};
 
 #[derive(Debug, Args)]
 #[command(
@@ -42,7 +42,10 @@ impl History {
             loads.retain_mut(|load| {
                 load.columns.retain(|column| is_meant(&column.name));
                 load.report.drift.retain(|drift| is_meant(&drift.column) || drift.to.as_deref().is_some_and(is_meant));
-                !load.columns.is_empty() || !load.report.drift.is_empty()
+                load.report
+                    .migration
+                    .retain(|step| is_meant(&step.column) || step.from.as_deref().is_some_and(is_meant));
+                !load.columns.is_empty() || !load.report.migration.is_empty() || !load.report.drift.is_empty()
             });
         }
         if console.wants_json {
@@ -95,6 +98,7 @@ fn notes(load: &PastLoad, shows_columns: bool) -> String {
     let facts: String = columns
         .chain(unloaded)
         .chain(changes(&report.changes))
+        .chain(report.migration.iter().map(step_words))
         .map(|line| format!("  {}\n", printable(&line)))
         .collect();
     let drift = if report.files.loaded > 0 { drift_lines(&report.drift) } else { String::new() };

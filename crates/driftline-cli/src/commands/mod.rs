@@ -7,6 +7,7 @@ mod copy;
 mod help;
 mod history;
 mod load;
+mod migrate;
 mod rejects;
 mod schema;
 mod sql;
@@ -16,7 +17,7 @@ mod vacuum;
 use std::sync::LazyLock;
 
 use clap::{Parser, Subcommand};
-use driftline::{Engine, Outcome, Result};
+use driftline::{Engine, Outcome, Report, Result};
 
 pub(crate) use self::cluster::on_cluster;
 use crate::console::{Console, save};
@@ -69,6 +70,8 @@ pub(crate) enum Command {
     Rejects(rejects::Rejects),
     /// Take a file's or a load's rows out of a target again
     Unload(unload::Unload),
+    /// Rename, join, cast, fill or drop a target's columns, and keep its ledger
+    Migrate(migrate::Migrate),
     /// Draft, edit, review and convert contracts
     #[command(
         subcommand,
@@ -104,6 +107,7 @@ impl Cli {
             Command::Vacuum(vacuum) => vacuum.run(engine, console).await,
             Command::Rejects(rejects) => rejects.run(engine, console).await,
             Command::Unload(unload) => unload.run(engine, console).await,
+            Command::Migrate(migrate) => migrate.run(engine, console).await,
             Command::Contract(contract) => contract.run(engine, console).await,
             Command::Cluster(cluster) => cluster.run(&self.global.settings(), &self.global.tls).await,
             Command::Completions(completions) => completions.run(console),
@@ -124,11 +128,15 @@ impl Command {
 }
 
 fn print_outcome(outcome: Outcome, console: Console) -> Result<()> {
+    print_outcome_as(outcome, render::report, console)
+}
+
+fn print_outcome_as(outcome: Outcome, as_text: fn(&Report) -> String, console: Console) -> Result<()> {
     console.warn(&outcome.report.warnings, &outcome.report.warning_codes);
     if console.wants_json {
         console.json(&outcome.report)?;
     } else if !console.is_quiet {
-        console.print(render::report(&outcome.report))?;
+        console.print(as_text(&outcome.report))?;
     }
     outcome.into_result().map(drop)
 }

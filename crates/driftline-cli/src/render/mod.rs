@@ -1,6 +1,7 @@
 //! Results as text for people.
 
 mod excerpt;
+mod migration;
 mod page;
 mod report;
 mod schema;
@@ -11,6 +12,7 @@ mod timeline;
 use std::borrow::Cow;
 
 pub(crate) use self::excerpt::Excerpt;
+pub(crate) use self::migration::{migration, step_words};
 pub(crate) use self::page::Page;
 pub(crate) use self::report::{changes, details, drift_lines, drift_words, reasons, report, statements};
 pub(crate) use self::schema::schema;

@@ -66,6 +66,14 @@ fn replacing_the_rows_ends_the_refusal(target: &Target) {
     assert_eq!(target.query("select kilos, pounds from t order by grams"), ["1.5,2", "3.7,2"]);
 }
 
+fn migrating_the_table_ends_the_refusal(target: &Target) {
+    restore_sample(target);
+    use_sample_contract(target);
+    target.run("migrate", "+").succeeds();
+    target.load("").succeeds();
+    assert_eq!(target.query("select kilos, pounds from t order by grams"), ["2.5,3", "3.7,2"]);
+}
+
 fn recreating_the_table_ends_the_refusal(target: &Target) {
     restore_sample(target);
     use_sample_contract(target);
@@ -85,6 +93,7 @@ fn a_table_of_this_release_is_never_refused(target: &Target) {
 on_targets!([lake = Target::lake(), sqlite = Target::direct(TestDatabase::sqlite())] [
     a_changed_meaning_is_refused_until_the_sql_keeps_the_old_values,
     replacing_the_rows_ends_the_refusal,
+    migrating_the_table_ends_the_refusal,
     recreating_the_table_ends_the_refusal,
     a_table_of_this_release_is_never_refused,
 ]);

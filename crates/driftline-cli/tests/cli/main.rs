@@ -41,6 +41,7 @@ mod logging;
 mod manual;
 mod merge;
 mod messages;
+mod migrate;
 mod modes;
 mod names;
 mod object_stores;

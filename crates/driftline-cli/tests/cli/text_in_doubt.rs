@@ -94,7 +94,7 @@ fn numbers_that_replace_a_spoiled_column_are_still_not_ordered_as_text() {
     let scratch = Scratch::new();
     scratch.deliver("a.csv", &column("#", "none"), "").succeeds();
     scratch.deliver("a.csv", &column("#", "100"), "--mode replace").succeeds();
-    let refusal = scratch.sql(GREATEST_STORED, "").exits(DATA).says(&["--mode recreate"]);
+    let refusal = scratch.sql(GREATEST_STORED, "").exits(DATA).says(&["migrate --contract"]);
     assert!(!refusal.stderr.contains("none"));
 }
 

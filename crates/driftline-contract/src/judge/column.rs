@@ -5,7 +5,7 @@ use driftline_core::source::{Offer, Reading};
 use driftline_core::{Column, Type, Warning};
 
 use super::conventions::{Feed, Resolved, Resolver, as_read, order_votes, unanimous};
-use super::doubts::{Doubts, awaits_values, united};
+use super::doubts::{Doubts, awaits_values, of_contract, united};
 use super::file_column::FileColumn;
 use super::findings::Findings;
 use super::leaves::has_text;
@@ -70,6 +70,11 @@ pub(super) fn judge(
         let earlier = earlier.and_then(|earlier| doubts.of_target(earlier));
         slot.column.annotations.doubt =
             [earlier, doubts.of_types(), fresh, doubts.of_files(), markers].into_iter().fold(None, united);
+    } else if let Some(rule) = slot.rule.filter(|_| stored.is_some() && ty == Some(Type::TEXT))
+        && let Some(doubt) = of_contract(&rule.column.ty)
+    {
+        warnings.push(warnings::of_doubt(&doubt));
+        slot.column.annotations.doubt = Some(doubt);
     }
     for warning in warnings {
         let name = &slot.column.name;
@@ -89,6 +94,7 @@ pub(super) fn judge(
     let required = slot.rule.is_some_and(ColumnRule::needs_a_value);
     let common = Reading {
         pattern,
+        time_zone: slot.column.annotations.time_zone.clone(),
         currency,
         declared: slot.rule.is_some(),
         required,
@@ -134,12 +140,23 @@ fn sources<'a>(slot: &Slot, places: &[(usize, usize)], inputs: &'a [Input], feed
                 source.written = Some(evidence);
                 source.resolved =
                     Resolver { keeps_own_mark, evidence, at, input, annotations, siblings: &siblings, feed }.resolve();
-                source.evidence = Some(as_read(evidence, &source.resolved.conventions));
+                let mut read = as_read(evidence, &source.resolved.conventions);
+                if annotations.time_zone.is_some() {
+                    take_as_zoned(read.to_mut());
+                }
+                source.evidence = Some(read);
             }
         }
         source
     };
     places.iter().map(source).collect()
+}
+
+/// In a column that has a zone, every date and timestamp is an instant.
+fn take_as_zoned(evidence: &mut Evidence) {
+    if let Some(moments) = &mut evidence.moments {
+        moments.zoned += std::mem::take(&mut moments.dates) + std::mem::take(&mut moments.timestamps);
+    }
 }
 
 /// Gives the column its type, the contract's metadata, and what the target should remember.
@@ -167,6 +184,8 @@ fn update(slot: &mut Slot, ty: Option<Type>, currency: Option<char>, lacks_value
     annotations.decimal_mark = annotations.decimal_mark.filter(|_| column.ty.is_number());
     annotations.date_order = annotations.date_order.filter(|_| !column.ty.is_textual() && column.pattern.is_none());
     annotations.currency = currency;
+    annotations.time_zone.take_if(|_| column.ty != Type::TimestampTz);
+    annotations.derivation.take_if(|_| !sources.is_empty());
 }
 
 /// Takes what a database says of the column, where no contract says otherwise.

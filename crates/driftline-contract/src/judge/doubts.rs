@@ -1,7 +1,7 @@
 //! Finds the columns that are text though their values are meant as numbers or dates, and so sort wrongly.
 
 use driftline_core::evidence::{Evidence, Example, Places, Trait};
-use driftline_core::{Doubt, MAX_DECIMAL_DIGITS, Opt, Type};
+use driftline_core::{Doubt, MAX_DECIMAL_DIGITS, Opt, Type, command};
 
 use super::file_column::FileColumn;
 use super::leaves::{is_text_at, leaves};
@@ -94,9 +94,15 @@ impl Doubts<'_> {
             return Some(earlier);
         }
         let own = infer(self.seen).filter(|own| own != self.ty && self.seen.values > 0)?;
-        let remedy = format!("{} makes it {own}, and so does a cast", Opt::Mode.with("recreate"));
+        let remedy = format!("{} makes it {own}, and so does a cast", command(format!("migrate {}", Opt::Contract)));
         Some(Doubt { cause: "rows that have been replaced made it so".into(), remedy: Some(remedy), ..earlier })
     }
+}
+
+/// For a column that stays text in the target, though its contract gives it this type.
+pub(super) fn of_contract(agreed: &Type) -> Option<Doubt> {
+    let remedy = format!("{} makes it {agreed}, and so does a cast", command(format!("migrate {}", Opt::Contract)));
+    has_order(agreed).then(|| doubt(agreed, format!("the target could not make it {agreed}"), Some(remedy)))
 }
 
 /// Whether it is only a note that the column has held nothing but markers. That restrains no query.

@@ -1,7 +1,7 @@
 //! Takes a column's type from the contract or the target through each file, and judges every change.
 
 use driftline_core::evidence::Evidence;
-use driftline_core::{Doubt, Drift, DriftKind, Opt, Type, Verdict, Warning, WarningCode, currency};
+use driftline_core::{Doubt, Drift, DriftKind, Opt, Type, Verdict, Warning, WarningCode, command, currency};
 
 use super::doubts;
 use super::file_column::FileColumn;
@@ -28,7 +28,8 @@ impl TypeJudge<'_> {
 
     /// Reports drift of types in one file, and refuses the file if that is the verdict.
     fn report(&mut self, source: &FileColumn, kind: DriftKind, from: &Type, to: &Type, verdict: Verdict) {
-        self.findings.drift(source.at, Drift::new(kind, &self.name, verdict, source.input.name).between(from, to));
+        self.findings
+            .drift(source.at, change_of_type(Drift::new(kind, &self.name, verdict, source.input.name), from, to));
         if verdict != Verdict::Fail {
             return;
         }
@@ -71,8 +72,17 @@ impl TypeJudge<'_> {
                 (None, Some(declared)) => match read_as.widen_in_kind(declared).filter(|_| !agreed.holds(declared)) {
                     Some(wider) => wider,
                     None => {
-                        if self.drift(source, DriftKind::Changed, &agreed, declared) == Verdict::Absorb {
-                            read_as = unite(&read_as, declared).unwrap_or(Type::TEXT);
+                        let united = unite(&read_as, declared);
+                        let is_absorbed = self.rules.verdict(DriftKind::Changed) == Verdict::Absorb;
+                        let becomes_text = is_absorbed && united.is_none() && agreed != Type::TEXT;
+                        self.drift(
+                            source,
+                            DriftKind::Changed,
+                            &agreed,
+                            if becomes_text { &Type::TEXT } else { declared },
+                        );
+                        if is_absorbed {
+                            read_as = united.unwrap_or(Type::TEXT);
                         }
                         continue;
                     }
@@ -113,15 +123,14 @@ impl TypeJudge<'_> {
             None if start == stored => return Type::TEXT,
             None => (DriftKind::Changed, self.rules.verdict(DriftKind::Changed)),
         };
-        self.findings.drift(
-            0,
-            Drift::new(kind, &self.name, verdict, origin).between(stored, united.as_ref().unwrap_or(read_as)),
-        );
+        let becomes_text = verdict == Verdict::Absorb && *stored != Type::TEXT;
+        let to = united.as_ref().unwrap_or(if becomes_text { &Type::TEXT } else { read_as });
+        self.findings.drift(0, change_of_type(Drift::new(kind, &self.name, verdict, origin), stored, to));
         if verdict == Verdict::Fail {
             let cause = format!("the column `{}` is {stored} in the target, but {read_as} in the contract", self.name);
             let absorb = verdict_option(DriftKind::Changed, Verdict::Absorb);
-            let hint =
-                format!("{absorb} makes the column text, and {} starts the table afresh", Opt::Mode.with("recreate"));
+            let migrate = command(format!("migrate {}", Opt::Contract));
+            let hint = format!("{migrate} casts the stored values, and {absorb} keeps them all as text");
             let error = drift_error(kind, &self.name, cause).with_hint(hint);
             for source in self.sources {
                 self.findings.refuse(source.at, error.clone());
@@ -227,6 +236,12 @@ impl TypeJudge<'_> {
         }
         (read_as, doubt)
     }
+}
+
+/// A column of text absorbs another type by staying text, so it is those values that change.
+fn change_of_type(drift: Drift, from: &Type, to: &Type) -> Drift {
+    let stays_text = drift.verdict == Verdict::Absorb && *from == Type::TEXT && !matches!(to, Type::String(_));
+    if stays_text { drift.between(to, from) } else { drift.between(from, to) }
 }
 
 /// Whether the contract's type takes this declared one as it is.

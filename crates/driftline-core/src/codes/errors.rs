@@ -131,6 +131,7 @@ error_codes! {
         TablesRefused = "tables_refused", "Some tables of a copy were refused for their data. Each has its own code.";
 
         ValueDoesNotFit = "value_does_not_fit", "A value does not fit its column's type, or the output's format.";
+        RowsDoNotFit = "rows_do_not_fit", "Stored rows break a rule of the contract that they are to be migrated to.";
         TargetConstraint = "target_constraint", "A key of the target, or a table or a view that depends on it, is in the load's way.";
         DamagedFile = "damaged_file", "A file is cut off or corrupt.";
         InvalidEncoding = "invalid_encoding", "A file's text is not valid in the encoding that it is read in.";

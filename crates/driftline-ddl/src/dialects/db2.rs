@@ -132,6 +132,7 @@ impl SqlDialect for Db2 {
             dependent_view: None,
             rename_table: |from, to| format!("RENAME TABLE {from} TO {}", to.table),
             swap_tables: None,
+            migration: None,
             lock_timeout: None,
         }
     }

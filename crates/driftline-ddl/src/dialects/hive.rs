@@ -85,6 +85,7 @@ impl SqlDialect for Hive {
             dependent_view: None,
             rename_table: |from, to| format!("ALTER TABLE {from} RENAME TO {to}"),
             swap_tables: None,
+            migration: None,
             lock_timeout: None,
         }
     }

@@ -120,6 +120,7 @@ impl SqlDialect for Mssql {
             dependent_view: None,
             rename_table: |from, to| format!("EXEC sp_rename {}, {}", text(&from.to_string()), text(&to.table.name)),
             swap_tables: None,
+            migration: None,
             lock_timeout: None,
         }
     }

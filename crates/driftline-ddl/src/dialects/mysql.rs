@@ -41,6 +41,17 @@ const SEES_ALL_KEYS: &str = "
 const CHECKS_OFF: &str = "SET foreign_key_checks = 0";
 const CHECKS_ON: &str = "SET foreign_key_checks = 1";
 
+/// A copy has the table's indexes and checks. Grants and views go by its name.
+const MIGRATION: Migration = Migration {
+    method: MigrationMethod::OnCopy { create_like: |copy, table| format!("CREATE TABLE {copy} LIKE {table}") },
+    digest: |table| format!("CHECKSUM TABLE {table}"),
+    rename_column: standard::rename_column,
+    alters_default: false,
+    rewrite_obstacles,
+    drop_obstacles: Some(drop_obstacles),
+    rename_obstacles: Some(rename_obstacles),
+};
+
 pub(super) struct Mysql;
 
 impl SqlDialect for Mysql {
@@ -119,6 +130,7 @@ impl SqlDialect for Mysql {
             dependent_view: None,
             rename_table: |from, to| format!("ALTER TABLE {from} RENAME TO {to}"),
             swap_tables: Some(|table, old, new| format!("RENAME TABLE {table} TO {old}, {new} TO {table}")),
+            migration: Some(MIGRATION),
             lock_timeout: Some(LockTimeout {
                 set: "SET lock_wait_timeout = 2",
                 reset: "SET lock_wait_timeout = DEFAULT",
@@ -176,6 +188,52 @@ fn create_schema(_: &QualifiedName, schema: &Identifier) -> Option<Probe> {
         query: format!("select 1 from information_schema.schemata where schema_name = {}", Mysql.text(&schema.name)),
         statement: format!("CREATE DATABASE IF NOT EXISTS {schema}"),
     })
+}
+
+/// The condition on a table of the catalogue whose two columns begin with `prefix`.
+fn is_table(table: &QualifiedName, prefix: &str, name: &str) -> String {
+    let schema = table.schema.as_ref().map_or("database()".into(), |schema| Mysql.text(&schema.name));
+    format!("{prefix}_schema = {schema} and {prefix}_{name} = {}", Mysql.text(&table.table.name))
+}
+
+fn rewrite_obstacles(table: &QualifiedName) -> String {
+    let has_trigger = is_table(table, "event_object", "table");
+    let is_own = is_table(table, "table", "name");
+    let is_referred_to = is_table(table, "referenced_table", "name");
+    format!(
+        "select concat('the trigger `', trigger_name, '`') from information_schema.triggers where {has_trigger}
+         union all
+         select concat('the foreign key `', constraint_name, '`') from information_schema.key_column_usage
+         where referenced_table_name is not null and ({is_own} or {is_referred_to})
+         union all
+         select 'its system versioning' from information_schema.tables
+         where {is_own} and table_type = 'SYSTEM VERSIONED'"
+    )
+}
+
+fn drop_obstacles(table: &QualifiedName, column: &str) -> String {
+    format!(
+        "select concat('the index `', index_name, '`') from information_schema.statistics
+         where {} and column_name = {} union all {}",
+        is_table(table, "table", "name"),
+        Mysql.text(column),
+        rename_obstacles(table, column)
+    )
+}
+
+/// The server keeps a view's text with each name quoted, and each column after its table or that one's alias.
+fn rename_obstacles(table: &QualifiedName, column: &str) -> String {
+    format!(
+        "select concat('the view `', table_name, '`') from information_schema.views
+         where instr(view_definition, {}) and instr(view_definition, {})
+         union all
+         select concat('a grant to ', grantee) from information_schema.column_privileges
+         where {} and column_name = {}",
+        Mysql.text(&table.to_string()),
+        Mysql.text(&format!("`.`{}`", column.replace('`', "``"))),
+        is_table(table, "table", "name"),
+        Mysql.text(column)
+    )
 }
 
 /// The collation is among the other attributes, at the end.

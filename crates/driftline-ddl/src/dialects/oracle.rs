@@ -142,6 +142,7 @@ impl SqlDialect for Oracle {
             dependent_view: None,
             rename_table: standard::rename_table,
             swap_tables: None,
+            migration: None,
             lock_timeout: None,
         }
     }

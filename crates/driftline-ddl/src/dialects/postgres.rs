@@ -32,6 +32,21 @@ const INHERITANCE: &str = "
     join pg_catalog.pg_namespace pn on pn.oid = p.relnamespace
     where (p.relkind = 'r' or p.relkind = 'p') and c.relpersistence <> 't'";
 
+const MIGRATION: Migration = Migration {
+    method: MigrationMethod::InPlace { lock: Some(|table| format!("LOCK TABLE {table} IN ACCESS EXCLUSIVE MODE")) },
+    // Each version of a row has the number of the transaction that wrote it.
+    digest: |table| {
+        format!(
+            "select pg_catalog.count(*), pg_catalog.sum(xmin::pg_catalog.text::bigint)::pg_catalog.text from {table}"
+        )
+    },
+    rename_column: standard::rename_column,
+    alters_default: true,
+    rewrite_obstacles,
+    drop_obstacles: Some(drop_obstacles),
+    rename_obstacles: None,
+};
+
 pub(super) struct Postgres;
 
 impl SqlDialect for Postgres {
@@ -113,6 +128,7 @@ impl SqlDialect for Postgres {
             dependent_view: Some(dependent_view),
             rename_table: standard::rename_table,
             swap_tables: None,
+            migration: Some(MIGRATION),
             lock_timeout: Some(LockTimeout {
                 set: "SET LOCAL lock_timeout = '2s'",
                 reset: "SET LOCAL lock_timeout = DEFAULT",
@@ -190,6 +206,40 @@ fn dependent_view(table: &QualifiedName) -> String {
          from pg_catalog.pg_depend d join pg_catalog.pg_rewrite r on r.oid = d.objid and r.tableoid = d.classid
          where d.refobjid = {} and r.ev_class <> d.refobjid limit 1",
         oid(table)
+    )
+}
+
+fn rewrite_obstacles(table: &QualifiedName) -> String {
+    format!(
+        "with recursive tree (oid) as (
+             select {} union select inhrelid from pg_catalog.pg_inherits join tree on inhparent = tree.oid
+         )
+         select 'the trigger `' || tgname || '`' from tree join pg_catalog.pg_trigger on tgrelid = tree.oid
+         where not tgisinternal and tgenabled <> 'D'
+         union all
+         select 'the rule `' || rulename || '`' from tree join pg_catalog.pg_rewrite on ev_class = tree.oid
+         union all
+         select 'the foreign key `' || conname || '`' from tree join pg_catalog.pg_constraint on confrelid = tree.oid
+         union all
+         select 'row security' from tree where pg_catalog.row_security_active(tree.oid)",
+        oid(table)
+    )
+}
+
+/// Its own default and `NOT NULL` are a part of the column.
+fn drop_obstacles(table: &QualifiedName, column: &str) -> String {
+    format!(
+        "select pg_catalog.pg_describe_object(d.classid, d.objid, d.objsubid)
+         from pg_catalog.pg_attribute a
+         join pg_catalog.pg_depend d on d.refclassid = 'pg_catalog.pg_class'::pg_catalog.regclass
+             and d.refobjid = a.attrelid and d.refobjsubid = a.attnum
+         where a.attrelid = {} and a.attname = {}
+           and not exists (select from pg_catalog.pg_attrdef f
+                           where f.tableoid = d.classid and f.oid = d.objid and f.adnum = a.attnum)
+           and not exists (select from pg_catalog.pg_constraint k
+                           where k.tableoid = d.classid and k.oid = d.objid and k.contype = 'n')",
+        oid(table),
+        Postgres.text(column)
     )
 }
 

@@ -118,6 +118,7 @@ impl SqlDialect for Redshift {
             dependent_view: None,
             rename_table: standard::rename_table,
             swap_tables: None,
+            migration: None,
             lock_timeout: None,
         }
     }

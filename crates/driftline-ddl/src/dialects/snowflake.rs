@@ -95,6 +95,7 @@ impl SqlDialect for Snowflake {
             dependent_view: None,
             rename_table: |from, to| format!("ALTER TABLE {from} RENAME TO {to}"),
             swap_tables: None,
+            migration: None,
             lock_timeout: None,
         }
     }

@@ -18,6 +18,16 @@ const FOREIGN_KEYS: &str = r#"
     where c.type = 'table'
     order by c.name, k.id, k.seq"#;
 
+const MIGRATION: Migration = Migration {
+    method: MigrationMethod::InPlace { lock: None },
+    digest: |_| "pragma data_version".into(),
+    rename_column: standard::rename_column,
+    alters_default: false,
+    rewrite_obstacles,
+    drop_obstacles: None,
+    rename_obstacles: None,
+};
+
 pub(super) struct Sqlite;
 
 impl SqlDialect for Sqlite {
@@ -101,6 +111,7 @@ impl SqlDialect for Sqlite {
             dependent_view: None,
             rename_table: standard::rename_table,
             swap_tables: None,
+            migration: Some(MIGRATION),
             lock_timeout: None,
         }
     }
@@ -143,6 +154,17 @@ impl SqlDialect for Sqlite {
     fn alter_type(&self, _: &TypeChange) -> Option<Vec<String>> {
         None
     }
+}
+
+fn rewrite_obstacles(table: &QualifiedName) -> String {
+    let name = Sqlite.text(&table.table.name);
+    format!(
+        r#"select 'the trigger `' || name || '`' from sqlite_schema
+           where type = 'trigger' and tbl_name = {name} collate nocase
+           union all
+           select 'a foreign key of `' || c.name || '`' from sqlite_schema c, pragma_foreign_key_list(c.name) k
+           where c.type = 'table' and k."table" = {name} collate nocase"#
+    )
 }
 
 fn keeps_text(sql_type: &str) -> bool {

@@ -1,5 +1,6 @@
 //! The statements that make and change tables.
 
+use super::Migration;
 use crate::{Definition, Identifier, QualifiedName};
 
 /// An *action* is what follows `ALTER TABLE` and the table's name.
@@ -36,6 +37,8 @@ pub struct Ddl {
     pub rename_table: fn(&QualifiedName, &QualifiedName) -> String,
     /// One statement that gives the first table the second name, and the third table the first name.
     pub swap_tables: Option<fn(&QualifiedName, &QualifiedName, &QualifiedName) -> String>,
+    /// `None` where a table is not migrated.
+    pub migration: Option<Migration>,
     pub lock_timeout: Option<LockTimeout>,
 }
 

@@ -8,6 +8,7 @@ mod dml;
 mod foreign_keys;
 mod length;
 mod limits;
+mod migration;
 mod names;
 mod types;
 
@@ -19,6 +20,7 @@ pub use self::dml::{BeforeMerge, Dml, OdbcDriver, StageSql, UpdateCount, UpdateS
 pub use self::foreign_keys::{Deferral, ForeignKeys, HiddenKeys, TableLock};
 pub use self::length::Length;
 pub use self::limits::{KeyBytes, Limits, RowFormat, RowLimit};
+pub use self::migration::{Migration, MigrationMethod};
 pub use self::names::{Case, Names, SearchPath, TableCase};
 pub use self::types::{Affinity, Defaults, Keeps, Nested, StandIns, Types};
 pub(crate) use self::types::{DECIMAL_CHARS, TIME_CHARS};

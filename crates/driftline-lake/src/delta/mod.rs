@@ -19,9 +19,9 @@ mod vacuum;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use driftline_core::Result;
 use driftline_core::ledger::Attempt;
 use driftline_core::target::{Commit, Session, TableChange, TableState, Target, TargetState, Vacuumed};
+use driftline_core::{NewNames, Result};
 use driftline_store::Location;
 
 pub(crate) use self::history::commits_from;
@@ -104,6 +104,10 @@ impl Target for DeltaTarget {
         // A dry run has no sink to tell it this.
         self.partitioning.check(&before.tables, tables).map_err(|error| error.in_file(&self.folder.shown))?;
         Ok(Vec::new())
+    }
+
+    fn for_migration(&self, before: &TargetState, names: &[NewNames]) -> Result<Box<dyn Target>> {
+        Ok(Box::new(Self { partitioning: Partitioning::after_migration(&before.tables, names)?, ..self.clone() }))
     }
 
     async fn history(&self) -> Result<Vec<Attempt>> {

@@ -1,7 +1,7 @@
 //! Which columns a table is partitioned by, and the folders that its files go to.
 
 use driftline_core::target::{TableChange, TableState};
-use driftline_core::{Column, Error, ErrorCode, Opt, Result};
+use driftline_core::{Column, Error, ErrorCode, NewNames, Opt, Result};
 
 use crate::write::partitions::{find_column, folder_name, given_names, partition_positions};
 
@@ -18,6 +18,32 @@ pub struct Partitioning {
 }
 
 impl Partitioning {
+    /// What leaves each table divided by the same values, once its columns have these names.
+    pub(crate) fn after_migration(tables: &[TableState], names: &[NewNames]) -> Result<Self> {
+        let mut divisions = Vec::new();
+        for (table, names) in tables.iter().zip(names) {
+            let before = table.files.as_ref().map_or(&[][..], |files| &files.partition_columns);
+            let mut after = Vec::new();
+            for name in before.iter().filter_map(|name| names.get(name)) {
+                if !after.contains(name) {
+                    after.push(name.clone());
+                }
+            }
+            divisions.push((after != before, after, names));
+        }
+        let Some((_, named, _)) = divisions.iter().find(|(changes, ..)| *changes) else { return Ok(Self::default()) };
+        let lacks_one = |names: &NewNames| named.iter().any(|name| names.values().all(|own| own != name));
+        if !divisions.iter().all(|(changes, after, names)| after == named || (!changes && lacks_one(names))) {
+            let cause = "a partition column would be renamed or dropped, and the sections are not partitioned alike";
+            return Err(Error::new(ErrorCode::UnsupportedTarget, cause).with_hint(format!(
+                "load every file with {} and {}",
+                Opt::Mode.with("recreate"),
+                Opt::PartitionBy
+            )));
+        }
+        Ok(Self { columns: if named.is_empty() { vec![String::new()] } else { named.clone() }, may_change: true })
+    }
+
     /// The positions of the partition columns, once `table` has these columns. Of several tables, one that lacks
     /// a named column stays as it is.
     pub(crate) fn positions(

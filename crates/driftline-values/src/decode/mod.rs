@@ -11,7 +11,7 @@ use crate::cells::{Cells, count_chars, tidy};
 use crate::moment::{MICROS_PER_DAY, MICROS_PER_SECOND, Moment};
 use crate::number::{Fidelity, Float, Number};
 use crate::words::{Word, word};
-use crate::{Misfit, Path, Pattern, Scan};
+use crate::{Misfit, Path, Pattern, Scan, Zone};
 
 /// Why a value with a two-digit year is not read, to follow the value in a sentence.
 pub const EITHER_CENTURY: &str = "has a two-digit year that could be of either century";
@@ -29,6 +29,7 @@ type Parsed<T> = Result<T, String>;
 pub struct Decoder {
     reading: Reading,
     pattern: Option<Pattern>,
+    zone: Option<Zone>,
     native_dates: bool,
     path: Path,
 }
@@ -37,7 +38,8 @@ impl Decoder {
     pub fn new(reading: &Reading, path: Path) -> Result<Self> {
         let pattern = reading.pattern.as_deref().map(Pattern::new).transpose();
         let pattern = pattern.map_err(|why| Error::new(ErrorCode::InvalidContract, why).with_column(&reading.name))?;
-        Ok(Self { reading: reading.clone(), pattern, native_dates: false, path })
+        let zone = reading.time_zone.as_deref().map(Zone::named).transpose()?;
+        Ok(Self { reading: reading.clone(), pattern, zone, native_dates: false, path })
     }
 
     /// For formats that hold dates as dates. Those arrive in ISO form, whatever the pattern says.
@@ -182,7 +184,10 @@ impl Decoder {
             (Some(offset), true) => Ok(local - i64::from(offset) * MICROS_PER_SECOND),
             (None, false) => Ok(local),
             (Some(_), false) => Err("has an offset, which timestamp would lose and timestamptz would keep".into()),
-            (None, true) => Err("has no offset, which timestamptz needs".into()),
+            (None, true) => {
+                let zone = self.zone.as_ref().ok_or("has no offset, which timestamptz needs")?;
+                Ok(local - zone.offset_at(local)? * MICROS_PER_SECOND)
+            }
         }
     }
 

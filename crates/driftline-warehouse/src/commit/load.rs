@@ -10,13 +10,14 @@ use driftline_ddl::{Definition, TableName};
 
 use super::counts::{Counted, Counts};
 use super::effect::{Effect, Removed, Retired, Staging};
+use super::migration::TableMigration;
 use super::swap::drop_if_present;
 use super::table_load::TableLoad;
 use crate::LoadSpec;
 use crate::manifest::{Manifest, StoredColumn, StoredTable};
 use crate::merge::create_stage;
 use crate::metadata::{Document, Metadata};
-use crate::plan::Plan;
+use crate::plan::{Plan, spare_of};
 use crate::relations::{ForeignKey, Relations};
 use crate::snapshot::Snapshot;
 use crate::spool::Spool;
@@ -113,6 +114,23 @@ impl<'a> Load<'a> {
         self.effects[index].removed = Removed::Unmatched;
     }
 
+    /// Its tables, if it is a migration.
+    pub(super) fn migrations(&self) -> Vec<TableMigration<'_>> {
+        let PendingLoad { spec, snapshot, commit, .. } = self.pending;
+        let migration = |index: usize| {
+            let plan = &self.plans[index];
+            Some(TableMigration {
+                database: &*self.metadata.database,
+                live: snapshot.tables[index].live.as_ref()?,
+                plan: plan.migrating.as_ref()?,
+                digest: &spec.tables[index].migration.as_ref()?.digest,
+                rewrites: commit.tables[index].removed == Removal::Everything,
+                is_on_copy: plan.is_spare,
+            })
+        };
+        (0..self.plans.len()).filter_map(migration).collect()
+    }
+
     pub(super) fn load_id(&self) -> u64 {
         self.pending.commit.attempt.load_id
     }
@@ -175,9 +193,11 @@ impl<'a> Load<'a> {
         let database = &*self.metadata.database;
         self.check_guards().await?;
         self.drop_stages().await?;
+        let swaps = self.plans.iter().any(|plan| plan.is_spare);
         for (index, plan) in self.plans.iter().enumerate() {
-            if plan.is_spare {
-                drop_if_present(database, &plan.table.name).await?;
+            // A spare that an earlier try has left would be swapped in too.
+            if swaps {
+                drop_if_present(database, &spare_of(&self.pending.snapshot.tables[index].name)).await?;
             }
             let staging = self.effects[index].merge.as_ref();
             let stage = staging.map(|staging| create_stage(&staging.stage, &plan.table.name, &self.names(index)));
@@ -213,7 +233,7 @@ impl<'a> Load<'a> {
             let live: Vec<LiveColumn> =
                 self.names(index).into_iter().map(find).collect::<Option<_>>().ok_or_else(changed)?;
             let live: Vec<_> = live.into_iter().enumerate().map(|(at, live)| plan.as_sent(at, live)).collect();
-            let is_foreign = snapshot.state.tables[index].foreign && !plan.is_new;
+            let is_foreign = snapshot.state.tables[index].foreign && (!plan.is_new || plan.migrating.is_some());
 
             let kept = |(column, live): (_, &LiveColumn)| {
                 let mut column = driftline_core::Column::clone(column);

@@ -10,6 +10,7 @@ mod effect;
 mod impact;
 mod in_doubt;
 mod load;
+mod migration;
 mod swap;
 mod table_load;
 
@@ -26,6 +27,8 @@ use self::effect::Phase;
 pub(crate) use self::effect::{Effect, Removed};
 pub(crate) use self::impact::Impact;
 pub(crate) use self::load::{Load, PendingLoad};
+use self::migration::TableMigration;
+pub(crate) use self::migration::digest;
 pub(crate) use self::swap::swap;
 use crate::manifest::Manifest;
 use crate::metadata::Document;
@@ -58,6 +61,7 @@ struct Referred<'a> {
 impl Transaction<'_> {
     /// Refuses what [`Self::run`] would refuse before it writes. It only reads.
     pub(crate) async fn rehearse(&self) -> Result<()> {
+        self.check_migrations().await?;
         self.impact(&self.effects()).check().await?;
         for load in &self.loads {
             load.check_guards().await?;
@@ -67,6 +71,7 @@ impl Transaction<'_> {
 
     /// Gives `false` if another load came first.
     pub(crate) async fn run(mut self) -> Result<bool> {
+        self.check_migrations().await?;
         while let Some(Referred { load, table, key }) = self.table_that_cannot_be_emptied().await? {
             self.loads[load].replace_by_key(table, key);
         }
@@ -94,6 +99,17 @@ impl Transaction<'_> {
             }
         }
         Ok(true)
+    }
+
+    fn migrations(&self) -> Vec<TableMigration<'_>> {
+        self.loads.iter().flat_map(Load::migrations).collect()
+    }
+
+    async fn check_migrations(&self) -> Result<()> {
+        for migration in self.migrations() {
+            migration.check().await?;
+        }
+        Ok(())
     }
 
     fn can_undo_ddl(&self) -> bool {
@@ -137,6 +153,9 @@ impl Transaction<'_> {
         for (load, progress) in self.loads.iter().zip(&mut *progress) {
             progress.revision = load.metadata.advance(Some(progress.revision)).await?.ok_or_else(conflict)?;
         }
+        for migration in self.migrations() {
+            migration.empty().await?.then_some(()).ok_or_else(conflict)?;
+        }
         let mut tables = Vec::new();
         for (load, progress) in self.loads.iter().zip(&mut *progress) {
             if can_undo {
@@ -146,6 +165,11 @@ impl Transaction<'_> {
         }
         let effects = self.effects();
         Changes { impact: &self.impact(&effects), tables: &tables }.apply().await?;
+        for migration in self.migrations() {
+            if migration.is_copy_behind().await? {
+                return Err(conflict());
+            }
+        }
         for (load, progress) in self.loads.iter().zip(progress) {
             if can_undo {
                 load.drop_stages().await?;

@@ -35,7 +35,7 @@ impl Staged {
     pub(crate) async fn new(url: &str, table: &str, mode: Mode, rows: &[[i64; 2]], codes: &[RejectCode]) -> Self {
         let mut columns = vec![Column::new("id", Type::Int64), Column::new("v", Type::Int64)];
         columns[0].key = true;
-        let tables = vec![TableSpec { section: None, agreed: columns.clone() }];
+        let tables = vec![TableSpec { section: None, agreed: columns.clone(), migration: None }];
         let mut session = target(url, table, LoadSpec { tables, mode, merge_order: None }).open().await.unwrap();
         let attempt = Attempt { load_id: session.claim_load_id().await.unwrap(), ..Attempt::default() };
 

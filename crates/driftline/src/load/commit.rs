@@ -39,7 +39,7 @@ pub(super) async fn commit(
         ..target.attempt(load, reporter.report.clone())
     };
     settings::update(&mut attempt.settings, load, state, staged.tables.iter().map(|table| &table.plan));
-    let shapes = (load.mode() == Mode::Merge).then(|| Shapes::of(staged));
+    let shapes = (load.mode() == Mode::Merge).then(|| Shapes::of(staged.tables.iter().map(|table| &table.plan)));
     for profiled in &round.inspection.parts {
         let path = &profiled.id().path;
         let earlier = state.ledger.at_path(path);

@@ -9,6 +9,7 @@ mod duplicates;
 mod keys;
 mod matching;
 mod missing;
+mod migrate;
 mod order;
 mod places;
 mod repeated_replace;
@@ -33,6 +34,7 @@ use driftline_core::target::CommitOutcome;
 use driftline_core::{Error, Result, Warning, WarningCode};
 
 use self::commit::{commit, record_refusal};
+pub(crate) use self::migrate::Migration;
 pub use self::report::Outcome;
 pub(crate) use self::report::{Reporter, error_as_text, seconds_since};
 use self::revise::revise;

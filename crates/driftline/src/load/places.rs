@@ -3,11 +3,10 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use driftline_core::ledger::{Ledger, LedgerEntry, MergePlace};
+use driftline_core::ledger::{EntryKey, Ledger, LedgerEntry, MergePlace};
 use driftline_core::target::Mode;
 use driftline_core::{Error, ErrorCode, Opt, Result, command};
 
-use super::round::Selection;
 use super::spec::Load;
 use crate::input::Part;
 
@@ -47,14 +46,15 @@ impl Places {
 pub(super) fn assign(
     load: &Load,
     ledger: &Ledger,
-    selection: &mut Selection,
+    restated: &HashMap<String, Vec<EntryKey>>,
     parts: &mut [Arc<dyn Part>],
-) -> Result<()> {
+) -> Result<Places> {
     let merges = load.mode() == Mode::Merge;
+    let mut places = Places::default();
     let mut last = None;
     for part in parts.iter() {
         let path = &part.id().path;
-        let restated = selection.restated.get(path).and_then(|keys| ledger.find(keys.first()?));
+        let restated = restated.get(path).and_then(|keys| ledger.find(keys.first()?));
         let has_no_name = part.bytes().is_none() || part.stream().is_some() || part.is_slice_of_table();
         let place = match (part.places(), restated) {
             ([place], _) => place.clone(),
@@ -66,13 +66,12 @@ pub(super) fn assign(
             }
             _ => continue,
         };
-        selection.places.0.insert(path.clone(), place);
+        places.0.insert(path.clone(), place);
     }
-    if merges && !selection.places.0.is_empty() {
-        let places = &selection.places;
+    if merges && !places.0.is_empty() {
         parts.sort_by(|a, b| places.sort_key(load, &a.id().path).cmp(&places.sort_key(load, &b.id().path)));
     }
-    Ok(())
+    Ok(places)
 }
 
 fn after_all(ledger: &Ledger) -> MergePlace {

@@ -10,6 +10,7 @@ use driftline_formats::Context;
 use futures::TryStreamExt;
 
 use super::duplicates::{Known, Repeat, described, has_rows};
+use super::migrate::refuse_what_needs_migration;
 use super::places::{self, last_content};
 use super::round::{Round, Selection};
 use super::spec::Load;
@@ -31,6 +32,7 @@ pub(super) async fn select(
 ) -> Result<()> {
     let Round { inspector, inspection, selection, reporter, .. } = round;
     for (contract, stored) in load.request.tables().into_iter().zip(&mut inspector.expected.tables) {
+        refuse_what_needs_migration(contract, load.request.options.read.alias.as_deref().unwrap_or_default(), stored)?;
         contract.map(|contract| derivations::reconcile(contract, stored)).transpose()?;
     }
     let state = target.state();
@@ -80,7 +82,7 @@ pub(super) async fn select(
     inspection.findings.check()?;
     check_restating(target, selection, &new)?;
 
-    places::assign(load, ledger, selection, &mut new)?;
+    selection.places = places::assign(load, ledger, &selection.restated, &mut new)?;
     inspector.open(new, inspection).await?;
     inspector.profile(if follows_conflict { Pass::Values } else { Pass::Sketch }, inspection).await?;
     take_out_duplicates(load, ledger, known, selection, inspection)?;

@@ -8,7 +8,6 @@ use driftline_core::{Column, Error, ErrorCode, Opt, Result};
 
 use super::repeated_replace::settings_hash;
 use super::spec::Load;
-use super::stage::Staged;
 use crate::plan::TablePlan;
 
 fn key_of(columns: &[Column]) -> Vec<String> {
@@ -77,9 +76,9 @@ pub(super) fn update<'a>(
 pub(super) struct Shapes<'a>(HashMap<&'a str, Vec<&'a str>>);
 
 impl<'a> Shapes<'a> {
-    pub(super) fn of(staged: &'a Staged) -> Self {
+    pub(super) fn of(plans: impl Iterator<Item = &'a TablePlan>) -> Self {
         let mut shapes: HashMap<&str, Vec<&str>> = HashMap::new();
-        for plan in staged.tables.iter().map(|table| &table.plan) {
+        for plan in plans {
             for source in plan.sources.iter() {
                 let given = plan.columns.iter().zip(plan.sent_by(source)).filter(|(_, is_given)| *is_given);
                 shapes.entry(source.name()).or_default().extend(given.map(|(column, _)| column.name.as_str()));

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use driftline_core::source::{ReadPlan, Reading};
 use driftline_core::target::{Mode, TableState};
-use driftline_core::{Column, Error, ErrorCode, Opt, Result, Type, audit};
+use driftline_core::{Column, Error, ErrorCode, Opt, Result, Type, audit, command};
 
 use super::arrivals::Arrivals;
 use super::order::{self, MergedTable, Restored};
@@ -158,7 +158,10 @@ async fn judge(
             if let Some((column, ty)) = lossy.iter().find(|found| stored.ruled_out.contains(found)) {
                 let cause = format!("the column `{column}` has stored values that {ty} cannot hold");
                 let error = Error::new(ErrorCode::TargetCannotChange, cause).in_file(&target.shown).with_column(column);
-                return Err(error.with_hint(format!("{} starts the table afresh", Opt::Mode.with("recreate"))));
+                return Err(error.with_hint(format!(
+                    "{} gives it a type that holds them",
+                    command(format!("migrate {}", Opt::Contract))
+                )));
             }
             is_settled &= lossy.is_empty();
             stored.ruled_out.append(&mut lossy);

@@ -6,6 +6,7 @@ mod contracts;
 mod copy;
 mod load;
 mod load_table;
+mod migrate;
 mod query;
 mod undo;
 mod vacuum;

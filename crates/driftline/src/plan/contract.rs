@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::datatypes::DataType;
 use driftline_contract::{Contract, Derivation, Sql};
-use driftline_core::{Error, ErrorCode, Opt, Result, Type};
+use driftline_core::{Error, ErrorCode, Opt, Result, Type, command};
 
 use super::expression::Scope;
 use super::rules::{Check, Derived};
@@ -78,6 +78,7 @@ fn add_column(table: &mut TablePlan, derivation: &Derivation, result: &DataType)
     if !derivation.is_typed {
         column.ty = Type::from_arrow(result);
     }
+    column.annotations.derivation = Some(derivation.sql.text.clone());
     column.annotations.curated = table.columns.iter().any(|other| other.annotations.curated);
     let Some(place) = table.columns.iter().position(|known| known.name == column.name) else {
         table.columns.push(column);
@@ -99,8 +100,8 @@ fn add_column(table: &mut TablePlan, derivation: &Derivation, result: &DataType)
             )
             .with_column(&column.name)
             .with_hint(format!(
-                "cast it in the contract, or start the table afresh with {}",
-                Opt::Mode.with("recreate")
+                "cast it in the contract, or have the stored values worked out anew by {}",
+                command(format!("migrate {}", Opt::Contract))
             ))
         })?;
     }

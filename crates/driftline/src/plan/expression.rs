@@ -107,6 +107,11 @@ impl RowExpression {
         self.schema.column_with_name(audit::SOURCE_ROW).is_some()
     }
 
+    pub(crate) fn uses_path(&self) -> bool {
+        let mut added = self.schema.fields()[self.places.len()..].iter();
+        added.any(|field| field.name() != audit::SOURCE_ROW)
+    }
+
     /// For one of [`Scope::parts_of_path`]. `None` if it is null, or cannot be worked out.
     pub(crate) fn value_for_path(&self, path: &str) -> Option<String> {
         let value = self.evaluate(path, &[], &Int64Array::from(vec![1])).ok()?;

@@ -16,8 +16,8 @@ pub use self::cluster::{Cluster, FileAddress, Gathering, OpenSettings, RemotePro
 pub(crate) use self::monitor::Monitor;
 pub use self::monitor::{CopyProgress, Phase, Progress, Unfinished};
 pub use self::options::{
-    CopyOptions, Duplicates, LoadOptions, MissingRows, OnBadFile, RejectsOptions, Restated, Settings, SourceOptions,
-    TargetFormat,
+    CopyOptions, Duplicates, LoadOptions, MigrateOptions, MissingRows, OnBadFile, RejectsOptions, Restated, Settings,
+    SourceOptions, TargetFormat,
 };
 pub(crate) use self::runtime::Runtime;
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use driftline_contract::LookBack;
 use driftline_core::target::{Compression, Mode};
-use driftline_core::{DriftKind, ReadOptions, Syntax, Verdict, keyword_enum};
+use driftline_core::{Alias, DateOrder, DecimalMark, DriftKind, ReadOptions, Syntax, Verdict, keyword_enum};
 
 /// What holds for every operation of an [`crate::Engine`].
 #[derive(Clone, Debug, Default)]
@@ -109,6 +109,32 @@ pub struct RejectsOptions {
     pub load: Option<u64>,
     /// Give a count for each file, column and reason, in place of the rows.
     pub summary: bool,
+}
+
+/// What a migration makes of a target's columns. The target remembers the aliases and the reading settings.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct MigrateOptions {
+    /// The table, where the target is a database.
+    pub table: Option<String>,
+    /// The path of the contract whose names, types, defaults and derived columns the rows are to have.
+    pub contract: Option<String>,
+    /// Each renames a column, or joins it to another.
+    pub alias: Vec<Alias>,
+    /// The columns to take out, with their values.
+    pub drop: Vec<String>,
+    /// Read and judge everything, but write nothing.
+    pub dry_run: bool,
+    /// The zone of values with no offset that become `timestamptz`, such as `Europe/London`.
+    pub time_zone: Option<String>,
+    /// Whether the day or the month comes first in text that becomes a date.
+    pub date_order: Option<DateOrder>,
+    /// The character before the fraction in text that becomes a number.
+    pub decimal_mark: Option<DecimalMark>,
+    /// The first of the hundred years that two-digit years fall in.
+    pub first_year: Option<u16>,
+    /// Text that becomes null where its column gets another type.
+    pub null_values: Option<Vec<String>>,
 }
 
 /// Which tables a copy takes, and how many at once.

@@ -45,7 +45,8 @@ impl Destination for WarehouseTable {
         let contracts = load.request.tables();
         let table = |index: usize| {
             let rules = contracts.get(index).into_iter().flatten().flat_map(|contract| &contract.columns);
-            TableSpec { section: sections.get(index).cloned(), agreed: rules.map(|rule| rule.column.clone()).collect() }
+            let agreed = rules.map(|rule| rule.column.clone()).collect();
+            TableSpec { section: sections.get(index).cloned(), agreed, migration: None }
         };
         let tables = (0..sections.len().max(1)).map(table).collect();
         let spec = LoadSpec { tables, mode: load.mode(), merge_order: load.order_column().map(String::from) };

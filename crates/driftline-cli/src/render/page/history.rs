@@ -1,11 +1,11 @@
 //! A target's loads as a page.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
-use driftline::{DriftKind, PastLoad, Timeline, Verdict, without_password};
+use driftline::{DriftKind, MigrationKind, PastLoad, Timeline, Verdict, without_password};
 
 use super::{Cell, Page, Part, Step, Track};
-use crate::render::{counted, drift_words, reasons, timeline};
+use crate::render::{counted, drift_words, reasons, step_words, timeline};
 
 const MOST_LINES: usize = 12;
 
@@ -30,6 +30,7 @@ fn step(load: &PastLoad) -> Step {
     let mut changes: Vec<String> = drift.map(drift_words).collect();
     changes.extend(reasons(report).map(String::from));
     changes.extend(report.unloaded_files.iter().map(|file| format!("took out {file}")));
+    changes.extend(report.migration.iter().map(step_words));
     if load.replay {
         changes.push("replayed rejects".into());
     }
@@ -48,8 +49,15 @@ fn step(load: &PastLoad) -> Step {
 fn tracks(loads: &[PastLoad], timeline: &Timeline) -> Vec<Track> {
     let mut tracks: Vec<Track> = Vec::new();
     let mut places = HashMap::new();
+    let mut gone = HashSet::new();
     for (at, load) in loads.iter().enumerate() {
+        gone.extend(load.report.migration.iter().filter_map(|step| match step.kind {
+            MigrationKind::Dropped => Some(&step.column),
+            MigrationKind::Renamed | MigrationKind::Joined => step.from.as_ref(),
+            _ => None,
+        }));
         for column in &load.columns {
+            gone.remove(&column.name);
             let place = *places.entry(&column.name).or_insert(tracks.len());
             if place == tracks.len() {
                 let file = column.file.as_ref().map(|file| format!(", in {file}")).unwrap_or_default();
@@ -66,7 +74,7 @@ fn tracks(loads: &[PastLoad], timeline: &Timeline) -> Vec<Track> {
         for track in &mut tracks {
             let cell = match drift.get(&track.name) {
                 Some(drift) if drift.verdict == Verdict::Fail => Some(Cell::Refused),
-                _ if is_refused => None,
+                _ if is_refused || gone.contains(&track.name) => None,
                 Some(drift) if [DriftKind::Removed, DriftKind::Renamed].contains(&drift.kind) => None,
                 _ => Some(Cell::Present),
             };

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use driftline_core::names::{Spelling, match_columns, name_columns};
-use driftline_core::{Alias, DriftKind, Opt};
+use driftline_core::{Alias, DriftKind, Error, ErrorCode, command};
 
 use super::{File, Table};
 use crate::judge::findings::drift_error;
@@ -52,9 +52,9 @@ impl File<'_> {
             if first != own && table.slots[first].stored && table.slots[own].stored {
                 let [one, other] = [own, first].map(|slot| &table.slots[slot].column.name);
                 let cause = format!("an alias joins `{one}` and `{other}`, which the target stores as two columns");
-                let hint =
-                    format!("{} loads all the files afresh; {}", Opt::Mode.with("recreate"), keep_apart(&alias.header));
-                self.errors.push(drift_error(DriftKind::Renamed, one, cause).with_hint(hint));
+                let migrate = command(format!("migrate {}", super::renames::alias_option(one, other)));
+                let hint = format!("{migrate} makes them one; {}", keep_apart(&alias.header));
+                self.errors.push(Error::new(ErrorCode::NeedsMigration, cause).with_column(one).with_hint(hint));
             }
         }
 

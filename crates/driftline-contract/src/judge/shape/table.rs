@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use driftline_core::names::{Spelling, first_free, match_columns, units};
 use driftline_core::source::{Offer, SourceColumn};
-use driftline_core::{Column, Type, Warning, WarningCode, audit};
+use driftline_core::{Column, Type, Warning, WarningCode, audit, command};
 
 use super::Places;
 use crate::judge::Slot;
@@ -48,8 +48,9 @@ impl<'a> Table<'a> {
         }
         table.expected = (0..table.slots.len()).collect();
         if let Some(contract) = rules.contract.filter(|_| rules.names_columns()) {
-            let wanted: Vec<Spelling> = (contract.columns.iter())
-                .map(|rule| Spelling { aliases: &rule.aliases, ..Spelling::of_name(&rule.column.name) })
+            let aliases: Vec<Vec<String>> = contract.columns.iter().map(|rule| other_names(rule, rules)).collect();
+            let wanted: Vec<Spelling> = (contract.columns.iter().zip(&aliases))
+                .map(|(rule, aliases)| Spelling { aliases, ..Spelling::of_name(&rule.column.name) })
                 .collect();
             let stored: Vec<Spelling> = rules.target.iter().map(|column| Spelling::of_name(&column.name)).collect();
             let matched = match_columns(&wanted, &stored).into_iter().enumerate();
@@ -61,8 +62,10 @@ impl<'a> Table<'a> {
                 let ours = &table.slots[place].column.name;
                 let theirs = &rule.column.name;
                 if ours != theirs {
-                    let text =
-                        format!("the contract's column `{theirs}` is `{ours}` in the target, and keeps that name");
+                    let text = format!(
+                        "the contract's column `{theirs}` is `{ours}` in the target, and keeps that name until {}",
+                        command("migrate")
+                    );
                     findings.warn(Warning::new(WarningCode::ContractAdvice, text));
                 }
                 table.slots[place].rule = Some(rule);
@@ -160,4 +163,11 @@ impl<'a> Table<'a> {
         }
         places
     }
+}
+
+/// Its aliases, and the name that a migration has given the column since the contract was written.
+fn other_names(rule: &ColumnRule, rules: &Rules) -> Vec<String> {
+    let remembered = rules.remembered.iter().flat_map(|options| options.alias.iter().flatten());
+    let later = remembered.filter(|alias| alias.is_for(&rule.column.name)).map(|alias| &alias.column);
+    rule.aliases.iter().chain(later).cloned().collect()
 }

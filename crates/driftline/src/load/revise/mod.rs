@@ -13,7 +13,8 @@ use driftline_core::target::{Removal, Run, TableChange};
 use driftline_core::{Changes, Column, Result, Warning, WarningCode};
 
 use self::merge::{Budget, Losers, Merge, Merged, forecast};
-use self::rewrite::{SMALL_FILE, rewrite};
+use self::rewrite::SMALL_FILE;
+pub(super) use self::rewrite::{Piece, rewrite};
 use super::census::{all_rows, rows_of_entries};
 use super::matching::Matching;
 use super::order::Restored;

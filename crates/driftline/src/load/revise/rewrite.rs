@@ -37,7 +37,7 @@ impl TableFile {
 }
 
 /// Rows to be written again, which are not read until then.
-pub(super) struct Piece {
+pub(in crate::load) struct Piece {
     /// About how much they will take.
     pub bytes: u64,
     /// Their partition values, if they all have the same.
@@ -46,7 +46,7 @@ pub(super) struct Piece {
 }
 
 /// Writes the pieces with up to `threads` writers, but no more than have enough to write.
-pub(super) async fn rewrite(mut pieces: Vec<Piece>, sink: &dyn Sink, threads: usize) -> Result<Vec<DataFile>> {
+pub(in crate::load) async fn rewrite(mut pieces: Vec<Piece>, sink: &dyn Sink, threads: usize) -> Result<Vec<DataFile>> {
     pieces.sort_by(|one, other| {
         (one.partition.is_none(), &one.partition).cmp(&(other.partition.is_none(), &other.partition))
     });

@@ -1,6 +1,7 @@
 //! SQL over files, lake tables and databases.
 
 mod copy;
+mod doubts;
 mod read;
 mod records;
 mod renames;
@@ -15,6 +16,7 @@ use driftline_core::{Error, ErrorCode, Result};
 use driftline_sql::{Answer, Outcome, Session, TokenKind, Usage, name_in_sql, tokens};
 use futures::{FutureExt, StreamExt, TryStreamExt};
 
+use self::doubts::with_migration_hint;
 pub use self::script::{Script, Statement, without_passwords};
 use self::tables::{Opening, Sources};
 use super::open::{Depth, open};
@@ -104,14 +106,16 @@ impl SqlSession {
             }
         }
         let opening = self.sources.opening();
-        let answer = self.session.stable_query(&last.text, &opening).await.map_err(|fault| last.locate(fault))?;
+        let answer = self.session.stable_query(&last.text, &opening).await;
+        let answer = answer.map_err(|fault| with_migration_hint(last.locate(fault), &opening.tables()))?;
         self.notes.add(&opening, &answer.usage);
         Ok(self.rows(answer, last))
     }
 
     async fn carry_out(&mut self, statement: &Statement) -> Result<Option<Rows>> {
         let opening = self.sources.opening();
-        let outcome = self.session.run(&statement.text, &opening).await.map_err(|fault| statement.locate(fault))?;
+        let outcome = self.session.run(&statement.text, &opening).await;
+        let outcome = outcome.map_err(|fault| with_migration_hint(statement.locate(fault), &opening.tables()))?;
         let (answer, path, options) = match outcome {
             Outcome::Done => return Ok(None),
             Outcome::Made(usage) => {

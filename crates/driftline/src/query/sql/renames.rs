@@ -2,7 +2,7 @@
 
 use driftline_contract::explain::alias_option;
 use driftline_core::names::normalize;
-use driftline_core::{Column, DriftKind, Error, ErrorCode, Opt, Partner, Result, Verdict};
+use driftline_core::{Column, DriftKind, Error, ErrorCode, Opt, Partner, Result, Verdict, command};
 use driftline_sql::{Usage, name_in_sql};
 
 use crate::query::table::Table;
@@ -37,7 +37,8 @@ fn renamed(column: &Column, partner: &Partner, other: &Column, is_stored: bool) 
     let cause =
         format!("the query would miss rows: {place} no `{name}` but `{other_name}`, which looks like the same column");
     let unite = if is_stored {
-        format!("coalesce({}, {}) reads both", name_in_sql(name), name_in_sql(other_name))
+        let migrate = command(format!("migrate {}", alias_option(other_name, name)));
+        format!("{migrate} makes them one, coalesce({}, {}) reads both", name_in_sql(name), name_in_sql(other_name))
     } else {
         let header = if normalize(&other.original_name) == *other_name { other_name } else { &other.original_name };
         format!("{} unites them", alias_option(header, name))
