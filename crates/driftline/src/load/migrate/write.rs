@@ -26,8 +26,13 @@ impl Rewriter<'_> {
         let Self { load, index, table } = *self;
         let columns = table.new_columns();
         let files = target.state().tables[index].files.clone();
-        let mut change =
-            TableChange { columns, written: Written::default(), removed: Removal::Files(Vec::new()), runs: Vec::new() };
+        let mut change = TableChange {
+            restored: 0,
+            columns,
+            written: Written::default(),
+            removed: Removal::Files(Vec::new()),
+            runs: Vec::new(),
+        };
         if !table.reshapes_rows(files.is_some()) {
             let mut changed = vec![0; table.columns.len()];
             if table.depends_on_values() {

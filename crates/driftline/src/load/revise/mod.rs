@@ -58,6 +58,7 @@ pub(super) async fn revise(
         }
         if let Some(restored) = &table.restored {
             bring_back(load, target, index, restored, &mut change).await?;
+            counts.removed = counts.removed.saturating_sub(change.restored);
         }
         changes.push(change);
     }
