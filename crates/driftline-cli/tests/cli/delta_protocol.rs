@@ -17,7 +17,7 @@ fn a_commit_names_its_operation_and_carries_its_counts() {
     scratch.run("unload lake --load 1").succeeds();
     scratch.load("--mode replace").succeeds();
     scratch.deliver("b.csv", "id,v\n2,5\n3,1\n4,1\n", "--mode merge").succeeds();
-    let script = "for c in table().history()[::-1]:\n  \
+    let script = "for c in list(table().history())[::-1]:\n  \
                   names = 'numSourceRows numDeletedRows numTargetRowsInserted numTargetRowsUpdated'.split()\n  \
                   print(c['operation'], c['operationParameters'].get('mode'), *(c['operationMetrics'].get(n, '-') for n in names))";
     let expected = ["WRITE Append 2 0 - -", "DELETE None - 2 - -", "WRITE Overwrite 2 0 - -", "MERGE None 3 - 2 1"];

@@ -181,7 +181,7 @@ fn sparks_timestamps_are_read_loaded_and_written_again_exactly() {
     elsewhere(&scratch, script);
     follow(&scratch, "").succeeds();
     assert_eq!(scratch.types("twin"), scratch.types("lake"));
-    scratch.deliver("a.csv", "id\n1.5\n", "--drift removed=absorb").succeeds().says(&["rewrites"]);
+    scratch.deliver("a.csv", "id\n1.5\n", "--drift removed=absorb,widened=absorb").succeeds().says(&["rewrites"]);
     for table in ["lake", "twin"] {
         assert_eq!(
             scratch.query(&format!("select year(until), year(\"within\".a) from '{table}' where id = 1")),
