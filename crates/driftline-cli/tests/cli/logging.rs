@@ -117,6 +117,7 @@ fn the_progress_bar_leaves_no_trace_among_the_logs_lines() {
     let is_whole = |line: &str| line.starts_with("Load 1") || (line.starts_with("20") && !line.ends_with(" left"));
     assert!(screen.text.lines().all(is_whole), "{}", screen.text);
 
+    std::fs::remove_dir_all(scratch.path("lake")).unwrap();
     assert!(!on_screen("--log-format json").raw.contains('\x1b'));
     assert!(!Run::of(load("").output().unwrap()).succeeds().stderr.contains(['\r', '\x1b']));
 }

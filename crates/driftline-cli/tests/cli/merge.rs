@@ -172,7 +172,7 @@ fn records_on_one_line_keep_their_order_across_partitions() {
 #[test]
 fn racing_loaders_each_add_their_column_to_the_same_rows() {
     let scratch = Scratch::new();
-    scratch.contract(ID, "");
+    scratch.contract(ID, "merge_order: _load_id");
     let names = ["a", "b", "c", "d"];
     for name in names {
         scratch.write(&format!("{name}.csv"), format!("id,{name}\n{}", numbered(&format!("#,{name}#"), 2000)));
@@ -213,7 +213,7 @@ fn racing_loaders_keep_their_values_under_their_own_names_in_a_warehouse() {
     // The first files agree on the columns but not on their order, and the next each bring one of their own.
     let scratch = Scratch::new();
     let database = TestDatabase::postgres();
-    scratch.contract(ID, "");
+    scratch.contract(ID, "merge_order: _load_id");
     for files in [[("a,b", "#,a#,b#"), ("b,a", "#,b#,a#")], [("c", "#,c#"), ("d", "#,d#")]] {
         let start = |(header, line): (&str, &str)| {
             scratch.write(&format!("{header}.csv"), format!("id,{header}\n{}", numbered(line, 2000)));

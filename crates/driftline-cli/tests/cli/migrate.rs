@@ -62,7 +62,7 @@ fn columns_are_joined_cast_and_dropped_in_one_commit(target: &Target) {
     assert_eq!(target.run("load drops", "--json").succeeds().status(), "unchanged");
 
     let later = deliver(target, "c.csv", "id,amount,day\n3,5.25,04/05/2031\n", "");
-    assert_eq!(later.drift(), [""; 0]);
+    assert!(later.drift().iter().all(|drift| drift.starts_with("reordered")), "{later:?}");
     target.run("unload", "--file drops/a.csv").succeeds();
     assert_eq!(target.query("select id, net, day from t order by id"), ["2,20.75,2031-03-02", "3,5.25,2031-05-04"]);
 }

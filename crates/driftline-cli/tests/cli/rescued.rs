@@ -57,7 +57,7 @@ fn the_column_comes_when_needed_and_follows_its_row(target: &Target) {
     source.execute("create table t (id bigint primary key, fee numeric(5,2)); insert into t values (1, 1), (2, 2)");
     let columns = r#"{name: id, type: int64, key: true}, {name: fee, type: "decimal(5,2)"}"#;
     target.scratch.contract(columns, "mode: merge\nlayer: curated");
-    let load = || target.run(&format!("load {}", source.url()), "+ --json --no-audit").succeeds();
+    let load = || target.run(&format!("load {}", source.url()), "+ --json --no-audit --table t").succeeds();
     load();
     assert_eq!(target.query("select * from t order by id"), ["1,1.00", "2,2.00"]);
     for id in [1, 2] {

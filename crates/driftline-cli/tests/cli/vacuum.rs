@@ -126,8 +126,8 @@ deltalake.write_deltalake(sys.argv[1], rows, mode='overwrite')";
 #[test]
 fn a_folder_of_tables_is_vacuumed_past_one_that_fails() {
     let scratch = Scratch::new();
-    scratch.write("drops/a.csv", "id\n1\n");
-    for table in ["lake/public/actor", "lake/public/film", "lake/totals"].repeat(2) {
+    for (id, table) in ["lake/public/actor", "lake/public/film", "lake/totals"].repeat(2).into_iter().enumerate() {
+        scratch.write("drops/a.csv", format!("id\n{}\n", id + 10));
         scratch.run(&format!("load drops {table} --mode replace")).succeeds();
     }
     scratch.write("lake/_driftline/copy.json", "{}");

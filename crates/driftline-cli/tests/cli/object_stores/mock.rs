@@ -19,6 +19,7 @@ pub(super) fn empty_bucket(request: &str) -> (u16, String) {
         _ if request.contains("list-type=2") => (200, "<ListBucketResult/>".into()),
         Some("POST") => (200, "<DeleteResult/>".into()),
         Some("PUT" | "DELETE") => (200, String::new()),
+        Some("HEAD") if request.contains("parquet HTTP") => (200, String::new()),
         _ => (404, String::new()),
     }
 }
@@ -40,6 +41,7 @@ impl Mock {
                 let request = format!("{}\n{}", head.join("\n"), String::from_utf8_lossy(&body));
                 let (status, body) = answer(&request);
                 let mut headers = format!("connection: close\r\netag: \"1\"\r\ncontent-length: {}", body.len());
+                headers += "\r\nlast-modified: Wed, 01 Jan 2031 00:00:00 GMT";
                 if request.contains("/latest/api/token") {
                     headers += "\r\nx-aws-ec2-metadata-token-ttl-seconds: 21600";
                 }

@@ -153,7 +153,8 @@ fn check_names(options: &MigrateOptions, state: &TargetState, history: &[Attempt
     for alias in options.alias.iter().filter(|alias| find(&stored, &alias.header).is_none()) {
         let is_remembered = state.ledger.read.alias.iter().flatten().any(|known| known.is_for(&alias.header));
         let is_link = options.alias.iter().any(|other| alias.is_for(&other.column));
-        if !is_link && !(is_remembered && find(&stored, &alias.column).is_some()) {
+        let is_done = is_remembered && find(&stored, &alias.column).is_some();
+        if !is_link && !is_done {
             return Err(not_found(&alias.header, Opt::Alias, stored.iter()));
         }
     }
