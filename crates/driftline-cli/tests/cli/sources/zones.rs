@@ -126,7 +126,7 @@ fn mysql_keeps_its_zone(server: &'static str) {
     // A default fills a null, and leaves a stored value as it is.
     let with_default = "{name: at, type: timestamptz, optional: true, default: '2030-01-01T00:00:00Z'}";
     copy.database.execute("insert into t (id) values (8)");
-    copy.merge_into(&copy.database.url(), "id\n2\n8\n", with_default, "").succeeds();
+    copy.merge_into(&copy.database.url(), "id\n2\n8\n", with_default, "merge_order: _load_id").succeeds();
     let filled = copy.database.query("select unix_timestamp(at) from t where id in (2, 8) order by id");
     assert_eq!(filled, [SECONDS[2], "1893456000.000"]);
 }
