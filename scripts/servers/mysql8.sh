@@ -9,5 +9,5 @@ fetch() {
 
 start() {
     quietly "$home/bin/mysqld" --no-defaults --user="$(id -un)" --initialize-insecure --datadir="$dir/data"
-    serve MYSQL8 "$home/bin/mysqld" --mysqlx=OFF --skip-log-bin
+    serve MYSQL8 "$home/bin/mysqld" --mysqlx=OFF
 }
