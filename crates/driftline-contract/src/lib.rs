@@ -20,7 +20,7 @@ pub use accept::Amendment;
 pub use contract::{ColumnRule, Contract, Control, Derivation, Section, Sql};
 pub use diff::{Difference, diff};
 pub use judge::{FilePlan, Input, Judgement, Refusal, explain, folder_values, judge};
-pub use parse::json_schema;
+pub use parse::{json_schema, refuse_variables};
 pub use policy::{Purpose, Rules, check_verdict, is_curated};
 pub use selection::{LookBack, TableRules};
 pub use suggest::{choices_hint, nearest};

@@ -98,6 +98,7 @@ options! {
     Alias = "alias",
     AllText = "all_text",
     AllowEmpty = "allow_empty",
+    AllowUnended = "allow_unended",
     ClusterCa = "cluster_ca",
     ClusterCert = "cluster_cert",
     ClusterKey = "cluster_key",

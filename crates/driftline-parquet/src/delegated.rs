@@ -6,7 +6,7 @@ use std::sync::Arc;
 use arrow::array::ArrayRef;
 use arrow::datatypes::{Field, FieldRef, Schema};
 use parquet::arrow::arrow_writer::{ArrowColumnWriter, ArrowRowGroupWriterFactory, compute_leaves};
-use parquet::basic::Compression;
+use parquet::basic::{Compression, Type};
 use parquet::errors::Result;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::SerializedFileWriter;
@@ -28,19 +28,24 @@ pub(crate) struct DelegatedColumn {
 
 impl DelegatedColumn {
     pub(crate) fn new(field: &FieldRef, form: Form, codec: Compression, budget: Budget) -> Result<Self> {
-        let properties = WriterProperties::builder()
+        // A factory makes writers for every column of its file, so it gets a file of this one alone.
+        let schema = Arc::new(Schema::new([Arc::clone(field)]));
+        let described = form.describe(&schema)?;
+        let mut properties = WriterProperties::builder()
             .set_compression(codec)
             .set_data_page_size_limit(budget.page)
             .set_dictionary_enabled(budget.dictionary >= EMPTY_DICTIONARY_BYTES)
             .set_dictionary_page_size_limit(budget.dictionary)
             // A file must have a page index for all of its columns or for none.
             .set_statistics_enabled(EnabledStatistics::Chunk)
-            .set_offset_index_disabled(true)
-            .build();
-        // A factory makes writers for every column of its file, so it gets a file of this one alone.
-        let schema = Arc::new(Schema::new([Arc::clone(field)]));
-        let root = form.describe(&schema)?.root_schema_ptr();
-        let file = SerializedFileWriter::new(io::sink(), root, Arc::new(properties))?;
+            .set_offset_index_disabled(true);
+        // The crate's bounds would leave NaN out, and a reader would skip it by them.
+        for leaf in
+            described.columns().iter().filter(|leaf| [Type::FLOAT, Type::DOUBLE].contains(&leaf.physical_type()))
+        {
+            properties = properties.set_column_statistics_enabled(leaf.path().clone(), EnabledStatistics::None);
+        }
+        let file = SerializedFileWriter::new(io::sink(), described.root_schema_ptr(), Arc::new(properties.build()))?;
         Ok(Self { factory: ArrowRowGroupWriterFactory::new(&file, schema), leaves: Vec::new() })
     }
 }

@@ -17,6 +17,9 @@ pub(crate) struct Manifest {
     pub refused: Vec<(u64, RefusedFile)>,
     /// The last commit filled new tables, which may have yet to take the old ones' names.
     pub is_swapping: bool,
+    /// By section, the digest of each old table whose rows a migration has copied.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub copied: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

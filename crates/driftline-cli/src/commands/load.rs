@@ -39,6 +39,10 @@ pub(crate) struct Load {
     /// Let a source with no rows replace a table that has some
     #[arg(long)]
     allow_empty: bool,
+
+    /// Load a file that lacks the final line end which its feed has always had
+    #[arg(long)]
+    allow_unended: bool,
     #[command(flatten)]
     write: WriteFlags,
     #[command(flatten)]
@@ -54,6 +58,7 @@ impl Load {
         options.duplicates = self.duplicates.unwrap_or_default();
         options.merge_order = self.merge_order;
         options.allow_empty = self.allow_empty;
+        options.allow_unended = self.allow_unended;
         let outcome = match &self.query {
             Some(query) => engine.load_query(query, &self.sources, &self.source, &source, &options).await,
             None => engine.load(&self.source, &self.target.unwrap_or_default(), &source, &options).await,

@@ -199,3 +199,29 @@ fn a_replace_from_the_same_version_is_unchanged() {
         assert_eq!(follow(&scratch, "--mode replace").succeeds().status(), "unchanged");
     }
 }
+
+#[test]
+fn rows_from_a_lake_that_another_program_took_out_are_missed() {
+    let scratch = Scratch::new();
+    let database = driftline_testing::TestDatabase::sqlite();
+    let onward = |flags: &str| scratch.run(&format!("load lake {} --table t {flags}", database.url()));
+    for id in 1..=2 {
+        scratch.deliver(&format!("{id}.csv"), &format!("id\n{id}\n"), "").succeeds();
+        onward("").succeeds();
+    }
+    database.execute("delete from t where id = 1");
+    onward("").exits(4).says(&["lake in load 1", "--missing-rows"]);
+    onward("--missing-rows reload").succeeds();
+    assert_eq!(onward("--json").succeeds().status(), "unchanged");
+    assert_eq!(database.query("select id from t order by id"), ["1", "2"]);
+}
+
+#[test]
+fn a_file_is_merged_after_the_table_that_filled_its_target() {
+    let scratch = Scratch::new();
+    let database = driftline_testing::TestDatabase::sqlite();
+    database.execute("create table t (id integer primary key, v text); insert into t values (1, 'old')");
+    scratch.run(&format!("load {} lake --table t", database.url())).succeeds();
+    scratch.deliver("a.csv", "id,v\n1,new\n", "--mode merge").succeeds();
+    assert_eq!(scratch.stored("id, v"), ["1,new"]);
+}

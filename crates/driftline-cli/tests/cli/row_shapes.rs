@@ -57,6 +57,18 @@ fn a_missing_final_line_end_is_news_only_if_the_feed_always_had_one() {
 }
 
 #[test]
+fn a_file_that_breaks_its_feeds_habit_of_a_final_line_end_is_refused() {
+    let scratch = Scratch::new();
+    for id in 1..=3 {
+        scratch.write(&format!("drops/{id}.csv"), format!("id,kg\n{id},1234\n"));
+    }
+    scratch.load("").succeeds();
+    scratch.deliver("4.csv", "id,kg\n4,12", "").exits(4).says(&["4.csv", "cut off", "--allow-unended"]);
+    assert_eq!(scratch.load("--allow-unended").succeeds().rows(), [1, 1, 0]);
+    assert_eq!(scratch.deliver("5.csv", "id,kg\n5,12", "").succeeds().rows(), [1, 1, 0]);
+}
+
+#[test]
 fn untidy_files_give_the_same_rows_as_a_clean_one() {
     let cases = [
         "id,size\r\n1,3in\r\n2,5in\r\n",

@@ -21,6 +21,8 @@ use self::document::{ColumnEntry, DeriveEntry, Document, DriftEntry, Layer};
 use crate::suggest::choices_hint;
 use crate::{Contract, TableRules, check_verdict};
 
+pub use self::variables::refuse_variables;
+
 const DEFAULT_MAX_NEW_COLUMNS: usize = 3;
 const QUOTE_COMMAS: &str = "inside { }, quote a type that has a comma, as in \"decimal(18,2)\"";
 

@@ -19,7 +19,7 @@ pub struct LakeTable {
     pub folder: Location,
     pub state: TableState,
     /// It stays the same when the table is moved or copied.
-    id: String,
+    pub id: String,
     version: u64,
 }
 

@@ -35,6 +35,9 @@ pub(super) async fn settle(address: &Address, load: &Load<'_>, error: Error) -> 
 pub(super) async fn finish_swap(address: &Address, load: &Load<'_>, manifest: &Manifest) -> Result<()> {
     let again = async { swap(&reconnect(address, load).await?, manifest).await };
     again.await.map_err(|error| {
+        if error.is_refusal() {
+            return error;
+        }
         let cause = format!("the new table has its rows, but has yet to take the old one's name: {}", error.marked());
         Error::new(ErrorCode::DatabaseFailed, cause)
             .with_source(error)

@@ -147,7 +147,7 @@ impl<'a> Load<'a> {
     /// The manifest as it is while the DDL runs.
     pub(super) fn intended(&self) -> Manifest {
         let PendingLoad { spec, snapshot, commit, .. } = self.pending;
-        let mut manifest = Manifest { is_swapping: false, ..snapshot.manifest.clone() };
+        let mut manifest = Manifest { is_swapping: false, copied: Default::default(), ..snapshot.manifest.clone() };
         if snapshot.is_absent() {
             manifest.since = snapshot.revision + 1;
             manifest.tables.clear();
@@ -244,6 +244,9 @@ impl<'a> Load<'a> {
             let recorded = StoredTable { foreign: is_foreign, columns, planned: Vec::new() };
             manifest.tables.insert(spec.tables[index].key(), recorded);
             manifest.is_swapping |= plan.is_spare;
+            if let Some(migration) = spec.tables[index].migration.as_ref().filter(|_| plan.is_spare) {
+                manifest.copied.insert(spec.tables[index].key(), migration.digest.clone());
+            }
 
             table_loads.push(TableLoad {
                 database,

@@ -23,7 +23,10 @@ pub(super) struct TableMigration<'a> {
 /// It changes when another session changes the table's rows.
 pub(crate) async fn digest(database: &dyn Warehouse, table: &TableName) -> Result<String> {
     let query = (migration_in(table.dialect())?.digest)(table.parts());
-    Ok(format!("{:?}", database.query_own(&query).await?))
+    // The answer may name the table, which can be renamed meanwhile.
+    let is_name = |value: &String| value.ends_with(table.name()) && value.contains('.');
+    let values = database.query_own(&query).await?.concat().into_iter().flatten().filter(|value| !is_name(value));
+    Ok(values.collect::<Vec<_>>().join(" "))
 }
 
 impl TableMigration<'_> {

@@ -1,9 +1,10 @@
 //! Gives a recreated table its name, where DDL commits by itself.
 
-use driftline_core::Result;
+use driftline_core::{Error, ErrorCode, Result};
 use driftline_db::Warehouse;
 use driftline_ddl::TableName;
 
+use super::migration::digest;
 use crate::manifest::Manifest;
 use crate::metadata::Metadata;
 use crate::plan::{rename, spare_of};
@@ -18,7 +19,8 @@ pub(super) fn old_of(table: &TableName) -> TableName {
 /// It may be cut short anywhere, and run again.
 pub(crate) async fn swap(metadata: &Metadata, manifest: &Manifest) -> Result<()> {
     let database = &*metadata.database;
-    for table in manifest.tables.keys().map(|section| table_of(metadata, section)) {
+    for section in manifest.tables.keys() {
+        let table = table_of(metadata, section);
         let spare = spare_of(&table);
         let old = old_of(&table);
         if database.describe(&spare).await?.is_some() {
@@ -36,10 +38,21 @@ pub(crate) async fn swap(metadata: &Metadata, manifest: &Manifest) -> Result<()>
             && let Some(old) = database.describe(&old).await?
             && Relations::read(database).await?.keys_to(&old.name).all(|key| key.child == old.name)
         {
+            if let Some(copied) = manifest.copied.get(section)
+                && digest(database, &old.name).await? != *copied
+            {
+                return Err(written_meanwhile(&table, &old.name));
+            }
             database.execute(&format!("DROP TABLE {}", old.name)).await?;
         }
     }
     Ok(())
+}
+
+fn written_meanwhile(table: &TableName, old: &TableName) -> Error {
+    let cause = format!("it is migrated, but lacks what another program wrote at the last moment; {old} has that");
+    let hint = format!("carry those rows over, and then drop {old}; loads are refused until then");
+    Error::new(ErrorCode::TargetConstraint, cause).in_file(table).with_hint(hint).commit_unknown()
 }
 
 pub(super) async fn drop_if_present(database: &dyn Warehouse, table: &TableName) -> Result<()> {

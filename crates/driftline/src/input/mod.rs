@@ -67,6 +67,11 @@ pub(crate) trait Input: Send + Sync {
         None
     }
 
+    /// Whether it still has the rows of an entry whose part it no longer lists, as a lake table has.
+    fn has_rows_of(&self, _entry: &LedgerEntry) -> bool {
+        false
+    }
+
     /// The names of the files that are left for a later run, as they may still be being written.
     fn waiting(&self) -> &[String] {
         &[]

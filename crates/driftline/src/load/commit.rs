@@ -35,6 +35,7 @@ pub(super) async fn commit(
         read: to_remember(load, state),
         fresh_ledger: load.replaces(state),
         refused: round.refused.files.clone(),
+        unloaded: round.selection.forgotten.clone(),
         columns: column_changes(load, staged, &round.inspector.expected.tables),
         ..target.attempt(load, reporter.report.clone())
     };

@@ -1,6 +1,6 @@
 //! Known content under a new path: another day's equal rows, a copy of the file, or a question for the user.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use driftline_contract::{Contract, folder_values};
@@ -49,7 +49,6 @@ pub(super) struct Known<'a> {
     /// It has the sightings, also where a load starts the ledger afresh.
     sightings: &'a Ledger,
     ledger: &'a Ledger,
-    listed: &'a [Arc<dyn Part>],
     /// By hash, oldest first. Made when first needed, as most loads of a large table have nothing new.
     entries: Option<HashMap<&'a str, Vec<&'a LedgerEntry>>>,
     /// By hash, once a file with that content has been read.
@@ -57,19 +56,14 @@ pub(super) struct Known<'a> {
 }
 
 impl<'a> Known<'a> {
-    pub(super) fn new(
-        load: &'a Load,
-        sightings: &'a Ledger,
-        ledger: &'a Ledger,
-        listed: &'a [Arc<dyn Part>],
-    ) -> Result<Self> {
+    pub(super) fn new(load: &'a Load, sightings: &'a Ledger, ledger: &'a Ledger) -> Result<Self> {
         let mut of_path = Vec::new();
         for contract in load.request.tables().into_iter().flatten().filter(|contract| !contract.derived.is_empty()) {
             of_path.extend(without_rows(contract)?.rules.of_path);
         }
         let answer = load.options.duplicates;
         let contract = load.request.contract.as_deref();
-        Ok(Self { answer, contract, of_path, sightings, ledger, listed, entries: None, originals: HashMap::new() })
+        Ok(Self { answer, contract, of_path, sightings, ledger, entries: None, originals: HashMap::new() })
     }
 
     pub(super) fn is_marked(path: &str) -> bool {
@@ -78,7 +72,7 @@ impl<'a> Known<'a> {
 
     /// The original of a file that can be skipped without reading it. It may date from another contract.
     pub(super) fn original_of_unread(&mut self, file: &dyn Part, hash: &str) -> Option<String> {
-        if self.answer == Duplicates::Load || file.is_slice_of_table() {
+        if self.answer == Duplicates::Load {
             return None;
         }
         let values = self.values_of(&file.id().name, &[]);
@@ -98,7 +92,7 @@ impl<'a> Known<'a> {
         let first = profiled.sources.first()?;
         let headers: Vec<&str> = first.profile.columns.iter().map(|column| column.header.as_str()).collect();
         if !self.originals.contains_key(hash) {
-            let originals = self.stored_originals(file, hash, &headers);
+            let originals = self.stored_originals(hash, &headers);
             self.originals.insert(hash.into(), originals);
         }
         let values = self.values_of(first.source.name(), &headers);
@@ -109,19 +103,12 @@ impl<'a> Known<'a> {
             Some(original) => Some(Repeat { original: original.clone(), is_settled: true }),
             None => originals.first.clone().map(|original| Repeat { original, is_settled: is_answered }),
         };
-        // A table's rows are all its own, however alike its files are.
-        if !file.is_slice_of_table() {
-            originals.add(path, file.id().name.clone());
-        }
+        originals.add(path, file.id().name.clone());
         repeat
     }
 
-    fn stored_originals(&mut self, file: &dyn Part, hash: &str, headers: &[&str]) -> HashMap<PathValues, Originals> {
-        let mut entries = self.entries_with(hash).to_vec();
-        if file.is_slice_of_table() && !entries.is_empty() {
-            let live: HashSet<&String> = self.listed.iter().map(|file| &file.id().path).collect();
-            entries.retain(|entry| !live.contains(&entry.file.path));
-        }
+    fn stored_originals(&mut self, hash: &str, headers: &[&str]) -> HashMap<PathValues, Originals> {
+        let entries = self.entries_with(hash).to_vec();
         let mut originals: HashMap<PathValues, Originals> = HashMap::new();
         for entry in entries {
             let source = first_source(entry);

@@ -13,6 +13,7 @@ use driftline_core::{Error, ErrorCode, Opt, Result, Status, audit, named_files};
 use driftline_formats::{Context, content_hash};
 
 use super::census::{Survey, account, census_of, files_hash, is_as_left};
+use super::duplicates::described;
 use super::revise::revise;
 use super::round::{Round, Selection};
 use super::spec::Load;
@@ -50,7 +51,8 @@ pub(super) async fn check(
     }
     let damage = survey(load, target, selection).await?;
     let missing = damage.missing_parts(load, &state.ledger, listed, context).await?;
-    if missing.is_empty() && damage.returned.is_empty() {
+    let unlisted: Vec<&LedgerEntry> = damage.absent.iter().copied().filter(|entry| input.has_rows_of(entry)).collect();
+    if missing.is_empty() && unlisted.is_empty() && damage.returned.is_empty() {
         return Ok(HashSet::new());
     }
     // What such rows have overwritten cannot be told from what the other program did.
@@ -58,9 +60,12 @@ pub(super) async fn check(
     if load.options.missing_rows != Some(MissingRows::Reload) || !can_reload {
         let new = listed.iter().filter(|part| state.ledger.at_path(&part.id().path).is_empty());
         selection.unknown.extend(new.map(|part| part.id().name.clone()));
-        return Err(refusal(&missing, &damage.returned, can_reload).in_file(&target.shown));
+        let names =
+            missing.iter().map(|part| part.id().name.clone()).chain(unlisted.iter().map(|entry| described(entry)));
+        return Err(refusal(&names.collect::<Vec<_>>(), &damage.returned, can_reload).in_file(&target.shown));
     }
     selection.survey.returned = damage.returned;
+    selection.forgotten = unlisted.iter().map(|entry| entry.key()).collect();
     selection.is_reloading = !missing.is_empty();
     Ok(missing.iter().map(|part| part.id().path.clone()).collect())
 }
@@ -210,8 +215,8 @@ async fn has_content(ledger: &Ledger, part: &dyn Part, entry: &LedgerEntry, cont
     }
 }
 
-fn refusal(missing: &[&dyn Part], returned: &[LedgerEntry], can_reload: bool) -> Error {
-    let missing: Vec<&str> = missing.iter().map(|part| part.id().name.as_str()).collect();
+fn refusal(missing: &[String], returned: &[LedgerEntry], can_reload: bool) -> Error {
+    let missing: Vec<&str> = missing.iter().map(String::as_str).collect();
     let returned: Vec<&str> = returned.iter().flat_map(|entry| &entry.source_files).map(String::as_str).collect();
     let deeds = [(&missing, "taken out all the rows of"), (&returned, "brought back the unloaded rows of")];
     let deeds = deeds.iter().filter(|(files, _)| !files.is_empty());

@@ -24,6 +24,7 @@ mod spec;
 mod stage;
 mod stored;
 mod transaction;
+mod unended;
 mod unique;
 mod unload;
 mod unordered;

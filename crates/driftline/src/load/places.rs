@@ -58,6 +58,10 @@ pub(super) fn assign(
         let has_no_name = part.bytes().is_none() || part.stream().is_some() || part.is_slice_of_table();
         let place = match (part.places(), restated) {
             ([place], _) => place.clone(),
+            // A file that is merged later comes after it, however the two names sort.
+            ([], _) if !merges && (part.database_table().is_some() || part.is_slice_of_table()) => {
+                last.get_or_insert_with(|| after_all(ledger)).clone()
+            }
             _ if !merges => continue,
             ([_, _, ..], _) => return Err(several_contents(&**part)),
             (_, Some(entry)) => entry.merge_place(),

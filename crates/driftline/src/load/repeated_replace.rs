@@ -44,9 +44,7 @@ pub(super) async fn is_repeated(
         let is_known_slice = || part.is_slice_of_table() && !ledger.at_path(&part.id().path).is_empty();
         let Some(bytes) = part.bytes() else { return Ok(is_known_slice()) };
         let id = part.id();
-        let seen =
-            ledger.known_hash(&id.path, part.size(), &id.version).filter(|_| !load.request.runtime.settings.no_cache);
-        let hash = match (seen, ledger.at_path(&id.path)) {
+        let hash = match (load.seen_hash(ledger, &**part), ledger.at_path(&id.path)) {
             (Some(hash), _) => hash.to_owned(),
             (None, []) => return Ok(false),
             // What is wrong with it is better said by loading it.

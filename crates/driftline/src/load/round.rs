@@ -40,6 +40,8 @@ pub(super) struct Selection {
     pub survey: Survey,
     /// Some parts are known, and are loaded again since their rows have gone.
     pub is_reloading: bool,
+    /// Entries whose rows have gone, and that leave the ledger as this load's part brings those again.
+    pub forgotten: Vec<EntryKey>,
     /// A replace that is not due.
     pub leaves_table: bool,
     /// Files that were read only to be found known.

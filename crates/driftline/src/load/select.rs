@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use driftline_core::ledger::{Ledger, LedgerEntry};
+use driftline_core::ledger::{Attempt, Ledger, LedgerEntry};
 use driftline_core::target::{Mode, TableState};
 use driftline_core::{Error, ErrorCode, Opt, Result, Warning, WarningCode, audit};
 use driftline_formats::Context;
@@ -15,7 +15,7 @@ use super::places::{self, last_content};
 use super::round::{Round, Selection};
 use super::spec::Load;
 use super::transaction::{Transaction, has_column};
-use super::{derivations, missing, repeated_replace, settings};
+use super::{derivations, missing, repeated_replace, settings, unended};
 use crate::input::{Input, Part};
 use crate::inspect::{Findings, Inspection, Pass};
 use crate::request::{Duplicates, Restated};
@@ -40,7 +40,7 @@ pub(super) async fn select(
     let afresh = Ledger::default();
     let ledger = if load.replaces(state) { &afresh } else { &state.ledger };
     let mut warnings = Vec::new();
-    let listed = input.parts_to_load(&load.options, ledger, &mut warnings).await?;
+    let mut listed = input.parts_to_load(&load.options, ledger, &mut warnings).await?;
     reporter.warn(warnings);
 
     selection.waiting = input.waiting().to_vec();
@@ -58,11 +58,16 @@ pub(super) async fn select(
         }
     }
     let reloaded = missing::check(load, input, target, &listed, context, selection).await?;
+    if !selection.forgotten.is_empty() {
+        let mut without = ledger.clone();
+        without.apply(&Attempt { unloaded: selection.forgotten.clone(), ..Attempt::default() });
+        listed = input.parts_to_load(&load.options, &without, &mut Vec::new()).await?;
+    }
     let is_due = |part: &&Arc<dyn Part>| reloaded.contains(&part.id().path) || !is_settled(load, ledger, part.as_ref());
     let unsettled: Parts = listed.iter().filter(is_due).cloned().collect();
     selection.skipped = (listed.len() - unsettled.len()) as u64;
     let hashes = hash_if_could_be_known(load, ledger, &unsettled, context).await?;
-    let mut known = Known::new(load, &state.ledger, ledger, &listed)?;
+    let mut known = Known::new(load, &state.ledger, ledger)?;
     let mut new = Parts::new();
     for (part, hash) in unsettled.into_iter().zip(hashes) {
         let is_new = match reloaded.contains(&part.id().path) {
@@ -86,16 +91,10 @@ pub(super) async fn select(
     inspector.open(new, inspection).await?;
     inspector.profile(if follows_conflict { Pass::Values } else { Pass::Sketch }, inspection).await?;
     take_out_duplicates(load, ledger, known, selection, inspection)?;
-    warn_of_unended_files(&state.ledger, inspection);
+    unended::check(load, &state.ledger, inspection)?;
     reporter.report.bytes = inspection.bytes();
     tracing::info!(listed = listed.len(), new = inspection.parts.len(), skipped = selection.skipped, "selected");
     Ok(())
-}
-
-/// The hash that this version of a file was seen to have.
-fn seen_hash<'a>(load: &Load, ledger: &'a Ledger, part: &dyn Part) -> Option<&'a str> {
-    let is_trusted = part.bytes().is_some() && !load.request.runtime.settings.no_cache;
-    ledger.known_hash(&part.id().path, part.size(), &part.id().version).filter(|_| is_trusted)
 }
 
 /// Content that comes back after another is new.
@@ -112,7 +111,7 @@ fn is_loaded(ledger: &Ledger, part: &dyn Part, hash: &str) -> bool {
 
 /// Most known files are as they were loaded, which shows without reading them.
 fn is_settled(load: &Load, ledger: &Ledger, part: &dyn Part) -> bool {
-    seen_hash(load, ledger, part).is_some_and(|hash| is_loaded(ledger, part, hash))
+    load.seen_hash(ledger, part).is_some_and(|hash| is_loaded(ledger, part, hash))
 }
 
 /// A file that could be known is hashed and not parsed: it may date from another contract, or have needed other options.
@@ -128,7 +127,7 @@ async fn hash_if_could_be_known(
     let sizes: HashSet<u64> = ledger.entries().map(|entry| entry.file.size).collect();
     let mut jobs = Vec::new();
     for part in parts {
-        let seen = seen_hash(load, ledger, &**part).map(String::from);
+        let seen = load.seen_hash(ledger, &**part).map(String::from);
         let could_be_known = sizes.contains(&part.size()) || !ledger.at_path(&part.id().path).is_empty();
         let part = Arc::clone(part);
         let context = context.clone();
@@ -163,7 +162,7 @@ fn is_new(
     let is_loaded = is_loaded(ledger, part, &hash);
     let original = if earlier.is_none() && !is_loaded { known.original_of_unread(part, &hash) } else { None };
     if is_loaded || original.is_some() {
-        if seen_hash(load, ledger, part).is_none() {
+        if load.seen_hash(ledger, part).is_none() {
             selection.sightings.push(part.fingerprint(&hash));
         }
         if let Some(original) = original {
@@ -270,22 +269,4 @@ fn pass_over(part: &dyn Part, original: &str, selection: &mut Selection, finding
         format!("skipped, as its content is that of {original}; {} would load it again", Opt::Duplicates.with("load"));
     findings.warn(Warning::new(WarningCode::DuplicateSkipped, text).in_file(&part.id().name));
     selection.duplicates.push(part.id().name.clone());
-}
-
-/// Warns of each file that lacks a final line end, if all before it had one: it may have been cut off.
-fn warn_of_unended_files(ledger: &Ledger, inspection: &mut Inspection) {
-    if inspection.parts.is_empty() {
-        return;
-    }
-    let mut always_ended = ledger.entries().filter_map(|entry| entry.final_line_end).reduce(|all, ended| all && ended);
-    for part in &inspection.parts {
-        match (part.final_line_end(), always_ended) {
-            (Some(false), Some(true)) => {
-                let text = "it lacks the final line end that this feed has always had, so it may have been cut off";
-                inspection.findings.warn(Warning::new(WarningCode::UnendedFile, text).in_file(&part.id().name));
-            }
-            (ended, None) => always_ended = ended,
-            _ => {}
-        }
-    }
 }

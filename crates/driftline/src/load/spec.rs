@@ -1,10 +1,11 @@
 //! What one load is asked to do.
 
 use driftline_contract::Contract;
-use driftline_core::ledger::TableSettings;
+use driftline_core::ledger::{Ledger, TableSettings};
 use driftline_core::target::{Mode, TargetState};
 use driftline_core::{ReadOptions, audit};
 
+use crate::input::Part;
 use crate::request::{LoadOptions, Request};
 
 #[derive(Clone)]
@@ -67,6 +68,12 @@ impl Load {
     /// Whether every stored row gives way to this load's.
     pub(crate) fn replaces(&self, state: &TargetState) -> bool {
         matches!(self.mode(), Mode::Replace | Mode::Recreate) || state.replaced_whole
+    }
+
+    /// The hash that this version of a file was seen to have.
+    pub(super) fn seen_hash<'a>(&self, ledger: &'a Ledger, part: &dyn Part) -> Option<&'a str> {
+        let is_trusted = part.bytes().is_some() && !self.request.runtime.settings.no_cache;
+        ledger.known_hash(&part.id().path, part.size(), &part.id().version).filter(|_| is_trusted)
     }
 
     /// The reading settings that earlier loads were given. A table that starts afresh forgets them.

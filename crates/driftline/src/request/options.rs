@@ -75,6 +75,8 @@ pub struct LoadOptions {
     pub dry_run: bool,
     /// Let a source with no rows replace a table that has some.
     pub allow_empty: bool,
+    /// Load a file that lacks the final line end which its feed has always had.
+    pub allow_unended: bool,
     /// Refuse the load if nothing is new.
     pub require_new: bool,
     /// Make a new table without `_load_id`, `_loaded_at`, `_source_file` and `_source_row`.

@@ -1,11 +1,14 @@
-//! Random histories of merges, late files, restatements, replays and unloads. After each step, the table is what one
-//! load of its standing files would give, or else the step was refused and changed nothing.
+//! Random histories of merges, late files, restatements, replays, unloads, migrations and other programs' commits, in a
+//! lake and in a warehouse. After each step, the table is what one load of its standing files would give, or
+//! else the step was refused and changed nothing.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use driftline::{ErrorCode, LoadOptions, Mode, Outcome, RejectsOptions, Restated, Unload, VacuumOptions};
-use driftline_testing::{Chance, effort};
+use driftline::{
+    ErrorCode, LoadOptions, MigrateOptions, MissingRows, Mode, Outcome, RejectsOptions, Restated, Unload, VacuumOptions,
+};
+use driftline_testing::{Chance, TestDatabase, effort};
 
 use crate::world::{World, engine};
 
@@ -44,6 +47,8 @@ impl Content {
 
 struct History {
     world: World,
+    /// The target, unless that is the world's lake.
+    database: Option<TestDatabase>,
     chance: Chance,
     order: Option<&'static str>,
     has_partial_files: bool,
@@ -81,18 +86,79 @@ impl History {
     }
 
     async fn step(&mut self) {
-        match self.chance.below(12) {
+        match self.chance.below(15) {
             _ if self.standing.is_empty() => self.load().await,
             0..=6 => self.load().await,
             7 | 8 => self.unload().await,
             9 => self.replay().await,
-            10 => self.vacuum().await,
+            10 if self.database.is_none() => self.vacuum().await,
+            11 => self.migrate().await,
+            12 if self.database.is_none() => self.compact().await,
+            13 => self.wipe().await,
             _ => {
                 let path = self.chance.pick(&self.standing).path;
                 self.world.remove(&path).await;
                 self.told.push(format!("{path} is deleted"));
             }
         }
+    }
+
+    fn target(&self) -> String {
+        self.database.as_ref().map_or_else(|| self.world.url("lake"), TestDatabase::url)
+    }
+
+    fn table(&self) -> Option<String> {
+        self.database.as_ref().map(|_| "t".into())
+    }
+
+    async fn stored(&self) -> Vec<String> {
+        let Some(database) = &self.database else { return self.world.rows("lake", &COLUMNS).await };
+        let columns = COLUMNS[..COLUMNS.len() - usize::from(!self.derives)].join(", ");
+        let rows = database.query(&format!("select {columns} from t order by id"));
+        rows.iter().map(|row| row.replace("|null", "").replace('|', " ")).collect()
+    }
+
+    async fn merge(&self, mut options: LoadOptions) -> Outcome {
+        options.mode = Some(Mode::Merge);
+        options.merge_order = self.order.map(String::from);
+        options.target_table = self.table();
+        engine().load(&self.world.url("drops"), &self.target(), &self.world.options().await, &options).await
+    }
+
+    /// Backfills the derived column.
+    async fn migrate(&mut self) {
+        self.derives = true;
+        self.agree(self.limit).await;
+        let mut options = MigrateOptions::default();
+        options.table = self.table();
+        options.contract = Some(self.world.url("contract.yaml"));
+        let outcome = engine().migrate(&self.target(), &options).await;
+        self.settle("migrate", outcome, self.standing.clone()).await;
+    }
+
+    async fn compact(&mut self) {
+        self.world.rewrite_as_another_program("lake", true).await;
+        self.told.push("another program compacts".into());
+    }
+
+    /// Another program deletes all rows, while the source has just the standing files.
+    async fn wipe(&mut self) {
+        let paths = self.world.paths("drops", "csv").await;
+        let is_whole = self.standing.iter().all(|content| content.place.2 == 0) && paths.len() == self.standing.len();
+        let is_as_now =
+            self.standing.iter().flat_map(|it| &it.rows).all(|row| row.is_loaded == (row.count < self.limit));
+        if !is_whole || !is_as_now || self.stored().await.is_empty() {
+            return;
+        }
+        match &self.database {
+            Some(database) => database.execute("delete from t"),
+            None => self.world.rewrite_as_another_program("lake", false).await,
+        }
+        let mut options = LoadOptions::default();
+        assert_eq!(self.merge(options.clone()).await.error.map(|error| error.code()), Some(ErrorCode::MissingRows));
+        options.missing_rows = Some(MissingRows::Reload);
+        let outcome = self.merge(options).await;
+        self.settle("reload after another program's delete", outcome, self.standing.clone()).await;
     }
 
     async fn agree(&mut self, limit: u64) {
@@ -137,11 +203,8 @@ impl History {
             after.push(content);
         }
         let mut options = LoadOptions::default();
-        options.mode = Some(Mode::Merge);
         options.restated = Some(restated);
-        options.merge_order = self.order.map(String::from);
-        let world = &self.world;
-        let outcome = engine().load(&world.url("drops"), &world.url("lake"), &world.options().await, &options).await;
+        let outcome = self.merge(options).await;
         self.settle(&format!("load, {restated:?}"), outcome, after).await;
         for path in paths {
             self.put_back(&path).await;
@@ -159,7 +222,8 @@ impl History {
     async fn unload(&mut self) {
         let path = self.chance.pick(&self.standing).path;
         let after = self.standing.iter().filter(|content| content.path != path).cloned().collect();
-        let outcome = engine().unload(&self.world.url("lake"), None, &Unload::File(self.world.url(&path))).await;
+        let outcome =
+            engine().unload(&self.target(), self.table().as_deref(), &Unload::File(self.world.url(&path))).await;
         self.settle(&format!("unload of {path}"), outcome, after).await;
         self.put_back(&path).await;
     }
@@ -168,8 +232,9 @@ impl History {
         self.agree(self.limit + 2).await;
         let mut after = self.standing.clone();
         after.iter_mut().flat_map(|content| &mut content.rows).for_each(|row| row.is_loaded = row.count < self.limit);
-        let world = &self.world;
-        let outcome = engine().replay(&world.url("lake"), &RejectsOptions::default(), &world.options().await).await;
+        let mut which = RejectsOptions::default();
+        which.table = self.table();
+        let outcome = engine().replay(&self.target(), &which, &self.world.options().await).await;
         self.settle(&format!("replay below {}", self.limit), outcome, after).await;
     }
 
@@ -194,7 +259,7 @@ impl History {
                 self.refused += 1;
             }
         }
-        assert_eq!(self.world.rows("lake", &COLUMNS).await, self.rebuilt(&self.standing), "{told}");
+        assert_eq!(self.stored().await, self.rebuilt(&self.standing), "{told}");
     }
 }
 
@@ -206,6 +271,7 @@ async fn a_merged_table_is_always_a_rebuild_of_its_standing_files() {
         let order = [None, Some("_source_file"), Some("_load_id"), Some("stamp")][seed as usize % 4];
         let mut history = History {
             world: World::new("merges"),
+            database: (seed % 3 == 2).then(TestDatabase::sqlite),
             chance: Chance(seed),
             order,
             has_partial_files: seed % 12 >= 4,

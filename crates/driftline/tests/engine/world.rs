@@ -12,7 +12,7 @@ use object_store::memory::InMemory;
 use object_store::path::Path;
 use object_store::{ObjectStore, ObjectStoreExt};
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 /// By custom it holds `drops`, `lake` and `contract.yaml`. Only the last one made or healed under a name is in use.
 pub(crate) struct World {
@@ -93,6 +93,25 @@ impl World {
             }
         }
         live
+    }
+
+    /// A commit that takes out every file, and that adds each again under another name if it `keeps_rows`.
+    pub(crate) async fn rewrite_as_another_program(&self, table: &str, keeps_rows: bool) {
+        let version = self.paths(&format!("{table}/_delta_log"), "json").await.len();
+        let mut actions = vec![json!({"commitInfo": {"operation": if keeps_rows { "OPTIMIZE" } else { "DELETE" }}})];
+        for (at, path) in self.live_files(table).await.into_iter().enumerate() {
+            actions.push(json!({"remove": {"path": path, "deletionTimestamp": 0, "dataChange": !keeps_rows}}));
+            if keeps_rows {
+                let name = format!("compacted-{version}-{at}.parquet");
+                let content = self.get(&format!("{table}/{path}").into()).await;
+                actions.push(json!({"add": {
+                    "path": name, "size": content.len(), "partitionValues": {}, "modificationTime": 0, "dataChange": false,
+                }}));
+                self.store.put(&format!("{table}/{name}").into(), content.into()).await.unwrap();
+            }
+        }
+        let lines: Vec<String> = actions.iter().map(Value::to_string).collect();
+        self.put(&format!("{table}/_delta_log/{version:020}.json"), &lines.join("\n")).await;
     }
 
     /// Sorted, with the values that a row has in these columns.

@@ -45,3 +45,12 @@ fn a_replace_takes_all_its_files_and_only_once(target: &Target) {
     target.load("--mode replace").succeeds();
     assert_eq!(target.query("select n from t order by n"), ["2", "3"]);
 }
+
+#[test]
+fn a_merge_of_the_first_release_is_undone() {
+    let target = Target::lake();
+    let sample = concat!(env!("CARGO_MANIFEST_DIR"), "/../../testdata/stored/merged-1/lake");
+    driftline_testing::copy_folder(std::path::Path::new(sample), &target.scratch.path("lake"));
+    target.run("unload", "--load 3").succeeds();
+    assert_eq!(target.query("select id, price from t order by id"), ["1,5", "2,20", "3,30"]);
+}

@@ -3,6 +3,10 @@
 use super::{Target, on_targets};
 
 on_targets!(all [a_stored_value_is_taken_until_its_row_leaves, in_a_merge_a_value_belongs_to_its_key]);
+on_targets!(
+    [undoing_in_lake = Target::lake(), undoing_in_sqlite = Target::direct(driftline_testing::TestDatabase::sqlite()),]
+        [a_row_does_not_come_back_to_a_value_that_is_taken]
+);
 on_targets!([on_lake = Target::lake()][a_unique_key_repeats_only_within_a_file]);
 
 const LENIENT: &str = "rejects: {max_percent: 100}";
@@ -31,6 +35,20 @@ fn in_a_merge_a_value_belongs_to_its_key(target: &Target) {
     target.deliver("c.csv", "id,mail,v\n4,bo,3\n3,bo,3\n", "").succeeds();
     assert_eq!(target.query("select id, mail, v from t order by id"), ["1,ann,2", "3,bo,3"]);
     assert_eq!(target.listed("rejects", "raw_line"), ["2,ann,2", "4,bo,3"]);
+}
+
+fn a_row_does_not_come_back_to_a_value_that_is_taken(target: &Target) {
+    target
+        .scratch
+        .contract("{name: id, type: int64, key: true}, {name: mail, type: string, unique: true}", "mode: merge");
+    for (name, row) in [("a.csv", "1,ann"), ("b.csv", "1,bo"), ("c.csv", "2,ann")] {
+        target.deliver(name, &format!("id,mail\n{row}\n"), "").succeeds();
+    }
+    target.run("unload", "--file drops/b.csv").exits(4).says(&["unique column `mail`"]);
+    for name in ["c", "b"] {
+        target.run("unload", &format!("--file drops/{name}.csv")).succeeds();
+    }
+    assert_eq!(target.query("select id, mail from t"), ["1,ann"]);
 }
 
 fn a_unique_key_repeats_only_within_a_file(target: &Target) {

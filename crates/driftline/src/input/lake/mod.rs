@@ -7,7 +7,7 @@ mod slice;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use driftline_core::ledger::Ledger;
+use driftline_core::ledger::{Ledger, LedgerEntry, TableSlice};
 use driftline_core::target::{Mode, TableState};
 use driftline_core::{Error, Result, Warning, arrow_schema};
 use driftline_formats::TableRows;
@@ -82,6 +82,15 @@ impl Input for LakeSource {
             new.rows = self.reader.in_audit_order(new.rows).await?;
         }
         Ok(vec![self.part(new)])
+    }
+
+    fn has_rows_of(&self, entry: &LedgerEntry) -> bool {
+        let is_ours =
+            |slice: &TableSlice| slice.table_id == self.table.id || slice.folder == self.table.folder.canonical();
+        entry
+            .slice
+            .as_deref()
+            .is_some_and(|slice| is_ours(slice) && slice.files.keys().any(|name| self.selection.takes(name)))
     }
 
     fn lake_table(&self) -> Option<TableState> {

@@ -6,8 +6,6 @@ use arrow::array::{ArrayRef, AsArray, StringArray};
 use driftline_core::NewNames;
 use serde_json::{Map, Value};
 
-pub(super) const RESCUED: &str = "_rescued";
-
 /// The objects with their keys renamed, and without those of dropped columns. Anything else stays as it is.
 pub(super) fn with_new_names(values: &ArrayRef, names: &NewNames, dropped: &[String]) -> ArrayRef {
     let Some(texts) = values.as_string_opt::<i32>() else { return Arc::clone(values) };

@@ -14,7 +14,7 @@ use driftline_core::{Error, ErrorCode, NewNames, Opt, Result, Type, arrow_schema
 use driftline_values::{convert, excerpt};
 
 use super::origin::{evaluate, place_of};
-use super::rescued::{RESCUED, with_new_names};
+use super::rescued::with_new_names;
 use super::table::{EarlierValues, NewColumn, TableMigration};
 use crate::plan::RowHash;
 
@@ -66,7 +66,7 @@ impl Pass {
         arrays.extend_from_slice(&batch.columns()[table.stored.len()..]);
         self.check(batch, &arrays)?;
         for (at, field) in self.schema.fields().iter().enumerate() {
-            if field.name() == RESCUED {
+            if field.name() == audit::RESCUED {
                 arrays[at] = with_new_names(&arrays[at], &self.names, &table.dropped);
             } else if field.name() == audit::ROW_HASH {
                 let own = table.columns.iter().map(|new| new.column.name.as_str()).zip(&arrays);

@@ -4,7 +4,6 @@ use arrow::array::ArrayRef;
 use driftline_core::{Column, MigrationKind, MigrationStep, NewNames, audit};
 
 use super::cast::Cast;
-use super::rescued::RESCUED;
 use crate::plan::TablePlan;
 
 #[derive(Debug)]
@@ -69,7 +68,7 @@ impl TableMigration {
     /// Whether the rows must be written again, whatever their values. A file holds its columns' names, and any length
     /// of text.
     pub(super) fn reshapes_rows(&self, is_in_files: bool) -> bool {
-        let depends_on_names = |column: &Column| [audit::ROW_HASH, RESCUED].contains(&column.name.as_str());
+        let depends_on_names = |column: &Column| [audit::ROW_HASH, audit::RESCUED].contains(&column.name.as_str());
         let has_names = is_in_files || self.audit_columns.iter().any(depends_on_names);
         let is_retyped = |old: &Column, new: &Column| {
             if is_in_files { old.ty.to_arrow() != new.ty.to_arrow() } else { old.ty != new.ty }

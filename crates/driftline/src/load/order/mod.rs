@@ -13,6 +13,7 @@ mod leaders;
 mod ranks;
 mod reread;
 mod restore;
+mod unique;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
@@ -100,6 +101,7 @@ impl MergedTable<'_> {
         let ranks = Ranks::new(self, arrivals.iter().map(|arrival| arrival.place).zip(sources));
         let restored = restore::rows_to_restore(self, &merge_columns, &ranks).await?;
         if arrivals.is_empty() {
+            unique::check(self, plan, &ranks, restored.as_ref()).await?;
             decided.restored = restored;
             return Ok(decided);
         }
@@ -156,6 +158,7 @@ impl MergedTable<'_> {
             }
         }
         decided.restored = restored.map(|restored| restored.without(&taken)).transpose()?;
+        unique::check(self, plan, &ranks, decided.restored.as_ref()).await?;
         Ok(decided)
     }
 

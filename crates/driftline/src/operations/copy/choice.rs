@@ -89,7 +89,9 @@ impl Choice {
     pub(super) async fn read(options: &CopyOptions, exclude: &[String]) -> Result<Self> {
         let mut queries = Vec::new();
         for (name, path) in files_in(options.queries.as_deref(), &["sql"]).await? {
-            queries.push((name, read_text(&path, "SQL file").await?));
+            let sql = read_text(&path, "SQL file").await?;
+            driftline_contract::refuse_variables(&sql, "the query", None).map_err(|error| error.in_file(&path))?;
+            queries.push((name, sql));
         }
         let mut contracts = Vec::new();
         for (name, path) in files_in(options.contracts.as_deref(), &CONTRACT_EXTENSIONS).await? {
