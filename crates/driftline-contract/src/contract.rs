@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::array::ArrayRef;
 use chrono::NaiveDate;
 use driftline_core::sections::SectionRule;
-use driftline_core::target::Mode;
+use driftline_core::target::{Deletes, Mode};
 use driftline_core::{Column, DriftKind, Error, ErrorCode, ReadOptions, Type, Verdict};
 use driftline_values::excerpt;
 use globset::GlobMatcher;
@@ -37,6 +37,11 @@ pub struct Contract {
     pub merge_order: Option<String>,
     pub mode: Option<Mode>,
     pub partition_by: Vec<String>,
+    pub delete_when: Option<Sql>,
+    pub deletes: Option<Deletes>,
+    pub max_removed_percent: Option<f64>,
+    pub keeps_history: bool,
+    pub replace_by: Vec<String>,
     pub table_rules: TableRules,
     /// `mailto:` addresses and webhooks, in which `${NAME}` has yet to be filled in.
     pub alerts: Vec<String>,

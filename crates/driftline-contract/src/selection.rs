@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 /// A contract's keys that only a database table can obey. Columns are as the contract spells them.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct TableRules {
+    /// Empty if it names no column.
     pub cursor: Option<String>,
     pub look_back: Option<LookBack>,
     /// A condition in the database's own SQL.

@@ -12,14 +12,24 @@ pub const ROW_HASH: &str = "_row_hash";
 /// By column, the text of each of a database's values that its column cannot hold.
 pub const RESCUED: &str = "_rescued";
 
+/// In a history, when a version began, and when it ended.
+pub const VALID_FROM: &str = "_valid_from";
+pub const VALID_TO: &str = "_valid_to";
+/// When a row that is kept was found to have left its source.
+pub const DELETED_AT: &str = "_deleted_at";
+
+/// Those that tell of the source's rows and not of the load, and so are data to whoever loads the table in turn.
+pub const OF_SOURCE: [&str; 4] = [RESCUED, VALID_FROM, VALID_TO, DELETED_AT];
+
 /// Names that no column of a source may take in a target.
-pub const NAMES: [&str; 6] = [LOAD_ID, LOADED_AT, SOURCE_FILE, SOURCE_ROW, ROW_HASH, RESCUED];
+pub const NAMES: [&str; 9] =
+    [LOAD_ID, LOADED_AT, SOURCE_FILE, SOURCE_ROW, ROW_HASH, RESCUED, VALID_FROM, VALID_TO, DELETED_AT];
 
 /// The audit column of this name, which is one of [`NAMES`].
 pub fn column(name: &str) -> Column {
     let ty = match name {
         LOAD_ID | SOURCE_ROW => Type::Int64,
-        LOADED_AT => Type::TimestampTz,
+        LOADED_AT | VALID_FROM | VALID_TO | DELETED_AT => Type::TimestampTz,
         RESCUED => Type::Json,
         _ => Type::TEXT,
     };

@@ -91,6 +91,8 @@ pub struct Matched {
     pub repeats: u64,
     /// Rows that were taken for removed, and whose place a new row takes.
     pub retired: u64,
+    /// Stored rows whose keys have left the source.
+    pub deleted: u64,
 }
 
 impl Matched {
@@ -99,12 +101,13 @@ impl Matched {
         self.superseded += other.superseded;
         self.repeats += other.repeats;
         self.retired += other.retired;
+        self.deleted += other.deleted;
     }
 
     pub fn apply_to(self, changes: &mut Changes) {
         changes.inserted = changes.inserted.saturating_sub(self.updated + self.superseded);
         changes.updated += self.updated;
         changes.superseded += self.superseded;
-        changes.removed = (changes.removed + self.repeats).saturating_sub(self.retired);
+        changes.removed = (changes.removed + self.repeats + self.deleted).saturating_sub(self.retired);
     }
 }

@@ -6,7 +6,20 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
 use crate::source::Setting;
-use crate::{Column, ReadOptions, Report, Type};
+use crate::{Column, ReadOptions, Report, Type, keyword_enum};
+
+keyword_enum! {
+    /// What becomes of a row that has left its source.
+    #[non_exhaustive]
+    Deletes {
+        /// It leaves the target.
+        Apply = "apply",
+        /// It gets a `_deleted_at`.
+        Mark = "mark",
+        /// It stays as it is.
+        Keep = "keep",
+    }
+}
 
 /// A file as it was at one moment.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -55,6 +68,18 @@ pub struct LedgerEntry {
     /// If its rows are those that a lake table had gained.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub slice: Option<Box<TableSlice>>,
+    /// If some of its rows were deletes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tombstones: Option<Box<Tombstones>>,
+}
+
+/// The deletes of one file, which an older row of their keys must not undo when it comes late.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Tombstones {
+    /// A hash of each one's key, its line and its `merge_order`. There are none if they were too many to keep.
+    pub keys: Vec<(u64, i64, Option<String>)>,
+    /// Of their `merge_order`.
+    pub greatest: Option<String>,
 }
 
 /// How a lake table had changed since a target last took its rows.
@@ -105,6 +130,19 @@ pub struct TableSettings {
     /// Rows that another program has taken out stay out.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub accepts_missing_rows: bool,
+    /// Unset in a table that may hold rows which its source had lost before.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub deletes: Option<Deletes>,
+    /// Its last merge was of snapshots.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub takes_snapshots: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub keeps_history: bool,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub replace_by: Vec<String>,
+    /// Some load has taken rows out for others: by a delete, a snapshot, a history or `replace_by`.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_reconciled: bool,
     /// A hash of the names of the live files, if they hold just the rows that the ledger says.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub files_hash: Option<u64>,
@@ -200,6 +238,36 @@ pub struct Cursor {
     /// `greatest` may then have been ahead of the source's clock.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub measured: Option<BTreeMap<String, Type>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mirrored: Option<Mirrored>,
+}
+
+/// What a mirror knows of its source as it was last read.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Mirrored {
+    /// As they were last counted.
+    pub rows: u64,
+    /// A hash of all that decides the target's rows besides the source's.
+    pub basis: String,
+    /// `whole`, `letters`, or the power of two by which keys are divided.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub buckets: String,
+    /// Each bucket's sum of hashes. Neighbours share one text, under the number of the first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub sums: Vec<(String, String)>,
+    /// Where the rows stand in the source's log of changes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub log: Option<LogMark>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LogMark {
+    /// Tells this reader of the log from others.
+    pub reader: String,
+    /// How often it had read.
+    pub round: u64,
+    pub position: String,
 }
 
 /// A file that a load tried, but did not commit.

@@ -113,7 +113,7 @@ pub struct RowCounts {
     pub rejected: u64,
 }
 
-/// What a load did to its table's rows. The rows loaded are those inserted, updated and superseded.
+/// What a load did to its table's rows. The rows loaded are those inserted, updated and superseded, and those that deleted one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Changes {

@@ -14,6 +14,7 @@ use object_store::path::Path;
 use serde::{Deserialize, Serialize};
 
 use crate::census::{Census, Matched};
+pub use crate::ledger::Deletes;
 use crate::ledger::{Attempt, Fingerprint, Ledger};
 use crate::source::{Bounds, RowRule};
 use crate::{Column, Error, ErrorCode, KeptReject, NewNames, Result, keyword_enum};
@@ -47,6 +48,8 @@ keyword_enum! {
         Recreate = "recreate",
         /// Add rows with new keys, and update those with known ones.
         Merge = "merge",
+        /// Take each file for the whole truth: merge its rows, and delete the keys that it lacks.
+        Snapshot = "snapshot",
     }
 }
 
@@ -335,7 +338,7 @@ pub struct Commit {
     pub attempt: Attempt,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct TableChange {
     /// The table's columns afterwards. Only where the target keeps [`TableFiles`] may the new files lack some of them,
     /// or have them in another order.
@@ -346,6 +349,21 @@ pub struct TableChange {
     pub runs: Vec<Run>,
     /// So many of the last of them are rows that an undoing brings back, which a merge does not count.
     pub restored: u64,
+    /// For a target that keeps no [`TableFiles`]. In a merge, no written row has one of these keys.
+    pub deleted: Option<DeletedRows>,
+    /// Each written row takes the place of its key's stored one, whatever their order.
+    pub is_decided: bool,
+    /// The attempt says what becomes of the rows, and the target has nothing to add.
+    pub is_counted: bool,
+}
+
+/// The stored rows that have any of some values in some columns.
+#[derive(Clone, Debug)]
+pub struct DeletedRows {
+    /// The positions in [`TableChange::columns`] of those columns, each with whether one of its values is null.
+    pub columns: Vec<(usize, bool)>,
+    /// The values, as a sink of those columns wrote them.
+    pub data: Vec<DataFile>,
 }
 
 /// Consecutive rows whose sources have the same columns.
@@ -362,6 +380,12 @@ pub enum Removal {
     /// These [`LiveFile::path`]s, which may be none.
     Files(Vec<Path>),
     Everything,
+}
+
+impl Default for Removal {
+    fn default() -> Self {
+        Self::Files(Vec::new())
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

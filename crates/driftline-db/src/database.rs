@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::fmt::{self, Debug};
 use std::sync::Arc;
 
-use arrow::array::ArrayRef;
+use arrow::array::{ArrayRef, BooleanArray};
+use arrow::compute::FilterBuilder;
 use async_trait::async_trait;
 use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime, Utc};
 use driftline_core::source::Split;
@@ -14,7 +15,7 @@ use futures::stream::BoxStream;
 use serde::{Deserialize, Serialize};
 
 use crate::sql::mentions;
-use crate::{Narrowing, Original, SpecialValue};
+use crate::{Bucketing, Buckets, Digests, Logged, Narrowing, Original, SpecialValue, Values};
 
 /// A database as of one moment, as far as its system can promise that. It is never written to.
 #[async_trait]
@@ -99,6 +100,11 @@ pub trait Table: Debug + Send + Sync {
     /// Settles the measured types from the selected rows, and divides those rows into splits.
     async fn scan(&self, selection: &Selection) -> Result<Arc<dyn Scan>>;
 
+    /// As [`Digests::of`], where the server can work them out.
+    async fn digests(&self, _selection: &Selection, _column: usize, _finest: Bucketing) -> Result<Option<Digests>> {
+        Ok(None)
+    }
+
     /// Whether its scans have a [`Scan::position`], from which every later change can be found.
     fn tracks_changes(&self) -> bool {
         false
@@ -113,9 +119,23 @@ pub struct Selection {
     /// A condition in the database's own SQL, which may end in a comment.
     pub filter: Option<String>,
     pub since: Option<Since>,
+    pub rows: Rows,
     /// By name, the types that earlier scans settled for measured columns. The selected rows alone may fit another,
     /// in which their values would be spelled otherwise than those that were read before.
     pub earlier_types: BTreeMap<String, Type>,
+}
+
+/// Which rows a mirror needs.
+#[derive(Clone, Debug, Default)]
+pub enum Rows {
+    #[default]
+    All,
+    /// A system may send others too.
+    InBuckets(Arc<Buckets>),
+    /// First the logged versions, in their order, and then the rows that have the logged keys.
+    Logged(Arc<Logged>),
+    /// No rows of the table, but these values for the selected columns, in their order.
+    Given(Arc<[Values]>),
 }
 
 /// Leaves out rows that an earlier scan has read. To read too many is harmless, and to miss one is not.
@@ -202,4 +222,18 @@ pub struct Chunk {
 impl Chunk {
     pub const ROWS: usize = 8192;
     pub const BYTES: usize = 2 << 20;
+
+    /// Only the rows that are marked.
+    pub fn filtered(mut self, stays: &BooleanArray) -> Result<Self> {
+        if stays.false_count() > 0 {
+            let filter = FilterBuilder::new(stays).optimize().build();
+            self.columns = self.columns.iter().map(|column| filter.filter(column)).collect::<Result<_, _>>()?;
+            self.originals.retain(|original| stays.value(original.row));
+            for original in &mut self.originals {
+                original.row = stays.values().slice(0, original.row).count_set_bits();
+            }
+            self.special_values.retain(|special| self.originals.iter().any(|it| it.column == special.column));
+        }
+        Ok(self)
+    }
 }

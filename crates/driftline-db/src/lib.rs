@@ -7,9 +7,14 @@
 
 mod address;
 mod blocking;
+mod buckets;
+mod change_log;
 mod database;
+mod digests;
 mod errors;
+mod in_order;
 mod literal;
+mod logged;
 mod measure;
 mod mysql;
 mod narrowing;
@@ -20,16 +25,23 @@ mod postgres;
 mod special_value;
 mod sql;
 mod sqlite;
+mod summing;
 mod target;
 mod warehouse;
 
 use std::sync::Arc;
 
 pub use address::{Address, System, without_password};
-pub use database::{Chunk, CursorValue, Database, Heir, Listed, Relation, Scan, Selection, SharedScan, Since, Table};
+pub use buckets::{Bucketing, Buckets};
+pub use change_log::{ChangeLog, Changed, Followed, Following, LogPosition, LogRead, TableLog};
+pub use database::{
+    Chunk, CursorValue, Database, Heir, Listed, Relation, Rows, Scan, Selection, SharedScan, Since, Table,
+};
+pub use digests::Digests;
 use driftline_core::{Error, ErrorCode, Result};
 use futures::stream::BoxStream;
 pub use literal::{Literal, Unit, survives_as_double};
+pub use logged::{Change, Logged, Values};
 pub use narrowing::{Comparison, Constant, Filter, Narrowing, Test};
 #[cfg(fuzzing)]
 pub use postgres::decode::fuzzing::decode_copy;
@@ -54,6 +66,38 @@ pub async fn connect(address: &Address, connections: usize) -> Result<Arc<dyn Da
                 .with_hint("read it through its ODBC driver, with odbc:…"))
         }
     }
+}
+
+/// As [`connect`], with the database's log. `name` tells this reader of the log from others, and is a plain word.
+pub async fn follow(address: &Address, connections: usize, name: &str) -> Result<Following> {
+    match address.system {
+        System::Postgres => postgres::log::follow(address, connections, name).await,
+        System::MySql => mysql::log::follow(address, connections, name).await,
+        _ => Err(has_no_log(address)),
+    }
+}
+
+/// Refuses a server that [`follow`] would refuse for its settings, and makes nothing on it.
+pub async fn check_log(address: &Address) -> Result<()> {
+    match address.system {
+        System::Postgres => postgres::log::check(address).await,
+        System::MySql => mysql::log::check(address).await,
+        _ => Err(has_no_log(address)),
+    }
+}
+
+/// Removes what [`follow`] has made on the server, and gives its name if there was any.
+pub async fn stop_following(address: &Address, name: &str) -> Result<Option<String>> {
+    match address.system {
+        System::Postgres => postgres::log::stop(address, name).await,
+        System::MySql => Ok(None),
+        _ => Err(has_no_log(address)),
+    }
+}
+
+fn has_no_log(address: &Address) -> Error {
+    let hint = format!("{} finds the changes of any database", driftline_core::Opt::Cursor);
+    change_log::unavailable("only the logs of postgres:// and mysql:// can be read", hint).in_file(address)
 }
 
 /// Opens one session for writing. With `is_dry`, nothing is made, not even a SQLite file.

@@ -9,7 +9,7 @@ use driftline_ddl::TableName;
 
 use crate::Named;
 use crate::commit::{Load, PendingLoad, Transaction, conflict};
-use crate::metadata::{Document, Metadata};
+use crate::metadata::Metadata;
 use crate::relations::{Graph, Relations};
 
 #[derive(Debug)]
@@ -111,21 +111,4 @@ impl LinkedLoads {
         let transaction = Transaction { address, database: &database, relations, copied: tables, loads };
         if transaction.run().await? { Ok(()) } else { Err(conflict()) }
     }
-}
-
-async fn metadata_of_copy(address: &Address, schema: Option<&str>, is_dry: bool) -> Result<Metadata> {
-    let all = Named::Copied { schema: schema.map(String::from), is_source_schema: false, name: "*".into() };
-    Metadata::open(connect_warehouse(address, is_dry).await?, &all).await
-}
-
-/// What [`leave_copy_mark`] last kept in this schema.
-pub async fn copy_mark(address: &Address, schema: Option<&str>) -> Result<Option<String>> {
-    metadata_of_copy(address, schema, true).await?.read(Document::Copy).await
-}
-
-/// Keeps the few bytes by which a copy into this schema can be resumed.
-pub async fn leave_copy_mark(address: &Address, schema: Option<&str>, mark: &str) -> Result<()> {
-    let mut metadata = metadata_of_copy(address, schema, false).await?;
-    metadata.create().await?;
-    metadata.in_transaction(metadata.write(Document::Copy, &mark)).await
 }

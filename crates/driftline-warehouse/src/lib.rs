@@ -12,6 +12,7 @@ mod copy;
 mod inserter;
 mod limits;
 mod manifest;
+mod marks;
 mod merge;
 mod metadata;
 mod plan;
@@ -31,7 +32,9 @@ use driftline_core::{Column, NewNames, Result};
 use driftline_db::Address;
 use driftline_ddl::{Dialect, TableName};
 
-pub use self::copy::{CopyTargets, LinkedLoads, copy_mark, leave_copy_mark};
+pub use self::copy::{CopyTargets, LinkedLoads};
+pub use self::marks::{copy_mark, leave_copy_mark, loaded_tables, revisions};
+pub use self::spool::Spool;
 pub use self::target::WarehouseTarget;
 
 /// A table in a database, which need not exist.
@@ -60,6 +63,8 @@ pub struct LoadSpec {
     pub mode: Mode,
     /// The column whose greatest value wins a merge.
     pub merge_order: Option<String>,
+    /// A key may have several rows.
+    pub keeps_history: bool,
 }
 
 #[derive(Clone, Debug, Default)]

@@ -66,7 +66,7 @@ impl Plan {
         let Some(live) = found.live.as_ref().filter(|_| spec.mode != Mode::Recreate) else {
             let is_spare = found.live.is_some() && !can_undo;
             let table =
-                design(if is_spare { spare_of(&found.name) } else { found.name.clone() }, &columns, spec.mode, agreed)?;
+                design(if is_spare { spare_of(&found.name) } else { found.name.clone() }, &columns, spec, agreed)?;
             let mut statements = table.create();
             if found.live.is_some() && can_undo {
                 statements.insert(0, format!("DROP TABLE {}", found.name));
@@ -87,6 +87,16 @@ impl Plan {
             let revision = snapshot.revision;
             let wanted = Wanted { live, stored, is_foreign: state.foreign, revision, names, columns: &columns, agreed };
             return Self::of_migration(&wanted, runs);
+        }
+        let is_keyed_by_version = |column: &LiveColumn| column.definition.name.eq_ignore_ascii_case(audit::VALID_FROM);
+        let mut key = live.columns.iter().filter(|column| column.definition.primary_key).peekable();
+        if spec.keeps_history && key.peek().is_some() && !key.any(is_keyed_by_version) {
+            let hint = format!("drop its primary key, or start the table afresh with {}", Opt::Mode.with("recreate"));
+            let error = Error::new(
+                ErrorCode::TargetConstraint,
+                "its primary key allows a key only one version, so it can keep no history",
+            );
+            return Err(error.in_file(&live.name).with_hint(hint));
         }
         let mut plan = Self::unchanged(live, stored, snapshot.revision);
         let is_altered = plan.evolve(stored, &columns, agreed, state.foreign)?;
@@ -161,7 +171,7 @@ impl Plan {
         }
     }
 
-    /// Says whether the table gets more than a `_rescued`, which passes any contract.
+    /// Says whether the table gets more than columns such as `_rescued`, which pass any contract.
     fn evolve(&mut self, stored: &[Column], columns: &[Column], agreed: &[Column], is_foreign: bool) -> Result<bool> {
         let mut for_rescued = 0;
         let has_affinity = has_affinity(self.table.dialect());
@@ -169,7 +179,7 @@ impl Plan {
             let Some(place) = stored.iter().position(|stored| stored.name == column.name) else {
                 self.places.push(self.table.columns.len());
                 let statements = self.table.add_column(column, agreed)?;
-                for_rescued += if column.name == audit::RESCUED { statements.len() } else { 0 };
+                for_rescued += if audit::OF_SOURCE.contains(&column.name.as_str()) { statements.len() } else { 0 };
                 self.statements.extend(statements);
                 continue;
             };
@@ -274,9 +284,14 @@ pub(crate) fn is_filled(column: &Column, agreed: &[Column]) -> bool {
 }
 
 /// A contract's `key` rejects no repeat, so it is a primary key only for a merge. A source table's is one unless it is appended.
-fn design(name: TableName, columns: &[Column], mode: Mode, agreed: &[Column]) -> Result<Table> {
+fn design(name: TableName, columns: &[Column], spec: &LoadSpec, agreed: &[Column]) -> Result<Table> {
+    let mode = spec.mode;
     let is_mirror = mode != Mode::Append && !agreed.iter().any(|column| column.key);
     // It is declared only where it can be lifted again.
     let not_null = name.dialect().spec().ddl().drop_not_null.is_some();
-    Table::design(name, columns, Rules { primary_key: mode == Mode::Merge || is_mirror, not_null, contract: agreed })
+    Table::design(
+        name,
+        columns,
+        Rules { primary_key: (mode == Mode::Merge || is_mirror) && !spec.keeps_history, not_null, contract: agreed },
+    )
 }

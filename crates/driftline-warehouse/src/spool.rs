@@ -16,7 +16,7 @@ const BUFFER_BYTES: usize = 256 << 10;
 
 /// A file's name is its position.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Spool(Arc<Mutex<Vec<File>>>);
+pub struct Spool(Arc<Mutex<Vec<File>>>);
 
 fn lost(cause: impl std::fmt::Display) -> Error {
     Error::new(ErrorCode::TemporaryFile, format!("rows cannot be kept until their commit: {cause}"))
@@ -48,12 +48,17 @@ impl Spool {
         Ok(BufReader::with_capacity(BUFFER_BYTES, file))
     }
 
-    pub(crate) fn rows(&self, data: &[DataFile]) -> Result<Rows> {
+    /// As they were written. A file can be read by only one reader at a time.
+    pub fn batches(&self, data: &[DataFile]) -> Result<impl Iterator<Item = Result<RecordBatch>> + Send + use<>> {
         let mut readers = Vec::new();
         for file in data {
             readers.push(StreamReader::try_new(self.open(&file.name)?, None).map_err(failed)?);
         }
-        Ok(Rows { batches: readers.into_iter().flatten(), rest: None })
+        Ok(readers.into_iter().flatten().map(|batch| batch.map_err(failed)))
+    }
+
+    pub(crate) fn rows(&self, data: &[DataFile]) -> Result<Rows> {
+        Ok(Rows { batches: Box::new(self.batches(data)?), rest: None })
     }
 
     /// Those of the files that still count.
@@ -72,7 +77,7 @@ impl Spool {
 
 /// A table's rows, in the order of their sources.
 pub(crate) struct Rows {
-    batches: std::iter::Flatten<std::vec::IntoIter<StreamReader<BufReader<File>>>>,
+    batches: Box<dyn Iterator<Item = Result<RecordBatch>> + Send>,
     rest: Option<RecordBatch>,
 }
 
@@ -81,7 +86,7 @@ impl Rows {
     pub(crate) fn take(&mut self, most: u64) -> Result<RecordBatch> {
         let batch = match self.rest.take() {
             Some(rest) => rest,
-            None => self.batches.next().ok_or_else(|| lost("some are missing"))?.map_err(failed)?,
+            None => self.batches.next().ok_or_else(|| lost("some are missing"))??,
         };
         let count = batch.num_rows().min(most as usize);
         self.rest = (count < batch.num_rows()).then(|| batch.slice(count, batch.num_rows() - count));

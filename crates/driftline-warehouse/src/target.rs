@@ -84,7 +84,7 @@ impl WarehouseTarget {
                 Mode::Recreate => Removed::Table,
                 _ => return None,
             };
-            Some(Effect { table: table.clone(), removed, merge: None, is_altered: false })
+            Some(Effect { table: table.clone(), removed, merge: None, listed: None, is_altered: false })
         };
         let existing = snapshot.tables.iter().filter(|table| table.live.is_some());
         let effects: Vec<Effect> = existing.filter_map(|table| effect(&table.name)).collect();

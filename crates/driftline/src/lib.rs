@@ -39,7 +39,7 @@ pub use datafusion;
 pub use driftline_contract::{Difference, LookBack};
 pub use driftline_core::ledger::ColumnChange;
 pub use driftline_core::source::Setting;
-pub use driftline_core::target::{Compression, Mode, RemovedFile};
+pub use driftline_core::target::{Compression, Deletes, Mode, RemovedFile};
 pub use driftline_core::{
     Alias, Changes, Column, DateOrder, DecimalMark, Drift, DriftKind, Error, ErrorCode, ErrorKind, FileCounts,
     FileOutcome, Formulas, Merged, MigrationKind, MigrationStep, NameStyle, ReadOptions, RejectCode, Report, Result,
@@ -49,7 +49,10 @@ pub use driftline_ddl::Dialect;
 
 pub use self::input::database::LateWarnings;
 pub use self::load::{Outcome, Unload};
-pub use self::operations::{Branch, ContractText, Copied, CopiedTable, Engine, VacuumOptions, VacuumedTable};
+pub use self::operations::{
+    Branch, ContractText, Copied, CopiedTable, Engine, FollowedLog, Side, VacuumOptions, VacuumedTable, Verified,
+    VerifiedTable,
+};
 pub use self::query::{Layout, Rows, Schema, Table, TextFormat};
 pub use self::request::{
     CopyOptions, CopyProgress, Duplicates, LoadOptions, MigrateOptions, MissingRows, OnBadFile, Phase, Progress,

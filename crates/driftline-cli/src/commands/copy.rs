@@ -4,89 +4,105 @@ use std::collections::HashSet;
 
 use bytesize::ByteSize;
 use clap::Args;
-use driftline::{Copied, CopiedTable, CopyOptions, Engine, ErrorKind, NameStyle, Result, SourceOptions, Status};
+use driftline::{Copied, CopiedTable, Engine, ErrorKind, Result, Status};
 
 use crate::console::Console;
-use crate::flags::{VerdictFlags, WriteFlags, split_globs};
+use crate::flags::{TableFlags, WriteFlags};
 use crate::render::{self, counted, printable};
-use crate::syntax::SYNTAX;
 
 #[derive(Debug, Args)]
 #[command(after_help = "Examples:
   driftline copy postgres://reader@db/shop lake --exclude 'tmp_*'
-  driftline copy 'mysql://reader:${DB_PASSWORD}@db/shop' s3://bucket/lake --cursor updated_at
+  driftline copy 'mysql://reader:${DB_PASSWORD}@db/shop' s3://bucket/lake --cursor
+  driftline copy postgres://replicator@db/shop lake --changes --follow
   driftline copy odbc:DSN=ledger lake --queries queries --format parquet")]
 pub(crate) struct Copy {
-    /// postgres://…, mysql://…, sqlite:PATH or odbc:CONNECTION-STRING
-    database: String,
-    /// A folder or URL, which gets a table at <schema>/<table> for each, or another database
-    target: String,
-    /// Copy only the tables whose name or schema.name matches; a view must be named in full
-    #[arg(long, value_name = "GLOBS")]
-    tables: Vec<String>,
-    /// Leave out the tables that match
-    #[arg(long, value_name = "GLOBS")]
-    exclude: Vec<String>,
-    /// Copy the SELECT in each <name>.sql of this folder to <name>, and tables only if --tables names some
-    #[arg(long, value_name = "DIR")]
-    queries: Option<String>,
-    /// A folder with a <schema>.<table>.yaml for each table that has rules of its own
-    #[arg(long, value_name = "DIR")]
-    contracts: Option<String>,
-    /// The schema of a target database that all tables go to
-    #[arg(long, value_name = "SCHEMA")]
-    target_schema: Option<String>,
-    /// How many connections read at once [default: one for each thread, from 4 to 16]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=256))]
-    connections: Option<u16>,
+    #[command(flatten)]
+    tables: TableFlags,
+
     /// Pass over the tables that an unfinished copy has done
     #[arg(long)]
     resume: bool,
-    /// How columns are named [default: normalized]
-    #[arg(long, value_name = "normalized|original")]
-    names: Option<NameStyle>,
-    #[command(flatten)]
-    verdicts: VerdictFlags,
+    /// Find what has changed in the log of PostgreSQL, MySQL or MariaDB
+    #[arg(long)]
+    changes: bool,
+
+    /// Go on doing so, until a signal
+    #[arg(long, requires = "changes")]
+    follow: bool,
+
+    /// Remove what --changes has made on the server, and copy nothing
+    #[arg(long, conflicts_with_all = ["changes", "dry_run"])]
+    stop_changes: bool,
+
     #[command(flatten)]
     write: WriteFlags,
 }
 
 impl Copy {
     pub(super) async fn run(self, engine: &Engine, console: Console) -> Result<()> {
-        let mut options = SourceOptions::from(self.verdicts);
-        options.exclude = split_globs(&self.exclude);
-        options.read.names = self.names;
-        let mut copy = CopyOptions::default();
-        copy.tables = split_globs(&self.tables);
-        copy.queries = self.queries;
-        copy.contracts = self.contracts;
-        copy.connections = self.connections.map(usize::from);
+        let TableFlags { database, target, .. } = &self.tables;
+        let (options, mut copy) = self.tables.options();
         copy.resume = self.resume;
-        copy.target_schema = self.target_schema;
-        let mut copied = engine.copy(&self.database, &self.target, &options, &self.write.into(), &copy).await;
-        copied.error = copied.error.map(|error| error.spelled(SYNTAX));
-
-        console.warn(&copied.warnings, &copied.warning_codes);
-        let mut seen = HashSet::new();
-        for CopiedTable { report, .. } in &copied.tables {
-            for (at, warning) in report.warnings.iter().enumerate() {
-                if seen.insert(warning) {
-                    console.warn(&[warning], report.warning_codes.get(at..).unwrap_or_default());
-                }
-            }
+        copy.changes = self.changes;
+        let load = self.write.into();
+        if self.stop_changes {
+            return print_stopped(engine.stop_changes(database, target, &copy).await?, console);
         }
-        if console.wants_json {
-            console.json(&copied)?;
-        } else if !console.is_quiet && !copied.tables.is_empty() {
-            console.print(summary(&copied))?;
+        if self.follow {
+            return engine.follow(database, target, &options, &load, &copy, |round| print_round(round, console)).await;
         }
-        for error in copied.tables.iter().filter_map(|table| table.error.as_ref()) {
-            if error.kind() != ErrorKind::Cancelled {
-                console.error(error);
-            }
-        }
+        let copied = engine.copy(database, target, &options, &load, &copy).await;
+        print(&copied, console)?;
         copied.error.map_or(Ok(()), Err)
     }
+}
+
+fn print(copied: &Copied, console: Console) -> Result<()> {
+    console.warn(&copied.warnings, &copied.warning_codes);
+    let mut seen = HashSet::new();
+    for CopiedTable { report, .. } in &copied.tables {
+        for (at, warning) in report.warnings.iter().enumerate() {
+            if seen.insert(warning) {
+                console.warn(&[warning], report.warning_codes.get(at..).unwrap_or_default());
+            }
+        }
+    }
+    if console.wants_json {
+        console.json(copied)?;
+    } else if !console.is_quiet && !copied.tables.is_empty() {
+        console.print(summary(copied))?;
+    }
+    for error in copied.tables.iter().filter_map(|table| table.error.as_ref()) {
+        if error.kind() != ErrorKind::Cancelled {
+            console.error(error);
+        }
+    }
+    Ok(())
+}
+
+/// Only the tables that something happened to. The copy goes on whether or not anybody reads this.
+fn print_round(mut round: Copied, console: Console) {
+    round.tables.retain(|table| table.report.status != Status::Unchanged);
+    if !round.tables.is_empty() || !round.warnings.is_empty() {
+        let _ = print(&round, console);
+    }
+    if let Some(error) = round.error.filter(|_| round.tables.is_empty()) {
+        console.error(&error);
+    }
+}
+
+fn print_stopped(slot: Option<String>, console: Console) -> Result<()> {
+    if console.wants_json {
+        console
+            .json(&serde_json::json!({"status": if slot.is_some() { "stopped" } else { "unchanged" }, "slot": slot}))?;
+    } else if !console.is_quiet {
+        let told = slot.map_or("The server holds nothing for this target\n".into(), |slot| {
+            format!("Dropped the replication slot {slot}\n")
+        });
+        console.print(told)?;
+    }
+    Ok(())
 }
 
 /// A line for each table, and one for all.
@@ -108,15 +124,23 @@ fn summary(copied: &Copied) -> String {
             total += &format!(", {count} {status}");
         }
     }
+    if let Some(log) = &copied.log {
+        total += &format!("\nThe log is read up to {}", printable(&log.position));
+        if let Some(slot) = &log.slot {
+            total += &format!(", and the slot {slot} holds {} of it", ByteSize(log.held_bytes).display().si());
+        }
+    }
     lines.collect::<String>() + &total + "\n"
 }
 
 fn outcome_of(CopiedTable { report, target, .. }: &CopiedTable) -> String {
     match report.status {
-        Status::Loaded if report.rows.rejected > 0 => {
-            format!("{}, {} rejected", counted(report.rows.loaded, "row"), report.rows.rejected)
+        Status::Loaded => {
+            let is_merged = report.changes.updated > 0 || report.changes.removed != 0 && report.changes.inserted == 0;
+            let changes = render::changes(&report.changes).filter(|_| is_merged).map(|words| format!(" ({words})"));
+            let rejected = (report.rows.rejected > 0).then(|| format!(", {} rejected", report.rows.rejected));
+            counted(report.rows.loaded, "row") + &changes.unwrap_or_default() + &rejected.unwrap_or_default()
         }
-        Status::Loaded => counted(report.rows.loaded, "row"),
         Status::Passed if report.bytes > 0 => {
             format!("to {}, about {}", printable(target), ByteSize(report.bytes).display().si())
         }

@@ -36,6 +36,10 @@ pub(crate) struct Load {
     /// What decides between rows of one key: a column, the files' names, or the order of arrival
     #[arg(long, value_name = "COLUMN|_source_file|_load_id")]
     merge_order: Option<String>,
+    /// Have a file's rows replace the stored ones that have the same values in these columns
+    #[arg(long, value_name = "COLUMNS", value_delimiter = ',')]
+    replace_by: Vec<String>,
+
     /// Let a source with no rows replace a table that has some
     #[arg(long)]
     allow_empty: bool,
@@ -57,6 +61,7 @@ impl Load {
         options.restated = self.restated;
         options.duplicates = self.duplicates.unwrap_or_default();
         options.merge_order = self.merge_order;
+        options.replace_by = self.replace_by.iter().map(|name| name.trim().into()).collect();
         options.allow_empty = self.allow_empty;
         options.allow_unended = self.allow_unended;
         let outcome = match &self.query {

@@ -13,6 +13,7 @@ mod schema;
 mod sql;
 mod unload;
 mod vacuum;
+mod verify;
 
 use std::sync::LazyLock;
 
@@ -62,6 +63,8 @@ pub(crate) enum Command {
     Load(load::Load),
     /// Copy a database's tables to a lake or a warehouse
     Copy(copy::Copy),
+    /// Compare every value of a copy with its database
+    Verify(verify::Verify),
     /// List a target's loads, refused ones too
     History(history::History),
     /// Remove the files that a lake table no longer needs
@@ -103,6 +106,7 @@ impl Cli {
             Command::Check(check) => check.run(engine, console).await,
             Command::Load(load) => load.run(engine, console).await,
             Command::Copy(copy) => copy.run(engine, console).await,
+            Command::Verify(verify) => verify.run(engine, console).await,
             Command::History(history) => history.run(engine, console).await,
             Command::Vacuum(vacuum) => vacuum.run(engine, console).await,
             Command::Rejects(rejects) => rejects.run(engine, console).await,

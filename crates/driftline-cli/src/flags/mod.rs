@@ -2,10 +2,12 @@
 
 mod global;
 mod source;
+mod tables;
 mod tls;
 mod write;
 
 pub(crate) use self::global::GlobalFlags;
 pub(crate) use self::source::{SourceFlags, VerdictFlags, named_source, split_globs};
+pub(crate) use self::tables::TableFlags;
 pub(crate) use self::tls::TlsFlags;
 pub(crate) use self::write::WriteFlags;

@@ -37,7 +37,7 @@ pub(crate) struct SourceFlags {
     read: ReadFlags,
 }
 
-#[derive(Debug, Args)]
+#[derive(Clone, Debug, Args)]
 pub(crate) struct VerdictFlags {
     /// Override one verdict, such as added=fail
     #[arg(long, value_name = "KIND=VERDICT", value_delimiter = ',', value_parser = name_and_value::<DriftKind, Verdict>)]

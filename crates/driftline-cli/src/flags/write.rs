@@ -1,24 +1,36 @@
 //! The flags that `load` and `copy` share.
 
 use clap::Args;
-use driftline::{Compression, LoadOptions, LookBack, MissingRows, Mode, TargetFormat};
+use driftline::{Compression, Deletes, LoadOptions, LookBack, MissingRows, Mode, TargetFormat};
 
 #[derive(Clone, Debug, Args)]
 #[command(next_help_heading = "Writing")]
 pub(crate) struct WriteFlags {
-    /// Add what is new, swap all rows, start the schema afresh too, or match rows by key
+    /// Add what is new, swap all rows, start the schema afresh too, match rows by key, or take each file for the whole truth
     /// [default: the contract's, else append for a load and replace for a copy]
-    #[arg(long, value_name = "append|replace|recreate|merge")]
+    #[arg(long, value_name = "append|replace|recreate|merge|snapshot")]
     mode: Option<Mode>,
-    /// Merge only the rows of a database table that changed, as this column shows
-    #[arg(long, value_name = "COLUMN")]
+    /// Copy only what has changed in a database table, deletes included
+    #[arg(long, value_name = "COLUMN", num_args = 0..=1, default_missing_value = "")]
     cursor: Option<String>,
-    /// How far back a cursor reads again, for rows that commit late [default: 15m, or 0 for numbers]
+    /// Under --deletes keep, how far back the cursor's column is read again [default: 15m, or 0 for numbers]
     #[arg(long, value_name = "TIME|NUMBER")]
     look_back: Option<LookBack>,
-    /// Replace all rows in spite of a cursor, and so catch up with deletes
+    /// Read all rows in spite of a cursor or a log
     #[arg(long)]
     full_refresh: bool,
+
+    /// What becomes of a row that has left the source [default: as before, else apply]
+    #[arg(long, value_name = "apply|mark|keep")]
+    deletes: Option<Deletes>,
+
+    /// Refuse a snapshot or a cursor that would delete more of a table than this [default: 50]
+    #[arg(long, value_name = "PERCENT")]
+    max_removed_percent: Option<f64>,
+
+    /// Keep every version of a key, with _valid_from and _valid_to
+    #[arg(long)]
+    history: bool,
     /// What to do about a loaded file whose rows another program has taken out
     #[arg(long, value_name = "reload|accept")]
     missing_rows: Option<MissingRows>,
@@ -61,6 +73,9 @@ impl From<WriteFlags> for LoadOptions {
         options.cursor = flags.cursor;
         options.look_back = flags.look_back;
         options.full_refresh = flags.full_refresh;
+        options.deletes = flags.deletes;
+        options.max_removed_percent = flags.max_removed_percent;
+        options.history = flags.history;
         options.missing_rows = flags.missing_rows;
         options.job = flags.job;
         options.dry_run = flags.dry_run;

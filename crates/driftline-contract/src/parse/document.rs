@@ -3,7 +3,7 @@
 use std::fmt;
 
 use chrono::NaiveDate;
-use driftline_core::target::Mode;
+use driftline_core::target::{Deletes, Mode};
 use driftline_core::{ReadOptions, Verdict};
 use schemars::JsonSchema;
 use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
@@ -60,9 +60,23 @@ pub(super) struct Document {
     /// How rows are written, unless the call says otherwise.
     #[schemars(with = "Option<keywords::Mode>")]
     pub mode: Option<Spanned<Mode>>,
-    /// The column that shows which rows of a database table have changed.
+    /// A SQL condition. A row of a merge for which it is true deletes its key, and needs no other value.
+    #[schemars(with = "Option<String>")]
+    pub delete_when: Option<Spanned<String>>,
+    /// What becomes of a row that has left the source.
+    #[schemars(with = "Option<keywords::Deletes>")]
+    pub deletes: Option<Deletes>,
+    /// The greatest share of a table that a snapshot or a cursor may delete. The default is 50.
+    pub max_removed_percent: Option<f64>,
+    /// Keep every version of a key, with `_valid_from` and `_valid_to`.
+    pub history: Option<bool>,
+    /// A file's rows replace the stored ones that have the same values in these columns.
+    #[serde(default)]
+    pub replace_by: Names,
+    /// `true` copies only the changes of a database table. So does the name of the column that shows them.
+    #[schemars(with = "Option<keywords::Scalar>")]
     pub cursor: Option<String>,
-    /// How far back the cursor reads again: a time such as `15m`, or a number.
+    /// How far back the cursor reads again under `deletes: keep`: a time such as `15m`, or a number.
     #[schemars(with = "Option<keywords::Scalar>")]
     pub look_back: Option<LookBack>,
     /// Which rows of a database table are read, in the database's own SQL.

@@ -19,7 +19,8 @@ macro_rules! schemas {
 }
 
 schemas! {
-    Mode = {"enum": ["append", "replace", "recreate", "merge"]};
+    Mode = {"enum": ["append", "replace", "recreate", "merge", "snapshot"]};
+    Deletes = {"enum": ["apply", "mark", "keep"]};
     Verdict = {"enum": ["absorb", "fail", "ignore", "reject"]};
     Scalar = {"type": ["string", "number", "boolean"]};
     Read = {

@@ -15,7 +15,7 @@ use globset::{GlobBuilder, GlobMatcher};
 use serde_json::Value;
 use serde_saphyr::Spanned;
 
-use crate::contract::{invalid, with_quoted_line};
+use crate::contract::{Sql, invalid, with_quoted_line};
 
 use self::document::{ColumnEntry, DeriveEntry, Document, DriftEntry, Layer};
 use crate::suggest::choices_hint;
@@ -126,6 +126,10 @@ fn validate(document: Document, text: &str, origin: &str, is_for_table: bool) ->
             .at_line(line_of(&section.name))
             .with_hint("move the columns into the section that they belong to"));
     }
+    if let Some(sql) = document.delete_when.as_ref().filter(|_| document.columns.is_empty()) {
+        let hint = "list the key and the columns that it uses under `columns`; sections cannot have it";
+        return Err(invalid("`delete_when` needs the contract's `columns`").at_line(line_of(sql)).with_hint(hint));
+    }
     let mut verdicts = verdicts(&document.drift)?;
     if document.allow_new_columns == Some(false) {
         verdicts.insert(0, (DriftKind::Added, Verdict::Fail));
@@ -141,7 +145,10 @@ fn validate(document: Document, text: &str, origin: &str, is_for_table: bool) ->
             .with_hint("take out one of the two"));
     }
     let table_rules = TableRules {
-        cursor: document.cursor,
+        cursor: document
+            .cursor
+            .filter(|name| name != "false")
+            .map(|name| if name == "true" { String::new() } else { name }),
         look_back: document.look_back,
         filter: document.filter,
         exclude_columns: document.exclude_columns.into(),
@@ -165,6 +172,11 @@ fn validate(document: Document, text: &str, origin: &str, is_for_table: bool) ->
         merge_order: document.merge_order.map(|column| column.value),
         mode: document.mode.map(|mode| mode.value),
         partition_by: document.partition_by.into(),
+        delete_when: document.delete_when.map(|sql| Sql { line: line_of(&sql), text: sql.value }),
+        deletes: document.deletes,
+        max_removed_percent: document.max_removed_percent,
+        keeps_history: document.history == Some(true),
+        replace_by: document.replace_by.into(),
         table_rules,
         alerts: document.alerts.iter().map(check_alert).collect::<Result<_>>()?,
     };

@@ -20,6 +20,9 @@ pub(super) fn refuse_in_sql(contract: &Contract) -> Result<()> {
             )?;
         }
     }
+    if let Some(sql) = &contract.delete_when {
+        refuse_variables(&sql.text, "`delete_when`", Some(sql.line))?;
+    }
     for control in &contract.controls {
         for query in [&control.actual, &control.expected] {
             refuse_variables(query, &format!("the control `{}`", control.name), Some(control.line))?;

@@ -79,6 +79,7 @@ error_codes! {
         ConflictingOptions = "conflicting_options", "An option does not go with another, or with this source or target.";
         MissingOption = "missing_option", "An option that this call needs is missing.";
         MissingFeature = "missing_feature", "This build of Driftline lacks the feature.";
+        ChangeLogUnavailable = "change_log_unavailable", "The server, or this login, is not set up to show its log of changes.";
         MissingKey = "missing_key", "A merge or a cursor has no key to match rows by.";
         MissingAuditColumns = "missing_audit_columns", "The table lacks the audit columns by which its rows are found.";
         LoadNotFound = "load_not_found", "The target has no such load or loaded file.";
@@ -126,6 +127,9 @@ error_codes! {
         LateFile = "late_file", "A file sorts before one that is merged, and would overwrite its rows.";
         CannotRestore = "cannot_restore", "The rows that a merged file overwrote, or that lost to it, are gone or cannot be known.";
         MissingRows = "missing_rows", "Another program took out the rows of a loaded file, or brought back unloaded ones.";
+        TooManyDeletes = "too_many_deletes", "Deletes would take a greater share of a table than is allowed, or are in doubt.";
+        DeletesUndecided = "deletes_undecided", "Rows have left a source whose target may be an archive.";
+        TablesDiffer = "tables_differ", "A copy differs from its source.";
         EmptySource = "empty_source", "A source has no rows, so it would empty the target, or give no contract.";
         NothingNew = "nothing_new", "There is no new file, and one is required.";
         TablesRefused = "tables_refused", "Some tables of a copy were refused for their data. Each has its own code.";

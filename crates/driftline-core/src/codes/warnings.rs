@@ -19,6 +19,7 @@ codes! {
         Retried = "retried", "A table was tried again after a transient failure.";
         CursorWindow = "cursor_window", "A cursor misses rows that commit later than its look-back.";
         CursorUnusable = "cursor_unusable", "A table cannot follow the cursor, so all of it is read.";
+        ChangeLogGap = "change_log_gap", "A log of changes lacks something, so tables were read again, or a slot is left behind.";
         ValuesReplaced = "values_replaced", "Values that their column cannot hold became null or a stand-in.";
         NothingMatched = "nothing_matched", "A pattern or a contract of a copy matches no table.";
         CopyResumed = "copy_resumed", "Says what a resumed copy passes over, or that it cannot be resumed.";

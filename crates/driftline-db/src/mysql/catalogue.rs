@@ -17,6 +17,8 @@ const LONGEST_NAME: usize = 64;
 pub(super) struct Described {
     pub columns: Vec<Column>,
     pub fields: Vec<Field>,
+    /// Of a table's columns.
+    pub charsets: Vec<Option<String>>,
     /// What comes before `select`.
     pub with: String,
     pub from: String,
@@ -166,6 +168,7 @@ pub(super) async fn table(connection: &mut Connection, server: &Server, listed: 
         if form == Form::Integer && key.first() == Some(&column.name) {
             described.split_by = Some(described.columns.len());
         }
+        described.charsets.push(charset);
         column.key = key.contains(&column.name);
         column.nullable = nullable;
         column.default = default.and_then(|default| bare_default(String::from_utf8_lossy(&default).into(), server));

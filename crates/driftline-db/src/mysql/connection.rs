@@ -152,6 +152,11 @@ impl Connection {
         self.0.as_mut().ok_or_else(|| DriverError::ConnectionClosed.into())
     }
 
+    /// For a use that takes the connection over.
+    pub(crate) fn into_driver(mut self) -> mysql_async::Result<Conn> {
+        self.0.take().ok_or_else(|| DriverError::ConnectionClosed.into())
+    }
+
     /// Takes several statements, so it is not for SQL that a user wrote.
     pub(crate) async fn run(&mut self, sql: &str) -> mysql_async::Result<()> {
         self.driver()?.query_drop(sql).await

@@ -6,8 +6,11 @@
 mod builder;
 mod catalogue;
 pub(crate) mod connection;
+mod digests;
 pub(crate) mod errors;
 mod filters;
+pub(crate) mod log;
+mod logged;
 mod option_file;
 mod option_values;
 pub(crate) mod options;
@@ -66,9 +69,13 @@ struct Source {
 }
 
 pub(crate) async fn connect(address: &Address, connections: usize) -> Result<Arc<dyn Database>> {
+    Ok(Arc::new(MySql(open(address, connections).await?)))
+}
+
+async fn open(address: &Address, connections: usize) -> Result<Arc<Source>> {
     let connected = async { Connector::new(Options::new(address)?, format!("{WHOLE_RESULTS}; {READ_ONLY}")).await };
     let (connector, first) = connected.await.map_err(|error| error.in_file(address))?;
-    Ok(Arc::new(MySql(Arc::new(Source {
+    Ok(Arc::new(Source {
         address: address.clone(),
         connector,
         control: Pool::new(1, vec![first]),
@@ -77,7 +84,7 @@ pub(crate) async fn connect(address: &Address, connections: usize) -> Result<Arc
         planned: Mutex::default(),
         is_renewed: AtomicBool::new(false),
         warnings: Mutex::default(),
-    }))))
+    }))
 }
 
 impl Source {

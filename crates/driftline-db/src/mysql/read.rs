@@ -1,5 +1,6 @@
 //! Streams a split's rows as chunks.
 
+use std::ops::Index;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -7,8 +8,8 @@ use async_trait::async_trait;
 use driftline_core::source::Split;
 use driftline_core::{Column, Error, Result, Warning};
 use futures::stream::BoxStream;
+use mysql_async::Value;
 use mysql_async::prelude::Queryable;
-use mysql_async::{Row, Value};
 use tokio::sync::mpsc;
 
 use super::builder::{Builder, Special, builder, original};
@@ -115,7 +116,7 @@ impl Scan for MySqlScan {
     }
 }
 
-async fn check_unswapped(source: &Source, reader: &mut Connection, planned: &PlannedRead) -> Result<()> {
+pub(super) async fn check_unswapped(source: &Source, reader: &mut Connection, planned: &PlannedRead) -> Result<()> {
     let swapped = source.snapshot().await?.swaps.find_swapped(source, reader, planned).await?;
     match swapped {
         Some(table) => {
@@ -126,7 +127,7 @@ async fn check_unswapped(source: &Source, reader: &mut Connection, planned: &Pla
 }
 
 /// The chunk being filled.
-struct Chunks {
+pub(super) struct Chunks {
     columns: Vec<Column>,
     builders: Vec<Box<dyn Builder>>,
     checked: Vec<usize>,
@@ -137,7 +138,7 @@ struct Chunks {
 }
 
 impl Chunks {
-    fn new(columns: &[Column], checked: &[usize]) -> Self {
+    pub(super) fn new(columns: &[Column], checked: &[usize]) -> Self {
         let builders = columns.iter().map(builder).collect();
         Self {
             columns: columns.into(),
@@ -155,7 +156,7 @@ impl Chunks {
         let mut result = driver.exec_iter(select, ()).await.map_err(explain_reading)?;
         while let Some(row) = result.next().await.map_err(explain_reading)? {
             self.push(&row)?;
-            if self.rows == Chunk::ROWS || self.bytes >= Chunk::BYTES {
+            if self.is_full() {
                 let _ = sender.send(self.finish()).await;
             }
         }
@@ -165,7 +166,11 @@ impl Chunks {
         Ok(())
     }
 
-    fn push(&mut self, row: &Row) -> Result<()> {
+    pub(super) fn is_full(&self) -> bool {
+        self.rows == Chunk::ROWS || self.bytes >= Chunk::BYTES
+    }
+
+    pub(super) fn push(&mut self, row: &impl Index<usize, Output = Value>) -> Result<()> {
         for (at, builder) in self.builders.iter_mut().enumerate() {
             let value = &row[at];
             self.bytes += size_of::<i64>() + if let Value::Bytes(bytes) = value { bytes.len() } else { 0 };
@@ -193,7 +198,7 @@ impl Chunks {
         Ok(())
     }
 
-    fn finish(&mut self) -> Chunk {
+    pub(super) fn finish(&mut self) -> Chunk {
         self.rows = 0;
         self.bytes = 0;
         Chunk {

@@ -15,8 +15,11 @@ use super::selects::Selects;
 use super::snapshot::{Snapshot, release_reader};
 use super::swaps::PlannedRead;
 use super::types::{CLOCK_CHANGE_SECONDS, Field, Form};
+use super::{digests, logged};
+use crate::in_order::InOrder;
 use crate::measure::{Digits, retyped};
 use crate::sql::where_all;
+use crate::{Bucketing, Digests, Rows};
 use crate::{CursorValue, Relation, Scan, Selection, Since, Table};
 
 const SPLIT_BYTES: u64 = 16 << 20;
@@ -36,10 +39,28 @@ impl Table for MySqlTable {
     }
 
     async fn scan(&self, selection: &Selection) -> Result<Arc<dyn Scan>> {
-        match self.plan(selection).await {
-            Ok(scan) => Ok(Arc::new(scan)),
-            Err(error) => Err(self.source.locate(error)),
-        }
+        let mut scan = self.plan(selection).await.map_err(|error| self.source.locate(error))?;
+        let first = match &selection.rows {
+            Rows::All | Rows::InBuckets(_) => Vec::new(),
+            Rows::Logged(changes) => {
+                scan.selects.ranges = logged::lookups(&self.described, changes)?;
+                logged::chunks(&scan.columns, &selection.columns, changes.versions.iter().map(|it| &it.values))?
+            }
+            Rows::Given(rows) => {
+                scan.selects.ranges.clear();
+                logged::chunks(&scan.columns, &Vec::from_iter(0..scan.columns.len()), rows.iter())?
+            }
+        };
+        Ok(if first.is_empty() { Arc::new(scan) } else { Arc::new(InOrder { first, rest: Arc::new(scan) }) })
+    }
+
+    async fn digests(&self, selection: &Selection, column: usize, finest: Bucketing) -> Result<Option<Digests>> {
+        // Its types are not measured, as only the key is selected.
+        let find = async {
+            let scan = self.plan(&Selection { columns: vec![column], ..selection.clone() }).await?;
+            digests::find(&scan, &self.described, &selection.columns, column, finest).await
+        };
+        find.await.map_err(|error| self.source.locate(error))
     }
 }
 
@@ -60,9 +81,16 @@ impl MySqlTable {
             Some(Since::Position(_)) | None => None,
         };
         // What has changed is mostly little, and found by another index than the key's.
-        let may_split = snapshot.is_shared && is_covered && since.is_none() && self.described.bytes > SPLIT_BYTES;
+        let is_whole = since.is_none() && matches!(selection.rows, Rows::All);
+        let may_split = snapshot.is_shared && is_covered && is_whole && self.described.bytes > SPLIT_BYTES;
         let key = self.described.split_by.filter(|_| may_split).map(|at| fields[at].sql.as_str());
-        let conditions: Vec<_> = selection.filter.iter().cloned().chain(since).collect();
+        let buckets = match &selection.rows {
+            Rows::InBuckets(buckets) => {
+                digests::spelling(&self.described, buckets.column, buckets.bucketing).map(|sql| buckets.condition(&sql))
+            }
+            _ => None,
+        };
+        let conditions: Vec<_> = selection.filter.iter().cloned().chain(since).chain(buckets).collect();
         if selection.filter.is_some() {
             // Found here, an unknown name is the filter's fault and no sign of an altered table.
             let mut control = self.source.control().await?;

@@ -131,6 +131,11 @@ impl Position {
         }
     }
 
+    /// While this stays the same, so do the values of a row that has the same place and transaction.
+    pub(super) fn basis(&self) -> String {
+        format!("{} {}", self.visibility.history, self.selection)
+    }
+
     /// The changes since an earlier position, or why they cannot be told.
     pub(super) fn since(&self, earlier: &str) -> Result<Changes, &'static str> {
         let earlier: Self = serde_json::from_str(earlier).map_err(|_| "the last copy's position is not understood")?;

@@ -8,11 +8,14 @@ mod changes;
 pub(crate) mod connection;
 pub(crate) mod connector;
 pub(crate) mod decode;
+mod digests;
 pub(crate) mod errors;
 pub(crate) mod field;
 mod filters;
 pub(crate) mod guard;
 pub(crate) mod locals;
+pub(crate) mod log;
+mod logged;
 mod measure;
 mod passfile;
 mod pieces;
@@ -47,11 +50,15 @@ struct Postgres {
 }
 
 pub(crate) async fn connect(address: &Address, connections: usize) -> Result<Arc<dyn Database>> {
+    Ok(Arc::new(open(address, connections).await?))
+}
+
+async fn open(address: &Address, connections: usize) -> Result<Postgres> {
     let reader = Arc::new(Reader::new(address, connections).await?);
     let snapshot = reader.snapshot().await?;
     let cluster = snapshot.cluster().await?.unwrap_or_else(|| reader.connector.host());
     let identity = format!("postgres://{cluster}/{}", snapshot.server.database);
-    Ok(Arc::new(Postgres { reader, identity, search_path: snapshot.server.search_path.clone() }))
+    Ok(Postgres { reader, identity, search_path: snapshot.server.search_path.clone() })
 }
 
 #[async_trait]

@@ -107,6 +107,15 @@ impl Piece {
         }
     }
 
+    /// All of a table, for rows that are found by its index.
+    pub(super) fn for_lookups(table: &Listed, entry: &Entry, leaves: &[Leaf]) -> Self {
+        let has_partitions = entry.kind == RelationKind::Partitioned;
+        let quoted = qualified(&table.schema, &table.name);
+        let from = format!("{}{quoted} as {}", if has_partitions { "" } else { "only " }, identifier(&table.name));
+        let parts = leaves.iter().map(|leaf| leaf.oid).chain([entry.oid]).collect();
+        Self::whole(Guard::Stored { oid: entry.oid, shown: table.to_string(), quoted, has_partitions, parts }, from)
+    }
+
     fn use_system_columns(
         &mut self,
         leaves: &[Leaf],

@@ -19,7 +19,7 @@ use crate::{Chunk, Narrowing, Scan, Selection, SharedScan};
 
 #[derive(Debug)]
 pub(super) struct PgScan {
-    reader: Arc<Reader>,
+    pub reader: Arc<Reader>,
     pub snapshot: Arc<Snapshot>,
     pub fields: Vec<Field>,
     columns: Vec<Column>,
@@ -27,6 +27,8 @@ pub(super) struct PgScan {
     /// A view or a user's SQL may read any table, and need not give the same rows twice.
     pub is_open_ended: bool,
     pub position: Option<String>,
+    /// As [`super::changes::Position::basis`], if all its rows have a place and a transaction.
+    pub basis: Option<String>,
     pub warnings: Vec<Warning>,
     limit_clause: String,
 }
@@ -41,6 +43,7 @@ impl PgScan {
             pieces: Vec::new(),
             is_open_ended: false,
             position: None,
+            basis: None,
             warnings: Vec::new(),
             limit_clause: String::new(),
         }

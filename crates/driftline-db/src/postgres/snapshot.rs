@@ -48,7 +48,7 @@ pub(super) struct Server {
 pub(super) struct Exported {
     name: String,
     /// Which transactions it sees. Another server, or this one after a restart, can have another of the same name.
-    extent: String,
+    pub extent: String,
 }
 
 pub(super) struct Snapshot {

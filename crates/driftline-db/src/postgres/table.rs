@@ -16,8 +16,11 @@ use super::pieces::{self, Piece};
 use super::scan::PgScan;
 use super::snapshot::{Reader, Snapshot};
 use super::wire::type_oid;
+use super::{digests, logged};
 use super::{errors, sql};
 use crate::errors::{invalid_sql, source_changed};
+use crate::in_order::InOrder;
+use crate::{Bucketing, Digests, Rows};
 use crate::{Listed, Relation, Scan, Selection, Since, Table};
 
 #[derive(Debug)]
@@ -52,6 +55,7 @@ impl PgTable {
         Ok(Self { reader: Arc::clone(reader), snapshot, origin, fields, columns })
     }
 
+    /// Its measured types are not yet settled.
     async fn plan(&self, snapshot: Arc<Snapshot>, selection: &Selection) -> Result<PgScan> {
         let field = |at: &usize| self.fields.get(*at).ok_or_else(|| Error::internal("no such column was described"));
         let fields = selection.columns.iter().map(|at| field(at).cloned()).collect::<Result<_>>()?;
@@ -70,7 +74,14 @@ impl PgTable {
             Some(Since::Value { column, least }) => changes::at_least(field(column)?, least),
             _ => None,
         };
+        let buckets = match &selection.rows {
+            Rows::InBuckets(buckets) => {
+                digests::spelling(field(&buckets.column)?, buckets.bucketing, &scan).map(|sql| buckets.condition(&sql))
+            }
+            _ => None,
+        };
         for piece in &mut scan.pieces {
+            piece.conditions.extend(buckets.clone());
             if let Some(filter) = &filter {
                 piece.conditions.push(filter.clone());
             }
@@ -78,7 +89,7 @@ impl PgTable {
                 piece.conditions.push(format!("({cursor})"));
             }
         }
-        scan.settle_types(selection).await
+        Ok(scan)
     }
 
     async fn plan_stored(&self, scan: &mut PgScan, table: &Listed, entry: &Entry, selection: &Selection) -> Result<()> {
@@ -107,6 +118,7 @@ impl PgTable {
                     }
                 }
             }
+            scan.basis = leaves.iter().all(|leaf| leaf.file().is_some()).then(|| position.basis());
             scan.position = Some(serde_json::to_string(&position).map_err(Error::internal)?);
         }
         if entry.has_heirs {
@@ -114,7 +126,14 @@ impl PgTable {
             scan.warnings.push(Warning::new(WarningCode::SourceCaveat, text));
         }
         scan.is_open_ended |= leaves.iter().any(|leaf| leaf.is_foreign);
-        scan.pieces = Piece::of_table(table, entry, &leaves, changes.as_ref(), &snapshot.server);
+        let whole = || Piece::for_lookups(table, entry, &leaves);
+        scan.pieces = match &selection.rows {
+            Rows::Logged(changes) => logged::pieces(&whole(), &self.fields, &selection.columns, changes)?,
+            Rows::Given(rows) => logged::given(&whole(), scan.fields.iter().zip(0..), rows.iter()),
+            Rows::All | Rows::InBuckets(_) => {
+                Piece::of_table(table, entry, &leaves, changes.as_ref(), &snapshot.server)
+            }
+        };
         Ok(())
     }
 }
@@ -126,7 +145,20 @@ impl Table for PgTable {
     }
 
     async fn scan(&self, selection: &Selection) -> Result<Arc<dyn Scan>> {
-        Ok(Arc::new(self.reader.with_snapshot(|snapshot| self.plan(snapshot, selection)).await?))
+        let plan = |snapshot| async move { self.plan(snapshot, selection).await?.settle_types(selection).await };
+        let scan = Arc::new(self.reader.with_snapshot(plan).await?);
+        let is_ordered = match &selection.rows {
+            Rows::Logged(changes) => !changes.versions.is_empty(),
+            rows => matches!(rows, Rows::Given(_)),
+        };
+        Ok(if is_ordered { Arc::new(InOrder { first: Vec::new(), rest: scan }) } else { scan })
+    }
+
+    async fn digests(&self, selection: &Selection, column: usize, finest: Bucketing) -> Result<Option<Digests>> {
+        let find = |snapshot| async move {
+            digests::find(&self.plan(snapshot, selection).await?, &self.fields[column], finest).await
+        };
+        self.reader.with_snapshot(find).await
     }
 
     fn tracks_changes(&self) -> bool {

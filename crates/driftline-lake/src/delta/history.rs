@@ -77,6 +77,9 @@ fn effect(info: &Value, added: &[FileAction], removed: &[FileAction]) -> Effect 
         return Effect::Rearranges;
     }
     match operation {
+        "MERGE" if info["operationMetrics"]["numTargetRowsDeleted"].as_str().is_some_and(|rows| rows != "0") => {
+            Effect::Unknown
+        }
         "MERGE" => Effect::Merges,
         "DELETE" | "UPDATE" => Effect::Amends,
         "WRITE" if info["operationParameters"]["mode"] == "Overwrite" => Effect::Replaces,

@@ -165,7 +165,7 @@ impl Load {
             written: Written::default(),
             removed: Removal::Files(Vec::new()),
             runs: Vec::new(),
-            restored: 0,
+            ..TableChange::default()
         };
         Ok(Self { commit: Commit { tables: vec![change; session.state().tables.len()], attempt }, session })
     }
@@ -207,6 +207,7 @@ impl Load {
             place: None,
             shape: None,
             slice: None,
+            tombstones: None,
             file: fingerprint(name),
             load_id: self.commit.attempt.load_id,
             source_files: vec![name.into()],

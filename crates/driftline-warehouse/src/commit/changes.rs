@@ -29,6 +29,9 @@ impl Changes<'_> {
         for table in self.tables.iter().filter(|table| !table.is_foreign && table.effect.changes_rows()) {
             allow_deletes(self.database(), &table.table).await?;
         }
+        for table in self.tables {
+            table.list_deletes().await?;
+        }
         deferral.begin(self.database()).await?;
         self.delete(&children_first, Phase::BeforeInserting, &graph, &deferral).await?;
         for table in &parents_first {
@@ -100,6 +103,17 @@ impl Changes<'_> {
                 self.impact.check_deletes(table.effect, phase).await?;
             }
             deletes.extend(conditions.into_iter().map(|condition| (*table, condition)));
+        }
+        for table in tables {
+            if !table.change.is_counted
+                && table.effect.listed.as_ref().is_some_and(|listed| listed.phase == Some(phase))
+            {
+                let conditions = table.effect.deleted(phase, &dialect.quote(table.table.name()));
+                let rows = self.relations().own_rows(&table.table);
+                let count = format!("SELECT {}(*) FROM {rows} WHERE {}", dialect.spec().dml().count, conditions[0]);
+                let deleted = number(self.database().query(&count).await?.concat().first()).unwrap_or(0);
+                table.counts.get().matched.deleted += deleted;
+            }
         }
         let statement = |(table, condition): &(&TableLoad, String)| {
             format!("DELETE FROM {} WHERE {condition}", self.relations().own_rows(&table.table))

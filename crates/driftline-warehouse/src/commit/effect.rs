@@ -14,6 +14,7 @@ pub(crate) struct Effect {
     pub table: TableName,
     pub removed: Removed,
     pub merge: Option<Staging>,
+    pub listed: Option<Listed>,
     /// Its columns change.
     pub is_altered: bool,
 }
@@ -24,6 +25,33 @@ pub(crate) struct Staging {
     pub stage: TableName,
     /// As the catalogue has them.
     pub key: Vec<Definition>,
+}
+
+/// The values of the rows that are deleted go to a staging table of their own.
+#[derive(Debug)]
+pub(crate) struct Listed {
+    pub staging: Staging,
+    /// For each of its columns, whether a value is null.
+    pub has_nulls: Vec<bool>,
+    /// `None` until that table is filled.
+    pub phase: Option<Phase>,
+}
+
+impl Listed {
+    fn condition(&self, dialect: Dialect, alias: &str) -> String {
+        let Staging { stage, key } = &self.staging;
+        let names: Vec<String> = key.iter().map(|column| dialect.quote(&column.name)).collect();
+        if dialect.spec().dml().prefers_not_in && !self.has_nulls.contains(&true) {
+            let stored: Vec<String> = names.iter().map(|name| format!("{alias}.{name}")).collect();
+            return format!("({}) IN (SELECT {} FROM {stage})", stored.join(", "), names.join(", "));
+        }
+        let is_same = |((column, name), has_nulls): ((&Definition, &String), &bool)| {
+            let same = same_value(dialect, column, &format!("{alias}.{name}"), &format!("listed.{name}"));
+            if *has_nulls { format!("({same} OR {alias}.{name} IS NULL AND listed.{name} IS NULL)") } else { same }
+        };
+        let equal: Vec<String> = key.iter().zip(&names).zip(&self.has_nulls).map(is_same).collect();
+        format!("EXISTS (SELECT 1 FROM {stage} listed WHERE {})", equal.join(" AND "))
+    }
 }
 
 #[derive(Debug)]
@@ -89,6 +117,11 @@ impl Retired {
 impl Effect {
     /// Between them, these conditions hold for the rows of `alias` that are deleted in this phase.
     pub(crate) fn deleted(&self, phase: Phase, alias: &str) -> Vec<String> {
+        let listed = self.listed.iter().filter(|listed| listed.phase == Some(phase));
+        listed.map(|listed| listed.condition(self.table.dialect(), alias)).chain(self.removed(phase, alias)).collect()
+    }
+
+    fn removed(&self, phase: Phase, alias: &str) -> Vec<String> {
         let dialect = self.table.dialect();
         match (&self.removed, &self.merge, phase) {
             (Removed::AllRows, _, Phase::BeforeInserting) => vec![constant(dialect, true)],
@@ -113,6 +146,6 @@ impl Effect {
 
     /// Whether any stored row may be deleted or updated.
     pub(crate) fn changes_rows(&self) -> bool {
-        self.merge.is_some() || !matches!(self.removed, Removed::Nothing)
+        self.merge.is_some() || self.listed.is_some() || !matches!(self.removed, Removed::Nothing)
     }
 }

@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use driftline_core::ledger::Attempt;
-use driftline_core::target::{Commit, Mode, Removal};
+use driftline_core::ledger::{Attempt, LedgerEntry};
+use driftline_core::target::{Commit, DeletedRows, Mode, Removal};
 use driftline_core::{Error, ErrorCode, Result, Type, audit};
 use driftline_db::LiveColumn;
 use driftline_ddl::{Definition, TableName};
 
 use super::counts::{Counted, Counts};
-use super::effect::{Effect, Removed, Retired, Staging};
+use super::effect::{Effect, Listed, Phase, Removed, Retired, Staging};
 use super::migration::TableMigration;
 use super::swap::drop_if_present;
 use super::table_load::TableLoad;
@@ -84,6 +84,7 @@ impl<'a> Load<'a> {
             table: found.name.clone(),
             removed,
             merge: merges.then(|| self.staging(index, &key)),
+            listed: change.deleted.as_ref().filter(|_| !plan.is_new).map(|deleted| self.listed(index, deleted)),
             is_altered: !plan.is_new && !plan.statements.is_empty(),
         }
     }
@@ -94,13 +95,34 @@ impl<'a> Load<'a> {
             let found = columns.iter().find(|column| column.name == *name).cloned();
             found.unwrap_or_else(|| Definition::new(name, "", Type::TEXT))
         };
-        Staging { stage: self.stage(index), key: key.iter().map(define).collect() }
+        Staging { stage: self.stage(index, "merge"), key: key.iter().map(define).collect() }
     }
 
-    fn stage(&self, index: usize) -> TableName {
+    fn listed(&self, index: usize, deleted: &DeletedRows) -> Listed {
+        let names = self.names(index);
+        let key: Vec<String> = deleted.columns.iter().map(|(place, _)| names[*place].into()).collect();
+        Listed {
+            staging: Staging { stage: self.stage(index, "delete"), ..self.staging(index, &key) },
+            has_nulls: deleted.columns.iter().map(|(_, has_nulls)| *has_nulls).collect(),
+            phase: None,
+        }
+    }
+
+    /// A key is deleted before its place is taken, unless other rows may refer to it until they are merged.
+    pub(super) fn schedule_deletes(&mut self, relations: &Relations) {
+        let merges = self.pending.spec.mode == Mode::Merge;
+        for effect in &mut self.effects {
+            let waits = merges && relations.keys_to(&effect.table).next().is_some();
+            if let Some(listed) = &mut effect.listed {
+                listed.phase = Some(if waits { Phase::AfterInserting } else { Phase::BeforeInserting });
+            }
+        }
+    }
+
+    fn stage(&self, index: usize, purpose: &str) -> TableName {
         let table = &self.pending.snapshot.tables[index].name;
         let own = if self.is_alone { 0 } else { self.pending.commit.attempt.load_id };
-        table.beside(&format!("_driftline_merge_{own}_{}", table.name()))
+        table.beside(&format!("_driftline_{purpose}_{own}_{}", table.name()))
     }
 
     /// Has a table replaced row by row, so that the rows which `reference` leads to never leave it.
@@ -165,8 +187,11 @@ impl<'a> Load<'a> {
     }
 
     pub(super) async fn drop_stages(&self) -> Result<()> {
-        for staging in self.effects.iter().filter_map(|effect| effect.merge.as_ref()) {
-            drop_if_present(&*self.metadata.database, &staging.stage).await?;
+        for effect in &self.effects {
+            let for_deletes = effect.listed.as_ref().map(|listed| &listed.staging);
+            for staging in effect.merge.iter().chain(for_deletes) {
+                drop_if_present(&*self.metadata.database, &staging.stage).await?;
+            }
         }
         Ok(())
     }
@@ -201,7 +226,11 @@ impl<'a> Load<'a> {
             }
             let staging = self.effects[index].merge.as_ref();
             let stage = staging.map(|staging| create_stage(&staging.stage, &plan.table.name, &self.names(index)));
-            for statement in plan.statements.iter().chain(&stage) {
+            let for_deletes = self.effects[index].listed.as_ref().map(|Listed { staging, .. }| {
+                let names: Vec<&str> = staging.key.iter().map(|column| column.name.as_str()).collect();
+                create_stage(&staging.stage, &plan.table.name, &names)
+            });
+            for statement in plan.statements.iter().chain(&stage).chain(&for_deletes) {
                 database.execute(statement).await?;
             }
         }
@@ -258,7 +287,7 @@ impl<'a> Load<'a> {
                 live,
                 agreed: &spec.tables[index].agreed,
                 is_foreign,
-                merge_order: spec.merge_order.as_deref(),
+                merge_order: spec.merge_order.as_deref().filter(|_| !change.is_decided),
                 load_id: self.load_id(),
                 counts,
             });
@@ -279,7 +308,12 @@ impl<'a> Load<'a> {
         let PendingLoad { snapshot, commit, spool, .. } = self.pending;
         let attempt = &self.counted_attempt();
         let ledger = &snapshot.state.ledger;
-        if attempt.fresh_ledger {
+        // An entry with a cursor takes the place of its path's others, so a mirror's earlier commits need not be read.
+        let is_replaced =
+            |old: &LedgerEntry| attempt.loaded.iter().any(|new| new.cursor.is_some() && new.file.path == old.file.path);
+        if attempt.fresh_ledger
+            || (attempt.loaded.iter().any(|new| new.cursor.is_some()) && ledger.entries().all(is_replaced))
+        {
             manifest.since = revision;
         }
         let mut retired = ledger.leaving(attempt);

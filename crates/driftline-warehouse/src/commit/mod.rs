@@ -78,6 +78,7 @@ impl Transaction<'_> {
         self.impact(&self.effects()).check().await?;
         for load in &mut self.loads {
             load.prepare().await?;
+            load.schedule_deletes(self.relations);
         }
 
         let start = |load: &Load| Progress { manifest: load.intended(), revision: load.revision() };

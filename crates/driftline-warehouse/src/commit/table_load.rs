@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use arrow::array::Int64Array;
+use arrow::array::{ArrayRef, Int64Array};
 use driftline_core::census::Census;
 use driftline_core::names::{loose, normalize};
 use driftline_core::target::{Run, TableChange};
 use driftline_core::{Column, Error, ErrorCode, Result, Type, audit};
 use driftline_db::{LiveColumn, Warehouse};
+use driftline_ddl::spec::BeforeMerge;
 use driftline_ddl::{Definition, TableName};
 
 use super::counts::Counts;
@@ -52,6 +53,27 @@ impl TableLoad<'_> {
                 self.database.execute(&format!("DELETE FROM {}", staging.stage)).await?;
             }
             self.merge(staging, run, &mut rows, at < new.len()).await?;
+        }
+        Ok(())
+    }
+
+    /// Fills the table that lists the rows to delete.
+    pub(super) async fn list_deletes(&self) -> Result<()> {
+        let Some((listed, deleted)) = self.effect.listed.as_ref().zip(self.change.deleted.as_ref()) else {
+            return Ok(());
+        };
+        let stage = &listed.staging.stage;
+        let mut columns: Vec<LiveColumn> = deleted.columns.iter().map(|(at, _)| self.live[*at].clone()).collect();
+        columns.push(arrival_column(stage));
+        let mut inserter = Inserter::new(self.database, stage, columns)?;
+        for batch in self.spool.batches(&deleted.data)? {
+            let batch = batch?;
+            let numbers: ArrayRef = Arc::new(Int64Array::from_value(0, batch.num_rows()));
+            inserter.write(&[batch.columns(), &[numbers]].concat()).await?;
+        }
+        inserter.finish().await?;
+        if let BeforeMerge::Analyze = stage.dialect().spec().dml().before_merge {
+            self.database.execute(&format!("ANALYZE {stage}")).await?;
         }
         Ok(())
     }
@@ -137,8 +159,7 @@ impl TableLoad<'_> {
         let mut columns: Vec<_> = places.iter().map(|at| self.live[*at].clone()).collect();
         let is_numbered = *table != self.table;
         if is_numbered {
-            let definition = Definition::new(table.dialect().fold(ARRIVAL), "BIGINT", Type::Int64);
-            columns.push(LiveColumn { definition, is_generated: false, limit: None });
+            columns.push(arrival_column(table));
         }
         let mut inserter = Inserter::new(self.database, table, columns)?;
         let mut done = 0;
@@ -208,7 +229,7 @@ impl TableLoad<'_> {
         let mut staged = Census::default();
         self.insert(&staging.stage, &places, run.rows, rows, Some(&mut staged)).await?;
         let found = merge.run(&**self.database, run.rows).await?;
-        if !is_replacement {
+        if !is_replacement && !self.change.is_counted {
             let mut counted = self.counts.get();
             counted.moves.include(found.moves.as_ref().unwrap_or(&staged));
             if is_new {
@@ -218,4 +239,9 @@ impl TableLoad<'_> {
         }
         Ok(())
     }
+}
+
+fn arrival_column(stage: &TableName) -> LiveColumn {
+    let definition = Definition::new(stage.dialect().fold(ARRIVAL), "BIGINT", Type::Int64);
+    LiveColumn { definition, is_generated: false, limit: None }
 }

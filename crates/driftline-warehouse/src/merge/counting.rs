@@ -57,7 +57,7 @@ impl Merge<'_> {
 
     pub(super) async fn found(&self, database: &dyn Warehouse, counts: &Counts, staged: u64) -> Result<Found> {
         let superseded = staged.saturating_sub(counts.new + counts.updated);
-        let matched = Matched { updated: counts.updated, superseded, repeats: 0, retired: counts.retired };
+        let matched = Matched { updated: counts.updated, superseded, retired: counts.retired, ..Matched::default() };
         let moves = match &self.origin {
             Some(Origin { load_column, file_column: Some(file_column), .. }) if counts.new < staged => {
                 Some(self.moves(database, [*load_column, *file_column]).await?)

@@ -154,6 +154,18 @@ impl Metadata {
         Ok(self.database.execute_own(&update).await? > 0)
     }
 
+    /// Of all the targets in these tables.
+    pub(crate) async fn table_names(&self) -> Result<Vec<String>> {
+        let Some(MetadataTables { state, .. }) = &self.tables else { return Ok(Vec::new()) };
+        let select = format!(
+            "SELECT {} FROM {} WHERE {} = '{COUNTERS}'",
+            self.column("table_name"),
+            state.name,
+            self.column("kind")
+        );
+        Ok(self.database.query_own(&select).await?.into_iter().flatten().flatten().collect())
+    }
+
     /// How often the target has changed. `None` if no load has tried it.
     pub(crate) async fn revision(&self) -> Result<Option<u64>> {
         self.counter("revision").await

@@ -63,7 +63,7 @@ async fn append(url: &str, columns: &[Column], rows: &RecordBatch) {
         written: writer.finish().await.unwrap(),
         removed: Removal::Files(Vec::new()),
         runs: vec![Run { rows: rows.num_rows() as u64, lacking: Vec::new() }],
-        restored: 0,
+        ..TableChange::default()
     };
     assert_eq!(session.commit(&Commit { tables: vec![change], attempt }).await.unwrap(), CommitOutcome::Committed);
 }

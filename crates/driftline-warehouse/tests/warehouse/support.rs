@@ -36,7 +36,7 @@ impl Staged {
         let mut columns = vec![Column::new("id", Type::Int64), Column::new("v", Type::Int64)];
         columns[0].key = true;
         let tables = vec![TableSpec { section: None, agreed: columns.clone(), migration: None }];
-        let mut session = target(url, table, LoadSpec { tables, mode, merge_order: None }).open().await.unwrap();
+        let mut session = target(url, table, LoadSpec { tables, mode, ..LoadSpec::default() }).open().await.unwrap();
         let attempt = Attempt { load_id: session.claim_load_id().await.unwrap(), ..Attempt::default() };
 
         let options = WriteOptions { compression: Compression::None, memory_per_writer: 1 << 20 };
@@ -62,7 +62,7 @@ impl Staged {
             written: writer.finish().await.unwrap(),
             removed: if mode == Mode::Replace { Removal::Everything } else { Removal::Files(Vec::new()) },
             runs: vec![Run { rows: rows.len() as u64, lacking: Vec::new() }],
-            restored: 0,
+            ..TableChange::default()
         };
         Self { session, commit: Commit { tables: vec![change], attempt } }
     }

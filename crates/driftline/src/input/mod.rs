@@ -61,6 +61,16 @@ pub(crate) trait Input: Send + Sync {
         self.parts(ledger, warnings).await
     }
 
+    /// For a snapshot: also the rows that the target has taken before, if any is new.
+    async fn whole_parts(
+        &self,
+        options: &LoadOptions,
+        ledger: &Ledger,
+        warnings: &mut Vec<Warning>,
+    ) -> Result<Vec<Arc<dyn Part>>> {
+        self.parts_to_load(options, ledger, warnings).await
+    }
+
     /// If it is a lake table or a part of one, that with the live files that it takes. A query can skip those by their
     /// statistics.
     fn lake_table(&self) -> Option<TableState> {

@@ -123,6 +123,7 @@ pub(super) async fn account(load: &Load, target: &Transaction, survey: &Survey, 
 
     let Changes { updated, superseded, removed, .. } = attempt.report.changes;
     let has_losers = load.mode() == Mode::Merge && updated + superseded + removed > 0;
+    let has_losers = has_losers && !tables.iter().any(|change| change.is_counted);
     let is_audited = tables.iter().all(|change| change.columns.iter().any(|it| it.name == audit::SOURCE_FILE));
     if is_audited && (has_losers || tables.iter().any(|change| change.restored > 0)) {
         attempt.loaded.iter_mut().for_each(|entry| entry.standing_rows = Some(0));

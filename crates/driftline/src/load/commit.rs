@@ -2,17 +2,26 @@
 
 use driftline_core::ledger::{Attempt, ColumnChange, LedgerEntry};
 use driftline_core::target::{Commit, CommitOutcome, Mode, TableChange, TargetState};
-use driftline_core::{ReadOptions, Result, RowCounts, Status};
+use driftline_core::{Changes, ReadOptions, Result, RowCounts, Status};
 
 use super::census::account;
+use super::reconcile::Reconciled;
 use super::report::Reporter;
 use super::round::Round;
 use super::settings::{self, Shapes};
 use super::spec::Load;
 use super::stage::{Staged, StagedTable};
 use super::transaction::Transaction;
+use super::verify::nothing_new;
 use crate::input::replay::layout_of;
 use crate::inspect::{Profiled, ProfiledSource, StoredColumns};
+
+/// What the steps before the commit have come to.
+pub(super) struct Revised {
+    pub tables: Vec<TableChange>,
+    pub rows: RowCounts,
+    pub reconciled: Option<Reconciled>,
+}
 
 /// `reporter` gets the report that is committed with the rows.
 pub(super) async fn commit(
@@ -20,14 +29,32 @@ pub(super) async fn commit(
     target: &mut Transaction,
     round: &mut Round<'_>,
     staged: &Staged,
-    mut tables: Vec<TableChange>,
-    rows: RowCounts,
+    Revised { mut tables, mut rows, mut reconciled }: Revised,
     reporter: &mut Reporter,
 ) -> Result<CommitOutcome> {
+    let columns = column_changes(load, staged, &round.inspector.expected.tables);
+    // The rows that a mirror found as they were only served to compare.
+    let unchanged = reconciled.as_ref().map_or(0, |reconciled| reconciled.unchanged);
+    rows.read -= unchanged;
+    rows.loaded -= unchanged;
+    let is_idle = load.is_mirror && reconciled.is_some() && !load.replaces(target.state()) && rows.read == 0;
+    let is_idle = is_idle
+        && columns.is_empty()
+        && tables.iter().all(|change| change.deleted.is_none())
+        && round.reporter.report.changes == Changes::default();
+    if is_idle {
+        nothing_new(load, round)?;
+        round.selection.skipped += 1;
+    }
     let report = &mut round.reporter.report;
     report.rows = rows;
-    report.files.loaded = round.inspection.parts.len() as u64;
-    report.status = if load.options.dry_run { Status::Passed } else { Status::Loaded };
+    report.files.loaded = if is_idle { 0 } else { round.inspection.parts.len() as u64 };
+    report.status = match load.options.dry_run {
+        // It still commits where it stands in its source.
+        _ if is_idle => Status::Unchanged,
+        true => Status::Passed,
+        false => Status::Loaded,
+    };
     *reporter = round.report(load, target, round.inspection.findings.refusal().as_ref());
 
     let state = target.state();
@@ -36,7 +63,7 @@ pub(super) async fn commit(
         fresh_ledger: load.replaces(state),
         refused: round.refused.files.clone(),
         unloaded: round.selection.forgotten.clone(),
-        columns: column_changes(load, staged, &round.inspector.expected.tables),
+        columns,
         ..target.attempt(load, reporter.report.clone())
     };
     settings::update(&mut attempt.settings, load, state, staged.tables.iter().map(|table| &table.plan));
@@ -46,6 +73,7 @@ pub(super) async fn commit(
         let earlier = state.ledger.at_path(path);
         let mut entry = entry_for(load, profiled, staged, attempt.load_id);
         entry.place = round.selection.places.to_store(path, attempt.load_id);
+        entry.tombstones = reconciled.as_mut().and_then(|it| it.tombstones.remove(path)).map(Box::new);
         entry.shape = shapes.as_ref().map(|shapes| shapes.note(&entry.source_files, &mut attempt.settings));
         if let Some(retired) = round.selection.restated.get(path) {
             if profiled.part.bytes().is_some() {
@@ -65,6 +93,10 @@ pub(super) async fn commit(
     attempt.drop_repeated_sources();
     let mut commit = Commit { tables, attempt };
     load.request.runtime.unless_cancelled(account(load, target, &round.selection.survey, &mut commit)).await?;
+    if let Some(moves) = reconciled.and_then(|reconciled| reconciled.moves) {
+        commit.attempt.loaded.iter_mut().for_each(|entry| entry.standing_rows = Some(0));
+        moves.apply_to(&mut commit.attempt, &state.ledger);
+    }
     let outcome = target.commit(load, &commit).await?;
     target.session.matched().apply_to(&mut reporter.report.changes);
     Ok(outcome)
@@ -106,6 +138,7 @@ fn entry_for(load: &Load, profiled: &Profiled, staged: &Staged, load_id: u64) ->
         place: None,
         shape: None,
         slice: None,
+        tombstones: None,
         layouts: profiled.sources.iter().filter(has_rejects).map(layout).collect(),
     }
 }

@@ -12,8 +12,9 @@ use futures::TryStreamExt;
 use super::keys::{Encoded, Entry, KeyFilter, Origin, Place, Sorted, Sorter};
 use super::retired::Retired;
 use super::spec::Load;
-use super::stored::{Batches, rows_of, stored_rows};
-use super::transaction::Transaction;
+use super::stored::{Batches, ENDINGS, current_rows, rows_of, stored_rows};
+use super::transaction::{Transaction, has_column};
+use crate::input::database::position_of;
 use crate::plan::{StoredTable, TablePlan, some_columns};
 
 /// What the filter is made for where the rows have not been counted, as a database's have not.
@@ -36,9 +37,19 @@ impl Matching<'_> {
         self.state().has_rows && !self.load.replaces(self.target.state())
     }
 
-    /// The positions of the columns by which the load merges, if it does.
+    /// The positions of the columns by which the load merges or replaces rows, if it does.
     pub(super) fn key(&self) -> Vec<usize> {
-        let merges = self.load.mode() == Mode::Merge && !self.load.replaces(self.target.state());
+        let state = self.target.state();
+        if !self.load.options.replace_by.is_empty() {
+            return self
+                .load
+                .options
+                .replace_by
+                .iter()
+                .filter_map(|name| position_of(name, &self.plan.columns))
+                .collect();
+        }
+        let merges = (self.load.mode() == Mode::Merge && !self.load.replaces(state)) || self.load.is_reconciled(state);
         (0..self.plan.columns.len()).filter(|place| merges && self.plan.columns[*place].key).collect()
     }
 
@@ -85,6 +96,7 @@ impl Matching<'_> {
         if !self.retired.is_empty() {
             columns.extend([audit::LOAD_ID, audit::SOURCE_FILE].map(audit::column));
         }
+        columns.extend(ENDINGS.into_iter().filter(|name| has_column(self.state(), name)).map(audit::column));
         let Some(mut table) = StoredTable::of(self.state()) else {
             return stored_rows(runtime, self.target, self.index, &columns).await;
         };
@@ -124,7 +136,8 @@ impl Gathered {
         let keys = Encoded::new(key)?;
         let values = Encoded::new(&batch.columns()[self.width..self.end])?;
         let is_retired = retired.rows_of(batch);
-        for row in whole_rows(key).filter(|row| self.filter.may_be_staged(keys.get(*row))) {
+        let is_current = current_rows(batch);
+        for row in whole_rows(key).filter(|row| is_current(*row) && self.filter.may_be_staged(keys.get(*row))) {
             let origin = if is_retired(row) { Origin::Retired } else { Origin::Stored };
             entry(keys.get(row), origin, Place { file: 0, row: 0 }, values.get(row)).push_to(&mut self.sorter)?;
         }

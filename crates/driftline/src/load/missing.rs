@@ -244,7 +244,8 @@ pub(super) async fn settle(load: &Load, target: &mut Transaction, round: &mut Ro
         let staged = Staged::without_rows(state.tables.iter().map(StagedTable::unchanged).collect());
         target.claim_load_id().await?;
         let mut done = round.reporter.clone();
-        let tables = load.request.runtime.unless_cancelled(revise(load, target, &staged, &returned, &mut done)).await?;
+        let tables =
+            load.request.runtime.unless_cancelled(revise(load, target, &staged, None, &returned, &mut done)).await?;
         if !returned.is_empty() {
             done.report.status = if load.options.dry_run { Status::Passed } else { Status::Unloaded };
             done.report.unloaded_files = returned.iter().flat_map(|entry| entry.source_files.iter().cloned()).collect();

@@ -3,15 +3,19 @@
 mod arrivals;
 mod census;
 mod commit;
+mod compare;
 mod derivations;
 mod dry_run;
 mod duplicates;
+mod holding;
+mod json;
 mod keys;
 mod matching;
 mod migrate;
 mod missing;
 mod order;
 mod places;
+mod reconcile;
 mod repeated_replace;
 mod report;
 mod retired;
@@ -24,6 +28,7 @@ mod spec;
 mod stage;
 mod stored;
 mod transaction;
+mod undoing;
 mod unended;
 mod unique;
 mod unload;
@@ -34,8 +39,12 @@ mod widening;
 use driftline_core::target::CommitOutcome;
 use driftline_core::{Error, Result, Warning, WarningCode};
 
-use self::commit::{commit, record_refusal};
+use futures::FutureExt;
+
+use self::commit::{Revised, commit, record_refusal};
+pub(crate) use self::compare::{StoredSide, compare, judged};
 pub(crate) use self::migrate::Migration;
+use self::reconcile::reconcile;
 pub use self::report::Outcome;
 pub(crate) use self::report::{Reporter, error_as_text, seconds_since};
 use self::revise::revise;
@@ -43,7 +52,7 @@ use self::round::Round;
 use self::select::select;
 pub(crate) use self::spec::Load;
 use self::stage::stage;
-pub(crate) use self::transaction::Transaction;
+pub(crate) use self::transaction::{Transaction, own_columns};
 pub use self::unload::Unload;
 pub(crate) use self::unload::unload;
 use self::verify::{Verified, nothing_new, verify};
@@ -119,8 +128,11 @@ async fn steps<'a>(
         runtime.unless_cancelled(unordered::check(load, &round.inspection, &staged)).await?;
         let mut retired = round.retired(&target.state().ledger);
         retired.extend(&round.selection.survey.returned);
-        let changes = runtime.unless_cancelled(revise(load, target, &staged, &retired, &mut round.reporter)).await?;
-        match commit(load, target, round, &staged, changes, rows, reporter).await {
+        let reconciled =
+            runtime.unless_cancelled(reconcile(load, input, target, round, &staged, &retired).boxed()).await?;
+        let revising = revise(load, target, &staged, reconciled.as_ref(), &retired, &mut round.reporter);
+        let tables = runtime.unless_cancelled(revising).await?;
+        match commit(load, target, round, &staged, Revised { tables, rows, reconciled }, reporter).await {
             Ok(CommitOutcome::Conflict) => {
                 earlier = Some(staged);
                 *round = Round::new(load, target.state(), first_report.clone());

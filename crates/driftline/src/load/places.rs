@@ -4,7 +4,6 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use driftline_core::ledger::{EntryKey, Ledger, LedgerEntry, MergePlace};
-use driftline_core::target::Mode;
 use driftline_core::{Error, ErrorCode, Opt, Result, command};
 
 use super::spec::Load;
@@ -49,7 +48,7 @@ pub(super) fn assign(
     restated: &HashMap<String, Vec<EntryKey>>,
     parts: &mut [Arc<dyn Part>],
 ) -> Result<Places> {
-    let merges = load.mode() == Mode::Merge;
+    let merges = load.is_ordered();
     let mut places = Places::default();
     let mut last = None;
     for part in parts.iter() {

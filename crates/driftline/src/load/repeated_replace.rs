@@ -18,7 +18,17 @@ pub(super) fn settings_hash(load: &Load, state: &TargetState) -> Option<String> 
     let contract = load.request.contract.as_ref().map(|contract| &contract.text);
     let reading = (contract, source.read.or(&state.ledger.read), &source.drift, source.max_reject_percent);
     let writing = (options.duplicates, options.no_audit, options.row_hash, options.compression, &options.partition_by);
-    let files = format!("{:?}", (options.format, options.no_header, &options.out_delimiter));
+    let files = format!(
+        "{:?}",
+        (
+            options.format,
+            options.no_header,
+            &options.out_delimiter,
+            options.history,
+            &options.replace_by,
+            options.deletes
+        )
+    );
     let settings = serde_json::to_vec(&(reading, writing, files)).ok().filter(|_| load.mode() == Mode::Replace)?;
     Some(format!("{:032x}", xxh3_128(&settings)))
 }

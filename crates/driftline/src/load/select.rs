@@ -15,7 +15,7 @@ use super::places::{self, last_content};
 use super::round::{Round, Selection};
 use super::spec::Load;
 use super::transaction::{Transaction, has_column};
-use super::{derivations, missing, repeated_replace, settings, unended};
+use super::{derivations, missing, repeated_replace, settings, undoing, unended};
 use crate::input::{Input, Part};
 use crate::inspect::{Findings, Inspection, Pass};
 use crate::request::{Duplicates, Restated};
@@ -37,10 +37,11 @@ pub(super) async fn select(
     }
     let state = target.state();
     settings::check_dataset(load, &state.ledger.settings).map_err(|error| error.in_file(&target.shown))?;
+    settings::check_options(load, state).map_err(|error| error.in_file(&target.shown))?;
     let afresh = Ledger::default();
     let ledger = if load.replaces(state) { &afresh } else { &state.ledger };
     let mut warnings = Vec::new();
-    let mut listed = input.parts_to_load(&load.options, ledger, &mut warnings).await?;
+    let mut listed = parts_for(load, input, ledger, &mut warnings).await?;
     reporter.warn(warnings);
 
     selection.waiting = input.waiting().to_vec();
@@ -61,7 +62,7 @@ pub(super) async fn select(
     if !selection.forgotten.is_empty() {
         let mut without = ledger.clone();
         without.apply(&Attempt { unloaded: selection.forgotten.clone(), ..Attempt::default() });
-        listed = input.parts_to_load(&load.options, &without, &mut Vec::new()).await?;
+        listed = parts_for(load, input, &without, &mut Vec::new()).await?;
     }
     let is_due = |part: &&Arc<dyn Part>| reloaded.contains(&part.id().path) || !is_settled(load, ledger, part.as_ref());
     let unsettled: Parts = listed.iter().filter(is_due).cloned().collect();
@@ -87,6 +88,11 @@ pub(super) async fn select(
     inspection.findings.check()?;
     check_restating(target, selection, &new)?;
 
+    // An earlier snapshot has no rows left.
+    if !selection.is_reloading && (!load.is_snapshot || load.options.history) {
+        let restated: Vec<_> = selection.restated.values().flatten().filter_map(|key| ledger.find(key)).collect();
+        undoing::check(target, &restated).await?;
+    }
     selection.places = places::assign(load, ledger, &selection.restated, &mut new)?;
     inspector.open(new, inspection).await?;
     inspector.profile(if follows_conflict { Pass::Values } else { Pass::Sketch }, inspection).await?;
@@ -95,6 +101,13 @@ pub(super) async fn select(
     reporter.report.bytes = inspection.bytes();
     tracing::info!(listed = listed.len(), new = inspection.parts.len(), skipped = selection.skipped, "selected");
     Ok(())
+}
+
+async fn parts_for(load: &Load, input: &dyn Input, ledger: &Ledger, warnings: &mut Vec<Warning>) -> Result<Parts> {
+    match load.is_snapshot {
+        true => input.whole_parts(&load.options, ledger, warnings).await,
+        false => input.parts_to_load(&load.options, ledger, warnings).await,
+    }
 }
 
 /// Content that comes back after another is new.
@@ -179,11 +192,17 @@ fn is_new(
             }
             _ => {}
         },
+        // The same name each night is how snapshots are sent.
+        Some(earlier) if load.is_snapshot && is_last(load, ledger, earlier) => {}
         Some(earlier) if load.options.restated.is_none() => return Err(restated(earlier)),
         Some(_) if restates => restate(entries, part, selection)?,
         _ => {}
     }
     Ok(true)
+}
+
+fn is_last(load: &Load, ledger: &Ledger, entry: &LedgerEntry) -> bool {
+    ledger.entries().all(|other| places::sort_key_of(load, other) <= places::sort_key_of(load, entry))
 }
 
 fn restate(entries: &[LedgerEntry], part: &dyn Part, selection: &mut Selection) -> Result<()> {
@@ -243,6 +262,10 @@ fn take_out_duplicates(
         match (repeat, load.options.duplicates) {
             (None, _) => inspection.parts.push(profiled),
             (Some(repeat), Duplicates::Load) if !repeat.is_settled || !has_question => inspection.parts.push(profiled),
+            // The truth may well be as it was on another day.
+            (Some(repeat), Duplicates::Refuse) if load.is_snapshot && !repeat.is_settled => {
+                inspection.parts.push(profiled)
+            }
             (Some(Repeat { original, is_settled: false }), Duplicates::Refuse) => {
                 inspection.findings.refuse(&profiled.id().name, duplicate(&original))?;
             }

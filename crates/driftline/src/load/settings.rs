@@ -2,12 +2,13 @@
 
 use std::collections::HashMap;
 
+use driftline_contract::Contract;
 use driftline_core::ledger::TableSettings;
-use driftline_core::target::{Mode, TargetState};
+use driftline_core::target::{Deletes, Mode, TargetState};
 use driftline_core::{Column, Error, ErrorCode, Opt, Result};
 
 use super::repeated_replace::settings_hash;
-use super::spec::Load;
+use super::spec::{Load, stored_contract};
 use crate::plan::TablePlan;
 
 fn key_of(columns: &[Column]) -> Vec<String> {
@@ -29,6 +30,43 @@ pub(super) fn check_dataset(load: &Load, settings: &TableSettings) -> Result<()>
     .with_field("expected", stored)
     .with_field("found", own)
     .with_hint(format!("check the target and the contract; {} starts the table afresh", Opt::Mode.with("recreate"))))
+}
+
+/// Refuses options that contradict each other, or what the table remembers.
+pub(super) fn check_options(load: &Load, state: &TargetState) -> Result<()> {
+    let refuse = |cause: String, hint: String| Err(Error::new(ErrorCode::ConflictingOptions, cause).with_hint(hint));
+    let options = &load.options;
+    let deletes_rows = |contract: &Contract| contract.delete_when.is_some();
+    let by_key = options.history || load.request.contract.as_deref().is_some_and(deletes_rows);
+    if options.max_removed_percent.is_some_and(|percent| !(0.0..=100.0).contains(&percent)) {
+        return Err(Error::new(ErrorCode::InvalidOption, format!("{} must be from 0 to 100", Opt::MaxRemovedPercent)));
+    }
+    if load.is_reconciled(state) && !load.request.sections().is_empty() {
+        let cause = format!(
+            "a file of sections cannot be loaded as a snapshot, with {} or with {}",
+            Opt::History,
+            Opt::ReplaceBy
+        );
+        return refuse(cause, format!("{} matches each section's rows by its key", Opt::Mode.with("merge")));
+    }
+    if !options.replace_by.is_empty() && (by_key || load.mode() == Mode::Merge) {
+        return refuse(
+            format!("{} does not go with matching rows by key", Opt::ReplaceBy),
+            "leave out one of the two".into(),
+        );
+    }
+    if by_key && load.mode() == Mode::Append {
+        let cause =
+            format!("a history and `delete_when` match rows by key, and do not go with {}", Opt::Mode.with("append"));
+        return refuse(cause, format!("leave out {}", Opt::Mode));
+    }
+    let had_deletes = || stored_contract(&state.ledger.settings).as_ref().is_some_and(deletes_rows);
+    if load.request.contract.is_none() && load.mode() == Mode::Merge && had_deletes() {
+        let error =
+            Error::new(ErrorCode::MissingOption, "only its contract tells which of its files' rows are deletes");
+        return Err(error.with_hint(format!("give it with {}", Opt::Contract)));
+    }
+    Ok(())
 }
 
 pub(super) fn check_key(settings: &TableSettings, plans: &[TablePlan]) -> Result<()> {
@@ -57,7 +95,7 @@ pub(super) fn update<'a>(
     if load.replaces(state) {
         settings.shapes.clear();
     }
-    if load.mode() == Mode::Merge || (load.replaces(state) && !settings.merge_keys.is_empty()) {
+    if load.mode() == Mode::Merge || load.options.history || (load.replaces(state) && !settings.merge_keys.is_empty()) {
         settings.merge_keys = plans.map(|plan| key_of(&plan.columns)).collect();
         if settings.merge_keys.iter().all(Vec::is_empty) {
             settings.merge_keys.clear();
@@ -67,6 +105,13 @@ pub(super) fn update<'a>(
             settings.contract = contract.text_without_alerts();
         }
     }
+    // Rows that were there before may be someone's archive.
+    let is_true = load.is_mirror && (load.replaces(state) || state.tables.iter().all(|table| !table.has_rows));
+    settings.deletes = load.options.deletes.or(is_true.then_some(Deletes::Apply));
+    settings.keeps_history = load.options.history;
+    settings.replace_by.clone_from(&load.options.replace_by);
+    settings.takes_snapshots = load.is_snapshot;
+    settings.is_reconciled = load.is_reconciled(state) || (settings.is_reconciled && !load.replaces(state));
     if let Some(order) = &load.asked_order {
         settings.merge_order = Some(order.clone());
     }

@@ -2,8 +2,8 @@
 
 use driftline_contract::Contract;
 use driftline_core::ledger::{Ledger, TableSettings};
-use driftline_core::target::{Mode, TargetState};
-use driftline_core::{ReadOptions, audit};
+use driftline_core::target::{Deletes, Mode, TargetState};
+use driftline_core::{Error, ErrorCode, Opt, ReadOptions, Result, audit};
 
 use crate::input::Part;
 use crate::request::{LoadOptions, Request};
@@ -14,8 +14,14 @@ pub(crate) struct Load {
     pub options: LoadOptions,
     /// The merge order that the caller gave, which the target remembers.
     pub(super) asked_order: Option<String>,
-    /// It would append only because nothing says otherwise.
+    /// Its mode is the usual one only because nothing says otherwise.
     is_mode_open: bool,
+    /// Each of its files is the whole truth. Its mode is then a merge or a replace.
+    pub is_snapshot: bool,
+    /// It is to leave the target with just the rows that a database table has.
+    pub is_mirror: bool,
+    /// No other source has rows in the target, as in a copy.
+    pub owns_target: bool,
 }
 
 impl Load {
@@ -28,27 +34,92 @@ impl Load {
         // A table's own rules come before an option for all tables.
         options.cursor = rules.cursor.or(options.cursor).filter(|_| may_follow_cursor);
         options.look_back = rules.look_back.or(options.look_back);
-        if let Some(contract) = request.contract.as_ref().filter(|contract| !contract.partition_by.is_empty()) {
-            options.partition_by = contract.partition_by.clone();
+        let mut deletes_rows = false;
+        if let Some(contract) = &request.contract {
+            for (own, agreed) in
+                [(&mut options.partition_by, &contract.partition_by), (&mut options.replace_by, &contract.replace_by)]
+            {
+                if !agreed.is_empty() {
+                    own.clone_from(agreed);
+                }
+            }
+            options.deletes = options.deletes.or(contract.deletes);
+            options.max_removed_percent = options.max_removed_percent.or(contract.max_removed_percent);
+            options.history |= contract.keeps_history;
+            deletes_rows = contract.delete_when.is_some();
         }
-        options.mode = Some(mode.unwrap_or(if options.cursor.is_some() { Mode::Merge } else { usual_mode }));
-        let is_mode_open = mode.is_none() && options.mode() == Mode::Append;
+        let is_snapshot = mode == Some(Mode::Snapshot);
+        let keeps_old_rows =
+            options.history || (usual_mode == Mode::Replace && options.deletes.is_some_and(|it| it != Deletes::Apply));
+        let implied = (options.cursor.is_some() || keeps_old_rows || deletes_rows).then_some(Mode::Merge);
+        options.mode = Some(if is_snapshot { Mode::Merge } else { mode.or(implied).unwrap_or(usual_mode) });
         let asked_order = options.merge_order.clone();
         options.merge_order = options.merge_order.or_else(|| request.contract.as_ref()?.merge_order.clone());
-        Self { request, options, asked_order, is_mode_open }
+        Self {
+            request,
+            options,
+            asked_order,
+            is_mode_open: mode.is_none(),
+            is_snapshot,
+            is_mirror: false,
+            owns_target: false,
+        }
     }
 
-    /// Takes what is still open from how the table was merged before. Says whether there was any.
+    /// Takes what is still open from how the table was loaded before. Says whether the target must know of any.
     pub(crate) fn follow(&mut self, settings: &TableSettings) -> bool {
-        let before = (self.options.mode, self.options.merge_order.clone());
-        if self.is_mode_open && !settings.merge_keys.is_empty() {
+        if self.mode() == Mode::Recreate {
+            return false;
+        }
+        let told = |load: &Self| (load.options.mode, load.options.merge_order.clone(), load.options.history);
+        let before = told(self);
+        self.options.history |= settings.keeps_history;
+        self.options.deletes = self.options.deletes.or(settings.deletes);
+        let was_merged = match self.mode() {
+            Mode::Replace => self.keeps_old_rows(),
+            _ => !settings.merge_keys.is_empty() && self.options.replace_by.is_empty(),
+        };
+        if self.is_mode_open && was_merged {
             self.options.mode = Some(Mode::Merge);
         }
-        if self.options.merge_order.is_none() && self.mode() != Mode::Recreate {
+        self.is_snapshot |=
+            settings.takes_snapshots && ((self.is_mode_open && was_merged) || self.mode() == Mode::Replace);
+        if self.options.replace_by.is_empty() && self.mode() != Mode::Merge {
+            self.options.replace_by.clone_from(&settings.replace_by);
+        }
+        if self.options.merge_order.is_none() {
             let agreed = || stored_contract(settings).filter(|_| self.request.contract.is_none())?.merge_order;
             self.options.merge_order = settings.merge_order.clone().or_else(agreed);
         }
-        before != (self.options.mode, self.options.merge_order.clone())
+        before != told(self)
+    }
+
+    /// Whether rows stay in the target once they have left the source, or changed there.
+    pub(crate) fn keeps_old_rows(&self) -> bool {
+        self.options.history || self.options.deletes.is_some_and(|deletes| deletes != Deletes::Apply)
+    }
+
+    /// Whether the engine decides what becomes of each stored row, since rows may leave.
+    pub(super) fn is_reconciled(&self, state: &TargetState) -> bool {
+        let meets_rows = !self.replaces(state) && state.tables.iter().any(|table| table.has_rows);
+        let has_deletes = self.request.contract.as_ref().is_some_and(|contract| contract.delete_when.is_some());
+        let by_files = has_deletes || !self.options.replace_by.is_empty() || (self.is_snapshot && !self.is_mirror);
+        self.options.history || by_files || (self.is_mirror && meets_rows)
+    }
+
+    /// For a load that has found nothing new.
+    pub(crate) fn check_nothing_is_required(&self) -> Result<()> {
+        if !self.options.require_new {
+            return Ok(());
+        }
+        let error =
+            Error::new(ErrorCode::NothingNew, format!("there is no new file, and {} was given", Opt::RequireNew));
+        Err(error.with_hint("ask the sender whether the feed has stopped"))
+    }
+
+    /// Whether the order of its files decides between their rows.
+    pub(super) fn is_ordered(&self) -> bool {
+        self.mode() == Mode::Merge || !self.options.replace_by.is_empty()
     }
 
     /// Whether of two rows with one key, the later to be loaded wins, whatever their files are called.

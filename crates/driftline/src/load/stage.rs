@@ -8,10 +8,12 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use driftline_core::source::{ReadPlan, Reading};
-use driftline_core::target::{Mode, TableState};
+use driftline_core::target::{Deletes, Mode, TableState};
 use driftline_core::{Column, Error, ErrorCode, Opt, Result, Type, audit, command};
+use driftline_warehouse::Spool;
 
 use super::arrivals::Arrivals;
+use super::holding::{self, Holding};
 use super::order::{self, MergedTable, Restored};
 use super::retired::Retired;
 use super::round::{Round, Selection};
@@ -37,6 +39,8 @@ pub(super) struct StagedTable {
     pub receipt: Receipt,
     /// The rows that come back in place of retired ones.
     pub restored: Option<Restored>,
+    /// Where the rows are, if they are to be reconciled before the target gets any.
+    pub held: Option<Spool>,
 }
 
 /// `None` if there is nothing to write, and no table to empty.
@@ -64,7 +68,7 @@ pub(super) async fn stage(
             return Ok(None);
         }
         let mut tables = prepare(load, target, inspection, selection, plans).await?;
-        if decide_merges(load, target, inspection, selection, &mut tables).await? {
+        if load.is_reconciled(state) || decide_merges(load, target, inspection, selection, &mut tables).await? {
             break tables;
         }
     };
@@ -89,7 +93,9 @@ async fn write_guess(
     let retired = selection.retired(inspection, &target.state().ledger);
     for (index, plan) in plans.iter().enumerate() {
         let merged = MergedTable { load, target, index, columns: Vec::new(), retired: &retired };
-        if merged.needs_deciding(plan, &order::arrivals(load, inspection, &selection.places, plan)) {
+        if !load.is_reconciled(target.state())
+            && merged.needs_deciding(plan, &order::arrivals(load, inspection, &selection.places, plan))
+        {
             return None;
         }
     }
@@ -206,7 +212,9 @@ async fn write(
     let parts: Vec<_> = inspection.parts.iter().map(|profiled| Arc::clone(&profiled.part)).collect();
     for (index, table) in tables.iter_mut().enumerate() {
         // A section that has no key is appended to, and a warehouse merges by itself.
-        if load.mode() == Mode::Merge && table.plan.columns.iter().any(|column| column.key) {
+        if load.is_reconciled(target.state()) {
+            table.held = Some(Spool::default());
+        } else if load.mode() == Mode::Merge && table.plan.columns.iter().any(|column| column.key) {
             let files = target.session.written_files(index, &table.columns(), &[])?;
             let is_partitioned = files.map(|files| !files.partition_columns.is_empty());
             table.arrivals = is_partitioned.map(|is| Arrivals::new(&table.plan, &table.audit_columns, is));
@@ -216,6 +224,7 @@ async fn write(
     if let Some(earlier) = earlier.filter(|earlier| earlier.serves(&staged, &target.state().tables)) {
         for (table, earlier) in staged.tables.iter_mut().zip(earlier.tables) {
             table.arrivals = earlier.arrivals;
+            table.held = earlier.held;
             table.receipt = earlier.receipt;
         }
         return Ok(staged);
@@ -223,10 +232,14 @@ async fn write(
     target.claim_load_id().await?;
     for (index, table) in staged.tables.iter_mut().enumerate() {
         let options = runtime.write_options(table.plan.columns.len(), load.options.compression);
-        let sink = target.session.sink(index, &table.written_columns(), options)?;
+        let mut sink = target.session.sink(index, &table.written_columns(), options)?;
+        if let Some(rows) = table.held.clone() {
+            sink = Arc::new(Holding { rows, rejects: sink });
+        }
         let plan = |audit_columns: &[&str]| load_plan(runtime, &table.plan, audit_columns, &target.stamp);
         let plan = match &table.arrivals {
             Some(arrivals) => arrivals.plan(table.plan.columns.len(), &table.audit_columns, plan)?,
+            None if table.held.is_some() => plan(&holding::audit_columns(&table.audit_columns))?,
             None => plan(&table.audit_columns)?,
         };
         table.receipt = write_table(runtime, &table.plan, plan, sink, &target.stamp).await?;
@@ -261,6 +274,8 @@ fn audit_columns(load: &Load, table: &TableState, inspection: &Inspection) -> Ve
     let is_wanted = |name: &&str| match *name {
         audit::ROW_HASH => load.options.row_hash || (!is_new && has_column(table, name)),
         audit::RESCUED => has_rescued(inspection) || (!is_new && has_column(table, name)),
+        audit::VALID_FROM | audit::VALID_TO => load.options.history || (!is_new && has_column(table, name)),
+        audit::DELETED_AT => load.options.deletes == Some(Deletes::Mark) || (!is_new && has_column(table, name)),
         audit::SOURCE_FILE | audit::SOURCE_ROW if is_new && !has_lines => false,
         _ if is_new => !load.options.no_audit,
         _ => has_column(table, name),
@@ -288,7 +303,7 @@ impl Staged {
 
 impl StagedTable {
     pub(super) fn new(plan: TablePlan, audit_columns: Vec<&'static str>) -> Self {
-        Self { plan, audit_columns, arrivals: None, receipt: Receipt::default(), restored: None }
+        Self { plan, audit_columns, arrivals: None, receipt: Receipt::default(), restored: None, held: None }
     }
 
     /// The table as it is, with no new rows.
@@ -324,6 +339,7 @@ impl StagedTable {
         has_columns
             && old.rules.standing.is_empty()
             && new.rules.standing.is_empty()
+            && self.held.is_some() == wanted.held.is_some()
             && self.audit_columns == wanted.audit_columns
             && self.arrivals.as_ref().map(Arrivals::layout) == wanted.arrivals.as_ref().map(Arrivals::layout)
             && old.sources.len() == new.sources.len()

@@ -12,7 +12,7 @@ use datafusion::physical_expr::{PhysicalExpr, ScalarFunctionExpr};
 use datafusion::physical_plan::execute_stream;
 use datafusion::physical_plan::projection::ProjectionExec;
 use driftline_core::target::LiveFile;
-use driftline_core::{Column, Result};
+use driftline_core::{Column, Result, audit};
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
 
@@ -21,6 +21,15 @@ use crate::plan::{StoredTable, converted, from_datafusion};
 use crate::request::Runtime;
 
 pub(super) type Batches = BoxStream<'static, Result<RecordBatch>>;
+
+/// A row that has a value in one of these is no longer in its source.
+pub(super) const ENDINGS: [&str; 2] = [audit::VALID_TO, audit::DELETED_AT];
+
+/// Whether a row of the batch is the current one of its key, as far as its columns tell.
+pub(super) fn current_rows(batch: &RecordBatch) -> impl Fn(usize) -> bool {
+    let endings = ENDINGS.map(|name| batch.column_by_name(name));
+    move |row| endings.iter().flatten().all(|times| times.is_null(row))
+}
 
 /// Some columns of all the rows of one of the target's tables, in the types asked for and in no order. A column that it
 /// lacks is null.

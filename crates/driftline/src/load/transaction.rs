@@ -100,6 +100,6 @@ pub(super) fn has_column(table: &TableState, name: &str) -> bool {
 }
 
 /// Without the audit columns.
-pub(super) fn own_columns(table: &TableState) -> Vec<Column> {
+pub(crate) fn own_columns(table: &TableState) -> Vec<Column> {
     table.columns.iter().flatten().filter(|column| !audit::is_audit(&column.name)).cloned().collect()
 }

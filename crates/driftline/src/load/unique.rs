@@ -30,12 +30,16 @@ pub(super) async fn hold(
     retired: &Retired,
 ) -> Result<()> {
     let key = Matching { load, target, index, plan, retired }.key();
-    for place in plan.rules.unique.clone().into_iter().filter(|place| key != [*place]) {
+    // No stored row outlasts a snapshot, and a mirror's may be as it was before a value moved.
+    let is_whole = load.is_snapshot || load.is_mirror;
+    for place in plan.rules.unique.clone().into_iter().filter(|place| key != [*place] && !is_whole) {
         if let Some(owners) = owners(&Matching { load, target, index, plan, retired }, place, &key).await? {
             plan.rules.of_target.push(Arc::new(owners));
         }
     }
-    if !key.is_empty() {
+    if is_whole || !load.options.replace_by.is_empty() {
+        plan.rules.is_unique_by_source = true;
+    } else if !key.is_empty() {
         // A later file updates a key, so only one file can repeat it.
         plan.rules.unique.retain(|place| key == [*place]);
         plan.rules.is_unique_by_source = true;

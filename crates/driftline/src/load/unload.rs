@@ -14,6 +14,7 @@ use super::revise::revise;
 use super::spec::{Load, stored_contract};
 use super::stage::{Staged, StagedTable};
 use super::transaction::{Transaction, has_column};
+use super::undoing;
 
 /// Whose rows to take out.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -35,10 +36,12 @@ pub(crate) async fn unload(
         let state = target.state().clone();
         let entries = which.entries(&state.ledger).map_err(|error| error.in_file(&target.shown))?;
         check_rows_can_be_found(&state, &entries).map_err(|error| error.in_file(&target.shown))?;
+        undoing::check(target, &entries).await?;
         let staged = load.request.runtime.unless_cancelled(what_is_left(load, target, &entries)).await?;
         target.claim_load_id().await?;
         let mut done = reporter.clone();
-        let tables = load.request.runtime.unless_cancelled(revise(load, target, &staged, &entries, &mut done)).await?;
+        let tables =
+            load.request.runtime.unless_cancelled(revise(load, target, &staged, None, &entries, &mut done)).await?;
         done.report.status = Status::Unloaded;
         done.report.load_id = target.load_id();
         done.report.unloaded_files = entries.iter().flat_map(|entry| entry.source_files.iter().cloned()).collect();

@@ -67,14 +67,7 @@ pub(super) async fn verify(
 
 /// Fails if something new was required.
 pub(super) fn nothing_new(load: &Load, round: &Round) -> Result<()> {
-    if load.options.require_new && round.inspection.findings.refused == 0 {
-        return Err(Error::new(
-            ErrorCode::NothingNew,
-            format!("there is no new file, and {} was given", Opt::RequireNew),
-        )
-        .with_hint("ask the sender whether the feed has stopped"));
-    }
-    Ok(())
+    if round.inspection.findings.refused == 0 { load.check_nothing_is_required() } else { Ok(()) }
 }
 
 /// Only reading a database table shows whether it has anything new. Such a part is its input's only one.

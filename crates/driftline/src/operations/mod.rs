@@ -7,6 +7,7 @@ mod copy;
 mod load;
 mod load_table;
 mod migrate;
+mod mirror;
 mod query;
 mod undo;
 mod vacuum;
@@ -15,7 +16,7 @@ mod wrong_call;
 use std::sync::Arc;
 
 pub use self::contracts::{ContractText, stem};
-pub use self::copy::{Copied, CopiedTable};
+pub use self::copy::{Copied, CopiedTable, FollowedLog, Side, Verified, VerifiedTable};
 pub use self::query::Branch;
 pub use self::vacuum::{VacuumOptions, VacuumedTable};
 use crate::request::{Cluster, CopyProgress, Progress, Runtime, Settings, Unfinished};

@@ -84,5 +84,6 @@ async fn replay(
     // Rejects have no cursor to follow.
     load.options.cursor = None;
     let transaction = destination.begin_as_before(&mut load, &name).await?;
+    load.is_snapshot = transaction.state().ledger.settings.takes_snapshots;
     load::run(&load, &input, transaction, reporter).await
 }

@@ -86,6 +86,9 @@ pub(crate) fn load_plan(
                 audit::SOURCE_FILE => Arc::clone(&for_rejects[0].0),
                 audit::SOURCE_ROW => Arc::clone(&for_rejects[1].0),
                 audit::RESCUED => Arc::clone(&rescued[0].0),
+                audit::VALID_FROM | audit::VALID_TO | audit::DELETED_AT => {
+                    lit(ScalarValue::TimestampMicrosecond(None, Some("UTC".into())))
+                }
                 _ => {
                     let hash = row_hash(names.clone()).into();
                     Arc::new(ScalarFunctionExpr::try_new(hash, values.clone(), &schema, Arc::default())?)

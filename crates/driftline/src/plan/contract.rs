@@ -6,7 +6,8 @@ use arrow::datatypes::DataType;
 use driftline_contract::{Contract, Derivation, Sql};
 use driftline_core::{Error, ErrorCode, Opt, Result, Type, command};
 
-use super::expression::Scope;
+use super::deletes::DeleteRule;
+use super::expression::{RowExpression, Scope};
 use super::rules::{Check, Derived};
 use super::table::{Recipe, TablePlan};
 use crate::inspect::JudgedTable;
@@ -37,7 +38,7 @@ pub(crate) fn without_rows(contract: &Contract) -> Result<TablePlan> {
 fn apply(contract: &Contract, agreed: &[usize], table: &mut TablePlan) -> Result<()> {
     let rules = || contract.columns.iter().zip(agreed.iter().copied());
     table.rules.unique = rules().filter(|(rule, _)| rule.unique).map(|(_, place)| place).collect();
-    if contract.derived.is_empty() && rules().all(|(rule, _)| rule.check.is_none()) {
+    if contract.derived.is_empty() && contract.delete_when.is_none() && rules().all(|(rule, _)| rule.check.is_none()) {
         return Ok(());
     }
     let names = rules().map(|(rule, place)| (rule.column.name.clone(), place)).collect();
@@ -55,15 +56,25 @@ fn apply(contract: &Contract, agreed: &[usize], table: &mut TablePlan) -> Result
     }
     for (sql, place) in rules().filter_map(|(rule, place)| Some((rule.check.as_ref()?, place))) {
         let column = table.columns[place].name.clone();
-        let fault = |error: Error| invalid(contract, &format!("the check of `{column}`"), sql, &error);
-        let (expression, _) = scope.compile(&sql.text, None).map_err(fault)?;
-        if expression.data_type != DataType::Boolean {
-            let cause = format!("the result is {}, not true or false", Type::from_arrow(&expression.data_type));
-            return Err(fault(Error::new(ErrorCode::InvalidContract, cause)));
-        }
+        let expression = condition(contract, &scope, sql, &format!("the check of `{column}`"))?;
         table.rules.checks.push(Arc::new(Check { column, sql: sql.text.clone(), expression }));
     }
+    if let Some(sql) = &contract.delete_when {
+        let expression = condition(contract, &scope, sql, "`delete_when`")?;
+        table.rules.deletes = Some(Arc::new(DeleteRule::new(expression, &table.columns, &mut table.sources)));
+    }
     Ok(())
+}
+
+/// `what` is what a message calls it.
+fn condition(contract: &Contract, scope: &Scope, sql: &Sql, what: &str) -> Result<RowExpression> {
+    let fault = |error: Error| invalid(contract, what, sql, &error);
+    let (expression, _) = scope.compile(&sql.text, None).map_err(fault)?;
+    if expression.data_type != DataType::Boolean {
+        let cause = format!("the result is {}, not true or false", Type::from_arrow(&expression.data_type));
+        return Err(fault(Error::new(ErrorCode::InvalidContract, cause)));
+    }
+    Ok(expression)
 }
 
 fn invalid(contract: &Contract, what: &str, sql: &Sql, error: &Error) -> Error {

@@ -9,6 +9,7 @@ mod conform;
 mod contract;
 mod controls;
 mod convert;
+mod deletes;
 mod expression;
 mod filters;
 mod narrow;

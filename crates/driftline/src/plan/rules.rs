@@ -9,6 +9,7 @@ use datafusion::physical_expr::PhysicalExpr;
 use driftline_core::source::{RowRule, Violation};
 use driftline_core::{Column, Error, RejectCode, Result};
 
+use super::deletes::DeleteRule;
 use super::expression::RowExpression;
 use super::repeats::{Repeats, Taken};
 use super::standing::StandingRows;
@@ -19,6 +20,7 @@ pub struct Rules {
     pub(crate) derived: Vec<Arc<Derived>>,
     /// The parts of their SQL that depend on nothing but a file's path.
     pub(crate) of_path: Vec<Arc<RowExpression>>,
+    pub(crate) deletes: Option<Arc<DeleteRule>>,
     pub(crate) of_target: Vec<Arc<dyn RowRule>>,
     /// The unique columns whose repeated values have yet to be found.
     pub(crate) unique: Vec<usize>,
@@ -67,7 +69,11 @@ impl SourceRows<'_> {
 impl Rules {
     /// Whether no row can fail them.
     pub(crate) fn is_empty(&self) -> bool {
-        self.checks.is_empty() && self.derived.is_empty() && self.of_target.is_empty() && self.repeats.is_empty()
+        self.checks.is_empty()
+            && self.derived.is_empty()
+            && self.deletes.is_none()
+            && self.of_target.is_empty()
+            && self.repeats.is_empty()
     }
 
     pub(crate) fn is_derived(&self, place: usize) -> bool {
@@ -81,6 +87,7 @@ impl Rules {
         let of_merge = self.standing.values().take(1).flat_map(|standing| standing.columns.places());
         of_sql
             .chain(of_target)
+            .chain(self.deletes.iter().flat_map(|rule| rule.required.iter().chain(&rule.expression.places)))
             .copied()
             .chain(self.repeats.iter().map(|repeats| repeats.place))
             .chain(of_merge)
@@ -140,6 +147,10 @@ impl Rules {
         }
         for rule in &self.of_target {
             found.extend(rule.violations(&rows.columns_at(rule.columns()))?);
+        }
+        if let Some(rule) = &self.deletes {
+            let marks = rule.evaluate(rows.source, &rows.columns_at(&rule.expression.places), &rows.lines);
+            rule.amend(&marks, &rows.columns_at(&rule.required), rows.table, &mut found);
         }
         let mut violations = BTreeMap::new();
         for violation in found {

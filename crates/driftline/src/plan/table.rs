@@ -37,6 +37,17 @@ impl TablePlan {
         Self { sources: Arc::new([Arc::clone(source)]), ..self.clone() }
     }
 
+    /// One source with nothing but these columns and no rules, so that only they can make a reject.
+    pub(crate) fn only_columns_of(&self, source: &JudgedSource, wanted: &[usize]) -> Self {
+        let mut source = source.clone();
+        for (reading, place) in Arc::make_mut(&mut source.plan).columns.iter_mut().zip(&mut source.places) {
+            if place.take_if(|place| !wanted.contains(place)).is_some() {
+                *reading = None;
+            }
+        }
+        Self { sources: Arc::new([Arc::new(source)]), rules: Rules::default(), recipe: None, ..self.clone() }
+    }
+
     /// Of `_source_file` and `_source_row`, those that a query can have besides its own columns.
     pub(crate) fn hidden_columns(&self) -> Vec<&'static str> {
         let is_free = |name: &&str| self.columns.iter().all(|column| column.name != *name);

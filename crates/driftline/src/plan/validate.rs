@@ -82,6 +82,8 @@ pub(crate) async fn refuse_failing_parts(
         }
         for name in part.source_files() {
             let rows = rows_by_name.get(name.as_str()).copied().unwrap_or_default();
+            // A mirror's changes are held to the share of its whole table, as a full copy would be.
+            let rows = rows.max(database.map_or(0, |table| table.known_rows()));
             let too_many = receipt.rejects.get(&name).and_then(|rejected| threshold.refusal(rejected, rows));
             for fault in too_many.into_iter().chain(failed_controls.remove(&name).unwrap_or_default()) {
                 inspection.findings.note_fault(&name, fault);

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use driftline_contract::LookBack;
-use driftline_core::target::{Compression, Mode};
+use driftline_core::target::{Compression, Deletes, Mode};
 use driftline_core::{Alias, DateOrder, DecimalMark, DriftKind, ReadOptions, Syntax, Verdict, keyword_enum};
 
 /// What holds for every operation of an [`crate::Engine`].
@@ -52,12 +52,20 @@ pub struct LoadOptions {
     /// Whether rows are added, swapped or merged. The default is the contract's `mode`, or else `Append`, and in a copy
     /// `Replace`.
     pub mode: Option<Mode>,
-    /// Merge only the rows of a database table that changed, as this column shows.
+    /// Copy only the changes of a database table. It names the column that shows them, or is empty.
     pub cursor: Option<String>,
-    /// How far back a cursor reads again, where the database cannot tell what committed late.
+    /// How far back a cursor's column is read again under [`Deletes::Keep`], for rows that committed late.
     pub look_back: Option<LookBack>,
-    /// Replace all rows in spite of a cursor, and so catch up with deletes.
+    /// Read all rows in spite of a cursor or a log.
     pub full_refresh: bool,
+    /// What becomes of a row that has left the source. The target remembers it.
+    pub deletes: Option<Deletes>,
+    /// The greatest share of a table of 100 rows or more that a snapshot or a cursor may delete. The default is 50.
+    pub max_removed_percent: Option<f64>,
+    /// Keep every version of a key, with `_valid_from` and `_valid_to`. The target remembers it.
+    pub history: bool,
+    /// A file's rows replace the stored ones that have the same values in these columns. The target remembers them.
+    pub replace_by: Vec<String>,
     /// What a known path with new content means. Unset, such a file is refused.
     pub restated: Option<Restated>,
     /// What known content under a new path means.
@@ -155,6 +163,8 @@ pub struct CopyOptions {
     pub connections: Option<usize>,
     /// Pass over the tables that the last copy finished, if it did not finish them all.
     pub resume: bool,
+    /// Find the changes in the database's own log.
+    pub changes: bool,
 }
 
 keyword_enum! {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use driftline_core::target::Target;
+use driftline_core::target::{Mode, Target};
 use driftline_core::{Error, ErrorCode, Opt, Result};
 use driftline_db::Address;
 use driftline_warehouse::{Destination as WarehouseTable, LoadSpec, Named, TableSpec, WarehouseTarget};
@@ -49,7 +49,14 @@ impl Destination for WarehouseTable {
             TableSpec { section: sections.get(index).cloned(), agreed, migration: None }
         };
         let tables = (0..sections.len().max(1)).map(table).collect();
-        let spec = LoadSpec { tables, mode: load.mode(), merge_order: load.order_column().map(String::from) };
+        // A key's versions are all written again, and not merged.
+        let mode = if options.history && load.mode() == Mode::Merge { Mode::Append } else { load.mode() };
+        let spec = LoadSpec {
+            tables,
+            mode,
+            merge_order: load.order_column().map(String::from),
+            keeps_history: options.history,
+        };
         Ok(Box::new(WarehouseTarget::new(self.clone(), spec)))
     }
 

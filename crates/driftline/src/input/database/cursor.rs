@@ -66,6 +66,7 @@ impl Incremental {
             filter: table.selection.filter.clone(),
             columns: columns.iter().map(described).collect(),
             measured: Some(BTreeMap::new()),
+            mirrored: None,
         };
         let earlier = earlier.filter(|earlier| earlier.column == start.column && earlier.columns == start.columns);
         if let Some(earlier) = earlier {

@@ -3,6 +3,7 @@
 mod cursor;
 mod decoder;
 mod lookup;
+mod mirror;
 mod part;
 mod queried;
 mod rescued;
@@ -24,6 +25,7 @@ use tokio::sync::Semaphore;
 
 pub(crate) use self::cursor::Incremental;
 pub(crate) use self::lookup::no_such_table;
+pub(crate) use self::mirror::{Mirror, hash_of};
 pub(crate) use self::part::TablePart;
 pub use self::queried::LateWarnings;
 pub(crate) use self::queried::Queried;
@@ -62,6 +64,7 @@ pub(crate) struct OpenTable {
 #[derive(Debug, Default)]
 pub(crate) struct Reading {
     pub incremental: Option<Incremental>,
+    pub mirror: Option<Mirror>,
     /// Hash the rows, to tell whether they are those of an earlier load.
     pub hashes: bool,
     /// Read the catalogue, and no row.

@@ -57,7 +57,7 @@ impl Part for TablePart {
 
     /// To append other rows than those that the target has needs to be asked for.
     fn is_known(&self, earlier: &[LedgerEntry], options: &LoadOptions) -> Result<bool> {
-        let Some(last) = earlier.last() else { return Ok(false) };
+        let Some(last) = earlier.last().filter(|_| self.source.mirror().is_none()) else { return Ok(false) };
         let is_same = self.source.hash().is_some_and(|hash| hash == last.file.hash);
         if let (Some(cursor), Some(before)) = (self.source.cursor(), &last.cursor) {
             return Ok(cursor.columns == before.columns && (is_same || self.source.tally().rows == 0));

@@ -31,8 +31,12 @@ impl SharedTable {
     /// What an executor needs to read a table, once that has been profiled.
     pub(crate) fn of(table: &TableSource) -> Option<Self> {
         let Decoder { name, columns, reading, .. } = &*table.decoder;
-        let scan =
-            table.scanned()?.scan.share().filter(|_| !reading.incremental.iter().any(Incremental::goes_by_values))?;
+        let is_whole = table.scanned()?.is_whole || reading.mirror.is_none();
+        let scan = table
+            .scanned()?
+            .scan
+            .share()
+            .filter(|_| is_whole && !reading.incremental.iter().any(Incremental::goes_by_values))?;
         Some(Self { name: name.clone(), columns: Ipc::of_columns(columns), hashes: reading.hashes, scan })
     }
 

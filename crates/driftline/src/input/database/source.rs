@@ -6,11 +6,13 @@ use async_trait::async_trait;
 use driftline_core::ledger::Cursor;
 use driftline_core::source::{Decoded, Offer, Profile, ReadRequest, Source, SourceColumn, Split};
 use driftline_core::{Column, Error, Result, Type, Warning};
-use driftline_db::{Narrowing, Selection, Table};
-use futures::stream::BoxStream;
+use driftline_db::{Change, Chunk, Narrowing, Rows, Selection, Table};
+use futures::StreamExt;
+use futures::stream::{self, BoxStream};
 use tokio::sync::{OnceCell, OwnedSemaphorePermit};
 
 use super::decoder::Decoder;
+use super::mirror::Mirror;
 use super::scanned::Scanned;
 use super::tally::Tally;
 use super::{OpenTable, Reading};
@@ -50,10 +52,50 @@ impl TableSource {
 
     /// Where the rows read leave the cursor, if there is one.
     pub(crate) fn cursor(&self) -> Option<Cursor> {
+        let measured = self.scanned().map(|scanned| scanned.measured.clone()).unwrap_or_default();
+        if let Some(mirror) = self.mirror() {
+            return Some(mirror.end(measured, matches!(self.covered(), Rows::All).then(|| self.tally().rows)));
+        }
         let incremental = self.decoder.reading.incremental.as_ref()?;
         let position = self.scanned().and_then(|scanned| scanned.scan.position());
-        let measured = self.scanned().map(|scanned| scanned.measured.clone()).unwrap_or_default();
         Some(incremental.end(self.tally().greatest, position, measured))
+    }
+
+    pub(crate) fn mirror(&self) -> Option<&Mirror> {
+        self.decoder.reading.mirror.as_ref()
+    }
+
+    /// What a mirror's scan has turned out to cover.
+    pub(crate) fn covered(&self) -> &Rows {
+        let is_part = self.scanned().is_some_and(|scanned| !scanned.is_whole);
+        self.mirror().filter(|_| is_part).map_or(&Rows::All, |mirror| &mirror.rows)
+    }
+
+    /// How many rows the whole table has, as far as a mirror knows.
+    pub(crate) fn known_rows(&self) -> u64 {
+        self.mirror().map_or(0, |mirror| mirror.state.rows)
+    }
+
+    /// The position among the selected columns of one among all.
+    pub(crate) fn selected(&self, column: usize) -> usize {
+        self.selection.columns.binary_search(&column).unwrap_or_default()
+    }
+
+    /// The keys of these changes, in their order. The columns are those of the table's own key.
+    pub(crate) async fn keys_of(&self, changes: &[&Change]) -> Result<BoxStream<'static, Result<Chunk>>> {
+        if changes.is_empty() {
+            return Ok(stream::empty().boxed());
+        }
+        let all = self.table.columns();
+        let columns = (0..all.len()).filter(|at| all[*at].key).collect();
+        let rows = Rows::Given(changes.iter().map(|change| Arc::clone(&change.values)).collect());
+        let scan = self.table.scan(&Selection { columns, rows, ..Selection::default() }).await?;
+        scan.read(&scan.splits()[0]).await
+    }
+
+    /// The positions among the selected columns of those of the table's own key.
+    pub(crate) fn key(&self) -> Vec<usize> {
+        (0..self.decoder.columns.len()).filter(|at| self.decoder.columns[*at].key).collect()
     }
 
     pub(crate) fn warnings(&self) -> Vec<Warning> {
@@ -76,10 +118,9 @@ impl TableSource {
     /// The same rows with a tally of their own, for queries that may read only some of them, or some twice.
     pub(crate) fn apart(&self) -> Self {
         let Decoder { name, columns, reading, .. } = &*self.decoder;
-        let since = reading.incremental.as_ref().and_then(|incremental| incremental.since.clone());
         Self {
             table: Arc::clone(&self.table),
-            selection: Selection { since, ..self.selection.clone() },
+            selection: reading.part_of(&self.selection),
             estimated_bytes: self.estimated_bytes,
             scan: OnceCell::new_with(self.scan.get().map(|(scanned, _)| (scanned.clone(), None))),
             decoder: Decoder::new(name.clone(), columns.clone(), Reading::default(), Arc::default()),
@@ -95,7 +136,7 @@ impl TableSource {
     pub(super) fn narrowed(&self, narrowing: &Narrowing) -> Option<Self> {
         let Decoder { name, columns, monitor, .. } = &*self.decoder;
         let (whole, _) = self.scan.get()?;
-        let scanned = Scanned { scan: whole.scan.narrowed(narrowing), measured: whole.measured.clone() };
+        let scanned = Scanned { scan: whole.scan.narrowed(narrowing), ..whole.clone() };
         let columns = narrowing.columns.iter().filter_map(|at| columns.get(*at)).cloned().collect();
         Some(Self {
             table: Arc::clone(&self.table),
@@ -107,7 +148,7 @@ impl TableSource {
     }
 
     async fn begin_scan(&self) -> Result<(Scanned, Option<OwnedSemaphorePermit>)> {
-        let scanned = Scanned::plan(&*self.table, &self.selection, self.decoder.reading.incremental.as_ref()).await;
+        let scanned = Scanned::plan(&*self.table, &self.selection, &self.decoder.reading).await;
         let scanned = scanned.map_err(|error| error.in_file(self.name()))?;
         let Some(slots) = &self.decoder.reading.slots else { return Ok((scanned, None)) };
         let wanted = scanned.scan.splits().len().clamp(slots.least, slots.all) as u32;
@@ -162,7 +203,17 @@ impl Source for TableSource {
         let own = scan.splits().get(split.first_line as usize).copied();
         let own = own.ok_or_else(|| Error::internal("it has no such split").in_file(self.name()))?;
         self.decoder.begin(split.first_line);
-        self.decoder.decode_all(scan.read(&own).await, request)
+        let mut chunks = scan.read(&own).await;
+        if let Rows::InBuckets(buckets) = self.covered().clone() {
+            let position = self.selected(buckets.column);
+            let within = move |chunk: Result<Chunk>| {
+                let chunk = chunk?;
+                let stays = buckets.contain(&chunk.columns[position])?;
+                chunk.filtered(&stays)
+            };
+            chunks = chunks.map(|chunks| chunks.map(within).boxed());
+        }
+        self.decoder.decode_all(chunks, request)
     }
 
     fn merge_counters(&self, counters: &[&str]) -> Result<()> {

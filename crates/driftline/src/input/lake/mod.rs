@@ -84,6 +84,24 @@ impl Input for LakeSource {
         Ok(vec![self.part(new)])
     }
 
+    async fn whole_parts(
+        &self,
+        options: &LoadOptions,
+        ledger: &Ledger,
+        _: &mut Vec<Warning>,
+    ) -> Result<Vec<Arc<dyn Part>>> {
+        let Some(new) = self.new_rows(ledger, false).await? else { return Ok(Vec::new()) };
+        let mut all = match self.new_rows(&Ledger::default(), options.mode() == Mode::Merge).await? {
+            Some(all) => NewRows { news: News { slice: new.news.slice, ..all.news }, rows: all.rows },
+            // It has been emptied.
+            None => new,
+        };
+        if self.table.has_load_ids() {
+            all.rows = self.reader.in_audit_order(all.rows).await?;
+        }
+        Ok(vec![self.part(all)])
+    }
+
     fn has_rows_of(&self, entry: &LedgerEntry) -> bool {
         let is_ours =
             |slice: &TableSlice| slice.table_id == self.table.id || slice.folder == self.table.folder.canonical();

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use driftline_core::target::{DataFile, Removal, Run, Sink, TableChange, Written};
+use driftline_core::target::{DataFile, Removal, Run, Sink, TableChange};
 use driftline_core::{Error, ErrorCode, MigrationStep, Result};
 use futures::{StreamExt, TryStreamExt};
 
@@ -26,13 +26,7 @@ impl Rewriter<'_> {
         let Self { load, index, table } = *self;
         let columns = table.new_columns();
         let files = target.state().tables[index].files.clone();
-        let mut change = TableChange {
-            restored: 0,
-            columns,
-            written: Written::default(),
-            removed: Removal::Files(Vec::new()),
-            runs: Vec::new(),
-        };
+        let mut change = TableChange { columns, removed: Removal::Files(Vec::new()), ..TableChange::default() };
         if !table.reshapes_rows(files.is_some()) {
             let mut changed = vec![0; table.columns.len()];
             if table.depends_on_values() {

@@ -26,7 +26,7 @@ use driftline_core::{Column, Error, Result, audit};
 use futures::TryStreamExt;
 
 use self::leaders::{Leaders, Rows};
-use self::ranks::Ranks;
+pub(super) use self::ranks::{Owner, Ranks};
 pub(super) use self::restore::Restored;
 use super::places::{Places, SortKey, sort_key_of};
 use super::spec::Load;
@@ -37,7 +37,7 @@ use crate::inspect::{Inspection, JudgedSource};
 use crate::plan::{Encoded, MergeColumns, TablePlan, read_columns};
 
 /// One table of a merge, and what it is merged into.
-pub(super) struct MergedTable<'a> {
+pub(crate) struct MergedTable<'a> {
     pub load: &'a Load,
     pub target: &'a Transaction,
     pub index: usize,
@@ -171,7 +171,7 @@ impl MergedTable<'_> {
         }
     }
 
-    fn standing_entries(&self) -> impl Iterator<Item = &LedgerEntry> {
+    pub(super) fn standing_entries(&self) -> impl Iterator<Item = &LedgerEntry> {
         let retired: HashSet<_> = self.retired.iter().map(|entry| (entry.load_id, entry.file.path.as_str())).collect();
         let entries = self.target.state().ledger.entries();
         entries
@@ -179,7 +179,7 @@ impl MergedTable<'_> {
     }
 
     /// The names of the columns that an entry's file has, if the ledger says.
-    fn shape_of(&self, entry: &LedgerEntry) -> Option<&[String]> {
+    pub(super) fn shape_of(&self, entry: &LedgerEntry) -> Option<&[String]> {
         self.target.state().ledger.settings.shapes.get(entry.shape?).map(Vec::as_slice)
     }
 

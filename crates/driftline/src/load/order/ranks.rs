@@ -11,7 +11,7 @@ use crate::load::transaction::has_column;
 
 /// Whose a stored row is.
 #[derive(Clone, Copy)]
-pub(super) enum Owner<'a> {
+pub(crate) enum Owner<'a> {
     /// With the name of its source.
     Entry(&'a LedgerEntry, &'a str),
     /// The table has no audit columns to tell.
@@ -22,7 +22,7 @@ pub(super) enum Owner<'a> {
 
 /// Rank 0 is that of another program's rows. Sources with one place and one name, such as a file and the replay of its
 /// rejects, have one rank.
-pub(super) struct Ranks<'a> {
+pub(crate) struct Ranks<'a> {
     owners: Vec<Owner<'a>>,
     /// By load and then by source. A retired source has none.
     stored: HashMap<u64, HashMap<&'a str, Option<u32>>>,
@@ -32,7 +32,7 @@ pub(super) struct Ranks<'a> {
 }
 
 impl<'a> Ranks<'a> {
-    pub(super) fn new<'n>(table: &'a MergedTable, new: impl Iterator<Item = (SortKey<'n>, &'n str)>) -> Self {
+    pub(crate) fn new<'n>(table: &'a MergedTable, new: impl Iterator<Item = (SortKey<'n>, &'n str)>) -> Self {
         let new: Vec<_> = new.collect();
         let sources_of = |entry: &'a LedgerEntry| entry.source_files.iter().map(move |name| (entry, name.as_str()));
         let standing = || table.standing_entries().flat_map(sources_of);
@@ -59,19 +59,19 @@ impl<'a> Ranks<'a> {
         Self { owners, stored, new: new.iter().map(|source| ranks[source]).collect(), of_all }
     }
 
-    pub(super) fn of_new(&self, position: usize) -> u32 {
+    pub(crate) fn of_new(&self, position: usize) -> u32 {
         self.new[position]
     }
 
     /// `None` if the row is retired. A row from a database has no file, and its load no other source.
-    pub(super) fn of_stored(&self, load_id: Option<i64>, file: Option<&str>) -> Option<u32> {
+    pub(crate) fn of_stored(&self, load_id: Option<i64>, file: Option<&str>) -> Option<u32> {
         let Some(sources) = load_id.and_then(|load_id| self.stored.get(&load_id.cast_unsigned())) else {
             return Some(self.of_all.unwrap_or(0));
         };
         file.map_or_else(|| sources.values().next(), |file| sources.get(file)).copied().unwrap_or(Some(0))
     }
 
-    pub(super) fn owner(&self, rank: u32) -> Owner<'a> {
+    pub(crate) fn owner(&self, rank: u32) -> Owner<'a> {
         self.owners[rank as usize]
     }
 }

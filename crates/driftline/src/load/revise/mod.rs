@@ -12,12 +12,13 @@ use driftline_core::ledger::LedgerEntry;
 use driftline_core::target::{Removal, Run, TableChange};
 use driftline_core::{Changes, Column, Result, Warning, WarningCode};
 
-use self::merge::{Budget, Losers, Merge, Merged, forecast};
+use self::merge::{Budget, Losers, Merge, Merged, forecast, without_keys};
 use self::rewrite::SMALL_FILE;
 pub(super) use self::rewrite::{Piece, rewrite};
 use super::census::{all_rows, rows_of_entries};
 use super::matching::Matching;
 use super::order::Restored;
+use super::reconcile::Reconciled;
 use super::report::Reporter;
 use super::retired::Retired;
 use super::spec::Load;
@@ -31,6 +32,7 @@ pub(super) async fn revise(
     load: &Load,
     target: &Transaction,
     staged: &Staged,
+    reconciled: Option<&Reconciled>,
     retired: &[&LedgerEntry],
     reporter: &mut Reporter,
 ) -> Result<Vec<TableChange>> {
@@ -44,15 +46,21 @@ pub(super) async fn revise(
             written: table.receipt.written.clone(),
             removed: Removal::Everything,
             runs: runs(&table.plan, &table.receipt),
-            restored: 0,
+            ..TableChange::default()
         };
-        counts.inserted += table.receipt.rows_written;
-        counts.superseded += table.receipt.superseded.values().sum::<u64>();
+        if let Some(reconciled) = reconciled {
+            reconciled.apply_to(load, target, &mut change).await?;
+            counts = reconciled.changes;
+        } else {
+            counts.inserted += table.receipt.rows_written;
+            counts.superseded += table.receipt.superseded.values().sum::<u64>();
+        }
         if load.replaces(target.state()) {
             counts.removed += all_rows(load, target, index).await?;
         } else {
             counts.removed += rows_of_entries(load, target, index, entries).await?;
-            let (matched, warning) = revise_table(load, target, index, table, &retired, &mut change).await?;
+            let (matched, warning) =
+                revise_table(load, target, index, table, reconciled, &retired, &mut change).await?;
             matched.apply_to(&mut counts);
             reporter.warn(warning);
         }
@@ -93,6 +101,7 @@ async fn revise_table(
     target: &Transaction,
     index: usize,
     staged: &StagedTable,
+    reconciled: Option<&Reconciled>,
     retired: &Arc<Retired>,
     change: &mut TableChange,
 ) -> Result<(Matched, Option<Warning>)> {
@@ -103,7 +112,16 @@ async fn revise_table(
     let mut options = runtime.write_options(columns.len(), load.options.compression);
     let mut threads = runtime.threads();
     let mut merged = Merged::default();
-    if let Some(arrivals) = &staged.arrivals
+    if let Some(reconciled) = reconciled {
+        let written = target.session.written_files(index, &columns, &change.written.data)?;
+        if let Some((stored, files)) = stored.as_ref().zip(written) {
+            let budget = Budget::of(runtime);
+            threads = budget.threads;
+            options.memory_per_writer = options.memory_per_writer.min(budget.writer);
+            merged =
+                without_keys(runtime, stored, StoredTable { columns: columns.to_vec(), files }, reconciled).await?;
+        }
+    } else if let Some(arrivals) = &staged.arrivals
         && let Some(files) = target.session.written_files(index, &staged.written_columns(), &change.written.data)?
     {
         let written = StoredTable { columns: staged.written_columns(), files };

@@ -20,6 +20,7 @@ use crate::request::{CopyOptions, Runtime, read_text};
 const OWN_TABLES: &str = "_driftline";
 const CONTRACT_EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
 
+#[derive(Clone)]
 pub(super) struct Chosen {
     pub found: FoundTable,
     /// Below the copy's target.
@@ -105,6 +106,13 @@ impl Choice {
         let takes_all = options.tables.is_empty() && options.queries.is_none();
         let included = (!takes_all).then(|| Pattern::all(&options.tables)).transpose()?;
         Ok(Self { included, excluded: Pattern::all(exclude)?, queries, contracts })
+    }
+
+    /// Whether a table that only the target has would be copied, if the source had it.
+    pub(super) fn would_take(&self, schema: &str, name: &str) -> bool {
+        let table = Listed { schema: schema.into(), name: name.into(), is_view: false, bytes: 0 };
+        let is_included = self.included.as_ref().is_none_or(|all| all.iter().any(|one| one.matches(&table)));
+        is_included && !self.excluded.iter().any(|pattern| pattern.matches(&table))
     }
 
     pub(super) fn into_contracts(self) -> Vec<Arc<Contract>> {
@@ -234,7 +242,7 @@ fn check_folders(chosen: &[Chosen]) -> Result<()> {
 }
 
 /// `schema/table` for each, by the rules for columns. It does not depend on which are copied.
-fn folders(tables: &[Listed]) -> Vec<String> {
+pub(super) fn folders(tables: &[Listed]) -> Vec<String> {
     let schemas = distinct_names(tables.iter().map(|table| table.schema.as_str()));
     let within = |schema: &str| distinct_names(tables.iter().filter(|t| t.schema == schema).map(|t| t.name.as_str()));
     let names: HashMap<&str, _> = schemas.keys().map(|schema| (*schema, within(schema))).collect();

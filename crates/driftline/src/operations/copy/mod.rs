@@ -1,40 +1,45 @@
 //! `copy`: many tables of one database, each a load of its own.
 
 mod choice;
+mod copier;
+mod follow;
 mod inheritance;
+mod log;
 mod report;
 mod root;
 mod run;
+mod verify;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Instant;
 
-use driftline_alerts::Alerts;
+use driftline_contract::Contract;
 use driftline_core::target::Mode;
-use driftline_core::{Error, ErrorCode, Opt, Result, Warning, WarningCode, command};
-use driftline_db::Address;
-use driftline_warehouse::{LinkedLoads, Named};
-use futures::future::BoxFuture;
-use futures::{FutureExt, StreamExt, stream};
+use driftline_core::{Error, ErrorCode, ErrorKind, Opt, Report, Result, Warning, WarningCode, command};
+use driftline_db::{Address, Changed, Database, Following};
+use futures::FutureExt;
 use tokio::sync::Semaphore;
 use tracing::Instrument;
 
 pub(super) use self::choice::alerts_in_folder;
 use self::choice::{Choice, Chosen};
+use self::copier::{Copier, shown};
+use self::follow::Rounds;
+use self::log::LogRun;
 use self::report::summed_up;
-pub use self::report::{Copied, CopiedTable};
+pub use self::report::{Copied, CopiedTable, FollowedLog};
 use self::root::Root;
 use self::run::Run;
+pub use self::verify::{Side, Verified, VerifiedTable};
 use super::Engine;
-use super::alerts::{Subject, alert_all, alerting, alerts_of, check_alerts};
-use super::load_table::{CopyRun, load_table};
+use super::alerts::{Subject, alert_all};
+use super::load_table::CopyRun;
+use super::mirror::TableInLog;
 use crate::input::database::{Slots, retried};
-use crate::load::{Load, Outcome, Reporter, seconds_since};
-use crate::plan::check_contract;
-use crate::request::{CopyOptions, LoadOptions, Request, Restated, Runtime, SourceOptions};
-use crate::target::Destination;
+use crate::load::seconds_since;
+use crate::request::{CopyOptions, LoadOptions, Request, Runtime, SourceOptions, TargetFormat};
 
 /// What the writers of all tables in flight share, unless there is a limit.
 const DEFAULT_MEMORY: usize = 288 << 20;
@@ -50,184 +55,189 @@ impl Engine {
         load: &LoadOptions,
         copy: &CopyOptions,
     ) -> Copied {
+        Call { database, target, options, load, copy }.run(&self.begin(), &mut Rounds::default()).await
+    }
+}
+
+/// What a copy is asked.
+#[derive(Clone, Copy)]
+struct Call<'a> {
+    database: &'a str,
+    target: &'a str,
+    options: &'a SourceOptions,
+    load: &'a LoadOptions,
+    copy: &'a CopyOptions,
+}
+
+/// A copy that knows its tables.
+struct Begun {
+    database: Arc<dyn Database>,
+    chosen: Vec<Chosen>,
+    root: Root,
+    log: Option<LogRun>,
+    contracts: Vec<Arc<Contract>>,
+}
+
+fn source_address(database: &str) -> Result<Address> {
+    Address::parse(database)?.ok_or_else(|| {
+        Error::new(ErrorCode::InvalidAddress, "the source of a copy is postgres://…, mysql://…, sqlite:PATH or odbc:…")
+            .with_hint(format!("{} takes files", command("load")))
+    })
+}
+
+/// A thread for each connection, since a thread mostly waits for its server.
+fn for_copying(runtime: &Runtime, copy: &CopyOptions) -> Runtime {
+    let mut runtime = runtime.clone();
+    runtime.settings.threads = Some(copy.connections.unwrap_or_else(|| runtime.threads().clamp(4, 16)));
+    runtime.settings.memory_limit.get_or_insert(DEFAULT_MEMORY);
+    runtime
+}
+
+impl<'a> Call<'a> {
+    async fn run(self, runtime: &Runtime, rounds: &mut Rounds) -> Copied {
         let started = Instant::now();
-        let mut runtime = self.begin();
-        // A thread for each connection, since a thread mostly waits for its server.
-        runtime.settings.threads = Some(copy.connections.unwrap_or_else(|| runtime.threads().clamp(4, 16)));
-        runtime.settings.memory_limit.get_or_insert(DEFAULT_MEMORY);
+        let runtime = for_copying(runtime, self.copy);
         let mut warnings = Vec::new();
-        let copying = copy_tables(&runtime, database, target, options, load, copy, &mut warnings);
-        let tables = copying.instrument(tracing::info_span!("copy")).boxed().await;
-        if let (Err(error), false) = (&tables, load.dry_run) {
+        let copied =
+            self.copy_tables(&runtime, rounds, &mut warnings).instrument(tracing::info_span!("copy")).boxed().await;
+        if let (Err(error), false) = (&copied, self.load.dry_run) {
             // A copy that did not get as far as its tables has failed for each.
-            let contracts = alerts_in_folder(&runtime, copy.contracts.as_deref()).boxed().await;
-            warnings.extend(
-                alert_all(&contracts, whole_copy(database, target), &runtime, options, Some(error)).boxed().await,
-            );
+            let contracts = alerts_in_folder(&runtime, self.copy.contracts.as_deref()).boxed().await;
+            warnings.extend(alert_all(&contracts, self.subject(), &runtime, self.options, Some(error)).boxed().await);
         }
-        let mut copied = tables.map_or_else(Copied::from, summed_up);
+        let mut copied = copied.unwrap_or_else(Copied::from);
         copied.seconds = seconds_since(started);
         copied.error = copied.error.map(|error| error.spelled(runtime.settings.syntax));
         (copied.warnings, copied.warning_codes) = runtime.spell(&warnings);
         copied
     }
-}
 
-fn whole_copy<'a>(database: &'a str, target: &'a str) -> Option<Subject<'a>> {
-    Some(Subject { source: database, table: None, target: Some(target) })
-}
+    fn subject(self) -> Option<Subject<'a>> {
+        Some(Subject { source: self.database, table: None, target: Some(self.target) })
+    }
 
-async fn copy_tables(
-    runtime: &Runtime,
-    database: &str,
-    target: &str,
-    options: &SourceOptions,
-    load: &LoadOptions,
-    copy: &CopyOptions,
-    warnings: &mut Vec<Warning>,
-) -> Result<Vec<CopiedTable>> {
-    let address = Address::parse(database)?.ok_or_else(|| {
-        Error::new(ErrorCode::InvalidAddress, "the source of a copy is postgres://…, mysql://…, sqlite:PATH or odbc:…")
-            .with_hint(format!("{} takes files", command("load")))
-    })?;
-    let request = Request::new(runtime, options, None)?;
-    let connections = runtime.threads();
-    let begin = async {
-        let choice = Choice::read(copy, &options.exclude).await?;
-        let mut root = Root::open(target, copy.target_schema.as_deref()).await?;
+    async fn begin(self, connections: usize, warnings: &mut Vec<Warning>) -> Result<Begun> {
+        let address = source_address(self.database)?;
+        self.check_options()?;
+        let choice = Choice::read(self.copy, &self.options.exclude).await?;
+        let mut root = Root::open(self.target, self.copy.target_schema.as_deref()).await?;
+        if self.copy.changes && self.load.dry_run {
+            driftline_db::check_log(&address).await?;
+        }
+        let reader = log::reader_of(&root);
         let connect = || async {
-            let database = driftline_db::connect(&address, connections).await?;
-            Ok((database.tables().await?, database))
+            if !self.copy.changes || self.load.dry_run {
+                let database = driftline_db::connect(&address, connections).await?;
+                return Ok((database.tables().await?, database, None));
+            }
+            let Following { database, log, slot } = driftline_db::follow(&address, connections, &reader).await?;
+            Ok((database.tables().await?, database, Some((log, slot))))
         };
         let connected = chrono::Utc::now();
-        let (tables, database) = retried(connect).await?;
+        let (tables, database, following) = retried(connect).await?;
         let chosen = choice.among(&tables, &database, connected, warnings).await?;
         check_destinations(&chosen, &root)?;
         root.link(&chosen).await?;
-        let run = Run::begin(&root, database.identity(), copy.resume, load.dry_run, warnings).await?;
-        Ok((database, chosen, root, run, choice.into_contracts()))
-    };
-    let subject = whole_copy(database, target);
-    let (database, mut chosen, root, run, contracts) = runtime.unless_cancelled(begin).await?;
-    if !load.dry_run {
-        warnings.extend(alert_all(&contracts, subject, runtime, options, None).boxed().await);
-    }
-    tracing::info!(tables = chosen.len(), connections, "chosen");
-
-    // A query's size is not known, and may be the greatest.
-    chosen.sort_by_key(|table| std::cmp::Reverse(if table.is_query() { u64::MAX } else { table.found.bytes() }));
-    runtime.monitor.begin_copy(chosen.len());
-    let slots = Slots { free: Arc::new(Semaphore::new(connections)), all: connections, least: 1 };
-    let shared = CopyRun { name: run.name().into(), slots, is_hopeless: AtomicBool::new(false) };
-    let copier = Arc::new(Copier { request, load: load.clone(), shared });
-    let spawn = |table| Arc::clone(&copier).spawn(table, &root);
-    let mut ended: Vec<Ended> = stream::iter(chosen).map(spawn).buffer_unordered(connections).collect().await;
-    for loads in root.targets().map(|targets| targets.take_waiting()).unwrap_or_default() {
-        commit_linked(runtime, &loads, &mut ended).await;
-    }
-    let mut tables = Vec::new();
-    for Ended { name, target, outcome, alerts, .. } in ended {
-        let Outcome { report, error } = alerting(alerts, outcome).await;
-        tables.push(CopiedTable { table: name, target, report, error });
-    }
-    tables.sort_by(|a, b| a.table.cmp(&b.table));
-
-    warnings.extend(database.warnings());
-    if tables.iter().all(|table| table.error.is_none())
-        && let Err(error) = run.finish().await
-    {
-        let text = format!("the copy could not be marked as finished, so {} would pass over it: {error}", Opt::Resume);
-        warnings.push(Warning::new(WarningCode::CopyResumed, text));
-    }
-    Ok(tables)
-}
-
-/// What the loads of all tables have in common.
-struct Copier {
-    request: Request,
-    load: LoadOptions,
-    shared: CopyRun,
-}
-
-/// A table whose load has ended.
-struct Ended {
-    name: String,
-    target: String,
-    /// As [`Root::linked_name`].
-    linked: Option<Named>,
-    outcome: Outcome,
-    /// Those of a linked table wait for its commit.
-    alerts: Option<Alerts>,
-}
-
-impl Copier {
-    fn spawn(self: Arc<Self>, table: Chosen, root: &Root) -> BoxFuture<'static, Ended> {
-        let name = table.found.name.clone();
-        let linked = root.linked_name(&table);
-        let destination = root.destination_of(&table);
-        let target = destination.location().map_or_else(|| destination.name(), |location| location.shown.clone());
-        let task = tokio::spawn(self.copy_table(table, destination).instrument(tracing::info_span!("table", name)));
-        Box::pin(async move {
-            let (mut outcome, mut alerts) = task.await.unwrap_or_else(|lost| (Error::internal(lost).into(), None));
-            if linked.is_none() {
-                outcome = alerting(alerts.take(), outcome).await;
-            }
-            Ended { name, target, linked, outcome, alerts }
-        })
-    }
-
-    async fn copy_table(
-        self: Arc<Self>,
-        table: Chosen,
-        destination: Arc<dyn Destination>,
-    ) -> (Outcome, Option<Alerts>) {
-        let Chosen { found, folder, contract } = table;
-        let whole = &self.request.runtime;
-        let own_monitor = whole.monitor.begin_table(&found.name);
-        let mut request = Request { contract, ..self.request.clone() };
-        request.runtime.monitor = Arc::clone(&own_monitor);
-        let mut reporter = Reporter::new(whole.settings.syntax);
-        let alerts = alerts_of(&request, &found.name, Some(&whole.settings.syntax.spell(&destination.shown())));
-        let copying = async {
-            check_contract(&request).await?;
-            reporter.name_contract(request.contract.as_deref());
-            check_alerts(alerts.as_ref())?;
-            reporter.name_dataset(found.name.clone());
-            let mut load = Load::new(request, &self.load, Mode::Replace);
-            load.options.allow_empty = true;
-            load.options.restated.get_or_insert(Restated::Append);
-            load_table(&load, &found, &*destination, &folder.replace('/', "."), Some(&self.shared), &mut reporter).await
+        let log = match following {
+            Some((log, slot)) => Some(LogRun::open(log, slot, &root, &database.identity(), warnings).await?),
+            None => None,
         };
-        let result = copying.await.map_err(|error| naming(&found.name, error));
-        whole.monitor.end_table(&own_monitor);
-        (reporter.into_outcome(result), alerts.filter(|_| !self.load.dry_run))
+        Ok(Begun { database, chosen, root, log, contracts: choice.into_contracts() })
     }
-}
 
-/// A failure is that of each of the tables.
-async fn commit_linked(runtime: &Runtime, loads: &LinkedLoads, ended: &mut [Ended]) {
-    let commit = async {
-        runtime.begin_commit().await?;
-        retried(|| loads.commit()).await
-    };
-    let Err(mut error) = commit.await else {
-        for Ended { linked, outcome, .. } in ended {
-            linked.iter().for_each(|named| loads.matched(named).apply_to(&mut outcome.report.changes));
+    fn check_options(self) -> Result<()> {
+        let load = self.load;
+        let other = [
+            (load.cursor.is_some(), Opt::Cursor),
+            (load.mode.is_some_and(|mode| mode != Mode::Merge), Opt::Mode),
+            (load.format != TargetFormat::Delta, Opt::Format),
+        ];
+        let Some((_, other)) = other.into_iter().find(|(is_given, _)| *is_given && self.copy.changes) else {
+            return Ok(());
+        };
+        let cause = format!("{} merges what the log shows into tables, and does not go with {other}", Opt::Changes);
+        Err(Error::new(ErrorCode::ConflictingOptions, cause).with_hint("leave out one of the two"))
+    }
+
+    async fn copy_tables(self, runtime: &Runtime, rounds: &mut Rounds, warnings: &mut Vec<Warning>) -> Result<Copied> {
+        let Self { options, copy, .. } = self;
+        let request = Request::new(runtime, options, None)?;
+        let connections = runtime.threads();
+        let Begun { database, mut chosen, root, mut log, contracts } =
+            runtime.unless_cancelled(self.begin(connections, warnings)).await?;
+        let mut load = self.load.clone();
+        let mut tables = Vec::new();
+        let mut in_log = HashMap::new();
+        if let Some(log) = &mut log {
+            load.mode = None;
+            in_log = runtime
+                .unless_cancelled(log.read(&chosen, &request, &load, rounds.trusts_targets, warnings).boxed())
+                .await?;
+            let is_due = |name: &String| in_log.contains_key(name) && !rounds.is_resting(name);
+            tables.extend(
+                chosen.extract_if(.., |table| !is_due(&table.found.name)).map(|table| untouched(&table, &root)),
+            );
         }
-        return;
-    };
-    let count = loads.tables().count();
-    if count > 1 {
-        error = error.followed_by(format!("; {count} tables that foreign keys join are committed together"));
-    }
-    for table in ended.iter_mut().filter(|table| loads.tables().any(|named| Some(named) == table.linked.as_ref())) {
-        table.outcome.fail(naming(&table.name, error.clone()).spelled(runtime.settings.syntax));
+        // A log's own mark says which tables are done.
+        let is_unmarked = load.dry_run || log.is_some();
+        let run = Run::begin(&root, database.identity(), copy.resume && log.is_none(), is_unmarked, warnings);
+        let run = runtime.unless_cancelled(run).await?;
+        if !load.dry_run {
+            warnings.extend(alert_all(&contracts, self.subject(), runtime, options, None).boxed().await);
+        }
+
+        tracing::info!(tables = chosen.len(), connections, "chosen");
+        // A query's size is not known, and may be the greatest.
+        chosen.sort_by_key(|table| std::cmp::Reverse(if table.is_query() { u64::MAX } else { table.found.bytes() }));
+        let slots = Slots { free: Arc::new(Semaphore::new(connections)), all: connections, least: 1 };
+        let shared = CopyRun { name: run.name().into(), slots, is_hopeless: AtomicBool::new(false), log: in_log };
+        let copier = Arc::new(Copier { request, load, shared, follows_log: copy.changes });
+        tables.extend(copier.copy_all(&chosen, &root).await);
+        tables.sort_by(|a, b| a.table.cmp(&b.table));
+        warnings.extend(database.warnings());
+        if tables.iter().all(|table| table.error.is_none())
+            && let Err(error) = run.finish().await
+        {
+            let text =
+                format!("the copy could not be marked as finished, so {} would pass over it: {error}", Opt::Resume);
+            warnings.push(Warning::new(WarningCode::CopyResumed, text));
+        }
+        let mut copied = summed_up(tables);
+        if let Some(log) = log {
+            copied.log = advance(log, &chosen, &copier.shared.log, &copied.tables, rounds).await?;
+        }
+        Ok(copied)
     }
 }
 
-/// Among many tables' errors, one that only names the database or the target is of little use.
-fn naming(table: &str, error: Error) -> Error {
-    if error.file() == Some(table) || error.is_refusal() { error } else { error.reworded(str::to_owned).in_file(table) }
+/// Moves on in the log, unless the copy was interrupted or its connection lost, in which case the next reads the same again.
+async fn advance(
+    log: LogRun,
+    opened: &[Chosen],
+    in_log: &HashMap<String, TableInLog>,
+    tables: &[CopiedTable],
+    rounds: &mut Rounds,
+) -> Result<Option<FollowedLog>> {
+    let errors: HashMap<&String, &Error> =
+        tables.iter().filter_map(|table| Some((&table.table, table.error.as_ref()?))).collect();
+    if errors.values().any(|error| error.kind() == ErrorKind::Cancelled || error.is_transient()) {
+        return Ok(None);
+    }
+    for name in opened.iter().map(|table| &table.found.name) {
+        if errors.contains_key(name) || in_log.get(name).is_some_and(|it| matches!(it.changed, Changed::Unlogged)) {
+            rounds.rest(name);
+        }
+    }
+    let copied: Vec<&Chosen> = opened.iter().filter(|table| !errors.contains_key(&table.found.name)).collect();
+    log.finish(&copied, in_log).await.map(Some)
+}
+
+/// For a table that the log shows no change of.
+fn untouched(table: &Chosen, root: &Root) -> CopiedTable {
+    let mut report = Report::default();
+    report.dataset = Some(table.contract.as_ref().map_or(&table.found.name, |contract| &contract.dataset).clone());
+    report.files.skipped = 1;
+    CopiedTable { table: table.found.name.clone(), target: shown(&*root.destination_of(table)), report, error: None }
 }
 
 /// A warehouse has fewer places than a lake has folders.

@@ -12,6 +12,9 @@ pub struct Copied {
     pub status: Status,
     /// In order of name.
     pub tables: Vec<CopiedTable>,
+    /// Where it stands in the source's log, if it follows that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub log: Option<FollowedLog>,
     /// How long it took.
     pub seconds: driftline_core::Seconds,
     /// What concerns the whole copy.
@@ -21,6 +24,18 @@ pub struct Copied {
     /// Why it could not begin, or which tables were not copied.
     #[serde(flatten, serialize_with = "crate::load::error_as_text")]
     pub error: Option<Error>,
+}
+
+/// A database's log of changes, as a copy leaves it.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct FollowedLog {
+    /// All tables have been brought to it, as the server spells it.
+    pub position: String,
+    /// PostgreSQL's replication slot.
+    pub slot: Option<String>,
+    /// How much log the server keeps for that.
+    pub held_bytes: u64,
 }
 
 /// One table's part in a copy.

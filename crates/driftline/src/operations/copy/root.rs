@@ -6,6 +6,7 @@ use driftline_core::{Error, ErrorCode, Opt, Result, command};
 use driftline_db::Address;
 use driftline_store::{LEDGER_FOLDER, Location, storage_error};
 use driftline_warehouse::{CopyTargets, Destination as WarehouseTable, Named};
+use futures::{StreamExt, TryStreamExt, stream};
 use object_store::ObjectStoreExt;
 
 use super::choice::Chosen;
@@ -47,6 +48,41 @@ impl Root {
         Ok(())
     }
 
+    /// The same however a caller spells it.
+    pub(super) fn identity(&self) -> String {
+        match self {
+            Self::Folder(folder) => folder.canonical(),
+            Self::Warehouse { address, schema, .. } => format!("{address} {}", schema.as_deref().unwrap_or_default()),
+        }
+    }
+
+    /// For each table, something that changes when anyone commits to it, or removes it.
+    pub(super) async fn revisions(&self, tables: &[&Chosen]) -> Result<Vec<String>> {
+        let folder = match self {
+            _ if tables.is_empty() => return Ok(Vec::new()),
+            Self::Folder(folder) => folder,
+            Self::Warehouse { address, schema, .. } => {
+                let tables: Vec<Named> = tables.iter().map(|table| named(table, schema.clone())).collect();
+                return driftline_warehouse::revisions(address, &tables).await;
+            }
+        };
+        let logs: Vec<Location> =
+            tables.iter().map(|table| folder.child(&format!("{}/_delta_log", table.folder))).collect();
+        let last_commit = |log: Location| async move {
+            let files = log
+                .store
+                .list_with_delimiter(Some(&log.path))
+                .await
+                .map_err(|error| storage_error(error, &log.shown))?;
+            let commits = files.objects.into_iter().filter(|file| file.location.extension() == Some("json"));
+            let last = commits.max_by(|one, other| one.location.cmp(&other.location));
+            Ok(last.map_or(String::new(), |last| {
+                format!("{} {}", last.location.filename().unwrap_or_default(), last.size)
+            }))
+        };
+        stream::iter(logs).map(last_commit).buffered(16).try_collect().await
+    }
+
     pub(super) fn targets(&self) -> Option<&Arc<CopyTargets>> {
         match self {
             Self::Warehouse { targets, .. } => targets.as_ref(),
@@ -71,11 +107,12 @@ impl Root {
         Some(named(table, schema.clone())).filter(|name| targets.is_linked(name))
     }
 
-    pub(super) async fn mark(&self) -> Result<Option<Vec<u8>>> {
+    /// `name` is empty for the mark of the last copy.
+    pub(super) async fn mark(&self, name: &str) -> Result<Option<Vec<u8>>> {
         let file = match self {
-            Self::Folder(folder) => mark_in(folder),
+            Self::Folder(folder) => mark_in(folder, name),
             Self::Warehouse { address, schema, .. } => {
-                return Ok(driftline_warehouse::copy_mark(address, schema.as_deref()).await?.map(Vec::from));
+                return Ok(driftline_warehouse::copy_mark(address, schema.as_deref(), name).await?.map(Vec::from));
             }
         };
         match async { file.store.get(&file.path).await?.bytes().await }.await {
@@ -85,11 +122,11 @@ impl Root {
         }
     }
 
-    pub(super) async fn leave_mark(&self, mark: String) -> Result<()> {
+    pub(super) async fn leave_mark(&self, name: &str, mark: String) -> Result<()> {
         let file = match self {
-            Self::Folder(folder) => mark_in(folder),
+            Self::Folder(folder) => mark_in(folder, name),
             Self::Warehouse { address, schema, .. } => {
-                return driftline_warehouse::leave_copy_mark(address, schema.as_deref(), &mark).await;
+                return driftline_warehouse::leave_copy_mark(address, schema.as_deref(), name, &mark).await;
             }
         };
         file.store.put(&file.path, mark.into()).await.map(drop).map_err(|error| storage_error(error, &file.shown))
@@ -97,7 +134,7 @@ impl Root {
 }
 
 /// The tables of the source's own schema go to the target's own.
-fn named(table: &Chosen, schema: Option<String>) -> Named {
+pub(super) fn named(table: &Chosen, schema: Option<String>) -> Named {
     let (own, name) = table.folder.split_once('/').unwrap_or(("", &table.folder));
     match schema {
         _ if table.is_in_own_schema() => Named::Copied { schema, is_source_schema: false, name: name.into() },
@@ -106,6 +143,6 @@ fn named(table: &Chosen, schema: Option<String>) -> Named {
     }
 }
 
-fn mark_in(folder: &Location) -> Location {
-    folder.child(&format!("{LEDGER_FOLDER}/copy.json"))
+fn mark_in(folder: &Location, name: &str) -> Location {
+    folder.child(&format!("{LEDGER_FOLDER}/copy{name}.json"))
 }

@@ -33,7 +33,7 @@ impl Run {
         is_dry: bool,
         warnings: &mut Vec<Warning>,
     ) -> Result<Self> {
-        let last = if resumes { root.mark().await?.map(|json| decode(&json)).transpose()? } else { None };
+        let last = if resumes { root.mark("").await?.map(|json| decode(&json)).transpose()? } else { None };
         let mut warn = |text: String| warnings.push(Warning::new(WarningCode::CopyResumed, text));
         let mark = match last.filter(|last| last.database == database && !last.finished) {
             Some(last) => {
@@ -68,6 +68,7 @@ impl Run {
     async fn write(&self) -> Result<()> {
         let Some(root) = &self.root else { return Ok(()) };
         root.leave_mark(
+            "",
             serde_json::to_string(&Versioned { format: FORMAT, content: &self.mark }).map_err(Error::internal)?,
         )
         .await

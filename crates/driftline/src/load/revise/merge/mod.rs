@@ -4,6 +4,7 @@
 //! get through the `key_filter`. `winners` decides each key, and marks its losers in a bitmap for each file. If a
 //! winner lacks columns that earlier rows give, those rows alone are sorted whole, for `fill`.
 
+mod delete;
 mod fill;
 mod forecast;
 mod pass;
@@ -17,6 +18,7 @@ use driftline_core::census::Matched;
 use driftline_core::target::TableFiles;
 use driftline_core::{Column, Result, audit};
 
+pub(super) use self::delete::without_keys;
 pub(super) use self::forecast::forecast;
 use self::pass::Pass;
 pub(super) use self::winners::Losers;

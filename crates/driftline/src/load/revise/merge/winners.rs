@@ -10,7 +10,7 @@ use crate::load::keys::{Bits, Entry, Origin, Place, Sorted};
 pub(in crate::load::revise) struct Losers {
     /// How many rows the file has, if it was read.
     pub(super) rows: u64,
-    lost: Bits,
+    pub(super) lost: Bits,
     /// Those of them that have a part in a filled row.
     pub(super) folded: Bits,
 }
@@ -83,6 +83,7 @@ impl Tally {
             superseded: self.staged - wins,
             repeats: self.stored.saturating_sub(1),
             retired: u64::from(self.stored == 0 && self.retired > 0),
+            deleted: 0,
         }
     }
 }

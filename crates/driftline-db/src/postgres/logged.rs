@@ -1,0 +1,89 @@
+//! The pieces that give the rows of logged keys, and those that have the server read the log's own values back.
+
+use driftline_core::Result;
+
+use super::field::Field;
+use super::pieces::Piece;
+use super::sql::{literal, operator};
+use crate::Logged;
+use crate::logged::{Values, cells_of};
+
+/// Of the values in one statement.
+const BATCH_BYTES: usize = 512 << 10;
+/// Lesser numbers are those of the server's own types.
+const FIRST_USER_OID: u32 = 16_384;
+
+/// The versions, and then the rows of the keys. `fields` are all of the table's.
+pub(super) fn pieces(whole: &Piece, fields: &[Field], selected: &[usize], changes: &Logged) -> Result<Vec<Piece>> {
+    let versions = changes.versions.iter().map(|change| &change.values);
+    let mut pieces = given(whole, selected.iter().map(|at| (&fields[*at], *at)), versions);
+    let key: Vec<&Field> = fields.iter().filter(|field| field.column.key).collect();
+    for keys in batches(changes.keys.iter().map(|change| &change.values)) {
+        let mut piece = whole.clone();
+        piece.conditions.push(has_one_of(&key, &keys)?);
+        pieces.push(piece);
+    }
+    Ok(pieces)
+}
+
+/// Each field has its position among a row's values.
+pub(super) fn given<'a>(
+    whole: &Piece,
+    fields: impl Iterator<Item = (&'a Field, usize)>,
+    rows: impl Iterator<Item = &'a Values>,
+) -> Vec<Piece> {
+    let list: Vec<String> = fields.map(|(field, at)| format!("{} as {}", cell(field, at), field.name)).collect();
+    let piece = |rows: Vec<&str>| {
+        Piece::whole(whole.guard.clone(), format!("(select {} from {}) as given", list.join(", "), elements(&rows)))
+    };
+    batches(rows).into_iter().map(piece).collect()
+}
+
+fn batches<'a>(rows: impl Iterator<Item = &'a Values>) -> Vec<Vec<&'a str>> {
+    let mut batches: Vec<Vec<&str>> = Vec::new();
+    let mut bytes = 0;
+    for row in rows {
+        bytes += row.len();
+        match batches.last_mut() {
+            Some(batch) if bytes <= BATCH_BYTES => batch.push(row),
+            _ => {
+                bytes = row.len();
+                batches.push(vec![row]);
+            }
+        }
+    }
+    batches
+}
+
+fn elements(rows: &[&str]) -> String {
+    let document = literal(&format!("[{}]", rows.join(",")));
+    format!("pg_catalog.jsonb_array_elements({document}::pg_catalog.jsonb) as driftline_rows (driftline_row)")
+}
+
+fn type_name(field: &Field) -> &str {
+    field.column.db_type.as_deref().unwrap_or("pg_catalog.text")
+}
+
+fn cell(field: &Field, at: usize) -> String {
+    format!("(driftline_row {} {at})::{}", operator("->>"), type_name(field))
+}
+
+/// In brackets.
+fn has_one_of(key: &[&Field], keys: &[&str]) -> Result<String> {
+    // An extension's type brings its own operator, and only that can use the index.
+    let equals = |field: &Field| if field.base_oid < FIRST_USER_OID { operator("=") } else { "=".into() };
+    if let [only] = key
+        && !only.is_array
+    {
+        let mut items = Vec::with_capacity(keys.len());
+        for values in keys {
+            let text = cells_of(values)?.pop().flatten().unwrap_or_default();
+            items.push(format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\"")));
+        }
+        let array = literal(&format!("{{{}}}", items.join(",")));
+        return Ok(format!("({} {} any ({array}::{}[]))", only.name, equals(only), type_name(only)));
+    }
+    let is_same = |(at, field): (usize, &&Field)| format!("{} {} {}", field.name, equals(field), cell(field, at));
+    let conditions: Vec<String> = key.iter().enumerate().map(is_same).collect();
+    Ok(format!("(exists (select from {} where {}))", elements(keys), conditions.join(" and ")))
+}

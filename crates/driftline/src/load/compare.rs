@@ -1,0 +1,268 @@
+//! Compares a source's rows with a target's, in bounded memory.
+//!
+//! Each side is first summed by the hashes of its keys. Only if some sums differ are their rows read again, and sorted.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, RecordBatch};
+use arrow::compute::filter_record_batch;
+use arrow::datatypes::DataType;
+use arrow::row::{RowConverter, SortField};
+use arrow::util::display::array_value_to_string;
+use driftline_contract::Purpose;
+use driftline_core::{Column, Error, Result, Type, audit};
+use futures::{StreamExt, TryStreamExt};
+use serde_json::{Map, Value};
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::json;
+use super::keys::{Encoded, Sorter};
+use super::stored::{Batches, ENDINGS, current_rows, stored_rows};
+use super::transaction::{Transaction, has_column};
+use crate::input::Part;
+use crate::inspect::{Expected, Inspection, Inspector, Pass};
+use crate::plan::{TablePlan, compile, some_columns};
+use crate::request::{Request, Runtime};
+
+const BUCKETS: usize = 1 << 16;
+const KEYS_SHOWN: usize = 5;
+/// What a null is hashed as.
+const NULL: u64 = 0x9e37_79b9_7f4a_7c15;
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Differences {
+    /// Of the source.
+    pub rows: u64,
+    pub missing: u64,
+    pub extra: u64,
+    pub different: u64,
+    /// The first few, by column. Where there is no key, they are whole rows.
+    pub keys: Vec<Map<String, Value>>,
+}
+
+/// Where a target's rows are.
+pub(crate) enum StoredSide<'a> {
+    Nowhere,
+    Table(&'a Transaction),
+    /// Plain files, whose columns are found by name.
+    Files(TablePlan),
+}
+
+/// The parts as one table, with all of their values looked at.
+pub(crate) async fn judged(
+    request: &Request,
+    purpose: Purpose,
+    expected: Expected,
+    parts: Vec<Arc<dyn Part>>,
+) -> Result<TablePlan> {
+    let inspector = Inspector::new(request, purpose, expected);
+    let mut inspection = Inspection::new(request, None);
+    inspector.open(parts, &mut inspection).await?;
+    inspector.profile(Pass::Values, &mut inspection).await?;
+    compile(inspector.judge(&mut inspection)?.swap_remove(0))
+}
+
+/// With `ignores_extra`, the target may keep rows that the source has lost.
+pub(crate) async fn compare(
+    runtime: &Runtime,
+    source: &TablePlan,
+    stored: &StoredSide<'_>,
+    ignores_extra: bool,
+) -> Result<Differences> {
+    let mut columns = source.columns.clone();
+    let places = Vec::from_iter(0..columns.len());
+    // Delimited text does not say how to read these back.
+    let is_text = |column: &Column| matches!(stored, StoredSide::Files(files) if files.columns.iter().any(|own| own.name == column.name && own.ty == Type::TEXT));
+    for column in columns.iter_mut().filter(|column| column.ty.to_arrow().is_nested() || column.ty == Type::Binary) {
+        if is_text(column) {
+            column.ty = Type::TEXT;
+        }
+    }
+    let mut key: Vec<usize> = places.iter().copied().filter(|place| columns[*place].key).collect();
+    if key.is_empty() {
+        key.clone_from(&places);
+    }
+    let shape = Arc::new(Shape {
+        columns,
+        key,
+        may_respell: !matches!(stored, StoredSide::Table(it) if it.state().tables[0].files.is_some()),
+    });
+    let sides = async || -> Result<[Batches; 2]> {
+        Ok([some_columns(runtime, source, &places)?, stored.read(runtime, &shape.columns).await?])
+    };
+
+    let [of_source, of_target] = sides().await?.map(|batches| tokio::spawn(Arc::clone(&shape).sums(batches)));
+    let (rows, of_source) = of_source.await.map_err(Error::internal)??;
+    let (_, of_target) = of_target.await.map_err(Error::internal)??;
+    let mut differences = Differences { rows, ..Differences::default() };
+    if of_source == of_target {
+        return Ok(differences);
+    }
+
+    let mut sorter = Sorter::new(runtime.within_default_memory().settings.memory_limit.unwrap_or_default() / 4);
+    for (side, mut batches) in (0..).zip(sides().await?) {
+        while let Some(batch) = batches.try_next().await? {
+            let columns = shape.arrays(&batch)?;
+            let keys = Encoded::new(&shape.key_in(&columns))?;
+            for (row, (bucket, hash)) in shape.hashes(&columns)?.enumerate() {
+                if of_source[bucket] != of_target[bucket] {
+                    sorter.push(&[keys.get(row), &hash.to_be_bytes(), &[side]])?;
+                }
+            }
+        }
+    }
+    count(sorter, &shape, ignores_extra, &mut differences).await.map(|()| differences)
+}
+
+/// Each record is a key, a row's hash and its side.
+async fn count(sorter: Sorter, shape: &Shape, ignores_extra: bool, differences: &mut Differences) -> Result<()> {
+    let mut sorted = sorter.finish()?;
+    let mut record = Vec::new();
+    let mut has_next = sorted.next(&mut record)?;
+    while has_next {
+        let key = record[..record.len() - 9].to_vec();
+        // The rows of each side that the other has no equal of.
+        let mut unmatched = [0_u64; 2];
+        while has_next && record[..record.len() - 9] == key {
+            let row = record[..record.len() - 1].to_vec();
+            let mut counts = [0_u64; 2];
+            while has_next && record[..record.len() - 1] == row {
+                counts[usize::from(record[row.len()])] += 1;
+                has_next = sorted.next(&mut record)?;
+            }
+            unmatched = [0, 1].map(|side| unmatched[side] + counts[side].saturating_sub(counts[1 - side]));
+        }
+        let different = unmatched[0].min(unmatched[1]);
+        let extra = if ignores_extra { 0 } else { unmatched[1] - different };
+        differences.different += different;
+        differences.missing += unmatched[0] - different;
+        differences.extra += extra;
+        if unmatched[0] + extra > 0 && differences.keys.len() < KEYS_SHOWN {
+            differences.keys.push(shape.shown(&key)?);
+        }
+        tokio::task::coop::consume_budget().await;
+    }
+    Ok(())
+}
+
+impl StoredSide<'_> {
+    /// The current rows, with these columns first.
+    async fn read(&self, runtime: &Runtime, columns: &[Column]) -> Result<Batches> {
+        match self {
+            Self::Nowhere => Ok(futures::stream::empty().boxed()),
+            Self::Table(target) => {
+                let endings =
+                    ENDINGS.into_iter().filter(|name| has_column(&target.state().tables[0], name)).map(audit::column);
+                let batches =
+                    stored_rows(runtime, target, 0, &Vec::from_iter(columns.iter().cloned().chain(endings))).await?;
+                let current = |batch: RecordBatch| {
+                    let stays = BooleanArray::new((0..batch.num_rows()).map(current_rows(&batch)).collect(), None);
+                    Ok(filter_record_batch(&batch, &stays)?)
+                };
+                Ok(batches.map(move |batch| current(batch?)).boxed())
+            }
+            Self::Files(files) => {
+                let batches = some_columns(runtime, files, &Vec::from_iter(0..files.columns.len()))?;
+                let columns = columns.to_vec();
+                let by_name = move |batch: RecordBatch| {
+                    let values = |column: &Column| {
+                        let nulls = || arrow::array::new_null_array(&column.ty.to_arrow(), batch.num_rows());
+                        (column.name.clone(), batch.column_by_name(&column.name).cloned().unwrap_or_else(nulls))
+                    };
+                    Ok(RecordBatch::try_from_iter(columns.iter().map(values))?)
+                };
+                Ok(batches.map(move |batch| by_name(batch?)).boxed())
+            }
+        }
+    }
+}
+
+struct Shape {
+    columns: Vec<Column>,
+    key: Vec<usize>,
+    may_respell: bool,
+}
+
+impl Shape {
+    /// A value that does not fit its type becomes null, and so differs.
+    fn arrays(&self, batch: &RecordBatch) -> Result<Vec<ArrayRef>> {
+        let array = |(column, values): (&Column, &ArrayRef)| match &column.ty {
+            Type::Json if self.may_respell && *values.data_type() == DataType::Utf8 => Ok(json::canonical(values)),
+            ty if *values.data_type() == ty.to_arrow() => Ok(Arc::clone(values)),
+            ty => driftline_values::convert(values, ty, &mut Vec::new()),
+        };
+        self.columns.iter().zip(batch.columns()).map(array).collect()
+    }
+
+    fn key_in(&self, columns: &[ArrayRef]) -> Vec<ArrayRef> {
+        self.key.iter().map(|place| Arc::clone(&columns[*place])).collect()
+    }
+
+    /// For each row, the bucket of its key and the hash of all its values.
+    fn hashes(&self, columns: &[ArrayRef]) -> Result<impl Iterator<Item = (usize, u64)> + use<>> {
+        let mut of_keys = vec![0; columns[0].len()];
+        self.key.iter().try_for_each(|place| mix_in(&mut of_keys, &columns[*place]))?;
+        let mut of_rows = of_keys.clone();
+        for place in (0..columns.len()).filter(|place| !self.key.contains(place)) {
+            mix_in(&mut of_rows, &columns[place])?;
+        }
+        Ok(of_keys.into_iter().map(|hash| hash as usize % BUCKETS).zip(of_rows))
+    }
+
+    /// With the count of rows.
+    async fn sums(self: Arc<Self>, mut batches: Batches) -> Result<(u64, Vec<u64>)> {
+        let mut sums = vec![0_u64; BUCKETS];
+        let mut rows = 0;
+        while let Some(batch) = batches.try_next().await? {
+            self.hashes(&self.arrays(&batch)?)?
+                .for_each(|(bucket, hash)| sums[bucket] = sums[bucket].wrapping_add(hash));
+            rows += batch.num_rows() as u64;
+        }
+        Ok((rows, sums))
+    }
+
+    fn shown(&self, key: &[u8]) -> Result<Map<String, Value>> {
+        let columns = || self.key.iter().map(|place| &self.columns[*place]);
+        let converter = RowConverter::new(columns().map(|column| SortField::new(column.ty.to_arrow())).collect())?;
+        let value = |(column, values): (&Column, ArrayRef)| {
+            let text = values.is_valid(0).then(|| array_value_to_string(&values, 0)).transpose()?;
+            let number = text.as_ref().filter(|_| column.ty.is_integer()).and_then(|text| text.parse::<i64>().ok());
+            Ok((column.name.clone(), number.map_or_else(|| text.into(), Value::from)))
+        };
+        columns().zip(converter.convert_rows([converter.parser().parse(key)])?).map(value).collect()
+    }
+}
+
+/// Each step can be undone, so rows that differ in one number never have the same hash.
+fn mix(hash: u64, value: u64) -> u64 {
+    let mixed = (hash.rotate_left(29) ^ value).wrapping_add(NULL).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    let mixed = (mixed ^ mixed >> 31).wrapping_mul(0x94d0_49bb_1331_11eb);
+    mixed ^ mixed >> 32
+}
+
+fn mix_in(hashes: &mut [u64], values: &ArrayRef) -> Result<()> {
+    fn with(hashes: &mut [u64], values: &ArrayRef, own: impl Iterator<Item = u64>) {
+        let nulls = values.nulls();
+        for (row, (hash, own)) in hashes.iter_mut().zip(own).enumerate() {
+            *hash = if nulls.is_some_and(|nulls| nulls.is_null(row)) { mix(!*hash, NULL) } else { mix(*hash, own) };
+        }
+    }
+    let data = values.to_data();
+    match (values.data_type(), values.data_type().primitive_width()) {
+        (DataType::Utf8, _) => with(
+            hashes,
+            values,
+            values.as_string::<i32>().iter().map(|text| xxh3_64(text.unwrap_or_default().as_bytes())),
+        ),
+        (_, Some(4)) => with(hashes, values, data.buffer::<u32>(0).iter().map(|value| u64::from(*value))),
+        (_, Some(8)) => with(hashes, values, data.buffer::<u64>(0).iter().copied()),
+        (_, Some(16)) => {
+            with(hashes, values, data.buffer::<i128>(0).iter().map(|value| mix(*value as u64, (value >> 64) as u64)))
+        }
+        _ => {
+            let encoded = Encoded::new(std::slice::from_ref(values))?;
+            with(hashes, values, (0..values.len()).map(|row| xxh3_64(encoded.get(row))));
+        }
+    }
+    Ok(())
+}

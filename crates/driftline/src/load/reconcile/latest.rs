@@ -1,0 +1,101 @@
+//! Decides one key of a table that has a row for each.
+
+use driftline_core::target::Deletes;
+use driftline_core::{Error, ErrorCode, Opt, Result, audit};
+
+use super::events::{Kind, Row};
+use super::outcome::Outcome;
+use super::steps::{Step, filled, steps};
+use super::table::Table;
+
+pub(super) fn decide(table: &Table, stored: &[Row], new: &[Row], outcome: &mut Outcome) -> Result<()> {
+    let before = stored.iter().max_by_key(|row| table.priority(row));
+    let was_live = before.is_some_and(Row::is_current);
+    let mut current = before.cloned();
+    let mut leader = before.map(|row| table.priority(row));
+    if let Some(first) = new.first().filter(|_| !was_live) {
+        leader = leader.max(table.deleted.of_key(first.key_hash).iter().map(|it| it.priority()).max());
+    }
+    let mut is_deleted_by_row = false;
+    for step in steps(table, new) {
+        let (unit, row) = match step {
+            Step::Logged(_) => continue,
+            Step::Truth { unit, row, .. } => (unit, row),
+            Step::Ordered(row) if row.kind == Kind::Delete && table.deletes() == Deletes::Keep => continue,
+            Step::Ordered(row) => {
+                let priority = table.priority(row);
+                if let Some(leader) = leader.filter(|leader| *leader > priority) {
+                    table.check_order(row.sender, leader.1)?;
+                    check_gives_nothing(table, row, current.as_ref().filter(|_| leader.0 == priority.0))?;
+                    continue;
+                }
+                if leader.is_none() && row.kind == Kind::Put {
+                    table.check_not_among_forgotten(row)?;
+                }
+                leader = Some(priority);
+                is_deleted_by_row = row.kind == Kind::Delete;
+                if is_deleted_by_row {
+                    outcome.note_delete(table, row);
+                }
+                (table.unit_of(row), Some(row).filter(|_| !is_deleted_by_row))
+            }
+        };
+        let live = current.as_ref().filter(|row| row.is_current());
+        match (row, live) {
+            (Some(row), _) => {
+                outcome.units[unit].added += u64::from(live.is_none());
+                current = Some(filled(table, row, live)?);
+            }
+            (None, Some(live)) if table.deletes() != Deletes::Keep && !table.senders[live.sender].is_apart => {
+                outcome.units[unit].removed += 1;
+                current = (table.deletes() == Deletes::Mark).then(|| Row { deleted_at: table.now, ..live.clone() });
+            }
+            (None, _) => {}
+        }
+    }
+
+    let is_live = current.as_ref().is_some_and(Row::is_current);
+    let is_new = current.as_ref().is_some_and(|row| row.kind != Kind::Stored);
+    let is_alike = || current.as_ref().zip(before).is_some_and(|(now, before)| table.layout.are_alike(now, before));
+    let is_as_mirrored = table.database.is_some() && was_live && is_live && stored.len() == 1 && is_alike();
+    if is_as_mirrored || (!is_new && was_live == is_live) {
+        return Ok(());
+    }
+    if was_live && !is_live {
+        outcome.changes.removed += 1;
+        outcome.deleting_rows += u64::from(is_deleted_by_row);
+    } else if was_live {
+        outcome.changes.updated += 1;
+    } else {
+        outcome.changes.inserted += 1;
+    }
+    if let Some(before) = before {
+        outcome.changes.removed += stored.len() as u64 - 1;
+        stored.iter().for_each(|row| outcome.count_move(row.sender, -1));
+        // A warehouse's merge would update each repeat of the key.
+        let list = if current.is_some() && stored.len() == 1 { &mut outcome.replaced } else { &mut outcome.gone };
+        list.push(before.key);
+    }
+    current.iter().for_each(|row| outcome.write(row));
+    Ok(())
+}
+
+/// A row that comes late would have handed its values on to a later file that lacks their columns.
+fn check_gives_nothing(table: &Table, late: &Row, leader: Option<&Row>) -> Result<()> {
+    let Some(leader) = leader.filter(|leader| leader.kind == Kind::Stored) else { return Ok(()) };
+    let [own, later] = [late, leader].map(|row| &table.senders[row.sender]);
+    let Some(place) = (0..own.is_given.len()).find(|place| own.is_given[*place] && !later.is_given[*place]) else {
+        return Ok(());
+    };
+    let column = &table.layout.columns[place].name;
+    let cause = format!(
+        "it comes before {}, which has rows of its keys and lacks the column `{column}`",
+        table.name_of(later.rank)
+    );
+    let hint = format!(
+        "load all the files with {}, or give {}",
+        Opt::Mode.with("replace"),
+        Opt::MergeOrder.with(audit::LOAD_ID)
+    );
+    Err(Error::new(ErrorCode::LateFile, cause).in_file(&table.units[own.unit].name).with_hint(hint))
+}
