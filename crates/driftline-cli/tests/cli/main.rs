@@ -42,6 +42,7 @@ mod manual;
 mod merge;
 mod messages;
 mod migrate;
+mod mirrors;
 mod modes;
 mod names;
 mod object_stores;

@@ -4,9 +4,12 @@ mod changes;
 mod loading;
 mod merge_order;
 mod other_programs;
+mod replace_by;
 mod replay;
 mod restating;
+mod snapshots;
 mod unique;
+mod versions;
 
 use driftline_testing::TestDatabase;
 

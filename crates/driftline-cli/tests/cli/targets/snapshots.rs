@@ -1,0 +1,52 @@
+//! Files that take rows out: snapshots, and rows that are deletes.
+
+use super::{Target, on_targets};
+use crate::support::{DATA, fields, numbered};
+
+const KEYED: &str = "{name: id, type: int64, key: true}, {name: tier, type: int64, nullable: false}";
+const ROWS: &str = "select id, tier from t order by id";
+
+on_targets!(all [
+    a_snapshot_deletes_the_keys_that_it_lacks,
+    a_snapshot_that_lacks_most_keys_is_refused,
+    a_row_can_be_a_delete,
+    an_older_row_does_not_undo_a_delete,
+]);
+
+fn a_snapshot_deletes_the_keys_that_it_lacks(target: &Target) {
+    target.scratch.contract(KEYED, "max_reject_percent: 100");
+    target.deliver("1.csv", "id,tier\n1,1\n2,1\n3,1\n", "--mode snapshot").succeeds();
+    let ended = target.deliver("3.csv", "id,tier\n2,5\n3,bad\n4,1\n", "").succeeds();
+    assert_eq!(fields(&ended.json()["changes"], "inserted updated removed"), "1 1 1");
+    assert_eq!(target.query(ROWS), ["2,5", "3,1", "4,1"], "a reject's key is not lacking");
+    target.deliver("2.csv", "id,tier\n9,9\n", "").exits(DATA).says(&["2.csv", "3.csv"]);
+}
+
+fn a_snapshot_that_lacks_most_keys_is_refused(target: &Target) {
+    target.scratch.contract(KEYED, "mode: snapshot");
+    target.deliver("1.csv", &format!("id,tier\n{}", numbered("#,1", 100)), "").succeeds();
+    target.deliver("2.csv", &format!("id,tier\n{}", numbered("#,2", 49)), "").exits(DATA).says(&["2.csv", "51 of"]);
+    target.load("--max-removed-percent 51 --deletes mark").succeeds();
+    assert_eq!(target.query("select count(*), count(_deleted_at), sum(tier) from t"), ["100,51,149"]);
+}
+
+fn a_row_can_be_a_delete(target: &Target) {
+    target.scratch.contract(
+        &format!("{KEYED}, {{name: op, type: string}}"),
+        "mode: merge\ndelete_when: op = 'D'\nmax_reject_percent: 100",
+    );
+    target.deliver("1.csv", "id,tier,op\n1,1,I\n2,1,I\n3,1,I\n", "").succeeds();
+    let ended = target.deliver("2.csv", "id,tier,op\n1,,D\n2,,D\n2,7,I\n3,,U\n4,1,I\n4,,D\n5,,D\n", "").succeeds();
+    assert_eq!(ended.rows(), [7, 6, 1]);
+    assert_eq!(target.query(ROWS), ["2,7", "3,1"]);
+}
+
+fn an_older_row_does_not_undo_a_delete(target: &Target) {
+    target.scratch.contract(
+        &format!("{KEYED}, {{name: seq, type: int64}}"),
+        "mode: merge\nmerge_order: seq\ndelete_when: tier is null",
+    );
+    target.deliver("1.csv", "id,tier,seq\n1,1,1\n1,,5\n2,,5\n", "").succeeds();
+    target.deliver("2.csv", "id,tier,seq\n1,2,4\n2,2,6\n", "").succeeds();
+    assert_eq!(target.query(ROWS), ["2,2"]);
+}

@@ -1,0 +1,58 @@
+//! `--history`.
+
+use driftline_testing::{Chance, effort};
+
+use super::{Target, on_targets};
+
+const COLUMNS: &str = "{name: id, type: int64, key: true}, {name: tier, type: int64}";
+
+on_targets!(all [a_late_version_takes_its_place, snapshots_make_versions_of_what_changed]);
+
+fn a_late_version_takes_its_place(target: &Target) {
+    target
+        .scratch
+        .contract(&format!("{COLUMNS}, {{name: day, type: date}}"), "mode: merge\nmerge_order: day\nhistory: true");
+    target.deliver("a.csv", "id,tier,day\n1,1,2031-01-01\n1,3,2031-03-01\n", "").succeeds();
+    target.deliver("b.csv", "id,tier,day\n1,2,2031-02-01\n1,3,2031-03-01\n", "").succeeds();
+    let spans = "select a.tier, b.tier from t a left join t b on a._valid_to = b._valid_from order by 1";
+    assert_eq!(target.query(spans), ["1,2", "2,3", "3,"]);
+    assert_eq!(target.query("select tier from t where _valid_to is null"), ["3"]);
+}
+
+fn snapshots_make_versions_of_what_changed(target: &Target) {
+    target.scratch.contract(COLUMNS, "");
+    target.deliver("1.csv", "id,tier\n1,1\n2,1\n3,1\n", "--mode snapshot --history").succeeds();
+    target.deliver("2.csv", "id,tier\n1,1\n2,2\n", "").succeeds();
+    assert_eq!(target.query("select id, tier from t where _valid_to is null order by id"), ["1,1", "2,2"]);
+    assert_eq!(target.query("select id, tier from t where _valid_to is not null order by id"), ["2,1", "3,1"]);
+}
+
+/// Versions and deletes of a few keys, each on a day of its own, come in any order and in any number of loads.
+#[test]
+fn a_history_does_not_depend_on_the_order_of_arrival() {
+    for seed in 0..3 * effort() {
+        let mut chance = Chance(seed);
+        let events: Vec<(u64, u64, bool)> = (1..=24).map(|day| (chance.below(3), day, chance.below(4) == 0)).collect();
+        let mut expected = Vec::new();
+        for (at, (id, day, _)) in events.iter().enumerate().filter(|(_, (.., is_delete))| !is_delete) {
+            let next = events[at + 1..].iter().find(|later| later.0 == *id);
+            expected.push(format!("{id},{day},{}", next.map_or(String::new(), |next| next.1.to_string())));
+        }
+
+        let target = Target::lake();
+        let keys = "mode: merge\nmerge_order: day\nhistory: true\ndelete_when: tier is null";
+        target.scratch.contract(&format!("{COLUMNS}, {{name: day, type: date}}"), keys);
+        let mut files = vec![String::from("id,tier,day\n"); 5];
+        for (id, day, is_delete) in events {
+            files[chance.below(5) as usize] += &format!("{id},{},2031-01-{day:02}\n", if is_delete { "" } else { "1" });
+        }
+        for (number, content) in files.iter().enumerate() {
+            target.deliver(&format!("{number}.csv"), content, "--allow-empty").succeeds();
+        }
+        assert_eq!(
+            target.query("select id, day(_valid_from), day(_valid_to) from t order by 2"),
+            expected,
+            "seed {seed}"
+        );
+    }
+}
