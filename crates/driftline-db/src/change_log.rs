@@ -23,6 +23,7 @@ pub struct Following {
     pub log: Box<dyn ChangeLog>,
     /// What the server calls the thing that holds the log back, if anything does.
     pub slot: Option<String>,
+    pub is_slot_new: bool,
 }
 
 #[async_trait]
@@ -97,6 +98,8 @@ struct Collected {
     wants_versions: bool,
     is_unknown: bool,
     keys: HashMap<Values, (i64, bool)>,
+    /// Each key whose last version is in the log only in part, with its transaction.
+    partial: HashMap<Values, i64>,
     logged: Logged,
     key_bytes: usize,
     version_bytes: usize,
@@ -154,6 +157,10 @@ impl Collector {
         }
         let time = self.commit_times.len() as i64;
         let before = table.key_bytes + table.version_bytes;
+        if table.wants_versions {
+            table.logged.has_partial_versions |= table.partial.remove(&key).is_some_and(|earlier| earlier != time);
+            table.partial.extend(version.is_none().then(|| (Arc::clone(&key), time)));
+        }
         let known = table.keys.entry(key).or_insert_with_key(|key| {
             table.key_bytes += key.len() + BYTES_PER_CHANGE;
             (time, false)

@@ -19,6 +19,8 @@ pub struct Logged {
     pub deletes: Vec<Change>,
     /// Versions were asked for, and took too much room.
     pub has_dropped_versions: bool,
+    /// A version was asked for, which the log has only in part and which a later one replaced.
+    pub has_partial_versions: bool,
 }
 
 #[derive(Clone, Debug)]

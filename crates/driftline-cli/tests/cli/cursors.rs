@@ -62,9 +62,9 @@ fn postgres_misses_no_commit_however_late() {
 }
 
 #[test]
-fn other_sources_name_their_window() {
+fn a_cursor_that_only_adds_names_its_window() {
     let copy = dated(TestDatabase::mariadb(), "datetime");
-    copy.run("--cursor changed").succeeds().says(&["look-back", "15m"]);
+    copy.run("--cursor changed --deletes keep").succeeds().says(&["look-back", "15m"]);
     copy.follow("insert into t values (200, 'slow', '2019-12-30 00:00:00')", "--look-back 3d");
     copy.run("--cursor changed --look-back 100").exits(1).says(&["such as 15m"]);
 
@@ -95,7 +95,7 @@ fn a_new_filter_or_exclusion_takes_old_rows_and_values_out() {
 }
 
 #[test]
-fn a_table_that_cannot_follow_the_cursor_is_replaced() {
+fn a_table_needs_neither_a_key_nor_the_cursor() {
     let copy = Copy::of(
         TestDatabase::sqlite(),
         "create table keyless (id int, changed int); create table undated (id int primary key);
@@ -103,6 +103,6 @@ fn a_table_that_cannot_follow_the_cursor_is_replaced() {
     );
     copy.run("--cursor changed").succeeds();
     copy.database.execute("update keyless set id = 2; update undated set id = 2");
-    copy.run("--cursor changed").succeeds().says(&["main.keyless: it has no key", "main.undated: it has no column"]);
+    copy.run("--cursor changed").succeeds().says(&["main.keyless: it has no key"]);
     assert_eq!([copy.rows("main/keyless", "id"), copy.rows("main/undated", "id")], [["2"], ["2"]]);
 }

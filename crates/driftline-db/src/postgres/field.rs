@@ -110,6 +110,14 @@ impl Field {
         self.cast == Cast::Print && !plain.iter().any(|ty| ty.oid() == self.value_oid)
     }
 
+    /// Whether a value may come to print otherwise while its row and [`Self::definition`] stay as they are: one of a
+    /// user's composite or range, or the name of an object.
+    pub(super) fn follows_catalogue(&self) -> bool {
+        const FIRST_OF_USERS: u32 = 16384;
+        self.cast == Cast::Print
+            && Pg::from_oid(self.value_oid).map_or(self.value_oid >= FIRST_OF_USERS, |ty| ty.name().starts_with("reg"))
+    }
+
     /// `locals` are given where the statement runs under the database's own spellings.
     pub(super) fn expression(&self, locals: Option<&Locals>) -> String {
         let name = &self.name;

@@ -118,7 +118,8 @@ impl PgTable {
                     }
                 }
             }
-            scan.basis = leaves.iter().all(|leaf| leaf.file().is_some()).then(|| position.basis());
+            let is_settled = !scan.fields.iter().any(Field::follows_catalogue);
+            scan.basis = (is_settled && leaves.iter().all(|leaf| leaf.file().is_some())).then(|| position.basis());
             scan.position = Some(serde_json::to_string(&position).map_err(Error::internal)?);
         }
         if entry.has_heirs {

@@ -66,9 +66,11 @@ impl TableLoad<'_> {
         let mut columns: Vec<LiveColumn> = deleted.columns.iter().map(|(at, _)| self.live[*at].clone()).collect();
         columns.push(arrival_column(stage));
         let mut inserter = Inserter::new(self.database, stage, columns)?;
+        let mut numbers = 0..;
         for batch in self.spool.batches(&deleted.data)? {
             let batch = batch?;
-            let numbers: ArrayRef = Arc::new(Int64Array::from_value(0, batch.num_rows()));
+            let numbers: ArrayRef =
+                Arc::new(Int64Array::from_iter_values(numbers.by_ref().take(batch.num_rows()).collect::<Vec<_>>()));
             inserter.write(&[batch.columns(), &[numbers]].concat()).await?;
         }
         inserter.finish().await?;

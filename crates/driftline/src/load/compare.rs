@@ -4,11 +4,12 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, RecordBatch};
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Int64Array, RecordBatch, StringArray};
 use arrow::compute::filter_record_batch;
-use arrow::datatypes::DataType;
+use arrow::datatypes::{DataType, Float32Type, Float64Type};
 use arrow::row::{RowConverter, SortField};
 use arrow::util::display::array_value_to_string;
+use base64::prelude::{BASE64_STANDARD, Engine};
 use driftline_contract::Purpose;
 use driftline_core::{Column, Error, Result, Type, audit};
 use futures::{StreamExt, TryStreamExt};
@@ -69,26 +70,9 @@ pub(crate) async fn compare(
     stored: &StoredSide<'_>,
     ignores_extra: bool,
 ) -> Result<Differences> {
-    let mut columns = source.columns.clone();
-    let places = Vec::from_iter(0..columns.len());
-    // Delimited text does not say how to read these back.
-    let is_text = |column: &Column| matches!(stored, StoredSide::Files(files) if files.columns.iter().any(|own| own.name == column.name && own.ty == Type::TEXT));
-    for column in columns.iter_mut().filter(|column| column.ty.to_arrow().is_nested() || column.ty == Type::Binary) {
-        if is_text(column) {
-            column.ty = Type::TEXT;
-        }
-    }
-    let mut key: Vec<usize> = places.iter().copied().filter(|place| columns[*place].key).collect();
-    if key.is_empty() {
-        key.clone_from(&places);
-    }
-    let shape = Arc::new(Shape {
-        columns,
-        key,
-        may_respell: !matches!(stored, StoredSide::Table(it) if it.state().tables[0].files.is_some()),
-    });
+    let shape = Arc::new(Shape::new(source, stored));
     let sides = async || -> Result<[Batches; 2]> {
-        Ok([some_columns(runtime, source, &places)?, stored.read(runtime, &shape.columns).await?])
+        Ok([by_name(source_rows(runtime, source)?, &shape.columns), stored.read(runtime, &shape.columns).await?])
     };
 
     let [of_source, of_target] = sides().await?.map(|batches| tokio::spawn(Arc::clone(&shape).sums(batches)));
@@ -162,36 +146,104 @@ impl StoredSide<'_> {
                 Ok(batches.map(move |batch| current(batch?)).boxed())
             }
             Self::Files(files) => {
-                let batches = some_columns(runtime, files, &Vec::from_iter(0..files.columns.len()))?;
-                let columns = columns.to_vec();
-                let by_name = move |batch: RecordBatch| {
-                    let values = |column: &Column| {
-                        let nulls = || arrow::array::new_null_array(&column.ty.to_arrow(), batch.num_rows());
-                        (column.name.clone(), batch.column_by_name(&column.name).cloned().unwrap_or_else(nulls))
-                    };
-                    Ok(RecordBatch::try_from_iter(columns.iter().map(values))?)
-                };
-                Ok(batches.map(move |batch| by_name(batch?)).boxed())
+                Ok(by_name(some_columns(runtime, files, &Vec::from_iter(0..files.columns.len()))?, columns))
             }
         }
     }
 }
 
+/// Without those that are deletes.
+fn source_rows(runtime: &Runtime, source: &TablePlan) -> Result<Batches> {
+    let batches = some_columns(runtime, source, &Vec::from_iter(0..source.columns.len()))?;
+    let Some(rule) = source.rules.deletes.clone() else { return Ok(batches) };
+    let standing = move |batch: RecordBatch| {
+        let inputs = batch.project(&rule.expression.places)?;
+        let marks = rule.evaluate("", inputs.columns(), &Int64Array::from_value(0, batch.num_rows()));
+        Ok(filter_record_batch(&batch, &marks.into_iter().map(|mark| mark.map(|is_delete| !is_delete)).collect())?)
+    };
+    Ok(batches.map(move |batch| standing(batch?)).boxed())
+}
+
+/// A column that the rows lack is null.
+fn by_name(batches: Batches, columns: &[Column]) -> Batches {
+    let columns = columns.to_vec();
+    let picked = move |batch: RecordBatch| {
+        let values = |column: &Column| {
+            let nulls = || arrow::array::new_null_array(&column.ty.to_arrow(), batch.num_rows());
+            (column.name.clone(), batch.column_by_name(&column.name).cloned().unwrap_or_else(nulls))
+        };
+        Ok(RecordBatch::try_from_iter(columns.iter().map(values))?)
+    };
+    batches.map(move |batch| picked(batch?)).boxed()
+}
+
 struct Shape {
     columns: Vec<Column>,
     key: Vec<usize>,
+    /// The target is no lake table.
     may_respell: bool,
+    /// The target is delimited text, which reads back neither an empty text nor the type of a nested value.
+    is_text: bool,
 }
 
 impl Shape {
-    /// A value that does not fit its type becomes null, and so differs.
+    fn new(source: &TablePlan, stored: &StoredSide) -> Self {
+        let mut columns = source.columns.clone();
+        let mut key: Vec<usize> = (0..columns.len()).filter(|place| columns[*place].key).collect();
+        if key.is_empty() {
+            key.extend(0..columns.len());
+        }
+        let mut is_text = false;
+        if let StoredSide::Files(files) = stored {
+            is_text = files.columns.iter().all(|column| column.ty == Type::TEXT);
+            let is_extra =
+                |own: &&Column| !audit::is_audit(&own.name) && source.columns.iter().all(|it| it.name != own.name);
+            columns.extend(files.columns.iter().filter(is_extra).cloned());
+        }
+        for column in columns.iter_mut().filter(|it| is_text && (it.ty.to_arrow().is_nested() || it.ty == Type::Binary))
+        {
+            column.ty = Type::TEXT;
+        }
+        let may_respell = !matches!(stored, StoredSide::Table(it) if it.state().tables[0].files.is_some());
+        Self { columns, key, may_respell, is_text }
+    }
+
     fn arrays(&self, batch: &RecordBatch) -> Result<Vec<ArrayRef>> {
-        let array = |(column, values): (&Column, &ArrayRef)| match &column.ty {
-            Type::Json if self.may_respell && *values.data_type() == DataType::Utf8 => Ok(json::canonical(values)),
-            ty if *values.data_type() == ty.to_arrow() => Ok(Arc::clone(values)),
-            ty => driftline_values::convert(values, ty, &mut Vec::new()),
+        self.columns.iter().zip(batch.columns()).map(|(column, values)| self.comparable(&column.ty, values)).collect()
+    }
+
+    /// A value that does not fit its type becomes null, and so differs.
+    fn comparable(&self, ty: &Type, values: &ArrayRef) -> Result<ArrayRef> {
+        let values: ArrayRef = match values.data_type() {
+            own if *own == ty.to_arrow() => Arc::clone(values),
+            DataType::Binary if self.is_text => Arc::new(
+                values
+                    .as_binary::<i32>()
+                    .iter()
+                    .map(|bytes| Some(BASE64_STANDARD.encode(bytes?)))
+                    .collect::<StringArray>(),
+            ),
+            _ => driftline_values::convert(values, ty, &mut Vec::new())?,
         };
-        self.columns.iter().zip(batch.columns()).map(array).collect()
+        Ok(match values.data_type() {
+            _ if !self.may_respell => values,
+            DataType::Utf8 if *ty == Type::Json => json::canonical(&values),
+            DataType::Utf8 if self.is_text => Arc::new(
+                values
+                    .as_string::<i32>()
+                    .iter()
+                    .map(|text| text.filter(|text| !text.is_empty()))
+                    .collect::<StringArray>(),
+            ),
+            // Some systems have no negative zero.
+            DataType::Float32 => {
+                Arc::new(values.as_primitive::<Float32Type>().unary::<_, Float32Type>(|value| value + 0.0))
+            }
+            DataType::Float64 => {
+                Arc::new(values.as_primitive::<Float64Type>().unary::<_, Float64Type>(|value| value + 0.0))
+            }
+            _ => values,
+        })
     }
 
     fn key_in(&self, columns: &[ArrayRef]) -> Vec<ArrayRef> {

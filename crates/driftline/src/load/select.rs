@@ -17,7 +17,7 @@ use super::spec::Load;
 use super::transaction::{Transaction, has_column};
 use super::{derivations, missing, repeated_replace, settings, undoing, unended};
 use crate::input::{Input, Part};
-use crate::inspect::{Findings, Inspection, Pass};
+use crate::inspect::{Findings, Inspection, Pass, Profiled};
 use crate::request::{Duplicates, Restated};
 
 type Parts = Vec<Arc<dyn Part>>;
@@ -88,15 +88,15 @@ pub(super) async fn select(
     inspection.findings.check()?;
     check_restating(target, selection, &new)?;
 
-    // An earlier snapshot has no rows left.
-    if !selection.is_reloading && (!load.is_snapshot || load.options.history) {
+    // A snapshot leaves nothing of an earlier one, unless old rows are kept.
+    if !selection.is_reloading && (!load.is_snapshot || load.keeps_old_rows()) {
         let restated: Vec<_> = selection.restated.values().flatten().filter_map(|key| ledger.find(key)).collect();
         undoing::check(target, &restated).await?;
     }
     selection.places = places::assign(load, ledger, &selection.restated, &mut new)?;
     inspector.open(new, inspection).await?;
     inspector.profile(if follows_conflict { Pass::Values } else { Pass::Sketch }, inspection).await?;
-    take_out_duplicates(load, ledger, known, selection, inspection)?;
+    take_out_duplicates(load, ledger, &listed, known, selection, inspection)?;
     unended::check(load, &state.ledger, inspection)?;
     reporter.report.bytes = inspection.bytes();
     tracing::info!(listed = listed.len(), new = inspection.parts.len(), skipped = selection.skipped, "selected");
@@ -193,7 +193,8 @@ fn is_new(
             _ => {}
         },
         // The same name each night is how snapshots are sent.
-        Some(earlier) if load.is_snapshot && is_last(load, ledger, earlier) => {}
+        Some(earlier) if load.is_snapshot && is_last(load, ledger, earlier) && !(restates && load.keeps_old_rows()) => {
+        }
         Some(earlier) if load.options.restated.is_none() => return Err(restated(earlier)),
         Some(_) if restates => restate(entries, part, selection)?,
         _ => {}
@@ -238,6 +239,7 @@ fn check_restating(target: &Transaction, selection: &Selection, parts: &[Arc<dyn
 fn take_out_duplicates(
     load: &Load,
     ledger: &Ledger,
+    listed: &Parts,
     mut known: Known,
     selection: &mut Selection,
     inspection: &mut Inspection,
@@ -262,8 +264,9 @@ fn take_out_duplicates(
         match (repeat, load.options.duplicates) {
             (None, _) => inspection.parts.push(profiled),
             (Some(repeat), Duplicates::Load) if !repeat.is_settled || !has_question => inspection.parts.push(profiled),
-            // The truth may well be as it was on another day.
-            (Some(repeat), Duplicates::Refuse) if load.is_snapshot && !repeat.is_settled => {
+            (Some(repeat), Duplicates::Refuse)
+                if load.is_snapshot && !repeat.is_settled && is_another_day(load, ledger, listed, &profiled) =>
+            {
                 inspection.parts.push(profiled)
             }
             (Some(Repeat { original, is_settled: false }), Duplicates::Refuse) => {
@@ -277,6 +280,18 @@ fn take_out_duplicates(
         }
     }
     inspection.findings.check()
+}
+
+/// A snapshot may well be as an earlier one was. But if that has gone or has its name, it may only have been moved.
+fn is_another_day(load: &Load, ledger: &Ledger, listed: &Parts, profiled: &Profiled) -> bool {
+    let file_name = |path: &str| path.rsplit('/').next().map(String::from);
+    let is_in_place = |entry: &&LedgerEntry| {
+        file_name(&entry.file.path) != file_name(&profiled.id().path)
+            && listed.iter().any(|part| part.id().path == entry.file.path)
+    };
+    let same: Vec<&LedgerEntry> =
+        ledger.entries().filter(|entry| Some(&entry.file.hash) == profiled.hash.as_ref()).collect();
+    same.iter().all(is_in_place) || same.iter().any(|entry| is_last(load, ledger, entry))
 }
 
 fn duplicate(original: &str) -> Error {

@@ -49,7 +49,7 @@ pub(super) fn check_options(load: &Load, state: &TargetState) -> Result<()> {
         );
         return refuse(cause, format!("{} matches each section's rows by its key", Opt::Mode.with("merge")));
     }
-    if !options.replace_by.is_empty() && (by_key || load.mode() == Mode::Merge) {
+    if !options.replace_by.is_empty() && (by_key || load.mode() == Mode::Merge || load.order_column().is_some()) {
         return refuse(
             format!("{} does not go with matching rows by key", Opt::ReplaceBy),
             "leave out one of the two".into(),
@@ -61,7 +61,7 @@ pub(super) fn check_options(load: &Load, state: &TargetState) -> Result<()> {
         return refuse(cause, format!("leave out {}", Opt::Mode));
     }
     let had_deletes = || stored_contract(&state.ledger.settings).as_ref().is_some_and(deletes_rows);
-    if load.request.contract.is_none() && load.mode() == Mode::Merge && had_deletes() {
+    if load.request.contract.is_none() && matches!(load.mode(), Mode::Merge | Mode::Replace) && had_deletes() {
         let error =
             Error::new(ErrorCode::MissingOption, "only its contract tells which of its files' rows are deletes");
         return Err(error.with_hint(format!("give it with {}", Opt::Contract)));
@@ -110,7 +110,7 @@ pub(super) fn update<'a>(
     settings.deletes = load.options.deletes.or(is_true.then_some(Deletes::Apply));
     settings.keeps_history = load.options.history;
     settings.replace_by.clone_from(&load.options.replace_by);
-    settings.takes_snapshots = load.is_snapshot;
+    settings.takes_snapshots = load.is_snapshot || (settings.takes_snapshots && load.mode() == Mode::Append);
     settings.is_reconciled = load.is_reconciled(state) || (settings.is_reconciled && !load.replaces(state));
     if let Some(order) = &load.asked_order {
         settings.merge_order = Some(order.clone());

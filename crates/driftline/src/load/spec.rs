@@ -117,6 +117,23 @@ impl Load {
         Err(error.with_hint("ask the sender whether the feed has stopped"))
     }
 
+    pub(super) fn most_removed_percent(&self) -> f64 {
+        self.options.max_removed_percent.unwrap_or(50.0)
+    }
+
+    /// For a source that is the whole truth, and lacks so many of the table's rows.
+    pub(crate) fn check_removed_share(&self, removed: u64, rows: u64) -> Result<()> {
+        // A smaller table may well lose most of its rows.
+        const LEAST_ROWS: u64 = 100;
+        let most = self.most_removed_percent();
+        if rows < LEAST_ROWS || removed as f64 * 100.0 <= most * rows as f64 {
+            return Ok(());
+        }
+        let cause = format!("it lacks {removed} of the table's {rows} rows, and would delete more than {most}%");
+        let hint = format!("if they are really gone, give {}", Opt::MaxRemovedPercent.with(100));
+        Err(Error::new(ErrorCode::TooManyDeletes, cause).with_field("rows", removed).with_hint(hint))
+    }
+
     /// Whether the order of its files decides between their rows.
     pub(super) fn is_ordered(&self) -> bool {
         self.mode() == Mode::Merge || !self.options.replace_by.is_empty()

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef};
 use driftline_core::source::{RowRule, Violation};
+use driftline_core::target::Deletes;
 use driftline_core::{RejectCode, Result};
 
 use super::keys::{Encoded, Entry, Origin, Place, Sorted};
@@ -30,8 +31,8 @@ pub(super) async fn hold(
     retired: &Retired,
 ) -> Result<()> {
     let key = Matching { load, target, index, plan, retired }.key();
-    // No stored row outlasts a snapshot, and a mirror's may be as it was before a value moved.
-    let is_whole = load.is_snapshot || load.is_mirror;
+    // A stored row of a snapshot or a mirror may be as it was before a value moved.
+    let is_whole = (load.is_snapshot && load.options.deletes != Some(Deletes::Keep)) || load.is_mirror;
     for place in plan.rules.unique.clone().into_iter().filter(|place| key != [*place] && !is_whole) {
         if let Some(owners) = owners(&Matching { load, target, index, plan, retired }, place, &key).await? {
             plan.rules.of_target.push(Arc::new(owners));

@@ -6,7 +6,7 @@ use std::sync::{Arc, PoisonError};
 
 use async_trait::async_trait;
 use driftline_core::ledger::Ledger;
-use driftline_core::target::{Deletes, Mode};
+use driftline_core::target::{Deletes, Mode, TargetState};
 use driftline_core::{Error, ErrorCode, Opt, Result, Warning, WarningCode};
 use futures::FutureExt;
 
@@ -72,8 +72,12 @@ async fn try_table(
     let log = copy.and_then(|copy| copy.log.get(&found.name));
     let is_tracked = load.options.cursor.is_some() || log.is_some();
     check_key(&mut load, &table, log.is_some(), reporter).map_err(|error| error.in_file(&found.name))?;
+    let has_no_key = load.mode() != asked.mode();
     let target = destination.begin_as_before(&mut load, name).await?;
     let state = target.state();
+    if has_no_key {
+        check_keeps_nothing(asked, state).map_err(|error| error.in_file(&found.name))?;
+    }
     let last = state.ledger.at_path(&table.canonical).last();
     let is_done = copy.zip(last).is_some_and(|(copy, last)| last.file.version == copy.name);
 
@@ -141,6 +145,23 @@ impl Input for TableInput {
     }
 }
 
+/// For a table that is to be replaced for lack of a key.
+fn check_keeps_nothing(asked: &Load, state: &TargetState) -> Result<()> {
+    let settings = &state.ledger.settings;
+    let deletes = settings.deletes.filter(|_| asked.options.deletes != Some(Deletes::Apply));
+    if !settings.keeps_history && deletes.is_none_or(|deletes| deletes == Deletes::Apply) {
+        return Ok(());
+    }
+    let error = Error::new(
+        ErrorCode::KeyChanged,
+        "it has lost its key, and to replace it would lose the old rows that the target keeps",
+    );
+    Err(error.with_hint(format!(
+        "give it a contract with a `key`, or give those rows up with {}",
+        Opt::Mode.with("recreate")
+    )))
+}
+
 /// A copy replaces a table that has no key, where a load is refused.
 fn check_key(load: &mut Load, table: &OpenTable, is_logged: bool, reporter: &mut Reporter) -> Result<()> {
     let cursor = load.options.cursor.as_deref();
@@ -174,6 +195,6 @@ fn check_key(load: &mut Load, table: &OpenTable, is_logged: bool, reporter: &mut
     }
     load.is_snapshot = false;
     load.options.history = false;
-    load.options.deletes = None;
+    load.options.deletes = Some(Deletes::Apply);
     Ok(())
 }

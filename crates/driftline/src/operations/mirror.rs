@@ -88,6 +88,12 @@ pub(super) async fn plan(
         }
     }
 
+    if let Some(before) = earlier
+        .and_then(|cursor| cursor.mirrored.as_ref())
+        .filter(|_| !can_merge && log.is_none() && !options.full_refresh)
+    {
+        load.check_removed_share(before.rows.saturating_sub(mirror.state.rows), before.rows)?;
+    }
     // A cursor's deletes are counted before they are allowed, and an archive's are asked about.
     let is_counted = earlier.is_some() && (log.is_none() || options.deletes.is_none());
     let may_replace = load.owns_target || options.full_refresh || !state.tables[0].has_rows;

@@ -42,6 +42,10 @@ fn a_purged_log_is_made_up_for_and_a_wrong_setting_is_named() {
     copy.keeps_up("delete from t where id = 1; reset master", "--changes").says(&["afresh"]);
     copy.keeps_up("set binlog_format = STATEMENT; delete from t where id = 2", "--changes");
     copy.keeps_up("set binlog_row_image = MINIMAL; update t set v = 'least' where id = 3", "--changes");
+    copy.keeps_up(
+        "set binlog_format = STATEMENT; set statement max_statement_time = 9 for update t set v = 'in'",
+        "--changes",
+    );
     copy.after("set global binlog_format = MIXED", "--changes").exits(WRONG_CALL).says(&["binlog_format"]);
 }
 
@@ -62,7 +66,7 @@ fn a_refused_table_is_left_behind_and_catches_up() {
     let copy = Copy::of(TestDatabase::postgres(), &format!("{}; create table other (id int primary key)", filled(3)));
     copy.run("--changes").succeeds();
     let before = copy.database.query("alter table t add tier int; delete from t where id = 1; insert into other values (1); select pg_current_wal_lsn()");
-    copy.run("--changes --drift added=refuse").exits(DRIFT);
+    copy.run("--changes --drift added=fail").exits(DRIFT);
     assert_eq!(copy.mirrored("other", "id"), ["1"]);
     assert_eq!(copy.database.query(&format!("select confirmed_flush_lsn >= '{}' {SLOTS}", before[0])), ["t"]);
     copy.keeps_up("select 1", "--changes");
@@ -147,4 +151,25 @@ fn following_goes_on_until_a_signal() {
         Run::of(process.wait_with_output().unwrap()).succeeds();
         assert_eq!(copy.mirrored("t", "id"), ["1", "3"]);
     }
+}
+
+#[test]
+fn a_first_run_that_fails_leaves_no_slot() {
+    let copy = Copy::of(TestDatabase::postgres(), &filled(1));
+    copy.run("--changes --tables nosuch").exits(WRONG_CALL);
+    assert_eq!(copy.database.query(&format!("select count(*) {SLOTS}")), ["0"]);
+}
+
+#[test]
+fn a_cascade_from_another_database_is_found() {
+    let other = TestDatabase::mariadb();
+    other.execute(
+        "create table top (id int primary key); insert into top values (1), (2);
+         create table middle (id int primary key references top (id) on delete cascade); insert into middle values (1), (2)",
+    );
+    let key = format!("alter table t add foreign key (id) references {}.middle (id) on delete cascade", other.name());
+    let copy = Copy::of(TestDatabase::mariadb(), &format!("{}; {key}", filled(2)));
+    copy.run("--changes").succeeds();
+    copy.keeps_up(&format!("delete from {}.top where id = 1", other.name()), "--changes");
+    assert_eq!(copy.mirrored("t", "id"), ["2"]);
 }

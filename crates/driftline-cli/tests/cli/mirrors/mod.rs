@@ -8,7 +8,7 @@ mod workload;
 use driftline_testing::TestDatabase;
 
 use crate::copy::Copy;
-use crate::support::{DATA, Ended, Run, numbered};
+use crate::support::{DATA, DRIFT, Ended, Run, numbered};
 
 const WAYS: [&str; 2] = ["--cursor", "--changes"];
 
@@ -217,5 +217,42 @@ fn warehouses_are_mirrored_with_their_foreign_keys() {
             assert_eq!(warehouse.query(table), copy.database.query(table), "{command}");
         }
         copy.verify(&warehouse.url(), "").succeeds();
+    }
+}
+
+#[test]
+fn a_table_that_loses_its_key_loses_no_kept_rows() {
+    let copy = Copy::of(TestDatabase::postgres(), &filled(200));
+    copy.run("--cursor --deletes keep").succeeds();
+    copy.after("delete from t where id = 1; alter table t drop constraint t_pkey", "--cursor")
+        .exits(DRIFT)
+        .says(&["lost its key"]);
+    copy.keeps_up("select 1", "--cursor --deletes apply");
+    copy.after("delete from t where id > 10", "--cursor").exits(DATA).says(&["--max-removed-percent"]);
+}
+
+#[test]
+fn values_follow_what_postgres_renames() {
+    for way in WAYS {
+        for (ty, value, change) in [
+            ("pair", "row('a')", "alter type mood rename value 'a' to 'z'"),
+            ("moods", "'[a,b]'", "alter type mood rename value 'a' to 'z'"),
+            ("regclass", "'other'", "alter table other rename to renamed"),
+            (
+                "text",
+                "'a'",
+                "alter schema public rename to away; update away.t set v = 'z'; alter schema away rename to public",
+            ),
+        ] {
+            let types = "create type mood as enum ('a', 'b'); create type pair as (x mood); create type moods as range (subtype = mood)";
+            let tables = format!(
+                "create table other (id int); create table t (id int primary key, v {ty}); insert into t values (1, {value})"
+            );
+            let copy = Copy::of(TestDatabase::postgres(), &format!("{types}; {tables}"));
+            let flags = format!("{way} --tables t");
+            copy.run(&flags).succeeds();
+            assert_eq!(copy.after(change, &flags).succeeds().first_table()["rows"]["read"], 1, "{ty} {way}");
+            copy.verify("lake", "--tables t").succeeds();
+        }
     }
 }

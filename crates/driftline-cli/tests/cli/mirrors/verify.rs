@@ -10,7 +10,7 @@ use crate::support::DATA;
 const TYPES: &str = r#"
     create table t (id int primary key, f float8, d numeric(9,2), j jsonb, at timestamptz, day date, s text, b bytea, ok boolean);
     insert into t values (1, 1.5, 2.25, '{"b": 1, "a": [2]}', '2031-01-02 03:04:05.678901Z', '2031-01-02', 'é', '\x00ff', true),
-                         (2, null, null, null, null, null, null, null, null)"#;
+                         (2, '-0', null, null, null, null, '', null, null)"#;
 
 #[test]
 fn one_value_of_any_type_makes_a_difference_in_any_target() {
@@ -68,4 +68,11 @@ fn it_expects_what_a_contract_would_store() {
     copy.run("--contracts rules").succeeds();
     copy.verify("lake", "--contracts rules").succeeds();
     copy.verify("lake", "").exits(DATA);
+
+    copy.scratch.write(
+        "deleting/public.t.yaml",
+        "dataset: t\ndelete_when: id = 2\ncolumns: [{name: id, type: int32, key: true}, {name: v, type: string}]",
+    );
+    copy.scratch.run(&format!("copy {} other --contracts deleting", copy.database.url())).succeeds();
+    assert_eq!(copy.verify("other", "--contracts deleting").succeeds().tables("rows"), ["2"]);
 }

@@ -27,6 +27,7 @@ fn forget_types(copy: &Copy, edit: impl Fn(String) -> String) {
 fn a_value_some_hours_ahead_hides_no_row_in_any_zone() {
     for zone in [-11, 0, 13] {
         let copy = Copy::of(TestDatabase::sqlite(), "create table t (id integer primary key, at datetime)");
+        copy.run("--cursor at --deletes keep").succeeds();
         let insert =
             |id, ahead: i32| format!("insert into t values ({id}, datetime('now', '{} hours'));", zone + ahead);
         follow(&copy, &(insert(1, -40) + &insert(2, 0) + &insert(3, 3)), "id");
@@ -38,6 +39,7 @@ fn a_value_some_hours_ahead_hides_no_row_in_any_zone() {
 #[test]
 fn a_stored_cursor_that_ran_ahead_finds_the_rows_that_it_hid() {
     let copy = Copy::of(TestDatabase::sqlite(), "create table t (id integer primary key, at datetime)");
+    copy.run("--cursor at --deletes keep").succeeds();
     follow(&copy, "insert into t values (1, '2020-01-01 00:00:00')", "id");
     forget_types(&copy, |text| text.replace(r#"greatest\":\"2020-01-01T00"#, r#"greatest\":\"2020-01-01T13"#));
     assert_eq!(follow(&copy, "insert into t values (2, '2020-01-01 01:00:00')", "id"), ["1", "2"]);

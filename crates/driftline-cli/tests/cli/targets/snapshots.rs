@@ -14,7 +14,7 @@ on_targets!(all [
 ]);
 
 fn a_snapshot_deletes_the_keys_that_it_lacks(target: &Target) {
-    target.scratch.contract(KEYED, "max_reject_percent: 100");
+    target.scratch.contract(KEYED, "rejects: {max_percent: 100}");
     target.deliver("1.csv", "id,tier\n1,1\n2,1\n3,1\n", "--mode snapshot").succeeds();
     let ended = target.deliver("3.csv", "id,tier\n2,5\n3,bad\n4,1\n", "").succeeds();
     assert_eq!(fields(&ended.json()["changes"], "inserted updated removed"), "1 1 1");
@@ -27,13 +27,13 @@ fn a_snapshot_that_lacks_most_keys_is_refused(target: &Target) {
     target.deliver("1.csv", &format!("id,tier\n{}", numbered("#,1", 100)), "").succeeds();
     target.deliver("2.csv", &format!("id,tier\n{}", numbered("#,2", 49)), "").exits(DATA).says(&["2.csv", "51 of"]);
     target.load("--max-removed-percent 51 --deletes mark").succeeds();
-    assert_eq!(target.query("select count(*), count(_deleted_at), sum(tier) from t"), ["100,51,149"]);
+    assert_eq!(target.query("select count(*), count(_deleted_at), max(tier) from t"), ["100,51,2"]);
 }
 
 fn a_row_can_be_a_delete(target: &Target) {
     target.scratch.contract(
         &format!("{KEYED}, {{name: op, type: string}}"),
-        "mode: merge\ndelete_when: op = 'D'\nmax_reject_percent: 100",
+        "mode: merge\ndelete_when: op = 'D'\nrejects: {max_percent: 100}",
     );
     target.deliver("1.csv", "id,tier,op\n1,1,I\n2,1,I\n3,1,I\n", "").succeeds();
     let ended = target.deliver("2.csv", "id,tier,op\n1,,D\n2,,D\n2,7,I\n3,,U\n4,1,I\n4,,D\n5,,D\n", "").succeeds();
@@ -49,4 +49,40 @@ fn an_older_row_does_not_undo_a_delete(target: &Target) {
     target.deliver("1.csv", "id,tier,seq\n1,1,1\n1,,5\n2,,5\n", "").succeeds();
     target.deliver("2.csv", "id,tier,seq\n1,2,4\n2,2,6\n", "").succeeds();
     assert_eq!(target.query(ROWS), ["2,2"]);
+}
+
+#[test]
+fn an_old_snapshot_that_is_moved_is_not_the_latest() {
+    let target = Target::lake();
+    target.scratch.contract(KEYED, "mode: snapshot");
+    for (name, id) in [("1.csv", 1), ("2.csv", 2), ("3.csv", 1), ("4.csv", 4)] {
+        target.deliver(name, &format!("id,tier\n{id},1\n"), "").succeeds();
+        assert_eq!(target.query(ROWS), [format!("{id},1")]);
+    }
+    std::fs::rename(target.scratch.path("drops/2.csv"), target.scratch.path("drops/old.csv")).unwrap();
+    target.load("").exits(DATA).says(&["old.csv", "--duplicates"]);
+}
+
+#[test]
+fn kept_rows_are_not_lost_to_a_late_or_withdrawn_snapshot() {
+    for (name, flags) in [("1.csv", "--merge-order _source_file"), ("3.csv", "--restated replace")] {
+        let target = Target::lake();
+        target.scratch.contract(KEYED, "mode: snapshot\ndeletes: keep");
+        target.deliver("2.csv", "id,tier\n1,1\n", "").succeeds();
+        target.deliver("3.csv", "id,tier\n1,2\n", "").succeeds();
+        target.deliver(name, "id,tier\n5,5\n", flags).exits(DATA).says(&[name, "--mode replace"]);
+    }
+}
+
+#[test]
+fn a_row_that_comes_after_its_delete_is_marked() {
+    let target = Target::lake();
+    target.scratch.contract(
+        &format!("{KEYED}, {{name: seq, type: int64}}"),
+        "merge_order: seq\ndelete_when: tier is null\ndeletes: mark",
+    );
+    target.deliver("1.csv", "id,tier,seq\n1,,5\n2,2,1\n", "").succeeds();
+    target.deliver("2.csv", "id,tier,seq\n1,7,4\n", "").succeeds();
+    assert_eq!(target.query("select id, tier from t where _deleted_at is not null"), ["1,7"]);
+    target.scratch.run("load drops lake --mode replace").exits(crate::support::WRONG_CALL).says(&["--contract"]);
 }

@@ -27,32 +27,43 @@ fn snapshots_make_versions_of_what_changed(target: &Target) {
     assert_eq!(target.query("select id, tier from t where _valid_to is not null order by id"), ["2,1", "3,1"]);
 }
 
+#[test]
+fn rows_from_before_the_history_take_their_place_in_it() {
+    let target = Target::lake();
+    target.scratch.contract(&format!("{COLUMNS}, {{name: day, type: date}}"), "mode: merge\nmerge_order: day");
+    target.deliver("a.csv", "id,tier,day\n1,3,2031-03-01\n", "").succeeds();
+    target.deliver("b.csv", "id,tier,day\n1,1,2031-01-01\n", "--history").succeeds();
+    assert_eq!(target.query("select tier, month(_valid_from), month(_valid_to) from t order by 1"), ["1,1,3", "3,3,"]);
+}
+
 /// Versions and deletes of a few keys, each on a day of its own, come in any order and in any number of loads.
 #[test]
 fn a_history_does_not_depend_on_the_order_of_arrival() {
-    for seed in 0..3 * effort() {
+    for seed in 0..6 * effort() {
         let mut chance = Chance(seed);
-        let events: Vec<(u64, u64, bool)> = (1..=24).map(|day| (chance.below(3), day, chance.below(4) == 0)).collect();
+        let is_timed = seed % 2 == 0;
+        let events: Vec<(u64, u64, bool)> = (10..=31).map(|day| (chance.below(4), day, chance.below(3) == 0)).collect();
         let mut expected = Vec::new();
         for (at, (id, day, _)) in events.iter().enumerate().filter(|(_, (.., is_delete))| !is_delete) {
-            let next = events[at + 1..].iter().find(|later| later.0 == *id);
-            expected.push(format!("{id},{day},{}", next.map_or(String::new(), |next| next.1.to_string())));
+            let next = events[at + 1..].iter().find(|later| later.0 == *id).map(|next| next.1);
+            let span = if is_timed { format!("{day},{}", next.unwrap_or(0)) } else { next.is_none().to_string() };
+            expected.push(format!("{id},{span}"));
         }
 
         let target = Target::lake();
-        let keys = "mode: merge\nmerge_order: day\nhistory: true\ndelete_when: tier is null";
-        target.scratch.contract(&format!("{COLUMNS}, {{name: day, type: date}}"), keys);
+        let (ty, month, span) = match is_timed {
+            true => ("date", "2031-01-", "day(_valid_from), coalesce(day(_valid_to), 0)"),
+            false => ("int64", "", "_valid_to is null"),
+        };
+        let keys = "merge_order: day\nhistory: true\ndelete_when: tier is null";
+        target.scratch.contract(&format!("{COLUMNS}, {{name: day, type: {ty}}}"), keys);
         let mut files = vec![String::from("id,tier,day\n"); 5];
         for (id, day, is_delete) in events {
-            files[chance.below(5) as usize] += &format!("{id},{},2031-01-{day:02}\n", if is_delete { "" } else { "1" });
+            files[chance.below(5) as usize] += &format!("{id},{},{month}{day}\n", if is_delete { "" } else { "1" });
         }
         for (number, content) in files.iter().enumerate() {
             target.deliver(&format!("{number}.csv"), content, "--allow-empty").succeeds();
         }
-        assert_eq!(
-            target.query("select id, day(_valid_from), day(_valid_to) from t order by 2"),
-            expected,
-            "seed {seed}"
-        );
+        assert_eq!(target.query(&format!("select id, {span} from t order by day")), expected, "seed {seed}");
     }
 }

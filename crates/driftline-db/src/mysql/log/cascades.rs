@@ -1,4 +1,4 @@
-//! Finds the tables whose rows a foreign key may have changed. The log does not show those.
+//! Finds the tables whose rows a foreign key or a MERGE table may have changed. The log does not show those.
 
 use std::collections::{HashMap, HashSet};
 
@@ -34,15 +34,31 @@ pub(super) async fn reached(
     if deeds.is_empty() {
         return Ok(reached);
     }
+    let tables = catalogue::stored(connection, database).await?;
+    let name_of = |table: &Stored| (table.schema.clone(), table.name.clone());
+    let of_engine =
+        |engine: &str| Vec::from_iter(tables.iter().filter(|it| it.engine.eq_ignore_ascii_case(engine)).map(name_of));
+    if of_engine("MRG_MyISAM").iter().any(|name| deeds.contains_key(name)) {
+        reached.extend(of_engine("MyISAM"));
+    }
+    if !deeds.values().any(|deeds| deeds.has_deletes || deeds.has_updates) {
+        return Ok(reached);
+    }
+    let known: Vec<Name> = tables.iter().map(name_of).collect();
     let mut keys = Vec::new();
-    for table in catalogue::stored(connection, database).await? {
+    for table in tables {
         // `information_schema` hides foreign keys from a login that only reads.
         match connection.rows::<(String, Vec<u8>)>(&format!("show create table {}", table.quoted()), ()).await {
             Ok(rows) => {
                 let definition =
                     rows.first().map(|(_, sql)| String::from_utf8_lossy(sql).replace('"', "`")).unwrap_or_default();
                 let references = definition.lines().filter_map(|line| line.split_once(" REFERENCES "));
-                keys.extend(references.map(|(_, parent)| (table.clone(), Some(parent.to_owned()))));
+                for (_, key) in references.filter(|(_, key)| key.contains(" CASCADE") || key.contains(" SET ")) {
+                    // Anything may cascade to a parent that cannot be looked at.
+                    let is_known =
+                        known.iter().any(|parent| key.contains(&parent.1) && follows(&table, key, parent, &Deeds::ANY));
+                    keys.push((table.clone(), is_known.then(|| key.to_owned())));
+                }
             }
             Err(error) if code(&error).is_some() => keys.push((table, None)),
             Err(error) => return Err(error),

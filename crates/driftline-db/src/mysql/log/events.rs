@@ -24,6 +24,8 @@ const FORMAT_DESCRIPTION: u8 = 15;
 const UNREADABLE: [u8; 8] = [26, 165, 166, 167, 168, 169, 170, 171];
 /// A statement that changes rows, in a session that logs statements. Its triggers may reach any table.
 const WRITES: [&str; 8] = ["insert", "update", "delete", "replace", "load", "select", "with", "do"];
+/// These may run another statement.
+const WRAPPERS: [&str; 3] = ["set", "analyze", "explain"];
 const DEFINITIONS: [&str; 5] = ["alter", "create", "drop", "rename", "truncate"];
 
 pub(super) struct LogScan<'a> {
@@ -143,6 +145,7 @@ impl<'a> LogScan<'a> {
         let words = words_of(&text);
         let verb = words.first().map_or("", String::as_str);
         let is_within = |schema: &str| event.schema().eq_ignore_ascii_case(schema) || mentions(&text, schema);
+        let has_any = |wanted: &[&str]| words.iter().any(|word| wanted.contains(&word.as_str()));
         match verb {
             "commit" | "rollback" if words.len() == 1 => self.commit(second),
             "xa" => {
@@ -156,10 +159,12 @@ impl<'a> LogScan<'a> {
                     _ => {}
                 }
             }
-            _ if WRITES.contains(&verb) || words.iter().any(|word| DEFINITIONS.contains(&word.as_str())) => {
+            _ if WRITES.contains(&verb) || (WRAPPERS.contains(&verb) && has_any(&WRITES)) => self.lose_track_of_all(),
+            // Its names are in its session's character set.
+            _ if has_any(&DEFINITIONS) && str::from_utf8(event.query_raw()).is_err() => self.lose_track_of_all(),
+            _ if has_any(&DEFINITIONS) => {
                 for (position, Followed { table, .. }) in self.followed.iter().enumerate() {
-                    let is_named = WRITES.contains(&verb)
-                        || mentions(&text, &table.name)
+                    let is_named = mentions(&text, &table.name)
                         || words.get(1).is_some_and(|it| it == "database" || it == "schema");
                     if is_named && is_within(&table.schema) {
                         self.collector.lose_track_of(position);
@@ -173,8 +178,8 @@ impl<'a> LogScan<'a> {
     async fn take_rows(&mut self, event: &RowsEventData<'_>, map: &TableMapEvent<'_>) -> Result<()> {
         let name = (map.database_name().into_owned(), map.table_name().into_owned());
         let position = self.positions.get(&name).copied();
+        let deeds = self.deeds.entry(name).or_insert(Deeds::NONE);
         if event.columns_before_image().is_some() {
-            let deeds = self.deeds.entry(name).or_insert(Deeds::NONE);
             deeds.has_deletes |= event.columns_after_image().is_none();
             deeds.has_updates |= event.columns_after_image().is_some();
         }
@@ -198,7 +203,7 @@ impl<'a> LogScan<'a> {
         Ok(())
     }
 
-    /// Of the tables whose rows were deleted or updated.
+    /// Of the tables that were written to.
     pub(super) fn deeds(&self) -> HashMap<Name, Deeds> {
         let mut all = self.deeds.clone();
         for (name, deeds) in &mut all {

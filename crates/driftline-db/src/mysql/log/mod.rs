@@ -35,7 +35,12 @@ pub(crate) async fn follow(address: &Address, connections: usize, name: &str) ->
     let mut log = BinaryLog::open(address, connections).await?;
     let lock = "select get_lock(concat('driftline_', ?, '_', crc32(coalesce(database(), ''))), 31536000)";
     log.connection.rows::<Option<u8>>(lock, (name,)).await.map_err(|error| log.source.locate(explain(error)))?;
-    Ok(Following { database: Arc::new(MySql(Arc::clone(&log.source))), log: Box::new(log), slot: None })
+    Ok(Following {
+        database: Arc::new(MySql(Arc::clone(&log.source))),
+        log: Box::new(log),
+        slot: None,
+        is_slot_new: false,
+    })
 }
 
 #[async_trait]

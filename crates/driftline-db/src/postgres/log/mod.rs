@@ -50,7 +50,7 @@ pub(crate) async fn follow(address: &Address, connections: usize, name: &str) ->
     let snapshot = reader.snapshot().await?;
     let name = slot.name.clone();
     let log = PgLog { slot, is_new, _lock: lock, identity: database.identity(), reader, snapshot };
-    Ok(Following { database: Arc::new(database), log: Box::new(log), slot: Some(name) })
+    Ok(Following { database: Arc::new(database), log: Box::new(log), slot: Some(name), is_slot_new: is_new })
 }
 
 pub(crate) async fn stop(address: &Address, name: &str) -> Result<Option<String>> {

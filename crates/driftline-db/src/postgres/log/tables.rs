@@ -13,7 +13,7 @@ use crate::logged::{Values, to_values};
 use crate::postgres::connection::Connection;
 
 /// A definition has the transactions that wrote the catalogue, and so shows a change even if that has been undone. A
-/// table's row type is written when it is renamed, and not by a grant.
+/// table's row type is written when it is renamed, and not by a grant. The `reg` types print names, which may change unseen.
 const TABLES: &str = "
     with recursive tree (root, oid, is_parent) as (
         select oid, oid, relkind = 'p' from pg_class where relkind in ('r', 'p') and not relispartition and oid >= 16384
@@ -24,6 +24,7 @@ const TABLES: &str = "
         union
         select relation, inner_type from uses join pg_type t on t.oid = type, pg_catalog.unnest(
             array[typelem, typbasetype] || array(select atttypid from pg_attribute where attrelid = typrelid)
+            || array(select rngsubtype from pg_range g where t.oid::text in (rngtypid::text, to_jsonb(g) ->> 'rngmultitypid'))
         ) as inner_type where inner_type >= 16384
     ), types as (
         select relation, string_agg(pg_catalog.concat(
@@ -34,8 +35,8 @@ const TABLES: &str = "
     )
     select rn.nspname as schema, r.relname as name, c.oid = root as is_root,
            pg_catalog.concat(quote_ident(n.nspname), '.', quote_ident(c.relname)) as logged_as,
-           pg_catalog.concat_ws(' ', c.oid, c.relfilenode, t.xmin, k.oid, c.relreplident, a.written, types.written) as definition,
-           c.relkind <> 'f' and c.relpersistence = 'p' and not c.relrowsecurity as is_logged,
+           pg_catalog.concat_ws(' ', c.oid, c.relfilenode, t.xmin, n.xmin, k.oid, c.relreplident, a.written, types.written) as definition,
+           c.relkind <> 'f' and c.relpersistence = 'p' and not c.relrowsecurity and not a.has_names as is_logged,
            c.relkind = 'p' or (not k.condeferrable and c.relreplident in ('d', 'f')) is true as shows_keys,
            coalesce(a.columns, '{}') as columns, coalesce(a.key, '{}') as key
     from tree join pg_class c on c.oid = tree.oid join pg_namespace n on n.oid = c.relnamespace
@@ -45,6 +46,7 @@ const TABLES: &str = "
     left join types on relation = c.oid
     cross join lateral (
         select string_agg(a.xmin::text, ',' order by attnum) as written,
+               bool_or(atttypid < 16384 and format_type(atttypid, null) like 'reg%') is true as has_names,
                array_agg(case when attgenerated <> 'v' then quote_ident(attname) else '' end order by attnum)
                    filter (where not attisdropped) as columns,
                array_agg(quote_ident(attname) order by attnum) filter (where attnum = any (k.conkey)) as key

@@ -112,7 +112,7 @@ pub(super) fn settings(
         let kept = list.iter().filter(|name| !dropped.contains(name)).map(|name| names.get(name).unwrap_or(name));
         kept.filter(|name| seen.insert(*name)).cloned().collect()
     };
-    for list in settings.merge_keys.iter_mut().chain(&mut settings.shapes) {
+    for list in settings.merge_keys.iter_mut().chain(&mut settings.shapes).chain([&mut settings.replace_by]) {
         *list = renamed(list);
     }
     settings.merge_keys.iter_mut().for_each(|key| key.sort());

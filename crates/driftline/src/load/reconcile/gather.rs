@@ -202,12 +202,15 @@ impl Gathered {
         let times_in = |name| batch.column_by_name(name).map_or(Ok(vec![NO_TIME; batch.num_rows()]), times);
         let [starts, ends, deletes] =
             [times_in(audit::VALID_FROM)?, times_in(audit::VALID_TO)?, times_in(audit::DELETED_AT)?];
+        // A row from before the history began has no start of its own.
+        let order = table.layout.order.filter(|_| table.load().options.history && table.layout.has_timed_order());
+        let own_times = order.map(|place| times(batch.column(place))).transpose()?;
         let lines = batch.column_by_name(audit::SOURCE_ROW).map(|lines| lines.as_primitive::<Int64Type>());
         for (at, sender) in senders.into_iter().enumerate() {
             let Some(sender) = sender else { continue };
             let row = Row {
                 line: lines.filter(|lines| lines.is_valid(at)).map_or(0, |lines| lines.value(at)),
-                time: starts[at],
+                time: own_times.as_ref().filter(|_| starts[at] == NO_TIME).map_or(starts[at], |times| times[at]),
                 valid_to: ends[at],
                 deleted_at: deletes[at],
                 cells: cells.iter().map(|cell| cell.get(at)).collect(),

@@ -6,14 +6,10 @@ use driftline_db::Rows;
 use super::outcome::Outcome;
 use super::table::Table;
 
-const DEFAULT_MOST_PERCENT: f64 = 50.0;
-/// A smaller table may well lose most of its rows.
-const LEAST_ROWS: u64 = 100;
-
 pub(super) fn check(table: &Table, outcome: &Outcome) -> Result<()> {
     let options = &table.load().options;
     let mirror = table.database.and_then(|database| database.mirror());
-    let most = options.max_removed_percent.unwrap_or(DEFAULT_MOST_PERCENT);
+    let most = table.load().most_removed_percent();
     let mut rows = match (table.covered(), mirror.and_then(|mirror| mirror.earlier_state())) {
         (Rows::InBuckets(_), Some(earlier)) => earlier.rows.max(table.live_rows),
         _ => table.live_rows,
@@ -34,9 +30,8 @@ pub(super) fn check(table: &Table, outcome: &Outcome) -> Result<()> {
         }
         let is_guarded = unit.is_complete && mirror.is_none_or(|mirror| mirror.is_guarded) && most < 100.0;
         let allow = Opt::MaxRemovedPercent.with(100);
-        if is_guarded && rows >= LEAST_ROWS && removed as f64 * 100.0 > most * rows as f64 {
-            let cause = format!("it lacks {removed} of the table's {rows} rows, and would delete more than {most}%");
-            return refuse(ErrorCode::TooManyDeletes, cause, format!("if they are really gone, give {allow}"));
+        if is_guarded {
+            table.load().check_removed_share(removed, rows).map_err(|error| error.in_file(&unit.name))?;
         }
         if is_guarded && unit.hides_keys && removed > 0 {
             let cause = format!(

@@ -5,7 +5,7 @@ use driftline_core::target::Deletes;
 
 use super::events::{Kind, NO_TIME, Priority, Row};
 use super::outcome::Outcome;
-use super::steps::{Step, filled, steps};
+use super::steps::{Step, check_gives_nothing, filled, steps};
 use super::table::Table;
 
 /// A version begins here, or the key is deleted. It lasts until the next point.
@@ -80,8 +80,9 @@ impl<'t: 'a, 'a> Timeline<'t, 'a> {
                 before.priority = before.priority.max(priority)
             }
             Some(before) if before.version.is_some() => {}
-            before => {
-                let time = if time == NO_TIME { before.map_or(NO_TIME, |before| before.time) } else { time };
+            _ => {
+                let time =
+                    if time == NO_TIME { self.points.get(at).map_or(self.table.now, |next| next.time) } else { time };
                 self.points.insert(at, Point { time, priority, version: None });
             }
         }
@@ -122,6 +123,7 @@ impl<'t: 'a, 'a> Timeline<'t, 'a> {
         } else {
             time = self.after_all(table.now);
         }
+        check_gives_nothing(table, row, self.points.get(at).and_then(|later| later.version.as_ref()))?;
         match version {
             None => outcome.note_delete(table, row),
             Some(_) if self.version_before(at).is_none() => table.check_not_among_forgotten(row)?,

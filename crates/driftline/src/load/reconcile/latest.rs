@@ -1,11 +1,11 @@
 //! Decides one key of a table that has a row for each.
 
+use driftline_core::Result;
 use driftline_core::target::Deletes;
-use driftline_core::{Error, ErrorCode, Opt, Result, audit};
 
 use super::events::{Kind, Row};
 use super::outcome::Outcome;
-use super::steps::{Step, filled, steps};
+use super::steps::{Step, check_gives_nothing, filled, steps};
 use super::table::Table;
 
 pub(super) fn decide(table: &Table, stored: &[Row], new: &[Row], outcome: &mut Outcome) -> Result<()> {
@@ -26,7 +26,13 @@ pub(super) fn decide(table: &Table, stored: &[Row], new: &[Row], outcome: &mut O
                 let priority = table.priority(row);
                 if let Some(leader) = leader.filter(|leader| *leader > priority) {
                     table.check_order(row.sender, leader.1)?;
-                    check_gives_nothing(table, row, current.as_ref().filter(|_| leader.0 == priority.0))?;
+                    check_gives_nothing(table, row, current.as_ref().filter(|_| leader.1 > priority.1))?;
+                    // It is the last row that the key had before it was deleted.
+                    let is_last = current.as_ref().is_none_or(|it| !it.is_current() && table.priority(it) < priority);
+                    if row.kind == Kind::Put && table.deletes() == Deletes::Mark && is_last {
+                        let deleted_at = current.as_ref().map_or(table.now, |marked| marked.deleted_at);
+                        current = Some(Row { deleted_at, ..filled(table, row, current.as_ref())? });
+                    }
                     continue;
                 }
                 if leader.is_none() && row.kind == Kind::Put {
@@ -78,24 +84,4 @@ pub(super) fn decide(table: &Table, stored: &[Row], new: &[Row], outcome: &mut O
     }
     current.iter().for_each(|row| outcome.write(row));
     Ok(())
-}
-
-/// A row that comes late would have handed its values on to a later file that lacks their columns.
-fn check_gives_nothing(table: &Table, late: &Row, leader: Option<&Row>) -> Result<()> {
-    let Some(leader) = leader.filter(|leader| leader.kind == Kind::Stored) else { return Ok(()) };
-    let [own, later] = [late, leader].map(|row| &table.senders[row.sender]);
-    let Some(place) = (0..own.is_given.len()).find(|place| own.is_given[*place] && !later.is_given[*place]) else {
-        return Ok(());
-    };
-    let column = &table.layout.columns[place].name;
-    let cause = format!(
-        "it comes before {}, which has rows of its keys and lacks the column `{column}`",
-        table.name_of(later.rank)
-    );
-    let hint = format!(
-        "load all the files with {}, or give {}",
-        Opt::Mode.with("replace"),
-        Opt::MergeOrder.with(audit::LOAD_ID)
-    );
-    Err(Error::new(ErrorCode::LateFile, cause).in_file(&table.units[own.unit].name).with_hint(hint))
 }

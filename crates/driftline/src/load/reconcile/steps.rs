@@ -1,6 +1,6 @@
 //! What a load says of one key, in order.
 
-use driftline_core::{Error, ErrorCode, Opt, Result};
+use driftline_core::{Error, ErrorCode, Opt, Result, audit};
 
 use super::events::{Kind, NO_TIME, Row};
 use super::table::Table;
@@ -75,4 +75,25 @@ pub(super) fn filled<'a>(table: &Table, row: &Row<'a>, before: Option<&Row<'a>>)
         layout.take_value(&mut row, before, place);
     }
     Ok(row)
+}
+
+/// A row that comes late would have handed its values, or as a delete its nulls, on to a later file that lacks their columns.
+pub(super) fn check_gives_nothing(table: &Table, late: &Row, leader: Option<&Row>) -> Result<()> {
+    let Some(leader) = leader.filter(|leader| leader.kind == Kind::Stored) else { return Ok(()) };
+    let [own, later] = [late, leader].map(|row| &table.senders[row.sender]);
+    let changes = |place: usize| late.kind == Kind::Delete || own.is_given[place];
+    let Some(place) = (0..own.is_given.len()).find(|place| changes(*place) && !later.is_given[*place]) else {
+        return Ok(());
+    };
+    let column = &table.layout.columns[place].name;
+    let cause = format!(
+        "it comes before {}, which has rows of its keys and lacks the column `{column}`",
+        table.name_of(later.rank)
+    );
+    let hint = format!(
+        "load all the files with {}, or give {}",
+        Opt::Mode.with("replace"),
+        Opt::MergeOrder.with(audit::LOAD_ID)
+    );
+    Err(Error::new(ErrorCode::LateFile, cause).in_file(&table.units[own.unit].name).with_hint(hint))
 }

@@ -18,6 +18,7 @@ use crate::load::order::{MergedTable, Owner, Ranks};
 use crate::load::round::Round;
 use crate::load::spec::Load;
 use crate::load::stage::StagedTable;
+use crate::request::Restated;
 
 /// One part of the load.
 pub(super) struct Unit {
@@ -165,11 +166,15 @@ impl<'a> Table<'a> {
             let path = &part.id().path;
             let is_new = !places.0.contains_key(path);
             let is_later = |last: &&_| places.sort_key(load, path) < crate::load::places::sort_key_of(load, last);
-            let later = last.filter(is_later).filter(|_| load.is_snapshot && self.database.is_none());
-            let is_by_name = load.options.merge_order.as_deref() == Some(audit::SOURCE_FILE) && !load.options.history;
+            // Nothing shows which keys a later file left unchanged in a history, or what a later snapshot lacked.
+            let needs_order = load.is_snapshot || (load.options.history && load.order_column().is_none());
+            let later = last.filter(is_later).filter(|_| needs_order && self.database.is_none());
+            let is_by_name = load.options.merge_order.as_deref() == Some(audit::SOURCE_FILE) && !load.keeps_old_rows();
             if let Some(later) = later.filter(|_| is_new && !is_by_name) {
-                return Err(late_file(&part.id().name, &later.source_files.join(", ")));
+                return Err(late_file(&part.id().name, &later.source_files.join(", "), !load.keeps_old_rows()));
             }
+            let later = later.filter(|_| load.is_snapshot);
+            self.check_restates_all(position, &part.id().name, path)?;
             // A file of no bytes says nothing, whereas a header alone says that there is no row.
             let has_table = self
                 .staged
@@ -189,6 +194,24 @@ impl<'a> Table<'a> {
             });
         }
         Ok(units)
+    }
+
+    /// A snapshot that is sent again would keep the withdrawn values in a column that it lacks.
+    fn check_restates_all(&self, unit: usize, name: &str, path: &str) -> Result<()> {
+        let is_asked = self.load().options.restated == Some(Restated::Replace) && self.load().is_snapshot;
+        if !is_asked || !self.has_stored_rows() || self.merged.target.state().ledger.at_path(path).is_empty() {
+            return Ok(());
+        }
+        let lacking = |sender: &Sender| sender.is_given.iter().position(|is_given| !is_given);
+        let Some(place) = self.senders.iter().filter(|sender| sender.unit == unit).find_map(lacking) else {
+            return Ok(());
+        };
+        let cause = format!(
+            "it lacks the column `{}`, whose earlier values cannot be brought back",
+            self.layout.columns[place].name
+        );
+        let hint = format!("load just the right files with {}", Opt::Mode.with("replace"));
+        Err(Error::new(ErrorCode::CannotRestore, cause).in_file(name).with_hint(hint))
     }
 
     pub(super) fn load(&self) -> &'a Load {
@@ -228,7 +251,7 @@ impl<'a> Table<'a> {
     pub(super) fn check_order(&self, sender: usize, later_rank: u32) -> Result<()> {
         let Sender { rank, unit, .. } = &self.senders[sender];
         if later_rank > *rank && self.units[*unit].is_new && self.load().options.merge_order.is_none() {
-            return Err(late_file(&self.units[*unit].name, self.name_of(later_rank)));
+            return Err(late_file(&self.units[*unit].name, self.name_of(later_rank), !self.load().options.history));
         }
         Ok(())
     }
@@ -341,12 +364,12 @@ fn key_of(load: &Load, columns: &[Column]) -> Result<Vec<usize>> {
     Ok(key)
 }
 
-fn late_file(name: &str, later: &str) -> Error {
-    let hint = format!(
-        "{} lets the last to arrive win, and {} the later name",
-        Opt::MergeOrder.with(audit::LOAD_ID),
-        Opt::MergeOrder.with(audit::SOURCE_FILE)
-    );
+fn late_file(name: &str, later: &str, may_go_by_name: bool) -> Error {
+    let other = match may_go_by_name {
+        true => format!("{} the later name", Opt::MergeOrder.with(audit::SOURCE_FILE)),
+        false => format!("{} loads all the files again, in order", Opt::Mode.with("replace")),
+    };
+    let hint = format!("{} lets the last to arrive win, and {other}", Opt::MergeOrder.with(audit::LOAD_ID));
     let cause = format!("it sorts before {later}, which is loaded, and would overwrite what that did");
     Error::new(ErrorCode::LateFile, cause).in_file(name).with_hint(hint)
 }

@@ -22,6 +22,8 @@ const REST: Duration = Duration::from_secs(60);
 pub(super) struct Rounds {
     /// The last round left all targets as the mark says.
     pub trusts_targets: bool,
+    /// This round has made a slot.
+    pub is_slot_new: bool,
     /// By name, when a table is to be tried again.
     resting: HashMap<String, Instant>,
 }
@@ -75,11 +77,13 @@ impl Engine {
     /// The tables stay, and the next such copy fills them afresh.
     pub async fn stop_changes(&self, database: &str, target: &str, copy: &CopyOptions) -> Result<Option<String>> {
         let runtime = self.begin();
-        let stop = async {
-            let address = source_address(database)?;
-            let root = Root::open(target, copy.target_schema.as_deref()).await?;
-            driftline_db::stop_following(&address, &reader_of(&root)).await
-        };
+        let stop = drop_slot(database, target, copy);
         runtime.unless_cancelled(stop.boxed()).await.map_err(|error| error.spelled(runtime.settings.syntax))
     }
+}
+
+pub(super) async fn drop_slot(database: &str, target: &str, copy: &CopyOptions) -> Result<Option<String>> {
+    let address = source_address(database)?;
+    let root = Root::open(target, copy.target_schema.as_deref()).await?;
+    driftline_db::stop_following(&address, &reader_of(&root)).await
 }

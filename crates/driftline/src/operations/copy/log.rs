@@ -128,6 +128,11 @@ impl LogRun {
                 let text = "it changed too often since the last run to keep each version, so only the latest are kept";
                 warnings.push(Warning::new(WarningCode::ChangeLogGap, text).in_file(name));
             }
+            if matches!(&changed, Changed::Keys(logged) if logged.has_partial_versions) {
+                let text = "its log has only parts of some rows, so their versions between two runs are not kept; \
+                            PostgreSQL logs all under REPLICA IDENTITY FULL, and MySQL under binlog_row_image = FULL";
+                warnings.push(Warning::new(WarningCode::ChangeLogGap, text).in_file(name));
+            }
             let is_untouched = |known: &&TableMark| {
                 let is_settled = (known.keeps_history || !options.history)
                     && options.deletes.is_none_or(|_| known.deletes.is_some());

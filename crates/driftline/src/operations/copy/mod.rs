@@ -106,6 +106,15 @@ impl<'a> Call<'a> {
             warnings.extend(alert_all(&contracts, self.subject(), &runtime, self.options, Some(error)).boxed().await);
         }
         let mut copied = copied.unwrap_or_else(Copied::from);
+        // No mark leads to the slot, so it would only hold the server's log.
+        if std::mem::take(&mut rounds.is_slot_new)
+            && copied.log.is_none()
+            && let Err(error) = follow::drop_slot(self.database, self.target, self.copy).boxed().await
+        {
+            let text =
+                format!("the new replication slot holds the server's log until {} is given: {error}", Opt::StopChanges);
+            warnings.push(Warning::new(WarningCode::ChangeLogGap, text));
+        }
         copied.seconds = seconds_since(started);
         copied.error = copied.error.map(|error| error.spelled(runtime.settings.syntax));
         (copied.warnings, copied.warning_codes) = runtime.spell(&warnings);
@@ -116,7 +125,7 @@ impl<'a> Call<'a> {
         Some(Subject { source: self.database, table: None, target: Some(self.target) })
     }
 
-    async fn begin(self, connections: usize, warnings: &mut Vec<Warning>) -> Result<Begun> {
+    async fn begin(self, connections: usize, rounds: &mut Rounds, warnings: &mut Vec<Warning>) -> Result<Begun> {
         let address = source_address(self.database)?;
         self.check_options()?;
         let choice = Choice::read(self.copy, &self.options.exclude).await?;
@@ -130,16 +139,18 @@ impl<'a> Call<'a> {
                 let database = driftline_db::connect(&address, connections).await?;
                 return Ok((database.tables().await?, database, None));
             }
-            let Following { database, log, slot } = driftline_db::follow(&address, connections, &reader).await?;
-            Ok((database.tables().await?, database, Some((log, slot))))
+            let Following { database, log, slot, is_slot_new } =
+                driftline_db::follow(&address, connections, &reader).await?;
+            Ok((database.tables().await?, database, Some((log, slot, is_slot_new))))
         };
         let connected = chrono::Utc::now();
         let (tables, database, following) = retried(connect).await?;
+        rounds.is_slot_new = following.as_ref().is_some_and(|(.., is_new)| *is_new);
         let chosen = choice.among(&tables, &database, connected, warnings).await?;
         check_destinations(&chosen, &root)?;
         root.link(&chosen).await?;
         let log = match following {
-            Some((log, slot)) => Some(LogRun::open(log, slot, &root, &database.identity(), warnings).await?),
+            Some((log, slot, _)) => Some(LogRun::open(log, slot, &root, &database.identity(), warnings).await?),
             None => None,
         };
         Ok(Begun { database, chosen, root, log, contracts: choice.into_contracts() })
@@ -164,7 +175,7 @@ impl<'a> Call<'a> {
         let request = Request::new(runtime, options, None)?;
         let connections = runtime.threads();
         let Begun { database, mut chosen, root, mut log, contracts } =
-            runtime.unless_cancelled(self.begin(connections, warnings)).await?;
+            runtime.unless_cancelled(self.begin(connections, rounds, warnings)).await?;
         let mut load = self.load.clone();
         let mut tables = Vec::new();
         let mut in_log = HashMap::new();
