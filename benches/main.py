@@ -11,10 +11,12 @@ import cluster
 import databases
 import growth
 import measure
+import mirrors
 import report
-from growth import COMPARISONS
 from measure import DISK, DRIFTLINE, FLOOR, Run
 from workloads import HERE, WORKLOADS, Workload
+
+COMPARISONS = growth.COMPARISONS | mirrors.COMPARISONS
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -82,6 +84,8 @@ def main() -> None:
     workloads = [WORKLOADS[name] for name in names if name in WORKLOADS]
     results = {workload: run_rounds(workload, binary, arguments.rounds) for workload in workloads}
     comparisons = [COMPARISONS[name] for name in names if name in COMPARISONS]
+    if any(name in mirrors.COMPARISONS for name in names):
+        databases.start("postgres")
     compared = {each.title: growth.run_rounds(each, binary, arguments.rounds) for each in comparisons if binary}
     print(report.markdown(results, compared, arguments.rounds, versions + databases.versions()))
     if arguments.chart and binary:

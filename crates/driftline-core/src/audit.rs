@@ -18,14 +18,13 @@ pub const VALID_TO: &str = "_valid_to";
 /// When a row that is kept was found to have left its source.
 pub const DELETED_AT: &str = "_deleted_at";
 
-/// Those that tell of the source's rows and not of the load, and so are data to whoever loads the table in turn.
-pub const OF_SOURCE: [&str; 4] = [RESCUED, VALID_FROM, VALID_TO, DELETED_AT];
+/// Audit columns only in a table that has asked for them. Anywhere else, a source may use these names.
+pub const VERSIONS: [&str; 3] = [VALID_FROM, VALID_TO, DELETED_AT];
 
 /// Names that no column of a source may take in a target.
-pub const NAMES: [&str; 9] =
-    [LOAD_ID, LOADED_AT, SOURCE_FILE, SOURCE_ROW, ROW_HASH, RESCUED, VALID_FROM, VALID_TO, DELETED_AT];
+pub const NAMES: [&str; 6] = [LOAD_ID, LOADED_AT, SOURCE_FILE, SOURCE_ROW, ROW_HASH, RESCUED];
 
-/// The audit column of this name, which is one of [`NAMES`].
+/// The audit column of this name, which is one of [`NAMES`] or [`VERSIONS`].
 pub fn column(name: &str) -> Column {
     let ty = match name {
         LOAD_ID | SOURCE_ROW => Type::Int64,

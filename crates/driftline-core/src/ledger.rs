@@ -133,6 +133,9 @@ pub struct TableSettings {
     /// Unset in a table that may hold rows which its source had lost before.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub deletes: Option<Deletes>,
+    /// Those of [`crate::audit::VERSIONS`] that are its audit columns.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub version_columns: Vec<String>,
     /// Its last merge was of snapshots.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub takes_snapshots: bool,

@@ -179,7 +179,7 @@ impl Plan {
             let Some(place) = stored.iter().position(|stored| stored.name == column.name) else {
                 self.places.push(self.table.columns.len());
                 let statements = self.table.add_column(column, agreed)?;
-                for_rescued += if audit::OF_SOURCE.contains(&column.name.as_str()) { statements.len() } else { 0 };
+                for_rescued += if column.name == audit::RESCUED { statements.len() } else { 0 };
                 self.statements.extend(statements);
                 continue;
             };

@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Int64Array, RecordBatch, StringArray};
+use arrow::array::{Array, ArrayRef, AsArray, Int64Array, RecordBatch, StringArray};
 use arrow::compute::filter_record_batch;
 use arrow::datatypes::{DataType, Float32Type, Float64Type};
 use arrow::row::{RowConverter, SortField};
@@ -18,8 +18,8 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::json;
 use super::keys::{Encoded, Sorter};
-use super::stored::{Batches, ENDINGS, current_rows, stored_rows};
-use super::transaction::{Transaction, has_column};
+use super::stored::{Batches, current_rows, endings, stored_rows};
+use super::transaction::Transaction;
 use crate::input::Part;
 use crate::inspect::{Expected, Inspection, Inspector, Pass};
 use crate::plan::{TablePlan, compile, some_columns};
@@ -135,15 +135,8 @@ impl StoredSide<'_> {
         match self {
             Self::Nowhere => Ok(futures::stream::empty().boxed()),
             Self::Table(target) => {
-                let endings =
-                    ENDINGS.into_iter().filter(|name| has_column(&target.state().tables[0], name)).map(audit::column);
-                let batches =
-                    stored_rows(runtime, target, 0, &Vec::from_iter(columns.iter().cloned().chain(endings))).await?;
-                let current = |batch: RecordBatch| {
-                    let stays = BooleanArray::new((0..batch.num_rows()).map(current_rows(&batch)).collect(), None);
-                    Ok(filter_record_batch(&batch, &stays)?)
-                };
-                Ok(batches.map(move |batch| current(batch?)).boxed())
+                let endings = endings(target, 0);
+                Ok(current_rows(stored_rows(runtime, target, 0, &[columns, &endings].concat()).await?, endings.len()))
             }
             Self::Files(files) => {
                 Ok(by_name(some_columns(runtime, files, &Vec::from_iter(0..files.columns.len()))?, columns))

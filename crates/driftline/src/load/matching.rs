@@ -12,8 +12,8 @@ use futures::TryStreamExt;
 use super::keys::{Encoded, Entry, KeyFilter, Origin, Place, Sorted, Sorter};
 use super::retired::Retired;
 use super::spec::Load;
-use super::stored::{Batches, ENDINGS, current_rows, rows_of, stored_rows};
-use super::transaction::{Transaction, has_column};
+use super::stored::{Batches, current_rows, endings, rows_of, stored_rows};
+use super::transaction::Transaction;
 use crate::input::database::position_of;
 use crate::plan::{StoredTable, TablePlan, some_columns};
 
@@ -96,14 +96,15 @@ impl Matching<'_> {
         if !self.retired.is_empty() {
             columns.extend([audit::LOAD_ID, audit::SOURCE_FILE].map(audit::column));
         }
-        columns.extend(ENDINGS.into_iter().filter(|name| has_column(self.state(), name)).map(audit::column));
+        let endings = endings(self.target, self.index);
+        columns.extend_from_slice(&endings);
         let Some(mut table) = StoredTable::of(self.state()) else {
-            return stored_rows(runtime, self.target, self.index, &columns).await;
+            return Ok(current_rows(stored_rows(runtime, self.target, self.index, &columns).await?, endings.len()));
         };
         let ruled_out = filter.ruled_out();
         let mut positions = 0..;
         table.files.live.retain(|_| positions.next().is_some_and(|file| !ruled_out.contains(file)));
-        rows_of(runtime, table, &columns)
+        Ok(current_rows(rows_of(runtime, table, &columns)?, endings.len()))
     }
 }
 
@@ -136,8 +137,7 @@ impl Gathered {
         let keys = Encoded::new(key)?;
         let values = Encoded::new(&batch.columns()[self.width..self.end])?;
         let is_retired = retired.rows_of(batch);
-        let is_current = current_rows(batch);
-        for row in whole_rows(key).filter(|row| is_current(*row) && self.filter.may_be_staged(keys.get(*row))) {
+        for row in whole_rows(key).filter(|row| self.filter.may_be_staged(keys.get(*row))) {
             let origin = if is_retired(row) { Origin::Retired } else { Origin::Stored };
             entry(keys.get(row), origin, Place { file: 0, row: 0 }, values.get(row)).push_to(&mut self.sorter)?;
         }

@@ -241,7 +241,9 @@ pub(super) async fn settle(load: &Load, target: &mut Transaction, round: &mut Ro
         if (is_remembered && returned.is_empty()) || !has_tables || load.replaces(state) {
             return Ok(());
         }
-        let staged = Staged::without_rows(state.tables.iter().map(StagedTable::unchanged).collect());
+        let staged = Staged::without_rows(
+            state.tables.iter().map(|table| StagedTable::unchanged(table, &target.state().ledger.settings)).collect(),
+        );
         target.claim_load_id().await?;
         let mut done = round.reporter.clone();
         let tables =

@@ -102,10 +102,16 @@ impl<'a> Round<'a> {
 fn expected_by(state: &TargetState, load: &Load) -> Expected {
     let has_loads = state.ledger.entries().next().is_some();
     let replaces = load.replaces(state);
+    // Someone may have made an empty table with the columns of a history.
+    let versions = load.version_columns(&state.ledger.settings);
+    let columns = |table: &TableState| {
+        let own = own_columns(table, &state.ledger.settings).into_iter();
+        own.filter(|column| table.has_rows || !versions.contains(&column.name.as_str())).collect()
+    };
     let stored = |table: &TableState| match load.mode() {
         Mode::Recreate => StoredColumns::default(),
         _ => StoredColumns {
-            columns: own_columns(table),
+            columns: columns(table),
             foreign: table.foreign,
             keeps_rows: table.has_rows && !replaces && (has_loads || !table.foreign),
             ruled_out: Vec::new(),

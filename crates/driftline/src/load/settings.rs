@@ -69,6 +69,20 @@ pub(super) fn check_options(load: &Load, state: &TargetState) -> Result<()> {
     Ok(())
 }
 
+/// Refuses a column of the source's or the table's own that has the name of one which the load needs.
+pub(super) fn check_names(load: &Load, settings: &TableSettings, plan: &TablePlan) -> Result<()> {
+    let is_taken = |name: &&str| plan.columns.iter().any(|column| column.name.eq_ignore_ascii_case(name));
+    let Some(name) = load.version_columns(settings).into_iter().find(is_taken) else { return Ok(()) };
+    let cause = format!(
+        "it has a column `{name}` of its own, and {} and {} need that name",
+        Opt::History,
+        Opt::Deletes.with("mark")
+    );
+    let hint =
+        format!("give that column another name, with a contract's `aliases` or {}", driftline_core::command("migrate"));
+    Err(Error::new(ErrorCode::NameClash, cause).with_column(name).with_hint(hint))
+}
+
 pub(super) fn check_key(settings: &TableSettings, plans: &[TablePlan]) -> Result<()> {
     for (stored, own) in settings.merge_keys.iter().zip(plans.iter().map(|plan| key_of(&plan.columns))) {
         if !stored.is_empty() && *stored != own {
@@ -108,6 +122,7 @@ pub(super) fn update<'a>(
     // Rows that were there before may be someone's archive.
     let is_true = load.is_mirror && (load.replaces(state) || state.tables.iter().all(|table| !table.has_rows));
     settings.deletes = load.options.deletes.or(is_true.then_some(Deletes::Apply));
+    settings.version_columns = load.version_columns(&state.ledger.settings).into_iter().map(String::from).collect();
     settings.keeps_history = load.options.history;
     settings.replace_by.clone_from(&load.options.replace_by);
     settings.takes_snapshots = load.is_snapshot || (settings.takes_snapshots && load.mode() == Mode::Append);

@@ -99,6 +99,15 @@ impl Load {
         self.options.history || self.options.deletes.is_some_and(|deletes| deletes != Deletes::Apply)
     }
 
+    /// Those of [`audit::VERSIONS`] that the table has once this load is done.
+    pub(super) fn version_columns(&self, settings: &TableSettings) -> Vec<&'static str> {
+        let is_asked = |name| {
+            if name == audit::DELETED_AT { self.options.deletes == Some(Deletes::Mark) } else { self.options.history }
+        };
+        let is_there = |name| self.mode() != Mode::Recreate && settings.version_columns.iter().any(|own| own == name);
+        audit::VERSIONS.into_iter().filter(|name| is_asked(*name) || is_there(*name)).collect()
+    }
+
     /// Whether the engine decides what becomes of each stored row, since rows may leave.
     pub(super) fn is_reconciled(&self, state: &TargetState) -> bool {
         let meets_rows = !self.replaces(state) && state.tables.iter().any(|table| table.has_rows);

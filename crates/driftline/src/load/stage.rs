@@ -7,8 +7,9 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use driftline_core::ledger::TableSettings;
 use driftline_core::source::{ReadPlan, Reading};
-use driftline_core::target::{Deletes, Mode, TableState};
+use driftline_core::target::{Mode, TableState};
 use driftline_core::{Column, Error, ErrorCode, Opt, Result, Type, audit, command};
 use driftline_warehouse::Spool;
 
@@ -18,7 +19,7 @@ use super::order::{self, MergedTable, Restored};
 use super::retired::Retired;
 use super::round::{Round, Selection};
 use super::spec::Load;
-use super::transaction::{Transaction, has_column, own_columns};
+use super::transaction::{Transaction, audit_names, has_column, own_columns};
 use super::{derivations, settings, unique, widening};
 use crate::input::Part;
 use crate::input::database::position_of;
@@ -192,7 +193,11 @@ async fn prepare(
     let retired = Retired::new(&retired);
     let mut tables = Vec::new();
     for (index, plan) in plans.into_iter().enumerate() {
-        let mut table = StagedTable::new(plan, audit_columns(load, &target.state().tables[index], inspection));
+        let remembered = &target.state().ledger.settings;
+        settings::check_names(load, remembered, &plan).map_err(|error| error.in_file(&target.shown))?;
+        let audit_columns =
+            [audit_columns(load, &target.state().tables[index], inspection), load.version_columns(remembered)].concat();
+        let mut table = StagedTable::new(plan, audit_columns);
         table.plan.rules.of_target = target.target.rules(index, &table.columns())?;
         unique::hold(load, target, index, &mut table.plan, &retired).await?;
         tables.push(table);
@@ -274,8 +279,6 @@ fn audit_columns(load: &Load, table: &TableState, inspection: &Inspection) -> Ve
     let is_wanted = |name: &&str| match *name {
         audit::ROW_HASH => load.options.row_hash || (!is_new && has_column(table, name)),
         audit::RESCUED => has_rescued(inspection) || (!is_new && has_column(table, name)),
-        audit::VALID_FROM | audit::VALID_TO => load.options.history || (!is_new && has_column(table, name)),
-        audit::DELETED_AT => load.options.deletes == Some(Deletes::Mark) || (!is_new && has_column(table, name)),
         audit::SOURCE_FILE | audit::SOURCE_ROW if is_new && !has_lines => false,
         _ if is_new => !load.options.no_audit,
         _ => has_column(table, name),
@@ -307,9 +310,8 @@ impl StagedTable {
     }
 
     /// The table as it is, with no new rows.
-    pub(super) fn unchanged(table: &TableState) -> Self {
-        let audit_columns = audit::NAMES.into_iter().filter(|name| has_column(table, name)).collect();
-        Self::new(TablePlan::of_columns(own_columns(table)), audit_columns)
+    pub(super) fn unchanged(table: &TableState, settings: &TableSettings) -> Self {
+        Self::new(TablePlan::of_columns(own_columns(table, settings)), audit_names(table, settings))
     }
 
     /// The table's, after the commit.

@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
+use arrow::array::{BooleanArray, RecordBatch};
+use arrow::compute::filter_record_batch;
 use datafusion::catalog::TableProvider;
 use datafusion::common::ScalarValue;
 use datafusion::execution::{SendableRecordBatchStream, SessionState, TaskContext};
@@ -16,19 +17,26 @@ use driftline_core::{Column, Result, audit};
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
 
-use super::transaction::Transaction;
+use super::transaction::{Transaction, audit_names};
 use crate::plan::{StoredTable, converted, from_datafusion};
 use crate::request::Runtime;
 
 pub(super) type Batches = BoxStream<'static, Result<RecordBatch>>;
 
-/// A row that has a value in one of these is no longer in its source.
-pub(super) const ENDINGS: [&str; 2] = [audit::VALID_TO, audit::DELETED_AT];
+/// The table's columns in which only a row that is no longer in its source has a value.
+pub(super) fn endings(target: &Transaction, index: usize) -> Vec<Column> {
+    let names = audit_names(&target.state().tables[index], &target.state().ledger.settings).into_iter();
+    names.filter(|name| [audit::VALID_TO, audit::DELETED_AT].contains(name)).map(audit::column).collect()
+}
 
-/// Whether a row of the batch is the current one of its key, as far as its columns tell.
-pub(super) fn current_rows(batch: &RecordBatch) -> impl Fn(usize) -> bool {
-    let endings = ENDINGS.map(|name| batch.column_by_name(name));
-    move |row| endings.iter().flatten().all(|times| times.is_null(row))
+/// Only the current rows, of batches whose last `count` columns are the [`endings`].
+pub(super) fn current_rows(batches: Batches, count: usize) -> Batches {
+    let current = move |batch: RecordBatch| {
+        let endings = &batch.columns()[batch.num_columns() - count..];
+        let stays = (0..batch.num_rows()).map(|row| endings.iter().all(|times| times.is_null(row)));
+        Ok(filter_record_batch(&batch, &BooleanArray::new(stays.collect(), None))?)
+    };
+    if count == 0 { batches } else { batches.map(move |batch| current(batch?)).boxed() }
 }
 
 /// Some columns of all the rows of one of the target's tables, in the types asked for and in no order. A column that it

@@ -99,7 +99,14 @@ pub(super) fn has_column(table: &TableState, name: &str) -> bool {
     table.columns.iter().flatten().any(|column| column.name == name)
 }
 
+/// The audit columns that the table has.
+pub(super) fn audit_names(table: &TableState, settings: &TableSettings) -> Vec<&'static str> {
+    let versions = audit::VERSIONS.into_iter().filter(|name| settings.version_columns.iter().any(|own| own == name));
+    audit::NAMES.into_iter().chain(versions).filter(|name| has_column(table, name)).collect()
+}
+
 /// Without the audit columns.
-pub(crate) fn own_columns(table: &TableState) -> Vec<Column> {
-    table.columns.iter().flatten().filter(|column| !audit::is_audit(&column.name)).cloned().collect()
+pub(crate) fn own_columns(table: &TableState, settings: &TableSettings) -> Vec<Column> {
+    let audit_names = audit_names(table, settings);
+    table.columns.iter().flatten().filter(|column| !audit_names.contains(&column.name.as_str())).cloned().collect()
 }

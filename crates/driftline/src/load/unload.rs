@@ -84,7 +84,7 @@ async fn what_is_left(load: &Load, target: &Transaction, retired: &[&LedgerEntry
     load.request.contract = stored_contract(&state.ledger.settings).map(Arc::new);
     let mut tables = Vec::new();
     for (index, stored) in state.tables.iter().enumerate() {
-        let mut table = StagedTable::unchanged(stored);
+        let mut table = StagedTable::unchanged(stored, &target.state().ledger.settings);
         let merged = MergedTable { load: &load, target, index, columns: table.columns(), retired };
         let decided = merged.decide(&mut table.plan, &[]).await;
         table.restored = decided.map_err(|error| error.in_file(&target.shown))?.restored;

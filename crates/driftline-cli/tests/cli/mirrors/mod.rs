@@ -256,3 +256,18 @@ fn values_follow_what_postgres_renames() {
         }
     }
 }
+
+#[test]
+fn a_table_that_may_be_an_archive_is_asked_about() {
+    let copy = Copy::of(TestDatabase::sqlite(), &filled(3));
+    copy.run("--cursor").succeeds();
+    // The first release stored neither of these.
+    for file in copy.scratch.files("lake/main/t/_driftline/commits") {
+        let record = std::fs::read_to_string(&file).unwrap();
+        std::fs::write(file, record.replace("\"deletes\"", "\"unknown\"").replace("\"mirrored\"", "\"unknown\""))
+            .unwrap();
+    }
+    copy.keeps_up("insert into t values (4, 'new')", "--cursor");
+    copy.after("delete from t where id = 1", "--cursor").exits(DATA).says(&["archive", "--deletes"]);
+    copy.keeps_up("select 1", "--cursor --deletes apply");
+}

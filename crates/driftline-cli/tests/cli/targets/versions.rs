@@ -67,3 +67,26 @@ fn a_history_does_not_depend_on_the_order_of_arrival() {
         assert_eq!(target.query(&format!("select id, {span} from t order by day")), expected, "seed {seed}");
     }
 }
+
+#[test]
+fn a_stored_history_still_knows_its_deletes() {
+    let target = Target::lake();
+    let sample = concat!(env!("CARGO_MANIFEST_DIR"), "/../../testdata/stored/history-1");
+    driftline_testing::copy_folder(std::path::Path::new(sample), &target.scratch.path(""));
+    target.deliver("2.csv", "id,price,day\n1,11,2031-01-05\n2,20,2031-01-05\n", "").succeeds();
+    let versions = target.query("select price, day(_valid_to), day(_deleted_at) from t order by price");
+    assert_eq!(versions, ["10,5,", "11,10,", "12,,", "20,10,10"]);
+}
+
+#[test]
+fn a_source_may_use_the_names_of_a_history_where_there_is_none() {
+    let target = Target::lake();
+    target.scratch.contract("{name: id, type: int64, key: true}, {name: _deleted_at, type: string}", "mode: snapshot");
+    target.deliver("1.csv", "id,_deleted_at\n1,soon\n2,never\n", "").succeeds();
+    target.deliver("2.csv", "id,_deleted_at\n1,now\n", "").succeeds();
+    assert_eq!(target.query("select id, _deleted_at from t"), ["1,now"]);
+    target
+        .deliver("3.csv", "id,_deleted_at\n3,x\n", "--deletes mark")
+        .exits(crate::support::WRONG_CALL)
+        .says(&["`_deleted_at`"]);
+}

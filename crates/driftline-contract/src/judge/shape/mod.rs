@@ -100,8 +100,9 @@ fn past_the_limit() -> Error {
 }
 
 /// Whether Driftline itself added this column to a Parquet file, which is now being loaded in its turn.
+/// `_rescued` holds values of the source, and so is never left out.
 fn is_earlier_audit(column: &SourceColumn) -> bool {
-    !audit::OF_SOURCE.contains(&column.header.as_str())
+    column.header != audit::RESCUED
         && matches!(&column.offer, Offer::Declared(declared) if audit::is_audit(&declared.name) && declared.ty == audit::column(&declared.name).ty)
 }
 

@@ -16,7 +16,7 @@ use super::needed::is_same_sql;
 use super::table::{EarlierValues, NewColumn, TableMigration};
 use crate::load::spec::Load;
 use crate::load::stored::stored_rows;
-use crate::load::transaction::{Transaction, has_column, own_columns};
+use crate::load::transaction::{Transaction, audit_names, own_columns};
 use crate::plan::{TablePlan, without_rows};
 use crate::request::MigrateOptions;
 
@@ -35,7 +35,8 @@ impl Designer<'_> {
     pub(super) async fn design(&self) -> Result<TableMigration> {
         let state = &self.target.state().tables[self.index];
         let remembered = &self.target.state().ledger.read;
-        let all = own_columns(state);
+        let settings = &self.target.state().ledger.settings;
+        let all = own_columns(state, settings);
         let gone: HashSet<usize> = self.options.drop.iter().filter_map(|name| find(&all, name)).collect();
         let those = |is_gone: bool| -> Vec<Column> {
             (0..all.len()).filter(|place| gone.contains(place) == is_gone).map(|place| all[place].clone()).collect()
@@ -46,8 +47,7 @@ impl Designer<'_> {
         let groups = group(&stored, &self.options.alias, style, self.contract)?;
         self.check(&groups, &all, &dropped)?;
 
-        let audit_names = audit::NAMES.into_iter().filter(|name| has_column(state, name));
-        let audit_columns: Vec<Column> = audit_names.map(audit::column).collect();
+        let audit_columns: Vec<Column> = audit_names(state, settings).into_iter().map(audit::column).collect();
         let read = self.texts_to_read(&groups, &stored);
         let options = self.reading_options(!read.is_empty())?;
         let texts = self.observe(&stored, read, &options).await?;
@@ -96,7 +96,9 @@ impl Designer<'_> {
         if groups.iter().all(|group| group.sources.is_empty()) {
             return refuse(ErrorCode::InvalidOption, "no stored column would be left".into(), "keep one".into());
         }
-        if let Some(Group { name, .. }) = groups.iter().find(|group| audit::is_audit(&group.name)) {
+        if let Some(Group { name, .. }) = groups.iter().find(|group| {
+            audit::is_audit(&group.name) || self.target.state().ledger.settings.version_columns.contains(&group.name)
+        }) {
             return refuse(ErrorCode::NameClash, format!("`{name}` is an audit column's name"), "give another".into());
         }
         let (new, known): (Vec<&Group>, Vec<&Group>) =

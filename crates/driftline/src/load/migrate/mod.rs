@@ -63,7 +63,12 @@ impl Migration {
             let contract = contracts.get(index).copied().flatten();
             let designer = Designer { load, options, target: seen, history: &history, index, section, contract };
             let mut table = designer.design().await?;
-            memory::keep_key(&before.ledger.settings, &own_columns(state), contract, &mut table)?;
+            memory::keep_key(
+                &before.ledger.settings,
+                &own_columns(state, &before.ledger.settings),
+                contract,
+                &mut table,
+            )?;
             tables.push(Arc::new(table));
         }
         let names: Vec<_> = tables.iter().map(|table| table.names()).collect();
@@ -137,7 +142,8 @@ impl Migration {
 
 /// Refuses a name that is no column, unless an earlier migration is why.
 fn check_names(options: &MigrateOptions, state: &TargetState, history: &[Attempt]) -> Result<()> {
-    let stored: Vec<Column> = state.tables.iter().flat_map(own_columns).collect();
+    let stored: Vec<Column> =
+        state.tables.iter().flat_map(|table| own_columns(table, &state.ledger.settings)).collect();
     let headers = options.alias.iter().map(|alias| &alias.header);
     if let Some(name) = options.drop.iter().chain(headers).find(|name| audit::is_audit(name)) {
         let error =

@@ -76,7 +76,11 @@ async fn open(table: &MergedTable<'_>, entry: &LedgerEntry) -> Result<TablePlan>
     request.options.on_bad_file = OnBadFile::Fail;
     request.contract =
         request.contract.map(|contract| Arc::new(driftline_contract::Contract::clone(&contract).without_refusals()));
-    let stored = |table| StoredColumns { columns: own_columns(table), keeps_rows: true, ..StoredColumns::default() };
+    let stored = |table| StoredColumns {
+        columns: own_columns(table, &state.ledger.settings),
+        keeps_rows: true,
+        ..StoredColumns::default()
+    };
     let tables = state.tables.iter().map(stored).collect();
     let expected = Expected { tables, remembered: state.ledger.read.clone(), merges: true, replaces: false };
     let inspector = Inspector::new(&request, Purpose::Load, expected);

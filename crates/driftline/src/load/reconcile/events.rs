@@ -29,9 +29,15 @@ pub(super) struct Layout {
 }
 
 impl Layout {
-    pub(super) fn new(columns: Vec<Column>, key: Vec<usize>, order: Option<&str>, may_respell: bool) -> Result<Self> {
-        let is_value =
-            |place: &usize| !audit::is_audit(&columns[*place].name) || columns[*place].name == audit::RESCUED;
+    /// The first `own` columns are not audit columns.
+    pub(super) fn new(
+        columns: Vec<Column>,
+        own: usize,
+        key: Vec<usize>,
+        order: Option<&str>,
+        may_respell: bool,
+    ) -> Result<Self> {
+        let is_value = |place: &usize| *place < own || columns[*place].name == audit::RESCUED;
         let (respelled, mut compared): (Vec<usize>, Vec<usize>) =
             (0..columns.len()).filter(is_value).partition(|place| may_respell && columns[*place].ty == Type::Json);
         compared.extend(columns.len()..columns.len() + respelled.len());

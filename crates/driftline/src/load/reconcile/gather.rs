@@ -199,7 +199,9 @@ impl Gathered {
         let senders = table.senders_of(&batch);
         let keys = Encoded::new(&table.layout.key_in(batch.columns()))?;
         let cells = table.layout.cells(batch.columns())?;
-        let times_in = |name| batch.column_by_name(name).map_or(Ok(vec![NO_TIME; batch.num_rows()]), times);
+        let times_in = |name| {
+            table.audit_place(name).map_or(Ok(vec![NO_TIME; batch.num_rows()]), |place| times(batch.column(place)))
+        };
         let [starts, ends, deletes] =
             [times_in(audit::VALID_FROM)?, times_in(audit::VALID_TO)?, times_in(audit::DELETED_AT)?];
         // A row from before the history began has no start of its own.

@@ -109,6 +109,10 @@ pub(super) struct Outcome {
     buffers: Vec<Buffer>,
     /// For each buffered row, its `_valid_from`, `_valid_to` and `_deleted_at`.
     times: Vec<[i64; 3]>,
+    /// Their positions, where the table has them.
+    time_places: [Option<usize>; 3],
+    /// How many columns come before the audit columns.
+    own: usize,
     bytes: usize,
     writer: Box<dyn Writer>,
     pub gone: KeyWriter,
@@ -133,6 +137,8 @@ impl Outcome {
             schema: arrow_schema(columns),
             buffers: columns.chunks(1).map(Buffer::new).collect::<Result<_>>()?,
             times: Vec::new(),
+            time_places: audit::VERSIONS.map(|name| table.audit_place(name)),
+            own: table.staged.plan.columns.len(),
             bytes: 0,
             writer: table.merged.target.session.sink(0, columns, options)?.writer(),
             gone: KeyWriter::new(&key)?,
@@ -190,15 +196,15 @@ impl Outcome {
             return Ok(());
         }
         let mut arrays = self.buffers.iter_mut().map(Buffer::take).collect::<Result<Vec<_>>>()?.concat();
-        for (at, name) in [audit::VALID_FROM, audit::VALID_TO, audit::DELETED_AT].into_iter().enumerate() {
-            if let Ok(place) = self.schema.index_of(name) {
+        for (at, place) in self.time_places.into_iter().enumerate() {
+            if let Some(place) = place {
                 let times = self.times.iter().map(|times| Some(times[at]).filter(|time| *time != NO_TIME));
                 arrays[place] = Arc::new(times.collect::<TimestampMicrosecondArray>().with_timezone("UTC"));
             }
         }
         if let Ok(hash) = self.schema.index_of(audit::ROW_HASH) {
             let named = self.schema.fields().iter().map(|field| field.name().as_str()).zip(&arrays);
-            arrays[hash] = RowHash::of_columns(self.times.len(), named.filter(|(name, _)| !audit::is_audit(name)))?;
+            arrays[hash] = RowHash::of_columns(self.times.len(), named.take(self.own))?;
         }
         self.times.clear();
         self.bytes = 0;

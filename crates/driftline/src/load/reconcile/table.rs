@@ -126,6 +126,7 @@ impl<'a> Table<'a> {
         let senders = sources().enumerate().map(sender).collect();
         let layout = Layout::new(
             merged.columns.clone(),
+            plan.columns.len(),
             key_of(load, &plan.columns)?,
             load.order_column(),
             state.tables[0].files.is_none(),
@@ -212,6 +213,11 @@ impl<'a> Table<'a> {
         );
         let hint = format!("load just the right files with {}", Opt::Mode.with("replace"));
         Err(Error::new(ErrorCode::CannotRestore, cause).in_file(name).with_hint(hint))
+    }
+
+    /// The position of an audit column, if the table has it.
+    pub(super) fn audit_place(&self, name: &str) -> Option<usize> {
+        self.staged.audit_columns.iter().position(|own| *own == name).map(|at| self.staged.plan.columns.len() + at)
     }
 
     pub(super) fn load(&self) -> &'a Load {
@@ -315,12 +321,13 @@ impl<'a> Table<'a> {
     }
 
     fn stored_sender(&mut self, load_id: Option<i64>, file: Option<&str>) -> Option<usize> {
-        let Self { merged, ranks, senders, loads_apart, .. } = self;
+        let Self { merged, staged, ranks, senders, loads_apart, .. } = self;
         *self.stored_senders.entry((load_id, file.map(String::from))).or_insert_with(|| {
             let rank = ranks.of_stored(load_id, file)?;
             let shape = if let Owner::Entry(entry, _) = ranks.owner(rank) { merged.shape_of(entry) } else { None };
             let has = |column: &Column| {
-                audit::is_audit(&column.name) || shape.is_none_or(|shape| shape.contains(&column.name))
+                staged.audit_columns.contains(&column.name.as_str())
+                    || shape.is_none_or(|shape| shape.contains(&column.name))
             };
             let load_id = load_id.map(i64::cast_unsigned);
             let is_apart = load_id.is_some_and(|load_id| loads_apart.contains(&load_id));

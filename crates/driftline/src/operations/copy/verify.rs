@@ -173,7 +173,7 @@ async fn verify_table(request: Request, table: &Chosen, destination: &dyn Destin
             load.options.history = false;
             target = destination.begin(&load, &verified.table).await?;
             let state = target.state();
-            expected.tables[0].columns = own_columns(&state.tables[0]);
+            expected.tables[0].columns = own_columns(&state.tables[0], &state.ledger.settings);
             expected.tables[0].foreign = state.tables[0].foreign;
             expected.remembered = state.ledger.read.clone();
             ignores_extra = state.ledger.settings.deletes == Some(Deletes::Keep);
