@@ -136,8 +136,10 @@ fn summary(copied: &Copied) -> String {
 fn outcome_of(CopiedTable { report, target, .. }: &CopiedTable) -> String {
     match report.status {
         Status::Loaded => {
-            let is_merged = report.changes.updated > 0 || report.changes.removed != 0 && report.changes.inserted == 0;
-            let changes = render::changes(&report.changes).filter(|_| is_merged).map(|words| format!(" ({words})"));
+            // A table that is replaced by as many rows needs no more words.
+            let is_telling =
+                report.changes.updated > 0 || ![0, report.changes.inserted].contains(&report.changes.removed);
+            let changes = render::changes(&report.changes).filter(|_| is_telling).map(|words| format!(" ({words})"));
             let rejected = (report.rows.rejected > 0).then(|| format!(", {} rejected", report.rows.rejected));
             counted(report.rows.loaded, "row") + &changes.unwrap_or_default() + &rejected.unwrap_or_default()
         }

@@ -223,5 +223,5 @@ fn a_file_is_merged_after_the_table_that_filled_its_target() {
     database.execute("create table t (id integer primary key, v text); insert into t values (1, 'old')");
     scratch.run(&format!("load {} lake --table t", database.url())).succeeds();
     scratch.deliver("a.csv", "id,v\n1,new\n", "--mode merge").succeeds();
-    assert_eq!(scratch.stored("id, v"), ["1,new"]);
+    assert_eq!(scratch.query("select id, v from 'lake'"), ["1,new"]);
 }

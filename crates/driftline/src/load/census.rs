@@ -90,7 +90,7 @@ fn hash_of<'a>(files: impl IntoIterator<Item = &'a LiveFile>) -> u64 {
 }
 
 /// Whether there is no table yet, or a lake has just the files with which the last commit left it whole.
-pub(super) fn is_as_left(state: &TargetState) -> bool {
+pub(crate) fn is_as_left(state: &TargetState) -> bool {
     let is_new = state.tables.iter().all(|table| table.columns.is_none()) && state.ledger.entries().next().is_none();
     is_new || files_hash(state).is_some_and(|hash| state.ledger.settings.files_hash == Some(hash))
 }
@@ -114,7 +114,8 @@ pub(super) async fn account(load: &Load, target: &Transaction, survey: &Survey, 
         let written = StoredTable { columns: change.columns.clone(), files };
         changed.push((written, removed_by(change, &state.tables[index])));
     }
-    if survey.is_whole || attempt.fresh_ledger || is_as_left(state) {
+    // A copy's mirror has compared all rows with its source, if the table was not as it was left.
+    if survey.is_whole || attempt.fresh_ledger || is_as_left(state) || (load.is_mirror && load.owns_target) {
         let stored = state.tables.iter().flat_map(|table| &table.files).flat_map(|files| &files.live);
         let written = changed.iter().flat_map(|(written, _)| &written.files.live);
         let removed = changed.iter().flat_map(|(_, removed)| removed).flat_map(|table| &table.files.live);

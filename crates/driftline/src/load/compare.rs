@@ -46,7 +46,7 @@ pub(crate) enum StoredSide<'a> {
     Nowhere,
     Table(&'a Transaction),
     /// Plain files, whose columns are found by name.
-    Files(TablePlan),
+    Files(Box<TablePlan>),
 }
 
 /// The parts as one table, with all of their values looked at.

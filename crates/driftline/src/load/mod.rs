@@ -41,6 +41,7 @@ use driftline_core::{Error, Result, Warning, WarningCode};
 
 use futures::FutureExt;
 
+pub(crate) use self::census::is_as_left;
 use self::commit::{Revised, commit, record_refusal};
 pub(crate) use self::compare::{StoredSide, compare, judged};
 pub(crate) use self::migrate::Migration;

@@ -8,7 +8,7 @@ use driftline_core::{Column, Result};
 use driftline_db::{Bucketing, Changed, Rows};
 
 use crate::input::database::{Mirror, OpenTable, hash_of, position_of};
-use crate::load::Load;
+use crate::load::{Load, is_as_left};
 use crate::request::{LoadOptions, Request};
 
 /// What a change log says of one table.
@@ -53,7 +53,12 @@ pub(super) async fn plan(
     let mut mirror = Mirror::new(table, options.cursor.as_deref().unwrap_or_default(), earlier);
     let is_settled =
         options.deletes == state.ledger.settings.deletes && options.history == state.ledger.settings.keeps_history;
-    if !is_settled {
+    // Another program may have changed any row. But a log's versions would be lost in comparing them all.
+    let is_disturbed = load.owns_target
+        && state.tables[0].files.is_some()
+        && !is_as_left(state)
+        && !(options.history && log.is_some());
+    if !is_settled || is_disturbed {
         mirror.earlier = None;
     }
     mirror.state.basis = options_hash(&load.request, options);

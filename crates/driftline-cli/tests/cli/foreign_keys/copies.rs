@@ -87,7 +87,7 @@ fn mysql8_tables_are_replaced_in_the_order_of_their_keys() {
 }
 
 #[test]
-fn a_table_is_replaced_beneath_those_that_a_cursor_merges() {
+fn a_cursor_deletes_children_with_their_parents() {
     for target in targets() {
         let copy = shops(target, "on delete cascade");
         copy.run("--cursor seq").succeeds();
@@ -101,9 +101,7 @@ fn a_table_is_replaced_beneath_those_that_a_cursor_merges() {
         copy.source.execute(
             "delete from shops where id = 1; delete from orders where id = 7; delete from items where id = 70",
         );
-        copy.run("--cursor seq").exits(DATA).says(&["orders", "--full-refresh"]);
-        assert_eq!(copy.target.query("select count(*) from items"), ["2"]);
-        copy.run("--cursor seq --full-refresh").succeeds();
+        copy.run("--cursor seq").succeeds();
         copy.assert_same(&ALL);
     }
 }

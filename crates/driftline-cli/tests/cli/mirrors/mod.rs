@@ -271,3 +271,16 @@ fn a_table_that_may_be_an_archive_is_asked_about() {
     copy.after("delete from t where id = 1", "--cursor").exits(DATA).says(&["archive", "--deletes"]);
     copy.keeps_up("select 1", "--cursor --deletes apply");
 }
+
+#[test]
+fn what_another_program_does_to_a_lake_table_is_undone() {
+    for way in WAYS {
+        let copy = Copy::of(TestDatabase::postgres(), &filled(3));
+        copy.run(way).succeeds();
+        let script =
+            "import sys, deltalake; deltalake.DeltaTable(sys.argv[1]).update({'v': \"'other'\"}, predicate='id = 2')";
+        driftline_testing::python(script, &[copy.scratch.path("lake/public/t").to_str().unwrap()]);
+        copy.keeps_up("select 1", way);
+        assert_eq!(copy.run(way).succeeds().status(), "unchanged");
+    }
+}

@@ -76,7 +76,10 @@ fn postgres_runs_users_sql_as_its_users_do_and_prints_as_any_server() {
 fn a_postgres_cursor_on_a_view_goes_by_instants() {
     let copy =
         postgres("create table t as select 1 as id, timestamptz '2021-07-01 12:00Z' as at; create view v as table t");
-    copy.scratch.write("rules/public.v.yaml", "dataset: v\ncursor: at\ncolumns: [{name: id, type: int32, key: true}]");
+    copy.scratch.write(
+        "rules/public.v.yaml",
+        "dataset: v\ncursor: at\ndeletes: keep\ncolumns: [{name: id, type: int32, key: true}]",
+    );
     copy.run("--tables v --contracts rules").succeeds();
     copy.database.execute("insert into t values (2, '2021-07-01 11:50Z'), (3, '2021-07-01 11:40Z')");
     copy.run("--tables v --contracts rules").succeeds();

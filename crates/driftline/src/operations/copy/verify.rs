@@ -165,7 +165,7 @@ async fn verify_table(request: Request, table: &Chosen, destination: &dyn Destin
     let target;
     let stored = match destination.location() {
         Some(folder) if !driftline_lake::is_table(folder).await? => {
-            plain_files(runtime, folder).await?.map_or(StoredSide::Nowhere, StoredSide::Files)
+            plain_files(runtime, folder).await?.map_or(StoredSide::Nowhere, |files| StoredSide::Files(files.into()))
         }
         _ => {
             let options = LoadOptions { dry_run: true, mode: Some(Mode::Append), ..LoadOptions::default() };
@@ -225,22 +225,21 @@ async fn only_in_target(root: &Root, choice: &Choice, listed: &[Listed], chosen:
     let schemas: BTreeSet<&str> = chosen.iter().filter_map(|table| Some(table.folder.split_once('/')?.0)).collect();
     let mut found = BTreeSet::new();
     for schema in schemas {
-        let (names, is_known): (Vec<String>, Box<dyn Fn(&str) -> bool + Send>) = match root {
-            Root::Folder(folder) => {
-                (subfolders(&folder.child(schema)).await?, Box::new(|name| known.contains(&format!("{schema}/{name}"))))
-            }
+        let names = match root {
+            Root::Folder(folder) => subfolders(&folder.child(schema)).await?,
             Root::Warehouse { address, schema: given, .. } => {
                 let Some(first) = chosen.iter().find(|table| table.folder.starts_with(&format!("{schema}/"))) else {
                     continue;
                 };
                 let beside: Named = named(first, given.clone());
-                // A table of another schema may have that in its name.
-                let is_known = |name: &str| {
-                    let is_named =
-                        |folder: &String| folder.rsplit('/').next() == Some(name) || folder.replace('/', "_") == name;
-                    known.iter().any(is_named)
-                };
-                (driftline_warehouse::loaded_tables(address, &beside).await?, Box::new(is_known))
+                driftline_warehouse::loaded_tables(address, &beside).await?
+            }
+        };
+        let is_known = |name: &str| match root {
+            Root::Folder(_) => known.contains(&format!("{schema}/{name}")),
+            // A table of another schema may have that in its name.
+            Root::Warehouse { .. } => {
+                known.iter().any(|folder| folder.rsplit('/').next() == Some(name) || folder.replace('/', "_") == name)
             }
         };
         let strays = names
