@@ -24,6 +24,7 @@ READINGS_ROWS = 3_000_000 // SHRINK
 KNOWN_FILES = 100_000 // SHRINK
 SMALL_TABLES = 500 // SHRINK
 SMALL_TABLE_ROWS = 1_000
+GROUPED = "`orders` in 2,000 CSV files, grouped by header for the peers"
 
 System = Literal["postgres", "mariadb"]
 # A peer's work, given the source and the output. A job that writes nothing returns the rows it read.
@@ -68,7 +69,7 @@ WORKLOADS = {
         Workload("lineitem", "`lineitem` at scale 1, CSV", LINEITEM, LINEITEM_ROWS, 16, ENGINES),
         # DuckDB's `union_by_name` takes about a minute here, and DataFusion matches CSV columns by position.
         Workload("drift", "`orders` in 2,000 CSV files, four layouts", DATA / "drift", ORDERS_ROWS, 9, ("polars",)),
-        Workload("grouped", "The same, grouped by header for the peers", DATA / "drift", ORDERS_ROWS, 9, ENGINES),
+        Workload("grouped", GROUPED, DATA / "drift", ORDERS_ROWS, 9, ENGINES),
         Workload("jsonl", "`orders` as JSON Lines", DATA / "orders.jsonl", ORDERS_ROWS, 9, ENGINES),
         Workload("sparse", "300 sparse columns, CSV", DATA / "sparse.csv", SPARSE_ROWS, 300, ENGINES),
         # DataFusion fails to infer this one's schema, even with `newlines_in_values`.
