@@ -98,11 +98,19 @@ struct Collected {
     wants_versions: bool,
     is_unknown: bool,
     keys: HashMap<Values, (i64, bool)>,
-    /// Each key whose last version is in the log only in part, with its transaction.
-    partial: HashMap<Values, i64>,
+    /// By key.
+    partial: HashMap<Values, Partial>,
     logged: Logged,
     key_bytes: usize,
     version_bytes: usize,
+}
+
+/// A key's last versions, which the log has only in part. They count if no later change touches what they lack.
+struct Partial {
+    /// The positions of the columns that they all left as they were. Empty if not even that is known.
+    kept: Vec<usize>,
+    first_transaction: i64,
+    versions: Vec<Change>,
 }
 
 impl Collector {
@@ -142,14 +150,19 @@ impl Collector {
 
     /// `row` is the whole of it, if the log has that.
     pub(crate) fn put(&mut self, table: usize, key: Values, row: Option<Values>) {
-        self.add(table, key, row, false);
+        self.add(table, key, row, Vec::new(), false);
+    }
+
+    /// For a row that has `true` in place of the values which it has `kept`.
+    pub(crate) fn put_keeping(&mut self, table: usize, key: Values, row: Values, kept: Vec<usize>) {
+        self.add(table, key, Some(row), kept, false);
     }
 
     pub(crate) fn delete(&mut self, table: usize, key: Values) {
-        self.add(table, Arc::clone(&key), Some(key), true);
+        self.add(table, Arc::clone(&key), Some(key), Vec::new(), true);
     }
 
-    fn add(&mut self, table: usize, key: Values, version: Option<Values>, is_delete: bool) {
+    fn add(&mut self, table: usize, key: Values, version: Option<Values>, kept: Vec<usize>, is_delete: bool) {
         let table = &mut self.tables[table];
         if table.is_unknown || (self.is_in_overlap && table.wants_versions) {
             table.keys.remove(&key);
@@ -158,20 +171,19 @@ impl Collector {
         let time = self.commit_times.len() as i64;
         let before = table.key_bytes + table.version_bytes;
         if table.wants_versions {
-            table.logged.has_partial_versions |= table.partial.remove(&key).is_some_and(|earlier| earlier != time);
-            table.partial.extend(version.is_none().then(|| (Arc::clone(&key), time)));
+            self.sequence += 1;
+            table.add_version(
+                &key,
+                version.map(|values| Change { values, time, sequence: self.sequence, was_deleted: is_delete }),
+                kept,
+                time,
+            );
         }
         let known = table.keys.entry(key).or_insert_with_key(|key| {
             table.key_bytes += key.len() + BYTES_PER_CHANGE;
             (time, false)
         });
         *known = (time, known.1 || is_delete);
-        if let Some(values) = version.filter(|_| table.wants_versions) {
-            table.version_bytes += values.len() + BYTES_PER_CHANGE;
-            self.sequence += 1;
-            let list = if is_delete { &mut table.logged.deletes } else { &mut table.logged.versions };
-            list.push(Change { values, time, sequence: self.sequence, was_deleted: is_delete });
-        }
         self.bytes += table.key_bytes + table.version_bytes - before;
         self.has_open_changes = true;
         if self.bytes > MOST_BYTES {
@@ -188,6 +200,7 @@ impl Collector {
         }
         self.bytes -= std::mem::take(&mut table.version_bytes);
         table.wants_versions = false;
+        table.partial.clear();
         table.logged = Logged { has_dropped_versions: true, ..Logged::default() };
     }
 
@@ -201,7 +214,7 @@ impl Collector {
     /// `now` is for changes whose commit has not been seen.
     pub(crate) fn finish(self, now: i64) -> Vec<Changed> {
         let time_of = |transaction: i64| self.commit_times.get(transaction as usize).copied().unwrap_or(now);
-        let finish = |Collected { is_unknown, keys, mut logged, .. }| match (
+        let finish = |Collected { is_unknown, keys, partial, mut logged, .. }| match (
             is_unknown,
             keys.is_empty() && logged.versions.is_empty() && logged.deletes.is_empty(),
         ) {
@@ -209,6 +222,8 @@ impl Collector {
             (false, true) => Changed::Nothing,
             (false, false) => {
                 let change = |(values, (time, was_deleted))| Change { values, time, sequence: i64::MAX, was_deleted };
+                logged.has_kept_values = partial.values().any(|partial| !partial.versions.is_empty());
+                logged.versions.extend(partial.into_values().flat_map(|partial| partial.versions));
                 logged.keys = keys.into_iter().map(change).collect();
                 // Whole numbers then come in order, and the server reads each page of its index once.
                 logged.keys.sort_unstable_by(|a, b| (a.values.len(), &a.values).cmp(&(b.values.len(), &b.values)));
@@ -219,5 +234,25 @@ impl Collector {
             }
         };
         self.tables.into_iter().map(finish).collect()
+    }
+}
+
+impl Collected {
+    fn add_version(&mut self, key: &Values, version: Option<Change>, kept: Vec<usize>, transaction: i64) {
+        self.version_bytes += version.as_ref().map_or(0, |version| version.values.len() + BYTES_PER_CHANGE);
+        let mut partial = Partial { kept, first_transaction: transaction, versions: Vec::new() };
+        match self.partial.remove(key) {
+            Some(earlier) if !earlier.kept.is_empty() && earlier.kept == partial.kept => partial = earlier,
+            Some(earlier) => self.logged.has_partial_versions |= earlier.first_transaction != transaction,
+            None => {}
+        }
+        match version {
+            Some(version) if version.was_deleted => self.logged.deletes.push(version),
+            Some(version) if partial.kept.is_empty() => self.logged.versions.push(version),
+            version => {
+                partial.versions.extend(version);
+                self.partial.insert(Arc::clone(key), partial);
+            }
+        }
     }
 }

@@ -15,6 +15,8 @@ pub struct Logged {
     pub keys: Vec<Change>,
     /// Whole rows, where they were asked for and the log has them.
     pub versions: Vec<Change>,
+    /// Some of those have `true` in place of a value, which is still that of their key's row.
+    pub has_kept_values: bool,
     /// Keys, where versions were asked for.
     pub deletes: Vec<Change>,
     /// Versions were asked for, and took too much room.

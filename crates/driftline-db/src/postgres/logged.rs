@@ -16,7 +16,9 @@ const FIRST_USER_OID: u32 = 16_384;
 /// The versions, and then the rows of the keys. `fields` are all of the table's.
 pub(super) fn pieces(whole: &Piece, fields: &[Field], selected: &[usize], changes: &Logged) -> Result<Vec<Piece>> {
     let versions = changes.versions.iter().map(|change| &change.values);
-    let mut pieces = given(whole, selected.iter().map(|at| (&fields[*at], *at)), versions);
+    let value =
+        |at: usize| if changes.has_kept_values { cell_or_kept(whole, fields, at) } else { cell(&fields[at], at) };
+    let mut pieces = selecting(whole, selected.iter().map(|at| (&fields[*at], value(*at))), versions);
     let key: Vec<&Field> = fields.iter().filter(|field| field.column.key).collect();
     for keys in batches(changes.keys.iter().map(|change| &change.values)) {
         let mut piece = whole.clone();
@@ -32,7 +34,16 @@ pub(super) fn given<'a>(
     fields: impl Iterator<Item = (&'a Field, usize)>,
     rows: impl Iterator<Item = &'a Values>,
 ) -> Vec<Piece> {
-    let list: Vec<String> = fields.map(|(field, at)| format!("{} as {}", cell(field, at), field.name)).collect();
+    selecting(whole, fields.map(|(field, at)| (field, cell(field, at))), rows)
+}
+
+/// Each field has the SQL for its value.
+fn selecting<'a>(
+    whole: &Piece,
+    fields: impl Iterator<Item = (&'a Field, String)>,
+    rows: impl Iterator<Item = &'a Values>,
+) -> Vec<Piece> {
+    let list: Vec<String> = fields.map(|(field, value)| format!("{value} as {}", field.name)).collect();
     let piece = |rows: Vec<&str>| {
         Piece::whole(whole.guard.clone(), format!("(select {} from {}) as given", list.join(", "), elements(&rows)))
     };
@@ -68,10 +79,31 @@ fn cell(field: &Field, at: usize) -> String {
     format!("(driftline_row {} {at})::{}", operator("->>"), type_name(field))
 }
 
+/// A large value that a version has kept is in the table's own row.
+fn cell_or_kept(whole: &Piece, fields: &[Field], at: usize) -> String {
+    let mut row = whole.clone();
+    row.conditions.extend(fields.iter().enumerate().filter(|(_, field)| field.column.key).map(is_same));
+    let is_kept = format!("(driftline_row {} {at}) {} 'true'", operator("->"), operator("="));
+    format!(
+        "case when {is_kept} then (select {} {}) else {} end",
+        fields[at].name,
+        row.rows(None),
+        cell(&fields[at], at)
+    )
+}
+
+/// An extension's type brings its own operator, and only that can use the index.
+fn equals(field: &Field) -> String {
+    if field.base_oid < FIRST_USER_OID { operator("=") } else { "=".into() }
+}
+
+/// Whether the column has the value at this position, in brackets.
+fn is_same((at, field): (usize, &Field)) -> String {
+    format!("({} {} {})", field.name, equals(field), cell(field, at))
+}
+
 /// In brackets.
 fn has_one_of(key: &[&Field], keys: &[&str]) -> Result<String> {
-    // An extension's type brings its own operator, and only that can use the index.
-    let equals = |field: &Field| if field.base_oid < FIRST_USER_OID { operator("=") } else { "=".into() };
     if let [only] = key
         && !only.is_array
     {
@@ -83,7 +115,6 @@ fn has_one_of(key: &[&Field], keys: &[&str]) -> Result<String> {
         let array = literal(&format!("{{{}}}", items.join(",")));
         return Ok(format!("({} {} any ({array}::{}[]))", only.name, equals(only), type_name(only)));
     }
-    let is_same = |(at, field): (usize, &&Field)| format!("{} {} {}", field.name, equals(field), cell(field, at));
-    let conditions: Vec<String> = key.iter().enumerate().map(is_same).collect();
+    let conditions: Vec<String> = key.iter().copied().enumerate().map(is_same).collect();
     Ok(format!("(exists (select from {} where {}))", elements(keys), conditions.join(" and ")))
 }

@@ -173,3 +173,24 @@ fn a_cascade_from_another_database_is_found() {
     copy.keeps_up(&format!("delete from {}.top where id = 1", other.name()), "--changes");
     assert_eq!(copy.mirrored("t", "id"), ["2"]);
 }
+
+#[test]
+fn versions_keep_a_large_value_that_the_log_leaves_out() {
+    let large = |count: u32| format!("(select string_agg(md5(g::text), '') from generate_series(1, {count}) g)");
+    let table = "create table t (v text, id int primary key, body text not null, tags int[], j jsonb)";
+    let copy = Copy::of(
+        TestDatabase::postgres(),
+        &format!("{table}; insert into t values ('a', 1, {}, '{{1}}', 'true')", large(500)),
+    );
+    copy.run("--changes --history").succeeds();
+    let versions = |changes: &[&str]| {
+        changes.iter().for_each(|change| copy.database.execute(&format!("update t set {change}")));
+        (copy.run("--changes").succeeds().stderr, copy.mirrored("t", "v, length(body)"))
+    };
+    let (warnings, rows) = versions(&["v = 'b'", "v = 'c'", "v = 'd'"]);
+    assert_eq!((warnings.as_str(), rows.join(" ").as_str()), ("", "a,16000 b,16000 c,16000 d,16000"));
+
+    let (warnings, rows) = versions(&["v = 'e'", &format!("v = 'f', body = {}", large(600)), "v = 'g'", "v = 'h'"]);
+    assert!(warnings.contains("REPLICA IDENTITY FULL"), "{warnings}");
+    assert_eq!(rows[4..], ["f,19200", "g,19200", "h,19200"]);
+}

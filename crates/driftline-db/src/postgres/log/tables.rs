@@ -1,6 +1,5 @@
 //! The tables as the log knows them, and what each of its changes says of their keys.
 
-use std::borrow::Cow;
 use std::collections::HashMap;
 
 use driftline_core::Result;
@@ -134,24 +133,42 @@ impl LoggedTable {
                 collector.delete(position, old_key);
             }
         }
-        let row = collector.wants_versions(position).then(|| values(&self.columns, &own, &old));
-        collector.put(position, key, row.flatten());
+        match collector.wants_versions(position).then(|| cells(&self.columns, &own, &old)).flatten() {
+            Some(row) => {
+                let kept = (0..row.len()).filter(|at| *row[*at] == Cell::Unchanged).collect();
+                collector.put_keeping(
+                    position,
+                    key,
+                    to_values(&row.into_iter().map(as_json).collect::<Vec<_>>()),
+                    kept,
+                );
+            }
+            None => collector.put(position, key, None),
+        }
         Some(())
     }
 }
 
-/// `None` unless the tuple has them all, or leaves them as they are in the `old` one.
-fn values(names: &[String], tuple: &Tuple, old: &Tuple) -> Option<Values> {
-    fn find<'t>(tuple: &'t Tuple, name: &str) -> Option<&'t Cell<'t>> {
-        tuple.iter().find(|(own, _)| *own == name).map(|(_, cell)| cell)
-    }
-    let value = |name: &String| -> Option<Option<&Cow<str>>> {
+/// `None` unless the tuple names them all. One that it leaves as it was is taken from the `old` tuple, if that has it.
+fn cells<'t>(names: &[String], tuple: &'t Tuple, old: &'t Tuple) -> Option<Vec<&'t Cell<'t>>> {
+    let find = |tuple: &'t Tuple, name: &str| tuple.iter().find(|(own, _)| *own == name).map(|(_, cell)| cell);
+    let cell = |name: &String| {
         let own = find(tuple, name)?;
-        match if *own == Cell::Unchanged { find(old, name)? } else { own } {
-            Cell::Null => Some(None),
-            Cell::Text(text) => Some(Some(text)),
-            Cell::Unchanged => None,
-        }
+        Some(if *own == Cell::Unchanged { find(old, name).unwrap_or(own) } else { own })
     };
-    Some(to_values(&names.iter().map(value).collect::<Option<Vec<_>>>()?))
+    names.iter().map(cell).collect()
+}
+
+/// `None` unless the value of each is known.
+fn values(names: &[String], tuple: &Tuple, old: &Tuple) -> Option<Values> {
+    let cells = cells(names, tuple, old).filter(|cells| !cells.contains(&&Cell::Unchanged))?;
+    Some(to_values(&cells.into_iter().map(as_json).collect::<Vec<_>>()))
+}
+
+fn as_json(cell: &Cell) -> Option<serde_json::Value> {
+    match cell {
+        Cell::Null => None,
+        Cell::Text(text) => Some(text.as_ref().into()),
+        Cell::Unchanged => Some(true.into()),
+    }
 }
