@@ -11,6 +11,7 @@ on_targets!(all [
     a_snapshot_that_lacks_most_keys_is_refused,
     a_row_can_be_a_delete,
     an_older_row_does_not_undo_a_delete,
+    a_key_that_comes_back_has_none_of_its_old_values,
 ]);
 
 fn a_snapshot_deletes_the_keys_that_it_lacks(target: &Target) {
@@ -85,4 +86,31 @@ fn a_row_that_comes_after_its_delete_is_marked() {
     target.deliver("2.csv", "id,tier,seq\n1,7,4\n", "").succeeds();
     assert_eq!(target.query("select id, tier from t where _deleted_at is not null"), ["1,7"]);
     target.scratch.run("load drops lake --mode replace").exits(crate::support::WRONG_CALL).says(&["--contract"]);
+}
+
+const NOTED: &str =
+    "{name: id, type: int64, key: true}, {name: seq, type: int64}, {name: note, type: string, optional: true}";
+
+fn a_key_that_comes_back_has_none_of_its_old_values(target: &Target) {
+    target.scratch.contract(NOTED, "delete_when: seq < 0");
+    target.deliver("1.csv", "id,seq,note\n1,1,old\n2,1,kept\n", "").succeeds();
+    target.deliver("2.csv", "id,seq\n1,-1\n1,2\n2,2\n", "").succeeds();
+    assert_eq!(target.query("select id, seq, note from t order by id"), ["1,2,", "2,2,kept"]);
+}
+
+#[test]
+fn a_late_file_is_refused_where_a_lacking_column_would_decide() {
+    let full = "id,seq,note\n1,1,a\n";
+    let lacking = "id,seq\n1,2\n";
+    let cases = [
+        ("delete_when: seq < 0\nmerge_order: seq", "", full, lacking),
+        ("delete_when: seq < 0\nmerge_order: seq", "", lacking, full),
+        ("mode: snapshot", "--merge-order _source_file", lacking, full),
+    ];
+    for (keys, flags, later, late) in cases {
+        let target = Target::lake();
+        target.scratch.contract(NOTED, keys);
+        target.deliver("2.csv", later, flags).succeeds();
+        target.deliver("1.csv", late, flags).exits(DATA).says(&["1.csv", "2.csv", "--mode replace"]);
+    }
 }

@@ -5,7 +5,7 @@ use driftline_core::target::Deletes;
 
 use super::events::{Kind, Row};
 use super::outcome::Outcome;
-use super::steps::{Step, check_gives_nothing, filled, steps};
+use super::steps::{Step, check_gives_nothing, check_takes_nothing, filled, steps};
 use super::table::Table;
 
 pub(super) fn decide(table: &Table, stored: &[Row], new: &[Row], outcome: &mut Outcome) -> Result<()> {
@@ -38,6 +38,9 @@ pub(super) fn decide(table: &Table, stored: &[Row], new: &[Row], outcome: &mut O
                 if leader.is_none() && row.kind == Kind::Put {
                     table.check_not_among_forgotten(row)?;
                 }
+                if row.kind == Kind::Put && leader.is_some_and(|leader| leader.1 > priority.1) {
+                    check_takes_nothing(table, row, current.as_ref().filter(|row| row.is_current()))?;
+                }
                 leader = Some(priority);
                 is_deleted_by_row = row.kind == Kind::Delete;
                 if is_deleted_by_row {
@@ -50,6 +53,7 @@ pub(super) fn decide(table: &Table, stored: &[Row], new: &[Row], outcome: &mut O
         match (row, live) {
             (Some(row), _) => {
                 outcome.units[unit].added += u64::from(live.is_none());
+                outcome.has_returned_keys |= live.is_none() && before.is_some();
                 current = Some(filled(table, row, live)?);
             }
             (None, Some(live)) if table.deletes() != Deletes::Keep && !table.senders[live.sender].is_apart => {

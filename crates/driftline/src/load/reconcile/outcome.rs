@@ -120,6 +120,8 @@ pub(super) struct Outcome {
     pub changes: Changes,
     /// The load's rows that have deleted a stored one.
     pub deleting_rows: u64,
+    /// A stored key was deleted and has come back, without the values that the target still has for it.
+    pub has_returned_keys: bool,
     pub units: Vec<UnitCounts>,
     noted_deletes: usize,
     /// By sender.
@@ -145,6 +147,7 @@ impl Outcome {
             replaced: KeyWriter::new(&key)?,
             changes: Changes::default(),
             deleting_rows: 0,
+            has_returned_keys: false,
             units: vec![UnitCounts::default(); table.units.len()],
             noted_deletes: 0,
             moves: Vec::new(),
@@ -230,7 +233,7 @@ impl Outcome {
         Ok(Reconciled {
             data: self.writer.finish().await?.data,
             lacking: (0..table.staged.plan.columns.len()).filter(is_lacking).collect(),
-            keeps_lacking: !table.is_whole && !table.load().options.history,
+            keeps_lacking: !table.is_whole && !table.load().options.history && !self.has_returned_keys,
             key: table.layout.key.clone(),
             gone: self.gone.finish().await?,
             replaced: self.replaced.finish().await?,

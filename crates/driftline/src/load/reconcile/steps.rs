@@ -79,15 +79,25 @@ pub(super) fn filled<'a>(table: &Table, row: &Row<'a>, before: Option<&Row<'a>>)
 
 /// A row that comes late would have handed its values, or as a delete its nulls, on to a later file that lacks their columns.
 pub(super) fn check_gives_nothing(table: &Table, late: &Row, leader: Option<&Row>) -> Result<()> {
-    let Some(leader) = leader.filter(|leader| leader.kind == Kind::Stored) else { return Ok(()) };
-    let [own, later] = [late, leader].map(|row| &table.senders[row.sender]);
-    let changes = |place: usize| late.kind == Kind::Delete || own.is_given[place];
-    let Some(place) = (0..own.is_given.len()).find(|place| changes(*place) && !later.is_given[*place]) else {
+    check_columns(table, late, leader, |is_own, is_later| (is_own || late.kind == Kind::Delete) && !is_later)
+}
+
+/// A row that comes late and wins would never have met the values of a later file.
+pub(super) fn check_takes_nothing(table: &Table, late: &Row, loser: Option<&Row>) -> Result<()> {
+    check_columns(table, late, loser, |is_own, is_later| !is_own && is_later)
+}
+
+/// `matters` is told whether the late file has a column, and whether the later one has.
+fn check_columns(table: &Table, late: &Row, stored: Option<&Row>, matters: impl Fn(bool, bool) -> bool) -> Result<()> {
+    let Some(stored) = stored.filter(|stored| stored.kind == Kind::Stored) else { return Ok(()) };
+    let [own, later] = [late, stored].map(|row| &table.senders[row.sender]);
+    let Some(place) = (0..own.is_given.len()).find(|place| matters(own.is_given[*place], later.is_given[*place]))
+    else {
         return Ok(());
     };
     let column = &table.layout.columns[place].name;
     let cause = format!(
-        "it comes before {}, which has rows of its keys and lacks the column `{column}`",
+        "it comes before {}, which has rows of its keys, and one of the two lacks the column `{column}`",
         table.name_of(later.rank)
     );
     let hint = format!(
