@@ -171,8 +171,8 @@ impl<'a> Table<'a> {
             let needs_order = load.is_snapshot || (load.options.history && load.order_column().is_none());
             let later = last.filter(is_later).filter(|_| needs_order && self.database.is_none());
             let has_all = |shape: &[String]| self.staged.plan.columns.iter().all(|column| shape.contains(&column.name));
-            let may_go_by_name = !load.keeps_old_rows()
-                && later.and_then(|later| self.merged.shape_of(later)).is_none_or(|shape| has_all(shape));
+            let may_go_by_name =
+                !load.keeps_old_rows() && later.and_then(|later| self.merged.shape_of(later)).is_none_or(has_all);
             let is_by_name = load.options.merge_order.as_deref() == Some(audit::SOURCE_FILE) && may_go_by_name;
             if let Some(later) = later.filter(|_| is_new && !is_by_name) {
                 return Err(late_file(&part.id().name, &later.source_files.join(", "), may_go_by_name));
