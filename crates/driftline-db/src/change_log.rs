@@ -148,6 +148,10 @@ impl Collector {
         self.bytes -= lost.key_bytes + lost.version_bytes;
     }
 
+    pub(crate) fn lose_track_of_all(&mut self) {
+        (0..self.tables.len()).for_each(|table| self.lose_track_of(table));
+    }
+
     /// `row` is the whole of it, if the log has that.
     pub(crate) fn put(&mut self, table: usize, key: Values, row: Option<Values>) {
         self.add(table, key, row, Vec::new(), false);

@@ -9,6 +9,9 @@ use super::locals::Locals;
 use super::sql::{identifier, operator};
 use crate::measure::UNSIZED;
 
+/// Lesser numbers are those of the server's own types.
+pub(super) const FIRST_USER_OID: u32 = 16_384;
+
 /// A type's modifier counts the four bytes of a value's header.
 const HEADER: i32 = 4;
 
@@ -113,9 +116,8 @@ impl Field {
     /// Whether a value may come to print otherwise while its row and [`Self::definition`] stay as they are: one of a
     /// user's composite or range, or the name of an object.
     pub(super) fn follows_catalogue(&self) -> bool {
-        const FIRST_OF_USERS: u32 = 16384;
         self.cast == Cast::Print
-            && Pg::from_oid(self.value_oid).map_or(self.value_oid >= FIRST_OF_USERS, |ty| ty.name().starts_with("reg"))
+            && Pg::from_oid(self.value_oid).map_or(self.value_oid >= FIRST_USER_OID, |ty| ty.name().starts_with("reg"))
     }
 
     /// `locals` are given where the statement runs under the database's own spellings.

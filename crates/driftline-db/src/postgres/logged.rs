@@ -2,7 +2,7 @@
 
 use driftline_core::Result;
 
-use super::field::Field;
+use super::field::{FIRST_USER_OID, Field};
 use super::pieces::Piece;
 use super::sql::{literal, operator};
 use crate::Logged;
@@ -10,8 +10,6 @@ use crate::logged::{Values, cells_of};
 
 /// Of the values in one statement.
 const BATCH_BYTES: usize = 512 << 10;
-/// Lesser numbers are those of the server's own types.
-const FIRST_USER_OID: u32 = 16_384;
 
 /// The versions, and then the rows of the keys. `fields` are all of the table's.
 pub(super) fn pieces(whole: &Piece, fields: &[Field], selected: &[usize], changes: &Logged) -> Result<Vec<Piece>> {

@@ -83,7 +83,7 @@ pub(crate) async fn compare(
         return Ok(differences);
     }
 
-    let mut sorter = Sorter::new(runtime.within_default_memory().settings.memory_limit.unwrap_or_default() / 4);
+    let mut sorter = Sorter::new(runtime.memory() / 4);
     for (side, mut batches) in (0..).zip(sides().await?) {
         while let Some(batch) = batches.try_next().await? {
             let columns = shape.arrays(&batch)?;

@@ -58,7 +58,7 @@ impl Matching<'_> {
     /// differs only in its defaults.
     pub(super) async fn entries(&self, plan: &TablePlan, by: &[usize], carried: &[usize]) -> Result<Sorted> {
         let runtime = &self.load.request.runtime;
-        let memory = runtime.within_default_memory().settings.memory_limit.unwrap_or_default();
+        let memory = runtime.memory();
         // No column is read twice.
         let carried = carried.iter().filter(|place| !by.contains(place));
         let places: Vec<usize> = by.iter().chain(carried).copied().collect();

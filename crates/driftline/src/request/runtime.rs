@@ -62,10 +62,15 @@ impl Runtime {
         warnings.iter().map(|warning| (warning.spelled(self.settings.syntax), warning.code.to_string())).unzip()
     }
 
+    /// The memory limit, or else the default one.
+    pub(crate) fn memory(&self) -> usize {
+        self.settings.memory_limit.unwrap_or_else(|| DEFAULT_MEMORY.max(self.threads() * DEFAULT_MEMORY_PER_THREAD))
+    }
+
     /// The same with a memory limit, if it has none.
     pub(crate) fn within_default_memory(&self) -> Self {
         let mut limited = self.clone();
-        limited.settings.memory_limit.get_or_insert(DEFAULT_MEMORY.max(self.threads() * DEFAULT_MEMORY_PER_THREAD));
+        limited.settings.memory_limit = Some(self.memory());
         limited
     }
 

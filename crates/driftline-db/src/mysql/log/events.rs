@@ -112,13 +112,13 @@ impl<'a> LogScan<'a> {
             Ok(Some(EventData::TransactionPayloadEvent(_))) => self.is_in_transaction = true,
             Ok(Some(EventData::XidEvent(_))) => self.commit(header.timestamp()),
             Ok(Some(EventData::QueryEvent(query))) => self.take_statement(&query, header.timestamp()),
-            Ok(Some(EventData::ExecuteLoadQueryEvent(_))) => self.lose_track_of_all(),
+            Ok(Some(EventData::ExecuteLoadQueryEvent(_))) => self.collector.lose_track_of_all(),
             Ok(Some(EventData::RowsEvent(rows))) => match events.get_tme(rows.table_id()) {
                 Some(map) => self.take_rows(&rows, map).await?,
-                None => self.lose_track_of_all(),
+                None => self.collector.lose_track_of_all(),
             },
-            _ if UNREADABLE.contains(&kind) => self.lose_track_of_all(),
-            Err(_) if header.event_type().is_ok() && is_of_rows(kind) => self.lose_track_of_all(),
+            _ if UNREADABLE.contains(&kind) => self.collector.lose_track_of_all(),
+            Err(_) if header.event_type().is_ok() && is_of_rows(kind) => self.collector.lose_track_of_all(),
             _ => {}
         }
         Ok(())
@@ -130,10 +130,6 @@ impl<'a> LogScan<'a> {
             self.clock = (self.clock + 1).max(i64::from(second) * 1_000_000);
             self.clock
         });
-    }
-
-    pub(super) fn lose_track_of_all(&mut self) {
-        (0..self.followed.len()).for_each(|table| self.collector.lose_track_of(table));
     }
 
     pub(super) fn lose_track_of(&mut self, name: &Name) {
@@ -155,13 +151,17 @@ impl<'a> LogScan<'a> {
                         self.prepared.insert(name.into());
                         self.is_in_transaction = false;
                     }
-                    "commit" if !self.prepared.remove(name) => self.lose_track_of_all(),
+                    "commit" if !self.prepared.remove(name) => self.collector.lose_track_of_all(),
                     _ => {}
                 }
             }
-            _ if WRITES.contains(&verb) || (WRAPPERS.contains(&verb) && has_any(&WRITES)) => self.lose_track_of_all(),
+            _ if WRITES.contains(&verb) || (WRAPPERS.contains(&verb) && has_any(&WRITES)) => {
+                self.collector.lose_track_of_all()
+            }
             // Its names are in its session's character set.
-            _ if has_any(&DEFINITIONS) && str::from_utf8(event.query_raw()).is_err() => self.lose_track_of_all(),
+            _ if has_any(&DEFINITIONS) && str::from_utf8(event.query_raw()).is_err() => {
+                self.collector.lose_track_of_all()
+            }
             _ if has_any(&DEFINITIONS) => {
                 for (position, Followed { table, .. }) in self.followed.iter().enumerate() {
                     let is_named = mentions(&text, &table.name)

@@ -79,7 +79,7 @@ impl BinaryLog {
                 seen.has_reached(&start) && scan.read(&start, &seen).await? && history(&scan, &start) == since.history;
         }
         if !is_whole {
-            scan.lose_track_of_all();
+            scan.collector.lose_track_of_all();
             if !scan.read(&seen, &seen).await? {
                 return Err(database_failed("its binary log was purged while it was read").transient());
             }
@@ -91,7 +91,7 @@ impl BinaryLog {
             scan.collector.begin_overlap();
             if end != seen {
                 if !scan.read(&seen, &end).await? {
-                    scan.lose_track_of_all();
+                    scan.collector.lose_track_of_all();
                 }
                 note_cascades(source, connection, &mut scan).await?;
             }

@@ -87,7 +87,7 @@ impl ChangeLog for PgLog {
 
         let mut scan = LogScan::new(&tables, Collector::new(followed), &self.snapshot, start.unwrap_or(confirmed));
         if start.is_none() {
-            (0..followed.len()).for_each(|table| scan.collector.lose_track_of(table));
+            scan.collector.lose_track_of_all();
         }
         if scan.passed < flushed {
             self.peek(flushed, &mut scan).await?;

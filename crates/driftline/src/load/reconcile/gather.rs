@@ -24,7 +24,7 @@ struct Gathered {
 }
 
 pub(super) async fn sorted_events(table: &mut Table<'_>) -> Result<ByKey> {
-    let memory = table.load().request.runtime.within_default_memory().settings.memory_limit.unwrap_or_default();
+    let memory = table.load().request.runtime.memory();
     let key: Vec<Column> = table.layout.key.iter().map(|place| table.layout.columns[*place].clone()).collect();
     let logged = if let Rows::Logged(logged) = table.covered() { Some(&**logged) } else { None };
     let keys = table.staged.receipt.rows_written + logged.map_or(0, |logged| logged.keys.len() as u64);

@@ -36,7 +36,7 @@ pub(super) async fn logged_keys(
 
 /// A key is gone if it was deleted, or its row is a reject, and no row has come for it.
 pub(super) async fn pass_on(table: &Table<'_>, logged: &Logged, outcome: &mut Outcome) -> Result<()> {
-    let memory = table.load().request.runtime.within_default_memory().settings.memory_limit.unwrap_or_default();
+    let memory = table.load().request.runtime.memory();
     let mut sorter = Sorter::new(memory / 4);
     let mut push = |key: &[ArrayRef], origin: Origin, first: u64| {
         let keys = Encoded::new(key)?;

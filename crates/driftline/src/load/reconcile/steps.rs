@@ -1,6 +1,6 @@
 //! What a load says of one key, in order.
 
-use driftline_core::{Error, ErrorCode, Opt, Result, audit};
+use driftline_core::{Error, ErrorCode, Opt, Result};
 
 use super::events::{Kind, NO_TIME, Row};
 use super::table::Table;
@@ -100,10 +100,5 @@ fn check_columns(table: &Table, late: &Row, stored: Option<&Row>, matters: impl 
         "it comes before {}, which has rows of its keys, and one of the two lacks the column `{column}`",
         table.name_of(later.rank)
     );
-    let hint = format!(
-        "load all the files with {}, or give {}",
-        Opt::Mode.with("replace"),
-        Opt::MergeOrder.with(audit::LOAD_ID)
-    );
-    Err(Error::new(ErrorCode::LateFile, cause).in_file(&table.units[own.unit].name).with_hint(hint))
+    Err(table.too_late(late, cause))
 }

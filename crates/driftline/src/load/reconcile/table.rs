@@ -272,13 +272,17 @@ impl<'a> Table<'a> {
         };
         let cause =
             format!("its row is older than deletes in {}, which were too many to remember", self.name_of(later.rank));
+        Err(self.too_late(row, cause).at_line(row.line.unsigned_abs()))
+    }
+
+    /// Refuses the file of a row that cannot take its place among the stored ones.
+    pub(super) fn too_late(&self, row: &Row, cause: String) -> Error {
         let hint = format!(
             "load all the files with {}, or give {}",
             Opt::Mode.with("replace"),
             Opt::MergeOrder.with(audit::LOAD_ID)
         );
-        let error = Error::new(ErrorCode::LateFile, cause).in_file(&self.units[self.unit_of(row)].name);
-        Err(error.at_line(row.line.unsigned_abs()).with_hint(hint))
+        Error::new(ErrorCode::LateFile, cause).in_file(&self.units[self.unit_of(row)].name).with_hint(hint)
     }
 
     /// In the order in which they came.
