@@ -51,6 +51,7 @@ impl Cluster for Ballista {
         // A join whose one side is sent to every task could not tell which of its rows no task has matched.
         config = config.ballista_restricted_configuration();
         let optimizer = &mut config.options_mut().optimizer;
+        optimizer.repartition_joins = true;
         optimizer.hash_join_single_partition_threshold = 0;
         optimizer.hash_join_single_partition_threshold_rows = 0;
         config

@@ -3,9 +3,11 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use arrow::datatypes::SchemaRef;
+use arrow::datatypes::{Schema, SchemaRef};
 use async_trait::async_trait;
 use datafusion::catalog::TableProvider;
+use datafusion::common::Statistics;
+use datafusion::common::stats::Precision;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::prelude::SessionConfig;
 use driftline_core::Result;
@@ -54,6 +56,11 @@ impl Table {
     pub fn new(name: &str, provider: Arc<dyn TableProvider>) -> Self {
         Self { name: name.into(), provider, hidden_columns: 0, empty_columns: Vec::new() }
     }
+}
+
+/// What a [`TableProvider`] says of itself, so that its joins can be ordered. The count need not be exact.
+pub fn row_count(schema: &Schema, rows: u64) -> Statistics {
+    Statistics::new_unknown(schema).with_num_rows(Precision::Inexact(rows as usize))
 }
 
 /// The columns that a query reads.

@@ -34,7 +34,7 @@ mod value;
 pub use self::changes::Change;
 pub use self::fault::{Fault, Result};
 pub use self::foreign::{has_subquery, install};
-pub use self::host::{Host, Table, TableArgument, TableName, Tables, Usage};
+pub use self::host::{Host, Table, TableArgument, TableName, Tables, Usage, row_count};
 pub use self::limits::Limits;
 pub use self::manual::list_of_functions;
 pub use self::names::name_in_sql;

@@ -5,7 +5,7 @@ use driftline_core::audit::{SOURCE_FILE, SOURCE_NAME};
 
 use super::Binder;
 use super::items::Source;
-use super::level::{Clause, Step};
+use super::level::{Clause, Level, Step};
 use super::scope::{Scope, Visibility};
 use crate::functions::{self, borrowed, nested};
 use crate::syntax::ast::Name;
@@ -42,6 +42,9 @@ impl<'a> Binder<'a> {
         let mut failed_alias = None;
         for depth in (0..self.levels.len()).rev() {
             let column = self.column(depth, parts, Scope::position);
+            if matches!(&column, Ok(Some(found)) if self.hides_outer_table(depth, parts, found)) {
+                continue;
+            }
             if column.as_ref().is_ok_and(Option::is_none) || self.prefers_alias(depth, parts, &column) {
                 match self.alias(depth, &parts[0]) {
                     Ok(Some(value)) => return Ok((parts[0].text.clone(), value, 1)),
@@ -75,6 +78,14 @@ impl<'a> Binder<'a> {
             }
         }
         Ok(None)
+    }
+
+    /// In `x.v`, a column `x` that has no fields gives way to an outer query's table `x`.
+    fn hides_outer_table(&self, depth: usize, parts: &[Name], (_, value, taken): &Found) -> bool {
+        let [table, column, ..] = parts else { return false };
+        let has_column =
+            |level: &Level| level.scope.position(Some(&table.text), &column.text).is_ok_and(|it| it.is_some());
+        *taken == 1 && !value.ty.is_nested() && !value.is_document() && self.levels[..depth].iter().any(has_column)
     }
 
     /// After grouping, a column that is no key cannot be meant.

@@ -13,6 +13,7 @@ use datafusion::logical_expr::{
     Projection, RecursiveQuery, Sort, Union, Unnest, Window, WindowFunctionDefinition, ident, lit,
 };
 
+use super::joins::JoinPlanner;
 use super::opaque::opaque;
 use super::spool::Spool;
 use super::{Branch, Definition, JoinKind, Node, Origin, Rel, Scanned, Var, names_in};
@@ -34,6 +35,8 @@ pub(crate) struct Lowered {
     pub used: BTreeSet<(usize, usize)>,
     /// The most columns or expressions that a step has.
     pub width: usize,
+    /// About the most rows that a join holds in memory.
+    pub most_held_rows: f64,
 }
 
 #[derive(Debug)]
@@ -45,20 +48,21 @@ pub(crate) struct Shared {
 }
 
 /// With `always_sorts`, nothing that is computed is taken for constant or sorted, so no sort is left out.
-pub(crate) fn lower(rel: &Rel, result: &[Var], always_sorts: bool) -> Result<Lowered> {
+pub(crate) fn lower(rel: &Rel, result: &[Var], always_sorts: bool, saves_memory: bool) -> Result<Lowered> {
     let mut lowering = Lowering { always_sorts, ..Lowering::default() };
-    let plan = lowering.by_position(rel, result)?;
+    let mut joins = JoinPlanner::new(saves_memory);
+    let plan = lowering.by_position(&joins.plan(rel), result)?;
     let mut shared = Vec::new();
     while let Some((_, (rel, spool, positions))) = lowering.shared.pop_last() {
         let vars: Vec<Var> = positions.iter().map(|position| rel.columns()[*position].clone()).collect();
         shared.push(Shared {
-            plan: lowering.by_position(&rel, &vars)?,
+            plan: lowering.by_position(&joins.plan(&rel), &vars)?,
             spool,
             positions: positions.into_iter().collect(),
         });
     }
     shared.reverse();
-    Ok(Lowered { shared, plan, used: lowering.used, width: lowering.width })
+    Ok(Lowered { shared, plan, used: lowering.used, width: lowering.width, most_held_rows: joins.most_held_rows })
 }
 
 type Needed<'a> = HashSet<&'a str>;
@@ -300,6 +304,9 @@ impl Lowering {
             JoinKind::Full => JoinType::Full,
             JoinKind::Semi => JoinType::LeftSemi,
             JoinKind::Anti => JoinType::LeftAnti,
+            JoinKind::Right => JoinType::Right,
+            JoinKind::RightSemi => JoinType::RightSemi,
+            JoinKind::RightAnti => JoinType::RightAnti,
             JoinKind::Mark(mark) if needed.contains(&*mark.name) => JoinType::LeftMark,
             JoinKind::Mark(_) => return self.plan(left, needed),
         };
@@ -319,7 +326,10 @@ impl Lowering {
         }
         let join = Join::try_new(ours, theirs, Vec::new(), filter, join_type, JoinConstraint::On, nulls, false)?;
         let outputs = match kind {
-            JoinKind::Inner | JoinKind::Semi | JoinKind::Anti => return Ok(LogicalPlan::Join(join)),
+            JoinKind::Inner | JoinKind::Semi | JoinKind::Anti | JoinKind::RightSemi | JoinKind::RightAnti => {
+                return Ok(LogicalPlan::Join(join));
+            }
+            JoinKind::Right => [passed_on_opaque(left, needed), passed_on(right, needed)].concat(),
             JoinKind::Left => [passed_on(left, needed), passed_on_opaque(right, needed)].concat(),
             JoinKind::Full => [passed_on_opaque(left, needed), passed_on_opaque(right, needed)].concat(),
             JoinKind::Mark(mark) => [passed_on(left, needed), vec![(ident("mark"), &*mark.name, &mark.ty)]].concat(),

@@ -1,24 +1,29 @@
 //! Plans before DataFusion has them.
 //!
 //! Every column has a name of its own, so no step drops or renames one, and a subquery is tied to its outer query just by
-//! naming columns that it does not make. [`dependent`] turns such ties into joins, and [`lower`] leaves out what is unused.
+//! naming columns that it does not make. [`dependent`] turns such ties into joins, [`joins`] orders those, and [`lower`]
+//! leaves out what is unused.
 
 pub(crate) mod dependent;
+mod estimate;
 mod join_order;
+mod joins;
 pub(crate) mod lower;
+mod narrowing;
 pub(crate) mod opaque;
 pub(crate) mod ordering;
 pub(crate) mod spool;
 mod vars;
 
 use std::collections::{BTreeSet, HashSet};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use arrow::datatypes::DataType;
 use datafusion::catalog::TableProvider;
 use datafusion::common::tree_node::{Transformed, TreeNodeRecursion};
 use datafusion::logical_expr::{Expr, SortExpr, ident};
 
+use self::estimate::Estimate;
 use self::spool::Spool;
 pub(crate) use self::vars::Vars;
 use crate::Result;
@@ -80,6 +85,10 @@ pub(crate) enum JoinKind {
     Anti,
     /// Each left row, with whether it has a match.
     Mark(Var),
+    /// These three have their sides turned round, which is only done once a plan is whole.
+    Right,
+    RightSemi,
+    RightAnti,
 }
 
 /// A plan, and which of its columns it gives to a union or a recursion.
@@ -154,6 +163,8 @@ struct Properties {
     columns: Vec<Var>,
     free: BTreeSet<String>,
     is_repeatable: bool,
+    has_join: bool,
+    estimate: OnceLock<Option<Estimate>>,
     height: usize,
     size: usize,
 }
@@ -179,6 +190,8 @@ impl Rel {
             columns: node.columns(),
             free,
             is_repeatable: node.is_repeatable() && inputs.iter().all(|input| input.0.is_repeatable),
+            has_join: matches!(node, Node::Join { .. }) || inputs.iter().any(|input| input.has_join()),
+            estimate: OnceLock::new(),
             height: inputs.iter().map(|input| input.0.height + 1).max().unwrap_or(0),
             size: inputs.iter().fold(1, |size, input| input.0.size.saturating_add(size)),
             node,
@@ -208,6 +221,14 @@ impl Rel {
 
     pub(crate) fn is_repeatable(&self) -> bool {
         self.0.is_repeatable
+    }
+
+    fn has_join(&self) -> bool {
+        self.0.has_join
+    }
+
+    fn estimate(&self) -> Option<Estimate> {
+        *self.0.estimate.get_or_init(|| estimate::estimate(self.node()))
     }
 
     pub(crate) fn height(&self) -> usize {
@@ -287,6 +308,25 @@ impl Node {
         }
     }
 
+    fn with_inputs(&self, replace: &mut dyn FnMut(&Rel) -> Rel) -> Self {
+        let mut node = self.clone();
+        let inputs = match &mut node {
+            Self::Scan { .. } | Self::OneRow => Vec::new(),
+            Self::Extend { input, .. }
+            | Self::Filter { input, .. }
+            | Self::Aggregate { input, .. }
+            | Self::Window { input, .. }
+            | Self::Sort { input, .. }
+            | Self::Limit { input, .. }
+            | Self::Unnest { input, .. } => vec![input],
+            Self::Join { left, right, .. } => vec![left, right],
+            Self::Union { branches, .. } => branches.iter_mut().map(|(rel, _)| rel).collect(),
+            Self::Recursive { first, step, .. } => vec![&mut first.0, &mut step.0],
+        };
+        inputs.into_iter().for_each(|input| *input = replace(input));
+        node
+    }
+
     fn definitions(&self) -> &[Definition] {
         match self {
             Self::Extend { definitions, .. }
@@ -312,6 +352,7 @@ impl Node {
             Self::Join { left, kind: JoinKind::Semi | JoinKind::Anti | JoinKind::Mark(_), .. } => {
                 left.columns().to_vec()
             }
+            Self::Join { right, kind: JoinKind::RightSemi | JoinKind::RightAnti, .. } => right.columns().to_vec(),
             other => other.inputs().into_iter().flat_map(Rel::columns).cloned().collect(),
         };
         columns.extend(self.definitions().iter().map(|(var, _)| var.clone()));

@@ -10,6 +10,7 @@ use arrow::ipc::reader::StreamReader;
 use arrow::ipc::writer::StreamWriter;
 use async_trait::async_trait;
 use datafusion::catalog::{Session, TableProvider};
+use datafusion::common::Statistics;
 use datafusion::datasource::TableType;
 use datafusion::datasource::memory::MemorySourceConfig;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
@@ -40,6 +41,7 @@ struct Content {
     file: Option<Mutex<File>>,
     /// Where each later batch is in the file, and how long it is.
     later: Vec<(u64, usize)>,
+    rows: usize,
 }
 
 impl Spool {
@@ -56,6 +58,7 @@ impl Spool {
         let mut content = Content { positions, ..Content::default() };
         let mut bytes = 0;
         while let Some(batch) = batches.try_next().await? {
+            content.rows += batch.num_rows();
             bytes += batch.get_array_memory_size();
             if bytes <= MOST_BYTES_IN_MEMORY {
                 content.first.push(batch);
@@ -108,6 +111,10 @@ impl TableProvider for Spool {
 
     fn table_type(&self) -> TableType {
         TableType::Temporary
+    }
+
+    fn statistics(&self) -> Option<Statistics> {
+        Some(crate::host::row_count(&self.schema, self.content.get()?.rows as u64))
     }
 
     async fn scan(

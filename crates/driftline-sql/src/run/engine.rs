@@ -19,6 +19,7 @@ use futures::future::BoxFuture;
 use futures::stream::{self, BoxStream};
 use futures::{FutureExt, StreamExt, TryStreamExt};
 
+use crate::plan::lower::Lowered;
 use crate::value::conditions::guarded;
 use crate::{Fault, Host, Limits, Result, tree};
 
@@ -26,6 +27,11 @@ use crate::{Fault, Host, Limits, Result, tree};
 const BATCHES_AHEAD: usize = 16;
 /// Past so many columns, the rules that look each one up among all others cost more than they save.
 const MOST_COLUMNS_TO_TIDY: usize = 500;
+/// One thread builds a hash table for all, which saves dealing out the other side's rows. The others wait meanwhile, so
+/// this is the most rows times threads.
+const SHARED_TABLE_ROWS: f64 = 4e6;
+/// Whole numbers that lie within so wide a range are looked up in an array, of four bytes for each, and not by their hashes.
+const WIDEST_KEY_RANGE: usize = 8 << 20;
 const SLOW_WHEN_WIDE: [&str; 3] = ["FilterPushdown", "FilterPushdown(Post)", "ProjectionPushdown"];
 
 pub(super) struct Engine {
@@ -34,20 +40,26 @@ pub(super) struct Engine {
 }
 
 impl Engine {
-    /// `width` is the most columns that a step of the plan has.
     pub(super) fn new(
         host: &dyn Host,
         limits: Limits,
         saves_memory: bool,
-        width: usize,
+        lowered: &Lowered,
         always_sorts: bool,
     ) -> Result<Self> {
+        let width = lowered.width;
         let (mut config, runtime) = limits.setup(saves_memory)?;
         let options = config.options_mut();
         options.optimizer.max_passes = 1;
+        options.optimizer.repartition_joins =
+            saves_memory || lowered.most_held_rows * limits.threads as f64 > SHARED_TABLE_ROWS;
         // Our plans say of every column that it may be null, and have none of its metadata.
         options.execution.skip_physical_aggregate_schema_check = true;
-        let state = SessionStateBuilder::new().with_config(host.restrict(config)).with_runtime_env(runtime);
+        let mut config = host.restrict(config);
+        if !config.repartition_joins() {
+            config.options_mut().execution.perfect_hash_join_small_build_threshold = WIDEST_KEY_RANGE;
+        }
+        let state = SessionStateBuilder::new().with_config(config).with_runtime_env(runtime);
         let mut physical_rules = super::physical::rules(saves_memory, always_sorts);
         physical_rules.retain(|rule| width <= MOST_COLUMNS_TO_TIDY || !SLOW_WHEN_WIDE.contains(&rule.name()));
         let state = state.with_physical_optimizer_rules(physical_rules).build();

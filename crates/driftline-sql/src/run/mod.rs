@@ -206,7 +206,7 @@ impl<'a> Run<'a> {
         let unread: BTreeSet<&String> = untyped.filter_map(|value| Some(value.origin.as_ref()?.name())).collect();
         let values = bound.columns.iter().map(|(_, value)| coerce(value.clone(), &concrete(&value.ty)));
         let (rel, result) = vars.columns_for(bound.rel.clone(), values.collect::<Result<Vec<_>>>()?)?;
-        let lowered = lower(&rel, &result, self.always_sorts)?;
+        let lowered = lower(&rel, &result, self.always_sorts, self.context.saves_memory)?;
         let used_of = |(position, (_, table)): (usize, &(TableName, Option<crate::Table>))| {
             let schema = table.as_ref()?.provider.schema();
             let mut used: BTreeSet<usize> =
@@ -225,7 +225,7 @@ impl<'a> Run<'a> {
         if planned.needs_file_order {
             limits.threads = 1;
         }
-        Engine::new(self.host, limits, self.context.saves_memory, planned.lowered.width, self.always_sorts)
+        Engine::new(self.host, limits, self.context.saves_memory, &planned.lowered, self.always_sorts)
     }
 
     fn run_shared<'s>(&'s self, engine: &'s Engine, planned: &'s Planned) -> BoxFuture<'s, Result<()>> {

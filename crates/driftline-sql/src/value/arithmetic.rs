@@ -14,7 +14,7 @@ use driftline_core::MAX_DECIMAL_DIGITS;
 use super::Value;
 use super::cast::{coerce, digits_of, is_quoted_text, type_of_all};
 use super::convert::rescale;
-use super::kernel::{Arguments, Kernel, KernelCall};
+use super::kernel::{Arguments, Kernel, KernelCall, can_fail};
 use super::narrow::narrow;
 use super::rows::unsigned_nan;
 use super::types::{FLOAT, INTEGER, decimal, digits, is_number};
@@ -107,6 +107,15 @@ pub(crate) fn negated(value: Value) -> Result<Value> {
 
 pub(crate) fn negation() -> Kernel {
     Kernel::new("negate", |arguments| Ok(with_unsigned_nans(numeric::neg(&arguments.values[0])?))).safe()
+}
+
+/// As [`can_fail`], but an overflow counts too.
+pub(crate) fn can_fail_or_overflow(expr: &Expr) -> bool {
+    let can_overflow = |call: &KernelCall| {
+        let has_limit = call.result.is_integer() || matches!(call.result, DataType::Decimal128(MAX_DECIMAL_DIGITS, _));
+        has_limit && (CHAINS.contains(&call.kernel.name()) || call.kernel.name() == negation().name())
+    };
+    can_fail(expr) || tree::any_part(expr, &mut |part| KernelCall::of(part).is_some_and(can_overflow))
 }
 
 /// Makes `a + b + c` one call, since DataFusion asks each level of calls for the types of all beneath it.

@@ -121,7 +121,7 @@ pub(crate) struct KernelCall {
     /// It tells the type too, since DataFusion takes calls with the same name and arguments for one.
     name: String,
     pub kernel: Kernel,
-    result: DataType,
+    pub result: DataType,
     /// Where in the query a failure is shown.
     place: OnceLock<usize>,
 }

@@ -4,6 +4,7 @@
 mod errors;
 mod foreign;
 mod generated;
+mod join_order;
 mod manual;
 mod records;
 

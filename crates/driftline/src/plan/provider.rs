@@ -5,6 +5,7 @@ use std::sync::Arc;
 use arrow::datatypes::SchemaRef;
 use async_trait::async_trait;
 use datafusion::catalog::{Session, TableProvider};
+use datafusion::common::Statistics;
 use datafusion::datasource::TableType;
 use datafusion::error::Result;
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown};
@@ -55,6 +56,12 @@ impl TableProvider for FilesProvider {
 
     fn table_type(&self) -> TableType {
         TableType::Base
+    }
+
+    /// A database's rows are not counted beforehand.
+    fn statistics(&self) -> Option<Statistics> {
+        let rows = self.table.sources.iter().map(|source| source.rows()).sum();
+        self.database.is_none().then(|| driftline_sql::row_count(&self.schema, rows))
     }
 
     fn supports_filters_pushdown(&self, filters: &[&Expr]) -> Result<Vec<TableProviderFilterPushDown>> {
