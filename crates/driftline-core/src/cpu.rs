@@ -18,7 +18,11 @@ pub fn has_avx2() -> bool {
 #[inline]
 pub fn has_avx512() -> bool {
     #[cfg(target_arch = "x86_64")]
-    return has_avx2()
+    static IS_ALLOWED: std::sync::LazyLock<bool> =
+        std::sync::LazyLock::new(|| std::env::var_os("DRIFTLINE_NO_AVX512").is_none());
+    #[cfg(target_arch = "x86_64")]
+    return *IS_ALLOWED
+        && has_avx2()
         && is_x86_feature_detected!("avx512f")
         && is_x86_feature_detected!("avx512bw")
         && is_x86_feature_detected!("avx512dq")
@@ -26,6 +30,21 @@ pub fn has_avx512() -> bool {
         && is_x86_feature_detected!("avx512vbmi2");
     #[cfg(not(target_arch = "x86_64"))]
     false
+}
+
+/// A bit for each place at which two stretches differ.
+#[inline(always)]
+pub fn differing_bytes(one: &[u8; 32], other: &[u8; 32]) -> u32 {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every such processor has SSE2, and any 32 bytes are two vectors.
+    return unsafe {
+        use std::arch::x86_64::{__m128i, _mm_cmpeq_epi8, _mm_movemask_epi8};
+        let [one, other] = [*one, *other].map(|bytes| std::mem::transmute::<[u8; 32], [__m128i; 2]>(bytes));
+        let same = |half: usize| _mm_movemask_epi8(_mm_cmpeq_epi8(one[half], other[half])).cast_unsigned();
+        !(same(0) | same(1) << 16)
+    };
+    #[cfg(not(target_arch = "x86_64"))]
+    (0..32).fold(0, |bits, at| bits | u32::from(one[at] != other[at]) << at)
 }
 
 /// Runs a copy of `work` that was compiled for AVX2 or AVX-512, where the processor has it. Only what is inlined is

@@ -8,9 +8,11 @@ use std::time::Duration;
 use arrow::array::{ArrayRef, RecordBatch};
 use arrow::datatypes::SchemaRef;
 use async_trait::async_trait;
+use bytes::Bytes;
 use futures::stream::BoxStream;
 use object_store::ObjectStore;
 use object_store::path::Path;
+use parquet::file::metadata::{ParquetMetaData, RowGroupMetaData};
 use serde::{Deserialize, Serialize};
 
 use crate::census::{Census, Matched};
@@ -293,6 +295,16 @@ pub trait Sink: Debug + Send + Sync {
 pub trait Writer: Send {
     /// Columns come in the sink's order and types. A text column may be a `Dictionary(Int32, Utf8)`.
     async fn write(&mut self, batch: &RecordBatch) -> Result<()>;
+
+    /// Whether it would write the rows of this file just as they are stored there.
+    fn can_copy_from(&self, _file: &ParquetMetaData) -> bool {
+        false
+    }
+
+    /// Adds a row group of such a file, without decoding it.
+    async fn copy(&mut self, _row_group: &RowGroupMetaData, _bytes: Bytes) -> Result<()> {
+        Err(unsupported("cannot copy a row group"))
+    }
 
     async fn reject(&mut self, rejects: &[KeptReject]) -> Result<()>;
 

@@ -5,9 +5,9 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use arrow::datatypes::SchemaRef;
+use arrow::datatypes::{Schema, SchemaRef};
 use bytes::Bytes;
-use driftline_core::target::WriteOptions;
+use driftline_core::target::{Compression, WriteOptions};
 use driftline_core::{Error, ErrorCode, Result};
 use parquet::arrow::add_encoded_arrow_schema_to_metadata;
 use parquet::errors::{ParquetError, Result as ParquetResult};
@@ -24,6 +24,8 @@ use crate::pieces::{Output, append_chunk};
 
 /// Readers share out work, and skip it, by the row group.
 const MOST_ROWS_PER_GROUP: usize = 1 << 20;
+
+const CREATED_BY: &str = "driftline version ";
 
 /// Writes one Parquet file into memory, from where the caller takes it piece by piece.
 ///
@@ -90,9 +92,8 @@ impl FileWriter {
         });
         let columns = columns.collect::<ParquetResult<_>>()?;
 
-        let mut properties = WriterProperties::builder()
-            .set_created_by(concat!("driftline version ", env!("CARGO_PKG_VERSION")).into())
-            .build();
+        let mut properties =
+            WriterProperties::builder().set_created_by([CREATED_BY, env!("CARGO_PKG_VERSION")].concat()).build();
         add_encoded_arrow_schema_to_metadata(&schema, &mut properties);
         let file = SerializedFileWriter::new(Output::default(), descriptor.root_schema_ptr(), Arc::new(properties))?;
         Ok(Self { schema, file, columns, compressor, budget, rows_in_group: 0 })
@@ -177,6 +178,21 @@ impl fmt::Debug for FileWriter {
             .field("rows_in_group", &self.rows_in_group)
             .finish_non_exhaustive()
     }
+}
+
+/// Whether a [`FileWriter`] made this file. Other writers' bounds follow rules of their own.
+pub fn is_own(file: &ParquetMetaData) -> bool {
+    file.file_metadata().created_by().is_some_and(|writer| writer.starts_with(CREATED_BY))
+}
+
+/// Whether a [`FileWriter`] of this schema and compression could have written each of the file's row groups.
+pub fn is_written_as(file: &ParquetMetaData, schema: &Schema, compression: Compression) -> bool {
+    let columns = file.file_metadata().schema().get_fields();
+    let has_columns = Form::of(schema).describe(schema).is_ok_and(|own| own.root_schema().get_fields() == columns);
+    let has_codec = PageCompressor::new(compression).is_ok_and(|own| {
+        file.row_groups().iter().flat_map(RowGroupMetaData::columns).all(|chunk| chunk.compression() == own.codec())
+    });
+    is_own(file) && has_columns && has_codec
 }
 
 /// Where a row group lies in its file: what to read for [`FileWriter::append_row_group`].

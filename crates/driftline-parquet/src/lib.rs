@@ -24,7 +24,9 @@ mod file;
 mod form;
 mod page;
 mod pieces;
+mod snappy;
 mod values;
 
-pub use file::{FileWriter, row_group_range};
+pub use file::{FileWriter, is_own, is_written_as, row_group_range};
 pub use form::for_hive;
+pub use snappy::Snappy;

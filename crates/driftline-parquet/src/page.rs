@@ -7,8 +7,13 @@ use parquet::column::page::{CompressedPage, Page, PageWriter};
 use parquet::errors::{ParquetError, Result};
 use parquet::file::writer::{SerializedPageWriter, TrackedWrite};
 
+use crate::snappy::Snappy;
+
 /// Enough for a header without statistics.
 const HEADER_BYTES: usize = 40;
+
+/// Below this, clearing the tables of two halves costs more than they save.
+const LEAST_BYTES_FOR_HALVES: u32 = 32 << 10;
 
 /// A page as the file holds it.
 pub(crate) struct StoredPage {
@@ -19,7 +24,7 @@ pub(crate) struct StoredPage {
 
 enum Codec {
     None,
-    Snappy(Box<snap::raw::Encoder>),
+    Snappy { short: Box<snap::raw::Encoder>, long: Snappy },
     Zstd(zstd::bulk::Compressor<'static>),
 }
 
@@ -34,7 +39,9 @@ impl PageCompressor {
     pub(crate) fn new(compression: Compression) -> Result<Self> {
         let codec = match compression {
             Compression::None => Codec::None,
-            Compression::Snappy => Codec::Snappy(Box::new(snap::raw::Encoder::new())),
+            Compression::Snappy => {
+                Codec::Snappy { short: Box::new(snap::raw::Encoder::new()), long: Snappy::default() }
+            }
             Compression::Zstd => Codec::Zstd(zstd::bulk::Compressor::new(ZstdLevel::default().compression_level())?),
             other => return Err(ParquetError::General(format!("there is no codec for {other}"))),
         };
@@ -44,7 +51,7 @@ impl PageCompressor {
     pub(crate) fn codec(&self) -> basic::Compression {
         match self.codec {
             Codec::None => basic::Compression::UNCOMPRESSED,
-            Codec::Snappy(_) => basic::Compression::SNAPPY,
+            Codec::Snappy { .. } => basic::Compression::SNAPPY,
             Codec::Zstd(_) => basic::Compression::ZSTD(ZstdLevel::default()),
         }
     }
@@ -77,8 +84,11 @@ impl PageCompressor {
         let Self { codec, body, compressed } = self;
         let length = match codec {
             Codec::None => return Ok(Bytes::copy_from_slice(body)),
-            Codec::Snappy(snappy) => {
-                snappy.compress(body, room(compressed, snap::raw::max_compress_len(body.len())))?
+            Codec::Snappy { long, .. } if u32::try_from(body.len())? >= LEAST_BYTES_FOR_HALVES => {
+                return Ok(long.compress(body).into());
+            }
+            Codec::Snappy { short, .. } => {
+                short.compress(body, room(compressed, snap::raw::max_compress_len(body.len())))?
             }
             Codec::Zstd(zstd) => {
                 zstd.compress_to_buffer(body, room(compressed, zstd::zstd_safe::compress_bound(body.len())))?

@@ -12,9 +12,11 @@ use arrow::array::{Array, ArrayRef, RecordBatch};
 use arrow::compute::{CastOptions, cast_with_options};
 use arrow::datatypes::{Field, Schema, SchemaRef};
 use async_trait::async_trait;
+use bytes::Bytes;
 use driftline_core::target::{DataFile, RejectFile, Sink, WriteOptions, Writer, Written};
 use driftline_core::{Error, ErrorCode, KeptReject, Result};
 use driftline_parquet::FileWriter;
+use parquet::file::metadata::{ParquetMetaData, RowGroupMetaData};
 use uuid::Uuid;
 
 pub(crate) use self::partitioned::PartitionedSink;
@@ -157,13 +159,21 @@ struct FileSinkWriter {
 impl FileSinkWriter {
     /// Takes rows that end at most one row group.
     async fn write_slice(&mut self, batch: &RecordBatch) -> Result<()> {
+        self.add(|file| {
+            file.statistics.observe(batch);
+            file.encoder.write(batch)
+        })
+        .await
+    }
+
+    /// Has `encode` add to the open file, sends on what is ready, and ends the file if it is full.
+    async fn add(&mut self, encode: impl FnOnce(&mut OpenFile) -> Result<()>) -> Result<()> {
         let file = match &mut self.data {
             Some(file) => file,
             none => none.insert(self.sink.begin_file().await?),
         };
         let bytes_before = file.encoder.bytes_written();
-        file.encoder.write(batch)?;
-        file.statistics.observe(batch);
+        encode(file)?;
         file.upload.append(file.encoder.take_output()).await?;
         let bytes = file.encoder.bytes_written();
         let limits = self.sink.limits;
@@ -195,6 +205,18 @@ impl Writer for FileSinkWriter {
             self.write_slice(&batch.slice(start, rows.min(batch.num_rows() - start))).await?;
         }
         Ok(())
+    }
+
+    fn can_copy_from(&self, file: &ParquetMetaData) -> bool {
+        driftline_parquet::is_written_as(file, &self.sink.stored, self.sink.options.compression)
+    }
+
+    async fn copy(&mut self, row_group: &RowGroupMetaData, bytes: Bytes) -> Result<()> {
+        self.add(|file| {
+            file.statistics.note_unseen_rows();
+            file.encoder.append_row_group(row_group, bytes)
+        })
+        .await
     }
 
     async fn reject(&mut self, rejects: &[KeptReject]) -> Result<()> {

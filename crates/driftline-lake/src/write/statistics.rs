@@ -63,6 +63,11 @@ impl Statistics {
         self.with_nan.extend(self.wanted.iter().filter(|index| has_nan(batch.column(**index))));
     }
 
+    /// Any of their floats may be NaN.
+    pub(super) fn note_unseen_rows(&mut self) {
+        self.with_nan.extend(self.wanted.iter().filter(|index| self.schema.field(**index).data_type().is_floating()));
+    }
+
     pub(super) fn encode(&self, file: &ParquetMetaData) -> Option<String> {
         let mut encoded = Encoded { num_records: file.file_metadata().num_rows(), ..Encoded::default() };
         for &index in &self.wanted {

@@ -110,9 +110,14 @@ impl StringDictionary {
             };
             done += self.table.find_each(&offsets[done + 1..], short_key, &mut indices[done..]);
             let next = spans(&offsets[done..]).next();
-            let Some(index) = next.and_then(|span| self.index_of(&data[span])) else { return done };
-            indices[done] = index;
-            done += 1;
+            let Some((value, index)) = next.and_then(|span| Some((&data[span.clone()], self.index_of(&data[span])?)))
+            else {
+                return done;
+            };
+            // Long values often come in runs, as the name of a row's file does.
+            let run = spans(&offsets[done..]).take_while(|span| data[span.clone()] == *value).count();
+            indices[done..done + run].fill(index);
+            done += run;
         }
     }
 

@@ -5,4 +5,5 @@
 mod arrays;
 mod behaviour;
 mod files;
+mod snappy;
 mod twin;

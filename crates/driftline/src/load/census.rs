@@ -1,19 +1,21 @@
 //! Counts a target's rows by the file that they came from, and keeps the ledger's own counts true.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use arrow::array::{Array, AsArray};
-use arrow::datatypes::UInt64Type;
+use arrow::datatypes::{Int64Type, UInt64Type};
 use driftline_core::census::Census;
 use driftline_core::ledger::{EntryKey, LedgerEntry};
 use driftline_core::target::{Commit, LiveFile, Mode, Removal, TableChange, TableState, TargetState};
-use driftline_core::{Changes, Result, audit};
+use driftline_core::{Changes, Column, Result, audit};
 use futures::TryStreamExt;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::retired::Retired;
+use super::row_groups::RowGroups;
 use super::spec::Load;
-use super::stored::rows_of;
+use super::stored::TableFile;
 use super::transaction::Transaction;
 use crate::plan::StoredTable;
 use crate::request::MissingRows;
@@ -46,13 +48,35 @@ pub(super) async fn census_of(
 }
 
 async fn census_of_files(load: &Load, table: StoredTable) -> Result<Census> {
-    let columns = [audit::LOAD_ID, audit::SOURCE_FILE].map(audit::column);
-    let mut batches = rows_of(&load.request.runtime, table, &columns)?;
+    let columns: Arc<[Column]> = [audit::LOAD_ID, audit::SOURCE_FILE].map(audit::column).into();
     let mut census = Census::default();
-    while let Some(batch) = batches.try_next().await? {
-        census.observe(batch.column(0), batch.column(1))?;
+    for file in TableFile::all(&load.request.runtime, table)? {
+        let mut batches = match RowGroups::of(&file).await? {
+            Some(groups) if let Some(unread) = count_unmixed(&groups, &columns, &mut census) => {
+                groups.read_only(&unread, &columns)
+            }
+            _ => file.read(Arc::clone(&columns)),
+        };
+        while let Some((_, batch)) = batches.try_next().await? {
+            census.observe(batch.column(0), batch.column(1))?;
+        }
     }
     Ok(census)
+}
+
+/// Counts the row groups whose statistics show that they are all of one file and load. Says which are left to be read.
+fn count_unmixed(groups: &RowGroups, columns: &[Column], census: &mut Census) -> Option<Vec<bool>> {
+    let loads = groups.only_values(&columns[0])?;
+    let files = groups.only_values(&columns[1])?;
+    let origins = loads.as_primitive_opt::<Int64Type>()?.iter().zip(files.as_string_opt::<i32>()?);
+    let mut is_unread = Vec::new();
+    for ((load, file), group) in origins.zip(groups.footer.row_groups()) {
+        if let (Some(load), Some(_)) = (load, file) {
+            census.add(Some(load.cast_unsigned()), file, group.num_rows());
+        }
+        is_unread.push(load.is_none() || file.is_none());
+    }
+    Some(is_unread)
 }
 
 /// Plain files keep no count, and give 0.

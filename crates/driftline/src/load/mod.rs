@@ -21,6 +21,7 @@ mod report;
 mod retired;
 mod revise;
 mod round;
+mod row_groups;
 mod select;
 mod settings;
 mod sources;

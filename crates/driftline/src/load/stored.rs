@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use arrow::array::{BooleanArray, RecordBatch};
 use arrow::compute::filter_record_batch;
-use datafusion::catalog::TableProvider;
 use datafusion::common::ScalarValue;
+use datafusion::datasource::physical_plan::parquet::ParquetAccessPlan;
 use datafusion::execution::{SendableRecordBatchStream, SessionState, TaskContext};
 use datafusion::physical_expr::expressions::{Column as ColumnRef, lit};
 use datafusion::physical_expr::{PhysicalExpr, ScalarFunctionExpr};
 use datafusion::physical_plan::execute_stream;
 use datafusion::physical_plan::projection::ProjectionExec;
-use driftline_core::target::LiveFile;
+use driftline_core::target::{LiveFile, TableFiles};
 use driftline_core::{Column, Result, audit};
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
@@ -22,6 +22,8 @@ use crate::plan::{StoredTable, converted, from_datafusion};
 use crate::request::Runtime;
 
 pub(super) type Batches = BoxStream<'static, Result<RecordBatch>>;
+/// Each batch with the number of rows before it in its file.
+pub(super) type NumberedBatches = BoxStream<'static, Result<(u64, RecordBatch)>>;
 
 /// The table's columns in which only a row that is no longer in its source has a value.
 pub(super) fn endings(target: &Transaction, index: usize) -> Vec<Column> {
@@ -82,28 +84,46 @@ impl TableFile {
             .collect())
     }
 
-    /// Its rows in order, each batch with the number of rows before it. The columns come in the types
-    /// asked for, and as nulls if the table lacks them.
-    pub(super) fn read(self, columns: Arc<[Column]>) -> BoxStream<'static, Result<(u64, RecordBatch)>> {
-        let mut rows = 0;
+    /// Those of its table, with none of them live.
+    pub(super) fn table_files(&self) -> &TableFiles {
+        &self.table.files
+    }
+
+    /// Its rows in order. The columns come in the types asked for, and as nulls if the table lacks them.
+    pub(super) fn read(self, columns: Arc<[Column]>) -> NumberedBatches {
+        self.read_part(columns, None, 0)
+    }
+
+    /// The same for consecutive row groups, which come after so many `rows`.
+    pub(super) fn read_part(
+        self,
+        columns: Arc<[Column]>,
+        part: Option<ParquetAccessPlan>,
+        mut rows: u64,
+    ) -> NumberedBatches {
         let numbered = move |batch: RecordBatch| {
             let after = rows + batch.num_rows() as u64;
             (std::mem::replace(&mut rows, after), batch)
         };
-        stream::once(self.scan(columns)).try_flatten().map_ok(numbered).map_err(from_datafusion).boxed()
+        let scan = async move { self.scan(&columns, part.as_ref()) };
+        stream::once(scan).try_flatten().map_ok(numbered).map_err(from_datafusion).boxed()
     }
 
-    async fn scan(self, columns: Arc<[Column]>) -> datafusion::error::Result<SendableRecordBatchStream> {
+    fn scan(
+        self,
+        columns: &[Column],
+        part: Option<&ParquetAccessPlan>,
+    ) -> datafusion::error::Result<SendableRecordBatchStream> {
         const VALUES_PER_BATCH: usize = 1 << 16;
         let mut table = StoredTable::clone(&self.table);
         table.files.live = vec![self.live];
         let places: HashMap<&str, usize> = table.columns.iter().map(|column| column.name.as_str()).zip(0..).collect();
         let held: Vec<usize> = columns.iter().filter_map(|column| places.get(column.name.as_str()).copied()).collect();
-        let scanned = table.scan(&*self.session, Some(&held), &[], None).await?;
+        let scanned = table.scan_row_groups(&*self.session, Some(&held), &[], part)?;
         let schema = scanned.schema();
         let mut values = Vec::new();
         let mut fields = schema.fields().iter().enumerate().peekable();
-        for Column { name, ty, .. } in columns.iter() {
+        for Column { name, ty, .. } in columns {
             let value: Arc<dyn PhysicalExpr> = match fields.next_if(|(_, field)| field.name() == name) {
                 None => lit(ScalarValue::try_new_null(&ty.to_arrow())?),
                 Some((at, field)) if *field.data_type() == ty.to_arrow() => Arc::new(ColumnRef::new(name, at)),

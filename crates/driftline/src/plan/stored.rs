@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
-use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use arrow::array::AsArray;
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef, UInt64Type};
 use async_trait::async_trait;
 use datafusion::catalog::{Session, TableProvider};
-use datafusion::common::ScalarValue;
+use datafusion::common::{ScalarValue, Statistics};
 use datafusion::datasource::TableType;
 use datafusion::datasource::listing::PartitionedFile;
+use datafusion::datasource::physical_plan::parquet::ParquetAccessPlan;
 use datafusion::datasource::physical_plan::{FileGroup, FileScanConfigBuilder, ParquetSource};
 use datafusion::datasource::source::DataSourceExec;
 use datafusion::datasource::table_schema::TableSchema;
@@ -54,11 +56,42 @@ impl StoredTable {
             .build()
     }
 
+    /// `row_groups` narrows the scan of a table that has one file.
+    pub(crate) fn scan_row_groups(
+        &self,
+        state: &dyn Session,
+        projection: Option<&Vec<usize>>,
+        filters: &[Expr],
+        row_groups: Option<&ParquetAccessPlan>,
+    ) -> datafusion::error::Result<Arc<dyn ExecutionPlan>> {
+        let wanted: Vec<&Column> = projection.map_or_else(
+            || self.columns.iter().collect(),
+            |wanted| wanted.iter().map(|index| &self.columns[*index]).collect(),
+        );
+        let files = self.file_scan(state, &wanted, filters, row_groups)?;
+        let stored = files.schema();
+        // Storage lacks some types, such as time, and holds them as others.
+        let as_declared = |(index, column): (usize, &&Column)| {
+            let value: Arc<dyn PhysicalExpr> = Arc::new(ColumnRef::new(&column.name, index));
+            let data_type: &DataType = stored.field(index).data_type();
+            if *data_type == column.ty.to_arrow() {
+                return Ok((value, column.name.clone()));
+            }
+            let value =
+                ScalarFunctionExpr::try_new(converted(&column.ty).into(), vec![value], &stored, Arc::default())?;
+            Ok((Arc::new(value) as Arc<dyn PhysicalExpr>, column.name.clone()))
+        };
+        let columns = wanted.iter().enumerate().map(as_declared).collect::<datafusion::error::Result<Vec<_>>>()?;
+        let schema = Schema::new(wanted.iter().map(|column| column.to_field()).collect::<Vec<_>>());
+        Ok(Arc::new(ProjectionExec::try_new_with_schema_metadata(columns, files, &schema)?))
+    }
+
     fn file_scan(
         &self,
         state: &dyn Session,
         wanted: &[&Column],
         filters: &[Expr],
+        row_groups: Option<&ParquetAccessPlan>,
     ) -> datafusion::error::Result<Arc<dyn ExecutionPlan>> {
         let url = store_url(&self.files.root)?;
         state.runtime_env().register_object_store(url.as_ref(), Arc::clone(&self.files.store));
@@ -69,7 +102,7 @@ impl StoredTable {
             for (value, field) in live.partition_values.iter().zip(schema.table_partition_cols()) {
                 file.partition_values.push(ScalarValue::Utf8(value.clone()).cast_to(field.data_type())?);
             }
-            Ok(file)
+            Ok(row_groups.cloned().into_iter().fold(file, PartitionedFile::with_extension))
         };
         let live = files_that_may_match(&self.files, &self.columns, &self.schema(), filters, state)?;
         let files = live.into_iter().map(file).collect::<datafusion::error::Result<Vec<_>>>()?;
@@ -103,6 +136,11 @@ impl TableProvider for StoredTable {
         TableType::Base
     }
 
+    fn statistics(&self) -> Option<Statistics> {
+        let rows = self.files.statistics().row_counts().as_primitive::<UInt64Type>().iter().sum::<Option<u64>>()?;
+        Some(driftline_sql::row_count(&self.schema(), rows))
+    }
+
     fn supports_filters_pushdown(
         &self,
         filters: &[&Expr],
@@ -117,25 +155,6 @@ impl TableProvider for StoredTable {
         filters: &[Expr],
         _: Option<usize>,
     ) -> datafusion::error::Result<Arc<dyn ExecutionPlan>> {
-        let wanted: Vec<&Column> = projection.map_or_else(
-            || self.columns.iter().collect(),
-            |wanted| wanted.iter().map(|index| &self.columns[*index]).collect(),
-        );
-        let files = self.file_scan(state, &wanted, filters)?;
-        let stored = files.schema();
-        // Storage lacks some types, such as time, and holds them as others.
-        let as_declared = |(index, column): (usize, &&Column)| {
-            let value: Arc<dyn PhysicalExpr> = Arc::new(ColumnRef::new(&column.name, index));
-            let data_type: &DataType = stored.field(index).data_type();
-            if *data_type == column.ty.to_arrow() {
-                return Ok((value, column.name.clone()));
-            }
-            let value =
-                ScalarFunctionExpr::try_new(converted(&column.ty).into(), vec![value], &stored, Arc::default())?;
-            Ok((Arc::new(value) as Arc<dyn PhysicalExpr>, column.name.clone()))
-        };
-        let columns = wanted.iter().enumerate().map(as_declared).collect::<datafusion::error::Result<Vec<_>>>()?;
-        let schema = Schema::new(wanted.iter().map(|column| column.to_field()).collect::<Vec<_>>());
-        Ok(Arc::new(ProjectionExec::try_new_with_schema_metadata(columns, files, &schema)?))
+        self.scan_row_groups(state, projection, filters, None)
     }
 }

@@ -5,5 +5,6 @@
 mod library;
 mod merge_model;
 mod model;
+mod row_groups;
 mod sweep;
 mod world;

@@ -1,5 +1,7 @@
 //! A set of small numbers, such as the positions of rows or of columns.
 
+use std::ops::Range;
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Bits(Vec<u64>);
 
@@ -14,6 +16,12 @@ impl Bits {
 
     pub(crate) fn contains(&self, number: u64) -> bool {
         self.0.get((number / 64) as usize).is_some_and(|word| word & (1 << (number % 64)) != 0)
+    }
+
+    /// It may also count one that is within 64 of the range.
+    pub(crate) fn may_contain_any(&self, numbers: Range<u64>) -> bool {
+        let words = self.0.iter().take(numbers.end.div_ceil(64) as usize);
+        words.skip((numbers.start / 64) as usize).any(|word| *word != 0)
     }
 
     pub(crate) fn is_empty(&self) -> bool {

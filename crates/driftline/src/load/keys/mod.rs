@@ -7,5 +7,5 @@ mod sorter;
 
 pub(super) use self::bits::Bits;
 pub(super) use self::entry::{Encoded, Entry, Origin, Place};
-pub(super) use self::key_filter::KeyFilter;
+pub(super) use self::key_filter::{KeyFilter, KeySpans};
 pub(super) use self::sorter::{Sorted, Sorter};

@@ -8,9 +8,9 @@ use futures::{StreamExt, TryStreamExt};
 
 use super::rows::Pass;
 use super::table::TableMigration;
-use crate::load::revise::{Piece, rewrite};
+use crate::load::revise::{Piece, Rows, rewrite};
 use crate::load::spec::Load;
-use crate::load::stored::{TableFile, stored_rows};
+use crate::load::stored::{Batches, TableFile, stored_rows};
 use crate::load::transaction::Transaction;
 use crate::plan::{Nowhere, StoredTable};
 
@@ -77,27 +77,27 @@ impl Rewriter<'_> {
     ) -> Result<(Arc<Pass>, Vec<DataFile>)> {
         let rules = target.target.rules(self.index, &self.table.new_columns())?;
         let pass = Arc::new(Pass::new(self.table, rules));
-        let migrated = |piece: Piece| {
-            let pass = Arc::clone(&pass);
-            Piece { rows: piece.rows.map(move |batch| pass.apply(&batch?)).boxed(), ..piece }
-        };
-        let pieces = self.pieces(target).await?.into_iter().map(migrated).collect();
+        let pieces = self.pieces(target, &pass).await?;
         let data = rewrite(pieces, sink, threads).await?;
         Ok((pass, data))
     }
 
-    async fn pieces(&self, target: &Transaction) -> Result<Vec<Piece>> {
+    async fn pieces(&self, target: &Transaction, pass: &Arc<Pass>) -> Result<Vec<Piece>> {
+        let migrated = |rows: Batches| {
+            let pass = Arc::clone(pass);
+            Rows::Decoded(rows.map(move |batch| pass.apply(&batch?)).boxed())
+        };
         let runtime = &self.load.request.runtime;
         let columns = self.table.read_columns();
         let Some(stored) = StoredTable::of(&target.state().tables[self.index]) else {
             let rows = stored_rows(runtime, target, self.index, &columns).await?;
-            return Ok(vec![Piece { bytes: 0, partition: None, rows }]);
+            return Ok(vec![Piece { bytes: 0, partition: None, rows: migrated(rows) }]);
         };
         let columns: Arc<[_]> = columns.into();
         let piece = |file: TableFile| Piece {
             bytes: file.live.bytes,
             partition: Some(file.live.partition_values.clone()),
-            rows: file.read(Arc::clone(&columns)).map_ok(|(_, batch)| batch).boxed(),
+            rows: migrated(file.read(Arc::clone(&columns)).map_ok(|(_, batch)| batch).boxed()),
         };
         Ok(TableFile::all(runtime, stored)?.into_iter().map(piece).collect())
     }

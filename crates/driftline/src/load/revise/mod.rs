@@ -1,6 +1,7 @@
 //! Step 4: works out what the commit adds to each table and takes out of it, and writes again the rows that must change.
 
 mod merge;
+mod remainder;
 mod rewrite;
 
 use std::collections::HashSet;
@@ -13,8 +14,9 @@ use driftline_core::target::{Removal, Run, TableChange};
 use driftline_core::{Changes, Column, Result, Warning, WarningCode};
 
 use self::merge::{Budget, Losers, Merge, Merged, forecast, without_keys};
+use self::remainder::Remainder;
 use self::rewrite::SMALL_FILE;
-pub(super) use self::rewrite::{Piece, rewrite};
+pub(super) use self::rewrite::{Piece, Rows, rewrite};
 use super::census::{all_rows, rows_of_entries};
 use super::matching::Matching;
 use super::order::Restored;
@@ -137,7 +139,17 @@ async fn revise_table(
 
     let mut pieces = Vec::from_iter(merged.filled);
     let remainder = |file: TableFile, losers: Losers, retired: Arc<Retired>| {
-        (!losers.is_all()).then(|| file.remainder(&columns, retired, move |row| losers.contains(row)))
+        (!losers.is_all()).then(|| Piece {
+            bytes: file.live.bytes,
+            partition: Some(file.live.partition_values.clone()),
+            rows: Rows::Remaining(Remainder {
+                file,
+                columns: Arc::clone(&columns),
+                lost: losers.into_rows(),
+                retired,
+                keeps_types: widening.is_none(),
+            }),
+        })
     };
     let mut losers = merged.stored.into_iter();
     let mut removed = Vec::new();

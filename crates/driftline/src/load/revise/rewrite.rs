@@ -1,40 +1,16 @@
 //! Widening, restating and merging are one operation: scan files, cast or drop rows, and write
 //! them again for the same commit.
 
-use std::sync::Arc;
-
-use arrow::array::BooleanArray;
-use arrow::compute::filter_record_batch;
 use driftline_core::target::{DataFile, Sink};
-use driftline_core::{Column, Error, Result};
-use futures::{StreamExt, TryStreamExt, stream};
+use driftline_core::{Error, Result};
+use futures::TryStreamExt;
 use tokio::task::JoinSet;
 
-use crate::load::retired::Retired;
-use crate::load::stored::{Batches, TableFile};
+use super::remainder::Remainder;
+use crate::load::stored::Batches;
 
 /// Fewer bytes than these are not worth a file of their own.
 pub(super) const SMALL_FILE: u64 = 8 << 20;
-
-impl TableFile {
-    /// Its rows, but for those that are retired or whose position `has_lost`.
-    pub(super) fn remainder(
-        self,
-        columns: &Arc<[Column]>,
-        retired: Arc<Retired>,
-        has_lost: impl Fn(u64) -> bool + Send + 'static,
-    ) -> Piece {
-        let bytes = self.live.bytes;
-        let partition = Some(self.live.partition_values.clone());
-        let rows = self.read(Arc::clone(columns)).map(move |read| {
-            let (first, batch) = read?;
-            let is_retired = retired.rows_of(&batch);
-            let stays = (0..batch.num_rows()).map(|row| !is_retired(row) && !has_lost(first + row as u64));
-            Ok(filter_record_batch(&batch, &BooleanArray::new(stays.collect(), None))?)
-        });
-        Piece { bytes, partition, rows: rows.boxed() }
-    }
-}
 
 /// Rows to be written again, which are not read until then.
 pub(in crate::load) struct Piece {
@@ -42,7 +18,12 @@ pub(in crate::load) struct Piece {
     pub bytes: u64,
     /// Their partition values, if they all have the same.
     pub partition: Option<Vec<Option<String>>>,
-    pub rows: Batches,
+    pub rows: Rows,
+}
+
+pub(in crate::load) enum Rows {
+    Decoded(Batches),
+    Remaining(Remainder),
 }
 
 /// Writes the pieces with up to `threads` writers, but no more than have enough to write.
@@ -52,7 +33,7 @@ pub(in crate::load) async fn rewrite(mut pieces: Vec<Piece>, sink: &dyn Sink, th
     });
     let mut left: u64 = pieces.iter().map(|piece| piece.bytes).sum();
     let share = (left / threads as u64).max(SMALL_FILE);
-    let mut runs = Vec::<(u64, Vec<Batches>)>::new();
+    let mut runs = Vec::<(u64, Vec<Rows>)>::new();
     for Piece { bytes, rows, .. } in pieces {
         match runs.last_mut() {
             Some((size, run)) if *size + bytes / 2 < share || left < SMALL_FILE => {
@@ -65,10 +46,16 @@ pub(in crate::load) async fn rewrite(mut pieces: Vec<Piece>, sink: &dyn Sink, th
     }
     let jobs = runs.into_iter().map(|(_, run)| {
         let mut writer = sink.writer();
-        let mut batches = stream::iter(run).flatten();
         async move {
-            while let Some(batch) = batches.try_next().await? {
-                writer.write(&batch).await?;
+            for rows in run {
+                match rows {
+                    Rows::Remaining(remainder) => remainder.write_to(&mut *writer).await?,
+                    Rows::Decoded(mut batches) => {
+                        while let Some(batch) = batches.try_next().await? {
+                            writer.write(&batch).await?;
+                        }
+                    }
+                }
             }
             Ok(writer.finish().await?.data)
         }

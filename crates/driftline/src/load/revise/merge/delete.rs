@@ -10,6 +10,7 @@ use super::{Budget, Losers, Merged};
 use crate::load::keys::{Encoded, Entry, KeyFilter, Origin, Place, Sorter};
 use crate::load::reconcile::Reconciled;
 use crate::load::revise::rewrite::in_parallel;
+use crate::load::row_groups::rows_within;
 use crate::load::stored::TableFile;
 use crate::plan::StoredTable;
 use crate::request::Runtime;
@@ -88,7 +89,7 @@ async fn enter_file(
     shared: Arc<(KeyFilter, Mutex<Sorter>)>,
 ) -> Result<Place> {
     let (filter, sorter) = &*shared;
-    let mut batches = file.read(key);
+    let (mut batches, all_rows) = rows_within(file, key, &filter.spans()).await?;
     let mut rows = 0;
     while let Some((first, batch)) = batches.try_next().await? {
         let keys = Encoded::new(batch.columns())?;
@@ -100,7 +101,7 @@ async fn enter_file(
         }
         rows += batch.num_rows() as u64;
     }
-    Ok(Place { file: at, row: rows })
+    Ok(Place { file: at, row: all_rows.unwrap_or(rows) })
 }
 
 fn entry(key: &[u8], origin: Origin, place: Place, shape: usize) -> Entry<'_> {

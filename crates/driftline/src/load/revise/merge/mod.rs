@@ -22,10 +22,10 @@ pub(super) use self::delete::without_keys;
 pub(super) use self::forecast::forecast;
 use self::pass::Pass;
 pub(super) use self::winners::Losers;
-use super::rewrite::Piece;
+use super::rewrite::{Piece, Rows};
 use crate::input::database::position_of;
 use crate::load::arrivals::Arrivals;
-use crate::load::keys::{Bits, Encoded, KeyFilter, Place};
+use crate::load::keys::{Bits, Encoded, KeyFilter, KeySpans, Place};
 use crate::load::retired::Retired;
 use crate::load::stored::TableFile;
 use crate::plan::StoredTable;
@@ -146,15 +146,16 @@ impl Merge {
             shared.write().unwrap_or_else(PoisonError::into_inner).observe(key, keys)?;
             Ok((0..key[0].len()).collect())
         };
-        let mut sizes = pass.enter(staged.collect(), observe).await?;
+        let mut sizes = pass.enter(staged.collect(), KeySpans::default(), observe).await?;
 
         let ruled_out = key_filter.read().unwrap_or_else(PoisonError::into_inner).ruled_out();
+        let spans = key_filter.read().unwrap_or_else(PoisonError::into_inner).spans();
         let stored = (0..self.first_staged).filter(|file| !ruled_out.contains(*file as u64));
         let sift = move |_: Place, key: &[ArrayRef], keys: &Encoded| {
             let key_filter = key_filter.read().unwrap_or_else(PoisonError::into_inner);
             Ok((0..key[0].len()).filter(|row| key_filter.may_be_staged(keys.get(*row))).collect())
         };
-        sizes.extend(pass.enter(stored.collect(), sift).await?);
+        sizes.extend(pass.enter(stored.collect(), spans, sift).await?);
 
         sizes.into_iter().for_each(|end| losers[end.file].rows = end.row);
         let matched = winners::decide(pass.finish()?, &self.shapes, &mut losers).await?;
@@ -174,9 +175,9 @@ impl Merge {
         let pick = move |first: Place, key: &[ArrayRef], _: &Encoded| {
             Ok((0..key[0].len()).filter(|row| folded[first.file].contains(first.row + *row as u64)).collect())
         };
-        pass.enter(files, pick).await?;
+        pass.enter(files, KeySpans::default(), pick).await?;
         let rows = fill::filled_rows(pass.finish()?, columns, self.shapes.clone())?;
-        Ok(Some(Piece { bytes, partition: None, rows }))
+        Ok(Some(Piece { bytes, partition: None, rows: Rows::Decoded(rows) }))
     }
 
     /// The columns that tell when a file's rows came. Among stored rows that matters only if one of

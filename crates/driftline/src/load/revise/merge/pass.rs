@@ -9,8 +9,9 @@ use driftline_core::{Column, Result};
 use futures::TryStreamExt;
 
 use super::{Budget, Merge};
-use crate::load::keys::{Encoded, Entry, Origin, Place, Sorted, Sorter};
+use crate::load::keys::{Encoded, Entry, KeySpans, Origin, Place, Sorted, Sorter};
 use crate::load::revise::rewrite::in_parallel;
+use crate::load::row_groups::rows_within;
 
 /// Picks rows of a batch, given the place of its first row, and its keys as columns and as rows.
 pub(super) trait Pick: Fn(Place, &[ArrayRef], &Encoded) -> Result<Vec<usize>> + Send + Sync + 'static {}
@@ -31,10 +32,15 @@ impl Pass {
         Arc::new(Self { merge: Arc::clone(merge), value, sorter, threads: budget.threads })
     }
 
-    /// Enters the picked rows of these files, and gives the place at which each file ends.
-    pub(super) async fn enter(self: &Arc<Self>, files: Vec<usize>, pick: impl Pick) -> Result<Vec<Place>> {
+    /// Enters the picked rows of these files, none of which is outside `spans`. Gives the place at which each file ends.
+    pub(super) async fn enter(
+        self: &Arc<Self>,
+        files: Vec<usize>,
+        spans: KeySpans,
+        pick: impl Pick,
+    ) -> Result<Vec<Place>> {
         let pick = Arc::new(pick);
-        let jobs = files.into_iter().map(|file| Arc::clone(self).enter_file(file, Arc::clone(&pick)));
+        let jobs = files.into_iter().map(|file| Arc::clone(self).enter_file(file, spans.clone(), Arc::clone(&pick)));
         in_parallel(jobs.collect(), self.threads).await
     }
 
@@ -42,19 +48,19 @@ impl Pass {
         std::mem::replace(&mut *self.sorter(), Sorter::new(0)).finish()
     }
 
-    async fn enter_file(self: Arc<Self>, file: usize, pick: Arc<impl Pick>) -> Result<Place> {
+    async fn enter_file(self: Arc<Self>, file: usize, spans: KeySpans, pick: Arc<impl Pick>) -> Result<Place> {
         let merge = &self.merge;
         let ordering_columns = self.merge.ordering_columns(file);
         let wanted: HashSet<&str> =
             names(&merge.key).chain(names(&self.value)).chain(ordering_columns.iter().copied()).collect();
         let columns = merge.columns.iter().filter(|column| wanted.contains(column.name.as_str())).cloned().collect();
-        let mut batches = merge.files[file].clone().read(columns);
+        let (mut batches, all_rows) = rows_within(merge.files[file].clone(), columns, &spans).await?;
         let mut rows = 0;
         while let Some((row, batch)) = batches.try_next().await? {
             self.enter_batch(Place { file, row }, &batch, &ordering_columns, &*pick)?;
             rows += batch.num_rows() as u64;
         }
-        Ok(Place { file, row: rows })
+        Ok(Place { file, row: all_rows.unwrap_or(rows) })
     }
 
     fn enter_batch(

@@ -16,8 +16,8 @@ pub(in crate::load::revise) struct Losers {
 }
 
 impl Losers {
-    pub(in crate::load::revise) fn contains(&self, row: u64) -> bool {
-        self.lost.contains(row)
+    pub(in crate::load::revise) fn into_rows(self) -> Bits {
+        self.lost
     }
 
     pub(in crate::load::revise) fn is_empty(&self) -> bool {
