@@ -1,7 +1,7 @@
 //! What all the files of one operation share.
 
 use std::collections::BTreeSet;
-use std::io::Read;
+use std::io::{BufReader, Read};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -132,10 +132,10 @@ impl Context {
 }
 
 /// Copies all that `reader` gives, such as standard input, to where it can be read by range.
-pub async fn spool(mut reader: impl Read + Send + 'static, context: &Context) -> Result<Arc<dyn Blob>> {
+pub async fn spool(reader: impl Read + Send + 'static, context: &Context) -> Result<Arc<dyn Blob>> {
     let mut writer = context.spool_writer();
     let copy = move || {
-        if let Err(cause) = writer.copy(&mut reader, |_| Ok(()))? {
+        if let Err(cause) = writer.copy(&mut BufReader::with_capacity(64 << 10, reader), |_| Ok(()))? {
             return Err(Error::new(ErrorCode::StorageFailed, format!("cannot be read: {cause}")).with_source(cause));
         }
         Ok(writer.finish()?.blob)

@@ -73,7 +73,7 @@ pub(crate) async fn transcode(
             returns += memchr::memchr_iter(b'\r', piece).count() as u64;
             Ok(())
         };
-        if writer.copy(&mut text, count_lines)?.is_err() {
+        if writer.copy(&mut std::io::BufReader::with_capacity(64 << 10, &mut text), count_lines)?.is_err() {
             let line = 1 + if line_feeds > 0 { line_feeds } else { returns };
             return Err(invalid_text(format!("the text is not valid {}", encoding.name())).at_line(line));
         }

@@ -18,6 +18,7 @@ mod hash;
 mod json;
 mod limits;
 mod open;
+mod read_ahead;
 mod sections;
 mod sift;
 mod sketch;

@@ -5,7 +5,7 @@
 //! read it at once. A `SpooledTempFile` would cost a descriptor for each member of an archive, and has one cursor.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, BufRead};
 use std::ops::Range;
 #[cfg(unix)]
 use std::os::unix::fs::FileExt;
@@ -88,16 +88,17 @@ impl SpoolWriter {
     /// the reader's own, for the caller to explain.
     pub(crate) fn copy(
         &mut self,
-        reader: &mut dyn Read,
+        reader: &mut dyn BufRead,
         mut inspect: impl FnMut(&[u8]) -> Result<()>,
     ) -> Result<io::Result<()>> {
-        let mut buffer = vec![0; 64 << 10];
         loop {
-            match reader.read(&mut buffer) {
-                Ok(0) => return Ok(Ok(())),
-                Ok(length) => {
-                    inspect(&buffer[..length])?;
-                    self.write(&buffer[..length])?;
+            match reader.fill_buf() {
+                Ok([]) => return Ok(Ok(())),
+                Ok(piece) => {
+                    inspect(piece)?;
+                    self.write(piece)?;
+                    let length = piece.len();
+                    reader.consume(length);
                 }
                 Err(cause) if cause.kind() == io::ErrorKind::Interrupted => {}
                 Err(cause) => return Ok(Err(cause)),

@@ -3,8 +3,9 @@
 use driftline_core::DecimalMark;
 use driftline_core::evidence::{Evidence, Places};
 
-use crate::cells::tidy;
+use crate::cells::{Span, tidy};
 use crate::number::Number;
+use crate::quick::is_plain_text;
 
 /// Finds whether one column's texts are plainly numbers. `3.1` beside `3.10`, and `12E3`, are more likely names.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -20,6 +21,11 @@ impl QuotedNumbers {
     }
 
     pub fn add_bytes(&mut self, text: &[u8]) {
+        if is_plain_text(text, Span { start: 0, end: text.len() as u32 })
+            || !text.iter().any(|byte| byte.is_ascii_digit() || !byte.is_ascii())
+        {
+            return;
+        }
         let text = &*tidy(text);
         let number = Number::parse(text, DecimalMark::Point).or_else(|| Number::parse(text, DecimalMark::Comma));
         let Some(number) = number.filter(|number| number.non_finite.is_none()) else { return };

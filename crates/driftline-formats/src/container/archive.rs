@@ -77,18 +77,19 @@ impl Unpacker {
 
     fn spool_member(&mut self, archive: &mut ZipArchive<BlobReader>, index: usize) -> Result<Spooled> {
         let packed = archive.by_index_raw(index).map_err(unreadable)?;
+        let packed_bytes = packed.compressed_size();
         // The library's own decoders of these two have no limit on memory.
         let compression = match packed.compression() {
             CompressionMethod::ZSTD => Compression::Zstd,
             CompressionMethod::XZ => Compression::Xz,
             _ => {
                 drop(packed);
-                return self.spool(MEMBER, &mut archive.by_index(index).map_err(unreadable)?);
+                return self.spool(MEMBER, packed_bytes, &mut archive.by_index(index).map_err(unreadable)?);
             }
         };
         let checksum = packed.crc32();
         let mut member = flate2::CrcReader::new(Streams::new(compression, BufReader::new(packed)));
-        let content = self.spool(MEMBER, &mut member)?;
+        let content = self.spool(MEMBER, packed_bytes, &mut member)?;
         if member.crc().sum() == checksum { Ok(content) } else { Err(damaged(MEMBER, "its checksum is wrong")) }
     }
 }

@@ -11,6 +11,7 @@ use driftline_core::{Error, ErrorCode, Result};
 use self::streams::{Compression, Streams};
 use crate::blocking::{BlobReader, read_blocking};
 use crate::hash::Leaves;
+use crate::read_ahead::{self, read_ahead};
 use crate::spool::{Spool, SpoolWriter, Spooled};
 use crate::{Blob, Context};
 
@@ -68,7 +69,7 @@ pub(crate) async fn unpack(
     if Container::of(head).is_none() {
         return Ok(None);
     }
-    let mut unpacker = Unpacker::new(name, blob.size(), &context.spool);
+    let mut unpacker = Unpacker::new(name, blob.size(), context);
     read_blocking(blob, move |reader| {
         let hash = unpacker.unpack("", reader, 1)?;
         Ok(hash.map(|hash| Unpacked { members: unpacker.members, left_out: unpacker.left_out, hash }))
@@ -92,6 +93,7 @@ struct Unpacker {
     name: String,
     size: u64,
     spool: Arc<Spool>,
+    threads: usize,
     /// Counts every level, so that nesting does not multiply the limit.
     unpacked_bytes: u64,
     members: Vec<Member>,
@@ -99,11 +101,12 @@ struct Unpacker {
 }
 
 impl Unpacker {
-    fn new(name: &str, size: u64, spool: &Arc<Spool>) -> Self {
+    fn new(name: &str, size: u64, context: &Context) -> Self {
         Self {
             name: name.into(),
             size,
-            spool: Arc::clone(spool),
+            spool: Arc::clone(&context.spool),
+            threads: context.threads,
             unpacked_bytes: 0,
             members: Vec::new(),
             left_out: Vec::new(),
@@ -123,17 +126,20 @@ impl Unpacker {
         let Container::Compressed(compression) = container else {
             return Ok(self.unpack_zip(path, reader, depth)?.map(hash_of_hashes));
         };
-        let content = self.spool(compression.described(), &mut Streams::new(compression, reader.clone()))?;
+        let content =
+            self.spool(compression.described(), reader.size(), &mut Streams::new(compression, reader.clone()))?;
         self.add(path, content, &reader, depth).map(Some)
     }
 
-    fn spool(&mut self, what: &str, decoder: &mut dyn Read) -> Result<Spooled> {
+    fn spool(&mut self, what: &str, packed_bytes: u64, decoder: &mut (dyn Read + Send)) -> Result<Spooled> {
         let mut writer = SpoolWriter::new(&self.spool);
+        let is_ahead = read_ahead::pays(packed_bytes, self.threads);
         let count = |piece: &[u8]| {
             self.unpacked_bytes += piece.len() as u64;
             check_expansion(self.size, self.unpacked_bytes)
         };
-        writer.copy(decoder, count)?.map_err(|cause| streams::explain(what, cause))?;
+        read_ahead(decoder, is_ahead, |unpacked| writer.copy(unpacked, count))?
+            .map_err(|cause| streams::explain(what, cause))?;
         writer.finish()
     }
 
@@ -163,9 +169,9 @@ mod tests {
 
     #[test]
     fn an_endless_stream_stops_at_the_limit() {
-        let mut unpacker = Unpacker::new("a.gz", 100, &Arc::default());
+        let mut unpacker = Unpacker::new("a.gz", 100, &Context::new(1));
         unpacker.unpacked_bytes = EXPANSION_FLOOR - 100_000;
-        let error = unpacker.spool("the gzip data", &mut io::repeat(b'0')).err().unwrap();
+        let error = unpacker.spool("the gzip data", 100, &mut io::repeat(b'0')).err().unwrap();
         assert!(error.to_string().contains("limit of 5000 times its size"), "{error}");
     }
 }

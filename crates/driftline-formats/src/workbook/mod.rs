@@ -80,7 +80,7 @@ pub(crate) async fn read_whole_sheet(
 
 async fn read(blob: &Arc<dyn Blob>, kind: Option<Kind>, job: Job) -> Result<Vec<Sheet>> {
     read_blocking(blob, move |reader| {
-        let mut book = open_book(reader, kind)?;
+        let mut book = open_book(reader, kind, &job.context)?;
         let table = job.options.range.as_deref().filter(|range| !range.contains(':'));
         let mut chosen = choice::choose(&mut *book, job.options.sheet.as_deref(), table, &job.expected)?;
         let mut sheets = Vec::new();
@@ -100,10 +100,13 @@ async fn read(blob: &Arc<dyn Blob>, kind: Option<Kind>, job: Job) -> Result<Vec<
 
 pub(crate) async fn has_sheet(blob: &Arc<dyn Blob>, kind: Option<Kind>, wanted: &str) -> Result<bool> {
     let wanted = wanted.to_owned();
-    read_blocking(blob, move |reader| Ok(choice::find_sheet(open_book(reader, kind)?.tabs(), &wanted).is_some())).await
+    read_blocking(blob, move |reader| {
+        Ok(choice::find_sheet(open_book(reader, kind, &Context::new(1))?.tabs(), &wanted).is_some())
+    })
+    .await
 }
 
-fn open_book(mut reader: BlobReader, kind: Option<Kind>) -> Result<Box<dyn Book>> {
+fn open_book(mut reader: BlobReader, kind: Option<Kind>, context: &Context) -> Result<Box<dyn Book>> {
     if reader.fill_buf().map_err(unreadable)?.starts_with(COMPOUND_FILE) {
         if reader.size() > MAX_WHOLE_PART_BYTES {
             return Err(parts::too_large("the workbook"));
@@ -112,7 +115,7 @@ fn open_book(mut reader: BlobReader, kind: Option<Kind>) -> Result<Box<dyn Book>
     }
     let parts = Parts::open(reader.clone())?;
     match Kind::of_zip(&parts.archive).or(kind) {
-        Some(Kind::Xlsx) => Ok(Box::new(xlsx::Xlsx::open(parts)?)),
+        Some(Kind::Xlsx) => Ok(Box::new(xlsx::Xlsx::open(parts, context)?)),
         Some(Kind::Ods) => Ok(Box::new(ods::Ods::open(parts, reader.size())?)),
         Some(Kind::Xlsb) => binary::open_xlsb(reader, parts),
         Some(Kind::Xls) | None => Err(broken("it is a zip with no sheets")),

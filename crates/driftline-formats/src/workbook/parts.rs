@@ -1,7 +1,7 @@
 //! The parts of a workbook that is a zip, and how they point to each other.
 
 use std::collections::HashMap;
-use std::io::{self, Read};
+use std::io::{self, BufRead, Read};
 
 use driftline_core::{Error, ErrorCode, Result};
 use zip::ZipArchive;
@@ -10,10 +10,12 @@ use super::xml::Xml;
 use super::{broken, unreadable};
 use crate::blocking::BlobReader;
 use crate::container::check_expansion;
+use crate::read_ahead;
 
 /// The most that a part may hold if it is kept in memory, as shared strings and all of an ods are.
 pub(super) const MAX_WHOLE_PART_BYTES: u64 = 1 << 30;
 
+#[derive(Clone)]
 pub(super) struct Parts {
     pub archive: ZipArchive<BlobReader>,
     /// By [`key`] of the name.
@@ -65,13 +67,19 @@ impl Parts {
     }
 
     /// Reading it to its end verifies its checksum.
-    pub(super) fn read(&mut self, name: &str) -> Result<impl Read + use<'_>> {
+    pub(super) fn read(&mut self, name: &str) -> Result<impl Read + Send + use<'_>> {
         let index = self.indexes.get(&key(name)).ok_or_else(|| broken(format!("it has no part `{name}`")))?;
         self.archive.by_index(*index).map_err(unreadable)
     }
 
-    pub(super) fn xml(&mut self, name: &str) -> Result<Xml<impl Read + use<'_>>> {
-        self.read(name).map(Xml::new)
+    pub(super) fn xml(&mut self, name: &str) -> Result<Xml<impl BufRead + use<'_>>> {
+        self.read(name).map(Xml::buffered)
+    }
+
+    /// Whether the part is large enough for a thread of its own.
+    pub(super) fn is_worth_a_thread(&mut self, name: &str, threads: usize) -> bool {
+        let part = self.indexes.get(&key(name)).and_then(|index| self.archive.by_index_raw(*index).ok());
+        part.is_some_and(|part| read_ahead::pays(part.compressed_size(), threads))
     }
 
     pub(super) fn verify_all(&mut self) -> Result<()> {

@@ -110,13 +110,12 @@ fn is_digits(text: &str) -> bool {
 /// Whether a number has no needless zero, and is whole or too short to have noise.
 fn is_tidy(number: &str) -> bool {
     let unsigned = number.strip_prefix('-').unwrap_or(number);
-    let is_whole_part = |whole: &str| is_digits(whole) && (whole.len() == 1 || !whole.starts_with('0'));
-    match unsigned.split_once('.') {
-        None => unsigned.len() <= MAX_DECIMAL_DIGITS.into() && is_whole_part(unsigned) && number != "-0",
-        Some((whole, places)) => {
-            unsigned.len() <= SHOWN_DIGITS && is_whole_part(whole) && is_digits(places) && !places.ends_with('0')
-        }
-    }
+    let (whole, rest) = unsigned.split_at(unsigned.bytes().take_while(u8::is_ascii_digit).count());
+    let has_tidy_end = match rest.strip_prefix('.') {
+        None => rest.is_empty() && whole.len() <= MAX_DECIMAL_DIGITS.into() && number != "-0",
+        Some(places) => unsigned.len() <= SHOWN_DIGITS && is_digits(places) && !places.ends_with('0'),
+    };
+    has_tidy_end && (whole.len() == 1 || whole.starts_with(|digit| digit != '0'))
 }
 
 fn write_formatted(value: f64, format: &NumberFormat, epoch: Epoch, text: &mut String) -> Result<CellKind, fmt::Error> {
@@ -182,7 +181,15 @@ fn write_serial(serial: f64, epoch: Epoch, text: &mut String) -> fmt::Result {
 }
 
 fn write_day(day: NaiveDate, text: &mut String) -> fmt::Result {
-    write!(text, "{:04}-{:02}-{:02}", day.year(), day.month(), day.day())
+    let Ok(year @ ..=9999) = u32::try_from(day.year()) else {
+        return write!(text, "{:04}-{:02}-{:02}", day.year(), day.month(), day.day());
+    };
+    // Formatting would take as long as all else that is done for a cell.
+    for (before, pair) in [("", year / 100), ("", year % 100), ("-", day.month()), ("-", day.day())] {
+        text.push_str(before);
+        text.extend([pair / 10, pair % 10].map(|digit| char::from(b'0' + digit as u8)));
+    }
+    Ok(())
 }
 
 /// A time of day, or a duration, whose hours go on past 23.

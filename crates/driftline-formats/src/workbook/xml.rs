@@ -1,7 +1,7 @@
 //! XML as a stream of nodes. Prefixes and namespaces are ignored, so strict workbooks read like any other.
 
 use std::borrow::Cow;
-use std::io::{BufReader, Read};
+use std::io::{BufRead, BufReader, Read};
 
 use driftline_core::Result;
 use quick_xml::XmlVersion;
@@ -13,7 +13,7 @@ use super::{broken, unreadable};
 const BUFFER_BYTES: usize = 64 << 10;
 
 pub(super) struct Xml<R> {
-    reader: quick_xml::Reader<BufReader<R>>,
+    reader: quick_xml::Reader<R>,
     buffer: Vec<u8>,
 }
 
@@ -26,10 +26,16 @@ pub(super) enum Node<'a> {
     Other,
 }
 
-impl<R: Read> Xml<R> {
+impl<R: Read> Xml<BufReader<R>> {
+    pub(super) fn buffered(source: R) -> Self {
+        Self::new(BufReader::with_capacity(BUFFER_BYTES, source))
+    }
+}
+
+impl<R: BufRead> Xml<R> {
     /// The XML may start in the middle of a document.
     pub(super) fn new(source: R) -> Self {
-        let mut reader = quick_xml::Reader::from_reader(BufReader::with_capacity(BUFFER_BYTES, source));
+        let mut reader = quick_xml::Reader::from_reader(source);
         let config = reader.config_mut();
         config.expand_empty_elements = true;
         config.check_end_names = false;
@@ -51,6 +57,15 @@ impl<R: Read> Xml<R> {
             Event::Eof => return Ok(None),
             _ => Node::Other,
         }))
+    }
+
+    /// Lets `scan` take whole tags and texts from the bytes at hand, and passes over as many bytes as it says. The last node
+    /// must have been one that closes.
+    pub(super) fn scan<T>(&mut self, scan: impl FnOnce(&[u8]) -> Result<(usize, T)>) -> Result<T> {
+        let source = self.reader.get_mut();
+        let (length, outcome) = scan(source.fill_buf().map_err(|cause| unreadable(quick_xml::Error::from(cause)))?)?;
+        source.consume(length);
+        Ok(outcome)
     }
 
     /// Shows `visitor` each tag that opens, to the end of the XML.

@@ -10,6 +10,7 @@ mod row_groups;
 mod sections;
 mod sheet_cells;
 mod sheet_choice;
+mod sheet_scanner;
 mod sniffing;
 mod structure;
 mod support;

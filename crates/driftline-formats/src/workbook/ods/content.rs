@@ -1,6 +1,6 @@
 //! Finds the sheets, rows and cells in an ods workbook's `content.xml`.
 
-use std::io::Read;
+use std::io::BufRead;
 
 use driftline_core::Result;
 
@@ -51,7 +51,7 @@ struct OpenCell {
     is_in_paragraph: bool,
 }
 
-pub(super) fn read(mut xml: Xml<impl Read>, styles: Styles) -> Result<Ods> {
+pub(super) fn read(mut xml: Xml<impl BufRead>, styles: Styles) -> Result<Ods> {
     let mut reader = Reader { styles, ..Reader::default() };
     while let Some(node) = xml.next_node()? {
         reader.take(&node)?;

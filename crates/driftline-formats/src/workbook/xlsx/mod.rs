@@ -2,12 +2,14 @@
 //! never with its digits as written.
 
 mod cells;
+mod regular;
 mod strings;
 
 use std::collections::HashMap;
-use std::io::Read;
+use std::io::{BufRead, Read};
+use std::thread::{self, JoinHandle};
 
-use driftline_core::Result;
+use driftline_core::{Error, Result};
 
 use self::strings::SharedStrings;
 use super::area::Area;
@@ -18,6 +20,8 @@ use super::row::{Gatherer, Visitor};
 use super::value::Epoch;
 use super::xml::{Node, Xml};
 use super::{broken, unreadable};
+use crate::read_ahead::read_ahead;
+use crate::{Context, Scanner};
 
 const MERGE_TAG: &[u8] = b"mergeCell";
 const SEARCH_BYTES: u64 = 256 << 10;
@@ -27,14 +31,19 @@ pub(super) struct Xlsx {
     tabs: Vec<Tab>,
     /// The part of each tab.
     sheet_parts: Vec<String>,
-    strings: SharedStrings,
+    strings: Result<SharedStrings>,
+    /// Many are read beside the search for merged areas, and are not needed before the first cell.
+    coming_strings: Option<JoinHandle<Result<SharedStrings>>>,
+    threads: usize,
+    /// Regular cells and texts need not go through the XML reader.
+    scans: bool,
     styles: Styles,
     epoch: Epoch,
     awaits_calculation: bool,
 }
 
 impl Xlsx {
-    pub(super) fn open(mut parts: Parts) -> Result<Self> {
+    pub(super) fn open(mut parts: Parts, context: &Context) -> Result<Self> {
         let root = target_of(&parts.relationships("")?, "officeDocument", "xl/workbook.xml");
         let links = parts.relationships(&root)?;
         let strings_part = target_of(&links, "sharedStrings", "xl/sharedStrings.xml");
@@ -43,14 +52,21 @@ impl Xlsx {
             parts,
             tabs: Vec::new(),
             sheet_parts: Vec::new(),
-            strings: SharedStrings::default(),
+            strings: Ok(SharedStrings::default()),
+            coming_strings: None,
+            threads: context.threads,
+            scans: context.tuning.scanner != Scanner::Plain,
             styles: Styles::default(),
             epoch: Epoch::default(),
             awaits_calculation: false,
         };
         book.read_root(&root, &links)?;
-        if book.parts.has(&strings_part) {
-            book.strings = SharedStrings::read(book.parts.xml(&strings_part)?)?;
+        let scans = book.scans;
+        if book.parts.is_worth_a_thread(&strings_part, book.threads) {
+            let mut parts = book.parts.clone();
+            book.coming_strings = Some(thread::spawn(move || SharedStrings::read(parts.xml(&strings_part)?, scans)));
+        } else if book.parts.has(&strings_part) {
+            book.strings = Ok(SharedStrings::read(book.parts.xml(&strings_part)?, scans)?);
         }
         if book.parts.has(&styles_part) {
             book.styles = read_styles(book.parts.xml(&styles_part)?)?;
@@ -123,7 +139,7 @@ impl Book for Xlsx {
         while part.by_ref().take(SEARCH_BYTES).read_to_end(&mut window).map_err(unreadable)? > 0 {
             if let Some(found) = memchr::memmem::find(&window, MERGE_TAG) {
                 let start = memchr::memrchr(b'<', &window[..found]).unwrap_or(found);
-                Xml::new(window[start..].chain(part)).for_each_tag(|tag| {
+                Xml::buffered(window[start..].chain(part)).for_each_tag(|tag| {
                     if tag.name() == "mergeCell" {
                         areas.extend(tag.get("ref").and_then(|cells| Area::of_reference(&cells)));
                     }
@@ -140,8 +156,17 @@ impl Book for Xlsx {
     }
 
     fn visit(&mut self, sheet: usize, visitor: Visitor) -> Result<()> {
-        let xml = self.parts.xml(&self.sheet_parts[sheet])?;
-        cells::read(xml, &self.strings, &self.styles, Gatherer::new(visitor, self.epoch))
+        if let Some(coming) = self.coming_strings.take() {
+            self.strings = coming.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+        }
+        let reader = cells::Reader::new(
+            self.strings.as_ref().map_err(Error::clone)?,
+            &self.styles,
+            Gatherer::new(visitor, self.epoch),
+        );
+        let part = &self.sheet_parts[sheet];
+        let is_ahead = self.parts.is_worth_a_thread(part, self.threads);
+        read_ahead(self.parts.read(part)?, is_ahead, |xml| reader.read(Xml::new(xml), self.scans))
     }
 }
 
@@ -149,7 +174,7 @@ fn target_of(links: &[Relationship], kind: &str, usual: &str) -> String {
     links.iter().find(|link| link.kind == kind).map_or(usual, |link| &link.target).into()
 }
 
-fn read_styles(mut xml: Xml<impl Read>) -> Result<Styles> {
+fn read_styles(mut xml: Xml<impl BufRead>) -> Result<Styles> {
     let mut styles = Styles::default();
     // Conditional formats and named styles have lists of the same tags.
     let mut list = "";

@@ -1,9 +1,10 @@
 //! The texts of an xlsx workbook, shared or in their cells.
 
-use std::io::Read;
+use std::io::BufRead;
 
 use driftline_core::Result;
 
+use super::regular;
 use crate::workbook::xml::{Node, Xml};
 
 #[derive(Default)]
@@ -13,16 +14,32 @@ pub(super) struct SharedStrings {
 }
 
 impl SharedStrings {
-    pub(super) fn read(mut xml: Xml<impl Read>) -> Result<Self> {
+    pub(super) fn read(mut xml: Xml<impl BufRead>, scans: bool) -> Result<Self> {
         let mut strings = Self::default();
         let mut runs = Runs::default();
         while let Some(node) = xml.next_node()? {
             match node {
-                Node::Close(tag) if tag.name() == "si" => strings.ends.push(strings.text.len()),
+                Node::Close(tag) if tag.name() == "si" => {
+                    strings.ends.push(strings.text.len());
+                    if scans && runs.is_idle() {
+                        xml.scan(|bytes| Ok((strings.scan(bytes), ())))?;
+                    }
+                }
                 node => runs.take(&node, &mut strings.text),
             }
         }
         Ok(strings)
+    }
+
+    /// Takes the regular texts that come first, and counts their bytes.
+    fn scan(&mut self, xml: &[u8]) -> usize {
+        let mut rest = xml;
+        while let Some((text, after)) = regular::shared_text(rest) {
+            push_unescaped(text, &mut self.text);
+            self.ends.push(self.text.len());
+            rest = after;
+        }
+        xml.len() - rest.len()
     }
 
     pub(super) fn get(&self, index: usize) -> Option<&str> {
@@ -42,6 +59,11 @@ pub(super) struct Runs {
 }
 
 impl Runs {
+    /// Whether every run and guide that has opened has closed.
+    pub(super) fn is_idle(&self) -> bool {
+        !self.is_in_run && !self.is_phonetic
+    }
+
     /// Appends each run to `text` as it ends.
     pub(super) fn take(&mut self, node: &Node, text: &mut String) {
         match node {
