@@ -1,13 +1,14 @@
 """Makes what is missing of a workload's source, or one source by its name: `generate.py NAME`."""
 
 import csv
+import gzip
 import json
 import shutil
 import subprocess
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import date
-from itertools import islice
+from itertools import cycle, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -15,11 +16,13 @@ import xlsxwriter
 
 import databases
 import shapes
+import tpch
 from workloads import (
     DATA,
     DRIFTING_FILES,
     KNOWN_FILES,
     LINEITEM,
+    MANY_ORDERS_ROWS,
     ORDERS_ROWS,
     SHRINK,
     WORKBOOK_ROWS,
@@ -28,6 +31,8 @@ from workloads import (
 )
 
 Order = dict[str, str]
+
+ORDERS = DATA / "orders.csv"
 
 NUMBERS: dict[str, Callable[[str], float]] = {
     "o_orderkey": int,
@@ -50,8 +55,8 @@ def tpch_table(table: str, folder: Path) -> Path:
     return folder / f"{table}.csv"
 
 
-def orders(folder: Path) -> Iterator[Order]:
-    with tpch_table("orders", folder).open(newline="") as file:
+def orders() -> Iterator[Order]:
+    with make_source(ORDERS).open(newline="") as file:
         yield from csv.DictReader(file)
 
 
@@ -63,10 +68,45 @@ def make_csv(path: Path) -> None:
     tpch_table(path.stem, path.parent)
 
 
+def make_tpch(path: Path) -> None:
+    path.mkdir()
+    for table in tpch.TABLES:
+        (path / f"{table}.csv").hardlink_to(make_source(DATA / f"{table}.csv"))
+
+
+def make_gzip(path: Path) -> None:
+    """One stream, at the level that `gzip` takes by default."""
+    with make_source(ORDERS).open("rb") as original, gzip.open(path, "wb", compresslevel=6) as file:
+        shutil.copyfileobj(original, file)
+
+
+def make_many_orders(path: Path) -> None:
+    """`orders` over and over, with keys that count up from 1."""
+    header, *rows = make_source(ORDERS).read_bytes().splitlines(keepends=True)
+    rests = cycle([row.partition(b",")[2] for row in rows])
+    with path.open("wb") as file:
+        file.write(header)
+        file.writelines(b"%d,%s" % (key, rest) for key, rest in enumerate(islice(rests, MANY_ORDERS_ROWS), start=1))
+
+
+def write_changed(path: Path, rows: Iterable[Order]) -> None:
+    changed = [order | {"o_orderstatus": "X"} for order in rows]
+    shapes.write(path, list(changed[0]), (order.values() for order in changed))
+
+
+def make_updated_orders(path: Path) -> None:
+    """They are spread evenly, so no stored row group is spared."""
+    write_changed(path, islice(orders(), 0, None, 100))
+
+
+def make_updated_order(path: Path) -> None:
+    write_changed(path, [next(orders()) | {"o_orderkey": str(MANY_ORDERS_ROWS // 3)}])
+
+
 def make_drift(path: Path) -> None:
     """Each layout lasts for a quarter of the files, as a supplier's would."""
     path.mkdir()
-    rows = orders(path.parent)
+    rows = orders()
     for number in range(DRIFTING_FILES):
         header = LAYOUTS[number * len(LAYOUTS) // DRIFTING_FILES]
         names = [name.lower() for name in header]
@@ -103,14 +143,14 @@ def make_known(path: Path) -> None:
 
 
 def make_ten(path: Path) -> None:
-    with tpch_table("orders", path.parent).open() as file:
+    with make_source(ORDERS).open() as file:
         path.write_text("".join(islice(file, 11)))
 
 
 def make_jsonl(path: Path) -> None:
     encoder = json.JSONEncoder(separators=(",", ":"))
     with path.open("w") as file:
-        file.writelines(encoder.encode(typed(order)) + "\n" for order in orders(path.parent))
+        file.writelines(encoder.encode(typed(order)) + "\n" for order in orders())
 
 
 def make_xlsx(path: Path) -> None:
@@ -118,7 +158,7 @@ def make_xlsx(path: Path) -> None:
     options = {"default_date_format": "yyyy-mm-dd", "strings_to_urls": False, "strings_to_formulas": False}
     with xlsxwriter.Workbook(path, options) as workbook:
         sheet = workbook.add_worksheet("orders")
-        for row, order in enumerate(islice(orders(path.parent), WORKBOOK_ROWS), start=1):
+        for row, order in enumerate(islice(orders(), WORKBOOK_ROWS), start=1):
             if row == 1:
                 sheet.write_row(0, 0, list(order))
             cells = typed(order) | {"o_orderdate": date.fromisoformat(order["o_orderdate"])}
@@ -126,8 +166,12 @@ def make_xlsx(path: Path) -> None:
 
 
 MAKERS = {
-    "lineitem.csv": make_csv,
-    "orders.csv": make_csv,
+    **{f"{table}.csv": make_csv for table in tpch.TABLES},
+    "tpch": make_tpch,
+    "orders.csv.gz": make_gzip,
+    "many-orders.csv": make_many_orders,
+    "updated-orders.csv": make_updated_orders,
+    "updated-order.csv": make_updated_order,
     "drift": make_drift,
     "orders.jsonl": make_jsonl,
     "orders.xlsx": make_xlsx,
@@ -170,6 +214,8 @@ def make_tables(workload: Workload) -> None:
 def main(name: str) -> None:
     workload = WORKLOADS.get(name)
     make_source(workload.source if workload else DATA / name)
+    if workload and workload.merged_into:
+        make_source(workload.merged_into)
     if workload and workload.copied_tables and not databases.source(workload).exists():
         make_tables(workload)
 

@@ -59,7 +59,7 @@ def run_rounds(workload: Workload, binary: Path | None, rounds: int) -> dict[str
         measure.read_through(workload.source)
 
     tools = [*([DRIFTLINE] if binary else []), *workload.peers, *([FLOOR] if workload.copied_tables else [])]
-    if binary and not (workload.copied_tables or workload.warehouse or workload.query):
+    if binary and workload.writes_files and not (workload.copied_tables or workload.merged_into):
         tools.append(DISK)
     runs: dict[str, list[Run]] = {tool: [] for tool in tools}
     for number in range(rounds):

@@ -16,6 +16,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import databases
+import tpch
 from workloads import DATA, HERE, Workload
 
 DRIFTLINE = "driftline"
@@ -87,6 +88,29 @@ def run_query(tool: str, binary: Path | None, workload: Workload, scratch: Path)
     return Run(finished.seconds, finished.peak_memory, 0)
 
 
+def tpch_tables(binary: Path | None, workload: Workload, scratch: Path) -> dict[str, Path]:
+    files = {table: workload.source / f"{table}.csv" for table in tpch.TABLES}
+    if workload.tpch_from == "csv":
+        return files
+    if not binary:
+        sys.exit("only Driftline makes the lake tables")
+    for table, file in files.items():
+        driftline(binary, scratch, "load", file, scratch / table)
+    return {table: scratch / table for table in files}
+
+
+def run_tpch(tool: str, binary: Path | None, workload: Workload, scratch: Path) -> Run:
+    """One script holds all the queries. It starts with an empty cache, which its first queries fill."""
+    tables = tpch_tables(binary, workload, scratch)
+    if not binary or tool != DRIFTLINE:
+        return run_peer(tool, workload, scratch)
+    saves = (f"copy ({query}) to '{tpch.answer_file(scratch, n)}'" for n, query in enumerate(tpch.queries(), start=1))
+    sources = [f"--source={table}={path}" for table, path in tables.items()]
+    finished = driftline(binary, scratch, "sql", ";".join(saves), *sources)
+    script("verify.py", workload.name, scratch)
+    return Run(finished.seconds, finished.peak_memory, 0)
+
+
 def duckdb_program() -> Path:
     """The program itself, and not the Python script that starts it."""
     return next(
@@ -121,6 +145,13 @@ def run_driftline(binary: Path, workload: Workload, scratch: Path) -> Run:
     elif workload.warehouse:
         target = databases.target(workload).url
         arguments = ["load", workload.source, target, "--table", workload.source.stem, "--no-audit"]
+    elif workload.merged_into:
+        contract = scratch / "contract.json"
+        key = {"name": "o_orderkey", "type": "int64", "key": True}
+        contract.write_text(json.dumps({"dataset": "orders", "columns": [key], "drift": {"max_new_columns": 8}}))
+        driftline(binary, scratch, "load", workload.merged_into, output, "--contract", contract)
+        os.sync()
+        arguments += ["--contract", contract, "--mode", "merge"]
     finished = driftline(binary, scratch, *arguments)
     return Run(finished.seconds, finished.peak_memory, verified_size(workload, output))
 
@@ -142,6 +173,8 @@ def run(tool: str, binary: Path | None, workload: Workload, size: int = 0) -> Ru
         os.sync()
         if tool == DISK:
             return run_disk(workload, size, Path(scratch))
+        if workload.tpch_from:
+            return run_tpch(tool, binary, workload, Path(scratch))
         if workload.query and tool in (DRIFTLINE, DUCKDB_CLI):
             return run_query(tool, binary, workload, Path(scratch))
         if binary and tool == DRIFTLINE:

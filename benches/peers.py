@@ -5,6 +5,7 @@ may reorder rows, and writes one plain snappy Parquet file for each table.
 """
 
 import json
+import os
 import sys
 import time
 from collections import defaultdict
@@ -13,7 +14,10 @@ from functools import reduce
 from pathlib import Path
 
 import database_peers
+import tpch
 from workloads import Q1, WORKLOADS, Job
+
+DUCKDB_SETTINGS = ("autoinstall_known_extensions", "autoload_known_extensions", "preserve_insertion_order")
 
 
 def files_by_header(folder: Path) -> list[list[str]]:
@@ -29,9 +33,6 @@ def polars_job(workload: str) -> Job:
     import fastexcel  # noqa: F401  # Polars would import it on the clock.
     import polars as pl
 
-    def lower_names(names: list[str]) -> list[str]:
-        return [name.lower() for name in names]
-
     def scan_csv(files: list[str]) -> pl.LazyFrame:
         # Without a schema, looking for dates is repeated in every file and takes most of the time.
         return pl.scan_csv(files, schema=pl.scan_csv(files[0], try_parse_dates=True).collect_schema())
@@ -39,10 +40,6 @@ def polars_job(workload: str) -> Job:
     def scan(source: Path) -> pl.LazyFrame:
         match workload:
             case "drift":
-                files = sorted(source.iterdir())
-                scans = [pl.scan_csv(file, with_column_names=lower_names, try_parse_dates=True) for file in files]
-                return pl.concat(scans, how="diagonal_relaxed")
-            case "grouped":
                 scans = [scan_csv(alike).rename(str.lower) for alike in files_by_header(source)]
                 return pl.concat(scans, how="diagonal_relaxed")
             case "jsonl":
@@ -75,16 +72,24 @@ def duckdb_job(workload: str) -> Job:
 
     def query(connection: duckdb.DuckDBPyConnection, source: Path) -> str:
         match workload:
-            case "grouped":
+            case "drift":
                 return " UNION ALL BY NAME ".join(select_alike(connection, files) for files in files_by_header(source))
             case "jsonl":
                 return f"SELECT * FROM read_ndjson('{source}')"
             case _:
                 return f"SELECT * FROM read_csv('{source}')"
 
+    def tpch_scans(connection: duckdb.DuckDBPyConnection, source: Path, output: Path, kind: str) -> dict[str, str]:
+        """A file is sniffed once and not for each query, and a lake table is read without its log."""
+        if kind == "csv":
+            return {table: f"({select_alike(connection, [f'{source / table}.csv'])})" for table in tpch.TABLES}
+        connection.execute("set parquet_metadata_cache = true")
+        return {table: f"read_parquet('{output.with_name(table)}/*.parquet')" for table in tpch.TABLES}
+
     def job(source: Path, output: Path) -> int | None:
-        settings = ("autoinstall_known_extensions", "autoload_known_extensions", "preserve_insertion_order")
-        with duckdb.connect(config=dict.fromkeys(settings, False)) as connection:
+        with duckdb.connect(config=dict.fromkeys(DUCKDB_SETTINGS, False)) as connection:
+            if tpch_from := WORKLOADS[workload].tpch_from:
+                return len(tpch.answers(connection, tpch_scans(connection, source, output, tpch_from)))
             if WORKLOADS[workload].query:
                 return len(connection.execute(Q1.format(source=f"read_csv('{source}')")).fetchall())
             connection.execute(f"COPY ({query(connection, source)}) TO '{output}' (FORMAT parquet, COMPRESSION snappy)")
@@ -101,7 +106,7 @@ def datafusion_job(workload: str) -> Job:
 
     def read(context: SessionContext, source: Path) -> DataFrame:
         match workload:
-            case "grouped":
+            case "drift":
                 frames = (lower_names(context.read_csv(files)) for files in files_by_header(source))
                 return reduce(DataFrame.union_by_name, frames)
             case "jsonl":
@@ -119,18 +124,31 @@ def datafusion_job(workload: str) -> Job:
     return lambda source, output: read(SessionContext(), source).write_parquet(output, compression="snappy")
 
 
-def calamine_job(_workload: str) -> Job:
-    import fastexcel
+def delta_job(workload: str) -> Job:
+    import polars as pl
+    from deltalake import DeltaTable
 
-    # The sheet is parsed whole, and no cell becomes an Arrow value or a Python object.
-    return lambda source, _output: fastexcel.read_excel(source).load_sheet(0).height
+    stored = WORKLOADS[workload].merged_into
+    assert stored is not None
+    rows = pl.read_csv(stored, try_parse_dates=True)
+    table = Path(sys.argv[-1])
+    rows.write_delta(table)
+    os.sync()
+
+    def job(source: Path, _output: Path) -> None:
+        changes = pl.read_csv(source, schema=rows.schema).to_arrow()
+        # Without `streamed_exec`, it skips the files whose keys lie outside those of the changes.
+        merge = DeltaTable(table).merge(changes, "s.o_orderkey = t.o_orderkey", "s", "t", streamed_exec=False)
+        merge.when_matched_update_all().when_not_matched_insert_all().execute()
+
+    return job
 
 
 JOBS: dict[str, Callable[[str], Job]] = {
     "polars": polars_job,
     "duckdb": duckdb_job,
     "datafusion": datafusion_job,
-    "calamine": calamine_job,
+    "delta-rs": delta_job,
     "adbc": database_peers.adbc_job,
     "connectorx": database_peers.connectorx_job,
     "dlt": database_peers.dlt_job,

@@ -18,7 +18,7 @@ TITLES = {
     "polars": "Polars",
     "duckdb": "DuckDB",
     "datafusion": "DataFusion",
-    "calamine": "calamine, reading only",
+    "delta-rs": "delta-rs",
     "adbc": "ADBC",
     "connectorx": "ConnectorX",
     "dlt": "dlt, Arrow back end",
@@ -28,7 +28,17 @@ TITLES = {
     DISK: "Floor: read, write and sync",
     FLOOR: "Floor: binary `COPY` to `/dev/null`",
 }
-PACKAGES = ("polars", "duckdb", "datafusion", "fastexcel", "adbc-driver-postgresql", "connectorx", "dlt", "tpchgen-cli")
+PACKAGES = (
+    "polars",
+    "duckdb",
+    "datafusion",
+    "deltalake",
+    "fastexcel",
+    "adbc-driver-postgresql",
+    "connectorx",
+    "dlt",
+    "tpchgen-cli",
+)
 HEADER = ("Workload", "Tool", "Seconds", "Range", "Speed, fastest peer = 1", "Peak memory, MB", "Written, MB")
 COMPARED_HEADER = ("Comparison", "Seconds", "Against, seconds", "Ratio", "Peak memory, MB")
 
@@ -44,7 +54,7 @@ def rows(workload: Workload, runs_by_tool: dict[str, list[Run]]) -> Iterator[tup
             f"{min(seconds[tool]):.3g} to {max(seconds[tool]):.3g}",
             f"{fastest_peer / median(seconds[tool]):.2f}",
             "" if tool == DISK else f"{max(run.peak_memory for run in runs) / 1e6:.0f}",
-            "" if workload.query else f"{median(run.bytes_written for run in runs) / 1e6:.1f}",
+            "" if workload.query or workload.tpch_from else f"{median(run.bytes_written for run in runs) / 1e6:.1f}",
         )
 
 

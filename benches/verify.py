@@ -1,15 +1,19 @@
 """Checks what a run wrote, with a reader other than its writer: `verify.py WORKLOAD OUTPUT`."""
 
 import os
+import pickle
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+import duckdb
 import pyarrow.dataset
 from deltalake import DeltaTable
 
 import databases
-from workloads import WORKLOADS
+import tpch
+from peers import DUCKDB_SETTINGS
+from workloads import DATA, WORKLOADS
 
 
 def tables(path: Path) -> Iterator[tuple[Path, pyarrow.dataset.Dataset]]:
@@ -28,8 +32,23 @@ def shape(dataset: pyarrow.dataset.Dataset) -> tuple[int, int]:
     return sum(batch.num_rows for batch in dataset.to_batches(columns=columns[:1])), len(columns)
 
 
+def check_tpch(source: Path, output: Path) -> None:
+    """DuckDB's answers are worked out once, and kept with the data."""
+    kept = DATA / "tpch-answers.pickle"
+    with duckdb.connect(config=dict.fromkeys(DUCKDB_SETTINGS[:2], False)) as connection:
+        if not kept.exists():
+            for table in tpch.TABLES:
+                connection.execute(f"create table stored_{table} as from '{source / table}.csv'")
+            kept.write_bytes(pickle.dumps(tpch.answers(connection, {it: f"stored_{it}" for it in tpch.TABLES})))
+        for number, expected in enumerate(pickle.loads(kept.read_bytes()), start=1):
+            if not tpch.is_same(connection.execute(f"from '{tpch.answer_file(output, number)}'").fetchall(), expected):
+                sys.exit(f"the answer to query {number} is not DuckDB's")
+
+
 def main(name: str, output: Path) -> None:
     workload = WORKLOADS[name]
+    if workload.tpch_from:
+        return check_tpch(workload.source, output)
     if workload.warehouse:
         shapes = {workload.source.stem: databases.target(workload).shape(workload.source.stem)}
     else:

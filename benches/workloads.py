@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+import tpch
+
 # A trial has a hundredth of the data. It shows that everything runs, and its figures mean nothing.
 TRIAL = bool(os.environ.get("DRIFTLINE_BENCH_TRIAL"))
 SHRINK = 100 if TRIAL else 1
@@ -16,7 +18,7 @@ DATA = HERE / "data" / "trial" if TRIAL else HERE / "data"
 LINEITEM = DATA / "lineitem.csv"
 LINEITEM_ROWS = 60_175 if TRIAL else 6_001_215
 ORDERS_ROWS = 1_500_000 // SHRINK
-WORKBOOK_ROWS = 500_000 // SHRINK
+WORKBOOK_ROWS = 300_000 // SHRINK
 DRIFTING_FILES = 2_000 // SHRINK
 SPARSE_ROWS = 500_000 // SHRINK
 PROSE_ROWS = 400_000 // SHRINK
@@ -24,7 +26,8 @@ READINGS_ROWS = 3_000_000 // SHRINK
 KNOWN_FILES = 100_000 // SHRINK
 SMALL_TABLES = 500 // SHRINK
 SMALL_TABLE_ROWS = 1_000
-GROUPED = "`orders` in 2,000 CSV files, grouped by header for the peers"
+MANY_ORDERS_ROWS = 10_000_000 // SHRINK
+TPCH = DATA / "tpch"
 
 System = Literal["postgres", "mariadb"]
 # A peer's work, given the source and the output. A job that writes nothing returns the rows it read.
@@ -32,14 +35,7 @@ Job = Callable[[Path, Path], int | None]
 
 ENGINES = ("polars", "duckdb", "datafusion")
 
-Q1 = """
-select l_returnflag, l_linestatus, sum(l_quantity) as sum_qty, sum(l_extendedprice) as sum_base_price,
-    sum(l_extendedprice * (1 - l_discount)) as sum_disc_price,
-    sum(l_extendedprice * (1 - l_discount) * (1 + l_tax)) as sum_charge,
-    avg(l_quantity) as avg_qty, avg(l_extendedprice) as avg_price, avg(l_discount) as avg_disc, count(*) as count_order
-from {source} where l_shipdate <= date '1998-09-02'
-group by l_returnflag, l_linestatus order by l_returnflag, l_linestatus
-"""
+Q1 = tpch.queries()[0].replace("from lineitem", "from {source}")
 TOTALS = "select o_orderstatus, sum(o_totalprice) as total from {source} group by o_orderstatus order by o_orderstatus"
 
 
@@ -61,16 +57,23 @@ class Workload:
     query: str | None = None
     # Driftline has run the query once before.
     is_cached: bool = False
+    # The tools answer all of TPC-H, from the source's files or from lake tables that Driftline has made of them.
+    tpch_from: Literal["csv", "lake"] | None = None
+    # The source is merged into a table that each tool has made of this. `rows` are those afterwards.
+    merged_into: Path | None = None
+
+    @property
+    def writes_files(self) -> bool:
+        return not (self.warehouse or self.query or self.tpch_from)
 
 
 WORKLOADS = {
     workload.name: workload
     for workload in (
         Workload("lineitem", "`lineitem` at scale 1, CSV", LINEITEM, LINEITEM_ROWS, 16, ENGINES),
-        # DuckDB's `union_by_name` takes about a minute here, and DataFusion matches CSV columns by position.
-        Workload("drift", "`orders` in 2,000 CSV files, four layouts", DATA / "drift", ORDERS_ROWS, 9, ("polars",)),
-        Workload("grouped", GROUPED, DATA / "drift", ORDERS_ROWS, 9, ENGINES),
+        Workload("drift", "`orders` in 2,000 CSV files, four layouts", DATA / "drift", ORDERS_ROWS, 9, ENGINES),
         Workload("jsonl", "`orders` as JSON Lines", DATA / "orders.jsonl", ORDERS_ROWS, 9, ENGINES),
+        Workload("gzip", "`orders` as gzipped CSV", DATA / "orders.csv.gz", ORDERS_ROWS, 9, ("polars", "duckdb")),
         Workload("sparse", "300 sparse columns, CSV", DATA / "sparse.csv", SPARSE_ROWS, 300, ENGINES),
         # DataFusion fails to infer this one's schema, even with `newlines_in_values`.
         Workload("prose", "Long quoted text, CSV", DATA / "prose.csv", PROSE_ROWS, 4, ("polars", "duckdb")),
@@ -78,8 +81,26 @@ WORKLOADS = {
         Workload("q1", "TPC-H Q1 from the CSV", LINEITEM, 4, 10, ENGINES, query=Q1),
         Workload("q1-cached", "The same, with a cached profile", LINEITEM, 4, 10, ENGINES, query=Q1, is_cached=True),
         Workload("ten-rows", "A query on ten rows, start to exit", DATA / "ten.csv", 2, 2, ("cli",), query=TOTALS),
+        Workload("tpch-csv", "All 22 TPC-H queries, from CSV", TPCH, 22, 0, ("duckdb",), tpch_from="csv"),
+        Workload("tpch-lake", "All 22 TPC-H queries, from a lake", TPCH, 22, 0, ("duckdb",), tpch_from="lake"),
+        Workload("xlsx", "300,000 `orders` in a workbook", DATA / "orders.xlsx", WORKBOOK_ROWS, 9, ("polars",)),
         Workload(
-            "xlsx", "500,000 `orders` in a workbook", DATA / "orders.xlsx", WORKBOOK_ROWS, 9, ("polars", "calamine")
+            "merge",
+            "Merging 1% of `orders`",
+            DATA / "updated-orders.csv",
+            ORDERS_ROWS,
+            9,
+            ("delta-rs",),
+            merged_into=DATA / "orders.csv",
+        ),
+        Workload(
+            "merge-one",
+            "Merging one row into 10 million `orders`",
+            DATA / "updated-order.csv",
+            MANY_ORDERS_ROWS,
+            9,
+            ("delta-rs",),
+            merged_into=DATA / "many-orders.csv",
         ),
         Workload(
             "postgres",
