@@ -12,11 +12,12 @@ import databases
 import growth
 import measure
 import mirrors
+import package
 import report
 from measure import DISK, DRIFTLINE, FLOOR, Run
 from workloads import HERE, WORKLOADS, Workload
 
-COMPARISONS = growth.COMPARISONS | mirrors.COMPARISONS
+COMPARISONS = growth.COMPARISONS | mirrors.COMPARISONS | package.COMPARISONS
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -25,7 +26,9 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "--only", action="append", choices=[*WORKLOADS, *COMPARISONS], help="run this workload alone; may be repeated"
     )
-    parser.add_argument("--binary", type=Path, help="the driftline program (default: make a release build)")
+    parser.add_argument(
+        "--binary", type=Path, help="the driftline program, with its wheel installed here (default: build both)"
+    )
     parser.add_argument("--chart", type=Path, help="also draw the ratios into this SVG file")
     parser.add_argument("--peers-only", action="store_true", help="neither build nor run Driftline")
     parser.add_argument("--cluster", action="store_true", help="measure only what a cluster's coordinator does")
@@ -86,6 +89,8 @@ def main() -> None:
     comparisons = [COMPARISONS[name] for name in names if name in COMPARISONS]
     if any(name in mirrors.COMPARISONS for name in names):
         databases.start("postgres")
+    if not arguments.binary and binary and any(name in package.COMPARISONS for name in names):
+        package.install()
     compared = {each.title: growth.run_rounds(each, binary, arguments.rounds) for each in comparisons if binary}
     print(report.markdown(results, compared, arguments.rounds, versions + databases.versions()))
     if arguments.chart and binary:

@@ -28,7 +28,8 @@ jobs:
         run: |
           pip install --no-index --find-links dist driftline
           driftline load testdata/customers/drops lake --contract testdata/customers/contract.yaml
-          driftline sql "select count(*) from 'lake'" --format csv | grep -x 8
+          python -c "import driftline; assert driftline.sql(\"from 'lake'\").count() == 8"
+          python -c "import pathlib; assert all(it.stat().st_size < 100e6 for it in pathlib.Path('dist').iterdir())"
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.target }}

@@ -5,9 +5,11 @@ use std::io::{self, IsTerminal, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::SystemTime;
 
-use driftline::{Engine, Error, ErrorCode, Result};
+use driftline::{Engine, Error, ErrorCode, Result, Syntax};
+use serde::Serialize;
 use serde_json::{Value, json};
 
+use crate::caller::{Caller, Output};
 use crate::logging::{LogFormat, write_lines};
 use crate::progress::{self, Bar};
 use crate::render::{is_control, printable};
@@ -24,14 +26,43 @@ pub(crate) enum Flow {
 }
 
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Console {
+pub(crate) struct Console<'a> {
     pub is_quiet: bool,
     /// Whether results are to be printed as JSON.
     pub wants_json: bool,
     pub log_format: LogFormat,
+    /// It gets everything, and the streams nothing.
+    pub caller: Option<&'a dyn Caller>,
 }
 
-impl Console {
+impl<'a> Console<'a> {
+    pub(crate) fn of(caller: &'a dyn Caller) -> Self {
+        Self { caller: Some(caller), ..Self::default() }
+    }
+
+    pub(crate) fn syntax(self) -> Syntax {
+        self.caller.map_or(SYNTAX, Caller::syntax)
+    }
+
+    /// A command's result, as JSON or as text for people.
+    pub(crate) fn show(self, value: &impl Serialize, text: impl FnOnce() -> String) -> Result<()> {
+        let text = || self.syntax().spell(&text());
+        match self.caller {
+            Some(caller) => {
+                let json = serde_json::to_string(value).map_err(Error::internal)?;
+                caller.take(Output::Result { json, text: text() });
+                Ok(())
+            }
+            None if self.wants_json => self.json(value).map(drop),
+            None => self.print(text()).map(drop),
+        }
+    }
+
+    /// As [`Self::show`], for text that only tells what was done, and so is not for a quiet console.
+    pub(crate) fn summarize(self, value: &impl Serialize, text: impl FnOnce() -> String) -> Result<()> {
+        self.show(value, || if self.is_quiet { String::new() } else { text() })
+    }
+
     /// A bar that is shown until it is dropped, if a person is watching.
     pub(crate) fn progress_bar(self, engine: &Engine) -> Option<Bar> {
         let is_wanted = !self.is_quiet && self.log_format == LogFormat::Text && io::stderr().is_terminal();
@@ -40,7 +71,10 @@ impl Console {
 
     /// A terminal gets no control character but line ends and tabs. A pipe gets the text as it is.
     pub(crate) fn print(self, text: impl AsRef<[u8]>) -> Result<Flow> {
-        if !io::stdout().is_terminal() {
+        if let Some(caller) = self.caller {
+            caller.take(Output::Printed(String::from_utf8_lossy(text.as_ref()).into()));
+            return Ok(Flow::Open);
+        } else if !io::stdout().is_terminal() {
             return self.print_raw(text.as_ref());
         }
         let text = String::from_utf8_lossy(text.as_ref());
@@ -62,14 +96,14 @@ impl Console {
         }
     }
 
-    pub(crate) fn json(self, value: &impl serde::Serialize) -> Result<Flow> {
+    fn json(self, value: &impl Serialize) -> Result<Flow> {
         let _output = io::stdout().lock();
         HAS_PRINTED_JSON.store(true, Ordering::Relaxed);
         self.print(serde_json::to_string(value).map_err(Error::internal)? + "\n")
     }
 
     /// For the process's last words: standard output stays locked, so that no other thread adds a second object.
-    pub(crate) fn json_unless_printed(value: &impl serde::Serialize) {
+    pub(crate) fn json_unless_printed(value: &impl Serialize) {
         std::mem::forget(io::stdout().lock());
         if !HAS_PRINTED_JSON.load(Ordering::Relaxed) {
             let _ = Self::default().json(value);
@@ -83,13 +117,20 @@ impl Console {
         }
         for (at, warning) in warnings.iter().map(AsRef::as_ref).enumerate() {
             let code = codes.get(at).map(ToString::to_string);
+            if let Some(caller) = self.caller {
+                caller.take(Output::Warning { message: printable(warning).into(), code });
+                continue;
+            }
             let object = json!({"level": "WARN", "message": warning, "code": code});
             self.say(&format!("warning: {}", printable(warning)), object);
         }
     }
 
     pub(crate) fn error(self, error: &Error) {
-        let error = error.clone().spelled(SYNTAX);
+        let error = error.clone().spelled(self.syntax());
+        if let Some(caller) = self.caller {
+            return caller.take(Output::Error(error));
+        }
         let object = json!({
             "level": "ERROR",
             "message": error.to_string(),
@@ -103,7 +144,10 @@ impl Console {
     }
 
     pub(crate) fn tell(self, text: &str) {
-        self.say(text, json!({"level": "INFO", "message": text}));
+        match self.caller {
+            Some(caller) => caller.take(Output::Note(text.into())),
+            None => self.say(text, json!({"level": "INFO", "message": text})),
+        }
     }
 
     /// The object has the keys of the log's own lines, and passes no filter.

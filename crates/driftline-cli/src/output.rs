@@ -28,12 +28,12 @@ pub(crate) struct Printer {
 }
 
 impl Printer {
-    pub(crate) fn new(format: Option<Format>, max_rows: Option<usize>, console: Console) -> Self {
+    pub(crate) fn new(format: Option<Format>, max_rows: Option<usize>, console: Console<'_>) -> Self {
         let usual = if console.wants_json { Format::Json } else { Format::Table };
         Self { format: format.unwrap_or(usual), max_rows }
     }
 
-    pub(crate) async fn print(self, rows: Rows, console: Console) -> Result<()> {
+    pub(crate) async fn print(self, rows: Rows, console: Console<'_>) -> Result<()> {
         let mut text = match self.format {
             Format::Table => match self.max_rows.or_else(|| io::stdout().is_terminal().then_some(ROWS_ON_A_TERMINAL)) {
                 Some(most) => return print_excerpt(rows, most, console).await,
@@ -55,7 +55,7 @@ impl Printer {
 }
 
 /// Prints the warnings of the sources that a statement read, and gives the reason why any files were passed over.
-pub(crate) fn warn_of_sources(session: &mut SqlSession, rows: Option<&Rows>, console: Console) -> Option<Error> {
+pub(crate) fn warn_of_sources(session: &mut SqlSession, rows: Option<&Rows>, console: Console<'_>) -> Option<Error> {
     if let Some(rows) = rows {
         console.warn(rows.warnings(), &rows.warning_codes());
     }
@@ -64,13 +64,13 @@ pub(crate) fn warn_of_sources(session: &mut SqlSession, rows: Option<&Rows>, con
     rows.and_then(Rows::refusal).cloned().or(notes.refusal)
 }
 
-pub(crate) fn warn_late(warnings: &LateWarnings, console: Console) {
+pub(crate) fn warn_late(warnings: &LateWarnings, console: Console<'_>) {
     for warning in warnings.take() {
         console.warn(&[warning], &[WarningCode::ValuesReplaced]);
     }
 }
 
-async fn print_arrow(rows: Rows, console: Console) -> Result<()> {
+async fn print_arrow(rows: Rows, console: Console<'_>) -> Result<()> {
     if io::stdout().is_terminal() {
         return Err(Error::new(ErrorCode::ConflictingOptions, "an Arrow stream is not for a terminal")
             .with_hint("pipe it to a program or a file"));
@@ -84,7 +84,7 @@ async fn print_arrow(rows: Rows, console: Console) -> Result<()> {
     Ok(())
 }
 
-async fn print_all(rows: Rows, style: Style, console: Console) -> Result<()> {
+async fn print_all(rows: Rows, style: Style, console: Console<'_>) -> Result<()> {
     let mut rows = rows.printable();
     let mut table = TableStream::new(&rows.schema(), style);
     while let Some(batch) = rows.try_next().await? {
@@ -95,7 +95,7 @@ async fn print_all(rows: Rows, style: Style, console: Console) -> Result<()> {
     console.print(table.finish()).map(drop)
 }
 
-async fn print_excerpt(rows: Rows, most: usize, console: Console) -> Result<()> {
+async fn print_excerpt(rows: Rows, most: usize, console: Console<'_>) -> Result<()> {
     let mut rows = rows.printable();
     let mut excerpt = Excerpt::new(rows.schema(), most);
     while let Some(batch) = rows.try_next().await? {

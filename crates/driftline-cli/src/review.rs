@@ -83,7 +83,7 @@ impl Finding {
 }
 
 impl ReviewFlags {
-    pub(crate) fn publish(&self, suite: &str, findings: &[Finding], console: Console) -> Result<()> {
+    pub(crate) fn publish(&self, suite: &str, findings: &[Finding], console: Console<'_>) -> Result<()> {
         if self.github {
             for annotation in findings.iter().map(Finding::annotation) {
                 if console.wants_json {

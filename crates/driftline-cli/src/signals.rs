@@ -26,7 +26,7 @@ static HAS_ENDED: Mutex<bool> = Mutex::new(false);
 pub(crate) type FailureReporter = fn(Error);
 
 /// Listens on a thread of its own, since the runtime's may all be busy.
-pub(crate) fn watch(engine: Engine, console: Console, report_failure: FailureReporter) -> Result<()> {
+pub(crate) fn watch(engine: Engine, console: Console<'static>, report_failure: FailureReporter) -> Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build().map_err(Error::internal)?;
     let mut listeners = runtime.block_on(async { listeners() }).map_err(Error::internal)?;
     let listen = move || {
@@ -34,7 +34,7 @@ pub(crate) fn watch(engine: Engine, console: Console, report_failure: FailureRep
         EXIT_CODE.get_or_init(|| code);
         engine.cancel();
         let _ = std::thread::Builder::new().spawn(move || {
-            cancel_until_stuck(&engine);
+            cancel_until_stuck(&engine, || false);
             let has_ended = has_ended();
             if !*has_ended {
                 progress::clear();
@@ -49,9 +49,9 @@ pub(crate) fn watch(engine: Engine, console: Console, report_failure: FailureRep
 }
 
 /// Cancelling stops only the operations that are running, and a command may be about to begin another.
-fn cancel_until_stuck(engine: &Engine) {
+pub fn cancel_until_stuck(engine: &Engine, has_ended: impl Fn() -> bool) {
     let signalled_at = Instant::now();
-    loop {
+    while !has_ended() {
         engine.cancel();
         let grace = match engine.unfinished() {
             Unfinished::Nothing => GRACE,

@@ -29,7 +29,7 @@ mod workbook_kind;
 pub mod write;
 
 pub use blob::Blob;
-pub use columnar::{TableFile, TableRows};
+pub use columnar::{Frame, FrameWriter, TableFile, TableRows, bytes_in};
 pub use content_hash::content_hash;
 pub use context::{Context, Scanner, Tuning, spool};
 pub use json::decode_json_cells;

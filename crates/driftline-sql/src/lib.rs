@@ -40,7 +40,7 @@ pub use self::manual::list_of_functions;
 pub use self::names::name_in_sql;
 pub use self::printable::{printable, printable_schema};
 pub use self::row::{RowExpression, RowScope};
-pub use self::run::{Answer, in_order};
+pub use self::run::{Answer, ReadAhead, in_order};
 pub use self::session::{Outcome, Session};
 pub use self::syntax::{Token, TokenKind, tokens};
 pub use self::value::to_text::to_text;

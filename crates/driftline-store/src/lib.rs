@@ -21,7 +21,7 @@ pub use listing::{Filter, Listing, list};
 pub use local::{LocalStore, Syncing, is_temporary};
 pub use location::Location;
 pub use name_dates::dates_in_names;
-pub use remote::mount;
+pub use remote::{forget_stores, mount};
 pub use source_file::SourceFile;
 pub use variables::Variables;
 

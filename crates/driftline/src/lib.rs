@@ -59,17 +59,20 @@ pub use self::request::{
     RejectsOptions, Restated, Settings, SourceOptions, TargetFormat,
 };
 pub use self::target::PastLoad;
-// For the `driftline` program alone.
+// For the `driftline` program and the Python package alone.
 #[doc(hidden)]
 pub use {
     self::operations::stem,
     self::query::{
         Change, ChangeKind, ColumnFacts, Script, SourceNotes, SqlSession, Statement, Timeline, without_passwords,
     },
-    self::request::Unfinished,
+    self::request::{Given, Parameters, Unfinished},
     driftline_contract::json_schema,
-    driftline_core::{Opt, Syntax, Warning, names::normalize},
+    driftline_core::{Opt, Syntax, Warning, names::normalize, syntax},
     driftline_db::without_password,
+    driftline_formats::{Frame, FrameWriter, bytes_in},
+    driftline_sql::ReadAhead,
+    driftline_store::forget_stores,
 };
 
 #[cfg(doctest)]

@@ -23,7 +23,7 @@ pub(crate) struct Check {
 }
 
 impl Check {
-    pub(super) async fn run(self, engine: &Engine, console: Console) -> Result<()> {
+    pub(super) async fn run(self, engine: &Engine, console: Console<'_>) -> Result<()> {
         let options = SourceOptions::from(self.flags);
         let outcome = engine.check(&self.source, &options, self.rows).await;
         let contract = options.contract.unwrap_or_default();

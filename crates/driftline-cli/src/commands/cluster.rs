@@ -94,7 +94,7 @@ impl Cluster {
 
 #[cfg(not(feature = "cluster"))]
 pub(crate) fn on_cluster(_: Engine, _: &str, _: &TlsFlags) -> Result<Engine> {
-    Err(not_built("--cluster"))
+    Err(not_built(&driftline::syntax::option_named("cluster", None)))
 }
 
 #[cfg(not(feature = "cluster"))]

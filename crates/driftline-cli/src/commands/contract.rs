@@ -1,6 +1,7 @@
 //! `contract`: draft, accept, review and exchange.
 
 use clap::{Subcommand, ValueEnum};
+use driftline::syntax::option_named;
 use driftline::{ContractText, Difference, Engine, Error, ErrorCode, Result, SourceOptions, WarningCode};
 use serde_json::json;
 use similar::TextDiff;
@@ -9,7 +10,6 @@ use crate::console::Console;
 use crate::flags::SourceFlags;
 use crate::render::{counted, printable, printable_lines};
 use crate::review::{Finding, Level, ReviewFlags};
-use crate::syntax::SYNTAX;
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
 pub(crate) enum Standard {
@@ -83,12 +83,15 @@ pub(crate) enum Contract {
 }
 
 impl Contract {
-    pub(super) async fn run(self, engine: &Engine, console: Console) -> Result<()> {
+    pub(super) async fn run(self, engine: &Engine, console: Console<'_>) -> Result<()> {
         let written = match self {
             Self::Init { source, flags } => engine.draft_contract(&source, &flags.into()).await?,
             Self::Import { file, table } => engine.import_contract(&file, table.as_deref()).await?,
             Self::Export { file, to: Standard::Odcs } => engine.export_contract(&file).await?,
-            Self::Schema => return console.print(format!("{:#}\n", driftline::json_schema())).map(drop),
+            Self::Schema => {
+                let schema = driftline::json_schema();
+                return Console { wants_json: false, ..console }.show(&schema, || format!("{schema:#}\n"));
+            }
             Self::Lint { files, review } => return lint(&files, &review, engine, console).await,
             Self::Diff { old, new, review } => return diff(&old, &new, &review, engine, console).await,
             Self::Accept { file, source, write, flags } => {
@@ -98,18 +101,13 @@ impl Contract {
             }
         };
         console.warn(&written.warnings, &written.warning_codes);
-        if console.wants_json {
-            console.json(
-                &json!({"text": written.text, "warnings": written.warnings, "warning_codes": written.warning_codes}),
-            )?;
-        } else {
-            console.print(written.text)?;
-        }
-        Ok(())
+        let object =
+            json!({"text": written.text, "warnings": written.warnings, "warning_codes": written.warning_codes});
+        console.show(&object, || written.text)
     }
 }
 
-fn accept(file: &str, edit: &ContractText, write: bool, console: Console) -> Result<()> {
+fn accept(file: &str, edit: &ContractText, write: bool, console: Console<'_>) -> Result<()> {
     console.warn(&edit.warnings, &edit.warning_codes);
     let is_written = write && !edit.changes.is_empty();
     if is_written {
@@ -119,10 +117,7 @@ fn accept(file: &str, edit: &ContractText, write: bool, console: Console) -> Res
                 .with_hint("check that it is a local file that can be written")
         })?;
     }
-    if console.wants_json {
-        let object = json!({"text": edit.text, "changes": edit.changes, "written": is_written, "warnings": edit.warnings, "warning_codes": edit.warning_codes});
-        return console.json(&object).map(drop);
-    }
+    let object = json!({"text": edit.text, "changes": edit.changes, "written": is_written, "warnings": edit.warnings, "warning_codes": edit.warning_codes});
     let patch = TextDiff::from_lines(edit.before.as_deref().unwrap_or_default(), &edit.text)
         .unified_diff()
         .context_radius(2)
@@ -132,12 +127,12 @@ fn accept(file: &str, edit: &ContractText, write: bool, console: Console) -> Res
     let ending = match (edit.changes.is_empty(), write) {
         (true, _) => "There is no drift to accept\n".into(),
         (false, true) => format!("\nWritten to {file}:\n{changes}"),
-        (false, false) => format!("\n--write makes these changes:\n{changes}"),
+        (false, false) => format!("\n{} makes these changes:\n{changes}", option_named("write", None)),
     };
-    console.print(printable_lines(&patch) + &ending).map(drop)
+    console.show(&object, || printable_lines(&patch) + &ending)
 }
 
-async fn lint(files: &[String], review: &ReviewFlags, engine: &Engine, console: Console) -> Result<()> {
+async fn lint(files: &[String], review: &ReviewFlags, engine: &Engine, console: Console<'_>) -> Result<()> {
     let mut findings = Vec::new();
     let mut errors = Vec::new();
     let mut results = Vec::new();
@@ -151,7 +146,7 @@ async fn lint(files: &[String], review: &ReviewFlags, engine: &Engine, console: 
                 results.push(json!({"file": file, "warnings": warnings, "error": null, "error_code": null}));
             }
             Err(error) => {
-                let error = error.spelled(SYNTAX);
+                let error = error.spelled(console.syntax());
                 findings.push(Finding::of_error(&error, file));
                 results.push(
                     json!({"file": file, "warnings": [], "error": error.with_remedy(), "error_code": error.code()}),
@@ -161,17 +156,17 @@ async fn lint(files: &[String], review: &ReviewFlags, engine: &Engine, console: 
         }
     }
     review.publish("contract lint", &findings, console)?;
-    if console.wants_json {
-        console.json(&json!({"status": if errors.is_empty() { "passed" } else { "failed" }, "contracts": results}))?;
-    } else if errors.is_empty() && !console.is_quiet {
-        console.print(format!("Passed: {}\n", counted(files.len() as u64, "contract")))?;
-    }
+    let (status, text) = match errors.is_empty() {
+        true => ("passed", format!("Passed: {}\n", counted(files.len() as u64, "contract"))),
+        false => ("failed", String::new()),
+    };
+    console.summarize(&json!({"status": status, "contracts": results}), || text)?;
     let last = errors.pop();
     errors.iter().for_each(|error| console.error(error));
     last.map_or(Ok(()), Err)
 }
 
-async fn diff(old: &str, new: &str, review: &ReviewFlags, engine: &Engine, console: Console) -> Result<()> {
+async fn diff(old: &str, new: &str, review: &ReviewFlags, engine: &Engine, console: Console<'_>) -> Result<()> {
     let changes = match engine.diff_contracts(old, new).await {
         Ok(changes) => changes,
         Err(error) => {
@@ -184,15 +179,16 @@ async fn diff(old: &str, new: &str, review: &ReviewFlags, engine: &Engine, conso
     };
     review.publish("contract diff", &changes.iter().map(finding).collect::<Vec<_>>(), console)?;
     let (breaking, safe): (Vec<&Difference>, Vec<_>) = changes.iter().partition(|change| change.breaking);
-    if console.wants_json {
-        console.json(&json!({"status": if breaking.is_empty() { "passed" } else { "refused" }, "changes": changes}))?;
-    } else {
-        let lines = |label: &str, changes: &[&Difference]| {
-            changes.iter().map(|change| format!("{label}: {}\n", printable(&change.message))).collect::<String>()
-        };
-        let text = lines("breaking", &breaking) + &lines("safe", &safe);
-        console.print(if text.is_empty() { "No changes\n" } else { &text })?;
-    }
+    console.show(
+        &json!({"status": if breaking.is_empty() { "passed" } else { "refused" }, "changes": changes}),
+        || {
+            let lines = |label: &str, changes: &[&Difference]| {
+                changes.iter().map(|change| format!("{label}: {}\n", printable(&change.message))).collect::<String>()
+            };
+            let text = lines("breaking", &breaking) + &lines("safe", &safe);
+            if text.is_empty() { "No changes\n".into() } else { text }
+        },
+    )?;
     match breaking.len() {
         0 => Ok(()),
         count => {

@@ -40,7 +40,7 @@ pub(crate) struct Copy {
 }
 
 impl Copy {
-    pub(super) async fn run(self, engine: &Engine, console: Console) -> Result<()> {
+    pub(super) async fn run(self, engine: &Engine, console: Console<'_>) -> Result<()> {
         let TableFlags { database, target, .. } = &self.tables;
         let (options, mut copy) = self.tables.options();
         copy.resume = self.resume;
@@ -58,7 +58,7 @@ impl Copy {
     }
 }
 
-fn print(copied: &Copied, console: Console) -> Result<()> {
+fn print(copied: &Copied, console: Console<'_>) -> Result<()> {
     console.warn(&copied.warnings, &copied.warning_codes);
     let mut seen = HashSet::new();
     for CopiedTable { report, .. } in &copied.tables {
@@ -68,11 +68,7 @@ fn print(copied: &Copied, console: Console) -> Result<()> {
             }
         }
     }
-    if console.wants_json {
-        console.json(copied)?;
-    } else if !console.is_quiet && !copied.tables.is_empty() {
-        console.print(summary(copied))?;
-    }
+    console.summarize(copied, || if copied.tables.is_empty() { String::new() } else { summary(copied) })?;
     for error in copied.tables.iter().filter_map(|table| table.error.as_ref()) {
         if error.kind() != ErrorKind::Cancelled {
             console.error(error);
@@ -82,7 +78,7 @@ fn print(copied: &Copied, console: Console) -> Result<()> {
 }
 
 /// Only the tables that something happened to. The copy goes on whether or not anybody reads this.
-fn print_round(mut round: Copied, console: Console) {
+fn print_round(mut round: Copied, console: Console<'_>) {
     round.tables.retain(|table| table.report.status != Status::Unchanged);
     if !round.tables.is_empty() || !round.warnings.is_empty() {
         let _ = print(&round, console);
@@ -92,17 +88,12 @@ fn print_round(mut round: Copied, console: Console) {
     }
 }
 
-fn print_stopped(slot: Option<String>, console: Console) -> Result<()> {
-    if console.wants_json {
-        console
-            .json(&serde_json::json!({"status": if slot.is_some() { "stopped" } else { "unchanged" }, "slot": slot}))?;
-    } else if !console.is_quiet {
-        let told = slot.map_or("The server holds nothing for this target\n".into(), |slot| {
-            format!("Dropped the replication slot {slot}\n")
-        });
-        console.print(told)?;
-    }
-    Ok(())
+fn print_stopped(slot: Option<String>, console: Console<'_>) -> Result<()> {
+    let (status, text) = match &slot {
+        Some(slot) => ("stopped", format!("Dropped the replication slot {slot}\n")),
+        None => ("unchanged", "The server holds nothing for this target\n".into()),
+    };
+    console.summarize(&serde_json::json!({"status": status, "slot": slot}), || text)
 }
 
 /// A line for each table, and one for all.

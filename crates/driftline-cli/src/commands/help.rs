@@ -17,7 +17,7 @@ pub(crate) struct Completions {
 }
 
 impl Completions {
-    pub(super) fn run(self, console: Console) -> Result<()> {
+    pub(super) fn run(self, console: Console<'_>) -> Result<()> {
         let mut script = Vec::new();
         clap_complete::generate(self.shell, &mut Cli::command(), "driftline", &mut script);
         console.print(script).map(drop)
@@ -32,7 +32,7 @@ pub(crate) struct Man {
 }
 
 impl Man {
-    pub(super) fn run(self, console: Console) -> Result<()> {
+    pub(super) fn run(self, console: Console<'_>) -> Result<()> {
         if let Some(folder) = self.folder {
             return std::fs::create_dir_all(&folder)
                 .and_then(|()| clap_mangen::generate_to(Cli::command(), &folder))

@@ -25,7 +25,7 @@ pub(crate) struct History {
 }
 
 impl History {
-    pub(super) async fn run(self, engine: &Engine, console: Console) -> Result<()> {
+    pub(super) async fn run(self, engine: &Engine, console: Console<'_>) -> Result<()> {
         let mut loads = engine.history(&self.target, self.table.as_deref()).await?;
         if let Some(path) = &self.html {
             let mut options = SourceOptions::default();
@@ -33,9 +33,6 @@ impl History {
             // The loads tell the names and types. A target with no single table to look at only lacks the profiles.
             let schema = engine.schema(&self.target, &options).await.unwrap_or_default();
             super::save_page(path, &Page::of_history(&self.target, &loads, &schema.timeline), console)?;
-            if !console.wants_json {
-                return Ok(());
-            }
         }
         if let Some(wanted) = &self.column {
             let is_meant = |name: &str| driftline::normalize(name) == driftline::normalize(wanted);
@@ -48,12 +45,8 @@ impl History {
                 !load.columns.is_empty() || !load.report.migration.is_empty() || !load.report.drift.is_empty()
             });
         }
-        if console.wants_json {
-            console.json(&loads)?;
-        } else {
-            console.print(as_text(&loads, self.column.is_some()))?;
-        }
-        Ok(())
+        console
+            .show(&loads, || if self.html.is_some() { String::new() } else { as_text(&loads, self.column.is_some()) })
     }
 }
 

@@ -54,7 +54,7 @@ pub(crate) struct Load {
 }
 
 impl Load {
-    pub(super) async fn run(self, engine: &Engine, console: Console) -> Result<()> {
+    pub(super) async fn run(self, engine: &Engine, console: Console<'_>) -> Result<()> {
         let source = SourceOptions::from(self.flags);
         let mut options = LoadOptions::from(self.write);
         options.target_table = self.target_table;

@@ -49,7 +49,7 @@ pub(crate) struct Migrate {
 }
 
 impl Migrate {
-    pub(super) async fn run(self, engine: &Engine, console: Console) -> Result<()> {
+    pub(super) async fn run(self, engine: &Engine, console: Console<'_>) -> Result<()> {
         let mut options = MigrateOptions::default();
         options.table = self.table;
         options.contract = self.contract;

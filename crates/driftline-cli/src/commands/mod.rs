@@ -18,15 +18,19 @@ mod verify;
 use std::sync::LazyLock;
 
 use clap::{Parser, Subcommand};
-use driftline::{Engine, Outcome, Report, Result};
+use driftline::syntax::option_named;
+use driftline::{Engine, Error, ErrorCode, Outcome, Report, Result, Syntax, WarningCode};
+use tokio::runtime::Builder;
 
-pub(crate) use self::cluster::on_cluster;
 use crate::console::{Console, save};
 use crate::flags::GlobalFlags;
 use crate::render;
+use crate::threads::workers;
 
 static LONG_VERSION: LazyLock<String> =
     LazyLock::new(|| format!("{} ({})", env!("CARGO_PKG_VERSION"), Engine::scanner()));
+
+const RAN_LOCALLY: &str = "a part of this cannot run on a cluster, and ran here; docs/guides/cluster.md lists what can";
 
 const AFTER_HELP: &str = "\
 Examples:
@@ -99,8 +103,37 @@ pub(crate) enum Command {
 }
 
 impl Cli {
-    pub(crate) async fn run(self, engine: &Engine, console: Console) -> Result<()> {
-        match self.command {
+    pub(crate) fn is_server(&self) -> bool {
+        matches!(self.command, Command::Cluster(_))
+    }
+
+    pub(crate) fn workers(&self) -> Builder {
+        // Each table's commit holds up a worker while the disk syncs.
+        let cores = std::thread::available_parallelism().ok().filter(|_| matches!(self.command, Command::Copy(_)));
+        workers(self.global.threads.map(usize::from).or(cores.map(|cores| 2 * cores.get())))
+    }
+
+    pub(crate) fn engine(&self, syntax: Syntax) -> Result<Engine> {
+        let engine = Engine::new(self.global.settings(syntax));
+        match (&self.global.cluster, &self.command) {
+            (Some(scheduler), Command::Load(_) | Command::Copy(_) | Command::Sql(_)) => {
+                cluster::on_cluster(engine, scheduler, &self.global.tls)
+            }
+            (Some(_), _) => {
+                let error = Error::new(ErrorCode::ConflictingOptions, "--cluster is for load, copy and sql");
+                Err(error.with_hint("leave it out"))
+            }
+            (None, _) if self.global.tls.is_given() && !self.is_server() => {
+                let error = Error::new(ErrorCode::MissingOption, "a cluster's certificates are given, but no cluster");
+                Err(error.with_hint(format!("name its scheduler with {}", option_named("cluster", None))))
+            }
+            (None, _) => Ok(engine),
+        }
+    }
+
+    pub(crate) async fn run(self, engine: &Engine, console: Console<'_>) -> Result<()> {
+        driftline::internal::private::close_folders();
+        let result = match self.command {
             Command::Sql(sql) => sql.run(engine, console).await,
             Command::Schema(schema) => schema.run(engine, console).await,
             Command::Check(check) => check.run(engine, console).await,
@@ -113,10 +146,14 @@ impl Cli {
             Command::Unload(unload) => unload.run(engine, console).await,
             Command::Migrate(migrate) => migrate.run(engine, console).await,
             Command::Contract(contract) => contract.run(engine, console).await,
-            Command::Cluster(cluster) => cluster.run(&self.global.settings(), &self.global.tls).await,
+            Command::Cluster(cluster) => cluster.run(&self.global.settings(console.syntax()), &self.global.tls).await,
             Command::Completions(completions) => completions.run(console),
             Command::Man(man) => man.run(console),
+        };
+        if engine.ran_locally() {
+            console.warn(&[RAN_LOCALLY], &[WarningCode::RanLocally]);
         }
+        result
     }
 }
 
@@ -131,21 +168,17 @@ impl Command {
     }
 }
 
-fn print_outcome(outcome: Outcome, console: Console) -> Result<()> {
+fn print_outcome(outcome: Outcome, console: Console<'_>) -> Result<()> {
     print_outcome_as(outcome, render::report, console)
 }
 
-fn print_outcome_as(outcome: Outcome, as_text: fn(&Report) -> String, console: Console) -> Result<()> {
+fn print_outcome_as(outcome: Outcome, as_text: fn(&Report) -> String, console: Console<'_>) -> Result<()> {
     console.warn(&outcome.report.warnings, &outcome.report.warning_codes);
-    if console.wants_json {
-        console.json(&outcome.report)?;
-    } else if !console.is_quiet {
-        console.print(as_text(&outcome.report))?;
-    }
+    console.summarize(&outcome.report, || as_text(&outcome.report))?;
     outcome.into_result().map(drop)
 }
 
-fn save_page(path: &str, page: &render::Page, console: Console) -> Result<()> {
+fn save_page(path: &str, page: &render::Page, console: Console<'_>) -> Result<()> {
     save(path, &page.html())?;
     if !console.is_quiet {
         console.tell(&format!("The report is in {}", render::printable(path)));

@@ -2,6 +2,7 @@
 
 use clap::Args;
 use driftline::{Engine, RejectsOptions, Result, SourceOptions};
+use futures::FutureExt;
 
 use crate::console::Console;
 use crate::flags::VerdictFlags;
@@ -41,7 +42,7 @@ pub(crate) struct Rejects {
 }
 
 impl Rejects {
-    pub(super) async fn run(self, engine: &Engine, console: Console) -> Result<()> {
+    pub(super) async fn run(self, engine: &Engine, console: Console<'_>) -> Result<()> {
         let mut which = RejectsOptions::default();
         which.table = self.table;
         which.load = self.load;
@@ -51,7 +52,16 @@ impl Rejects {
             options.contract = self.contract;
             return super::print_outcome(engine.replay(&self.target, &which, &options).await, console);
         }
-        let printer = Printer::new(self.format, self.max_rows, console);
-        printer.print(engine.rejects(&self.target, &which).await?, console).await
+        let rows = engine.rejects(&self.target, &which).await?;
+        let Some(caller) = console.caller else {
+            return Printer::new(self.format, self.max_rows, console).print(rows, console).await;
+        };
+        let asked = (engine.clone(), self.target, which);
+        let again = move || {
+            let (engine, target, which) = asked.clone();
+            async move { engine.rejects(&target, &which).await }.boxed()
+        };
+        caller.take_rows(rows, Box::new(again));
+        Ok(())
     }
 }

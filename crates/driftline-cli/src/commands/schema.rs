@@ -3,7 +3,8 @@
 use clap::Args;
 use driftline::{Branch, Dialect, Engine, Error, Result, SourceOptions, stem};
 
-use crate::console::{Console, Flow};
+use crate::caller::Output;
+use crate::console::Console;
 use crate::flags::SourceFlags;
 use crate::render;
 
@@ -29,7 +30,7 @@ pub(crate) struct Schema {
 }
 
 impl Schema {
-    pub(super) async fn run(self, engine: &Engine, console: Console) -> Result<()> {
+    pub(super) async fn run(self, engine: &Engine, console: Console<'_>) -> Result<()> {
         let options = SourceOptions::from(self.flags);
         let schema = match self.branch {
             Some(branch) => engine.branch_schema(&self.source, &options, branch).await?,
@@ -41,17 +42,19 @@ impl Schema {
         }
         let table = options.table.as_deref().unwrap_or_else(|| stem(&self.source));
         let statements = self.ddl.map(|dialect| schema.ddl(dialect, table)).transpose()?;
-        match (statements, console.wants_json) {
-            (Some(statements), true) => {
+        match statements {
+            Some(statements) => {
                 let mut object = serde_json::to_value(&schema).map_err(Error::internal)?;
-                object["statements"] = statements.into();
-                console.json(&object)?
+                object["statements"] = statements.as_slice().into();
+                console.show(&object, || render::statements(&statements))?;
             }
-            (Some(statements), false) => console.print(render::statements(&statements))?,
-            (None, true) => console.json(&schema)?,
-            (None, false) if self.html.is_some() => Flow::Open,
-            (None, false) => console.print(render::schema(&schema))?,
-        };
+            None => {
+                if let Some(caller) = console.caller {
+                    caller.take(Output::Picture(render::Page::of_schema(&self.source, &schema).fragment()));
+                }
+                console.show(&schema, || if self.html.is_some() { String::new() } else { render::schema(&schema) })?;
+            }
+        }
         schema.refusal.map_or(Ok(()), Err)
     }
 }

@@ -3,8 +3,10 @@
 use std::io::{self, IsTerminal};
 
 use clap::Args;
-use driftline::{Compression, Engine, Error, ErrorCode, Result, Script};
+use driftline::{Compression, Engine, Error, ErrorCode, Opt, Result, Script, SqlSession, Statement};
+use futures::{FutureExt, TryStreamExt};
 
+use crate::caller::Again;
 use crate::console::Console;
 use crate::flags::{SourceFlags, named_source};
 use crate::output::{Format, Printer, warn_late, warn_of_sources};
@@ -62,28 +64,36 @@ impl Sql {
         })
     }
 
-    pub(super) async fn run(self, engine: &Engine, console: Console) -> Result<()> {
+    pub(super) async fn run(self, engine: &Engine, console: Console<'_>) -> Result<()> {
         let printer = Printer::new(self.format, self.max_rows, console);
-        let script = if self.is_shell() { None } else { Some(self.script().await?) };
+        let script = match console.caller {
+            Some(_) if self.query.is_none() && self.file.is_none() => Some(Script::default()),
+            None if self.is_shell() => None,
+            _ => Some(self.script().await?),
+        };
         let mut session = engine.sql_session(&self.sources, &self.flags.into()).await?;
         session.compression = self.compression;
-        let Some(Script { statements, .. }) = script else {
-            return shell::run(engine, session, printer, console).await;
-        };
+        let Some(script) = script else { return shell::run(engine, session, printer, console).await };
+        let statements = session.with_parameters(script)?.statements;
         if statements.is_empty() {
             return Err(Error::new(ErrorCode::MissingOption, "there is no SQL to run")
-                .with_hint("give a query, or -f FILE.sql"));
+                .with_hint(format!("give a query, or {}", Opt::File.with("FILE.sql"))));
         }
         let mut refusal = None;
         let mut has_printed = false;
         for (at, statement) in statements.iter().enumerate() {
-            let output = self.output.as_ref().filter(|_| at + 1 == statements.len());
+            let is_last = at + 1 == statements.len();
+            let output = self.output.as_ref().filter(|_| is_last);
             signals::stop_if_signalled()?;
             let rows = session.run(statement).await?;
             refusal = refusal.or(warn_of_sources(&mut session, rows.as_ref(), console));
             let late_warnings = rows.as_ref().map(driftline::Rows::late_warnings).unwrap_or_default();
             match (rows, output) {
                 (Some(rows), Some(path)) => rows.save(path, self.compression).await?,
+                (Some(rows), None) if let Some(caller) = console.caller => match is_last {
+                    true => caller.take_rows(rows, again(&session, statement)),
+                    false => rows.try_for_each(|_| async { Ok(()) }).await?,
+                },
                 (Some(_), None) if has_printed && matches!(printer.format, Format::Arrow) => {
                     return Err(Error::new(ErrorCode::ConflictingOptions, "an Arrow stream holds one query's rows")
                         .with_hint("save the others with COPY"));
@@ -101,4 +111,12 @@ impl Sql {
         }
         refusal.map_or(Ok(()), Err)
     }
+}
+
+fn again(session: &SqlSession, query: &Statement) -> Again {
+    let asked = (session.clone(), query.clone());
+    Box::new(move || {
+        let (mut session, query) = asked.clone();
+        async move { session.run(&query).await?.ok_or_else(|| Error::internal("the query gave no rows")) }.boxed()
+    })
 }

@@ -24,7 +24,7 @@ pub(crate) struct Unload {
 }
 
 impl Unload {
-    pub(super) async fn run(self, engine: &Engine, console: Console) -> Result<()> {
+    pub(super) async fn run(self, engine: &Engine, console: Console<'_>) -> Result<()> {
         let which = self.file.map_or(driftline::Unload::Load(self.load.unwrap_or(0)), driftline::Unload::File);
         super::print_outcome(engine.unload(&self.target, self.table.as_deref(), &which).await, console)
     }

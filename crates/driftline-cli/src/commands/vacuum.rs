@@ -9,7 +9,6 @@ use serde::Serialize;
 
 use crate::console::Console;
 use crate::render::{counted, printable};
-use crate::syntax::SYNTAX;
 
 #[derive(Debug, Args)]
 #[command(after_help = "Example:\n  driftline vacuum lake/customers --retain 30d --dry-run")]
@@ -33,24 +32,20 @@ struct Summary<'a> {
 }
 
 impl Vacuum {
-    pub(super) async fn run(self, engine: &Engine, console: Console) -> Result<()> {
+    pub(super) async fn run(self, engine: &Engine, console: Console<'_>) -> Result<()> {
         let mut options = VacuumOptions::default();
         options.retain = self.retain;
         options.dry_run = self.dry_run;
         let mut tables = engine.vacuum(&self.target, &options).await?;
         for table in &mut tables {
-            table.error = table.error.take().map(|error| error.spelled(SYNTAX));
+            table.error = table.error.take().map(|error| error.spelled(console.syntax()));
         }
         if let [VacuumedTable { error: Some(error), .. }] = tables.as_slice() {
             return Err(error.clone());
         }
         let (files, bytes) = total(tables.iter().flat_map(|table| &table.removed));
         let summary = Summary { dry_run: self.dry_run, files, bytes, tables: &tables };
-        if console.wants_json {
-            console.json(&summary)?;
-        } else if self.dry_run || !console.is_quiet {
-            console.print(summary.as_text())?;
-        }
+        console.show(&summary, || if self.dry_run || !console.is_quiet { summary.as_text() } else { String::new() })?;
         let failures: Vec<&Error> = tables.iter().filter_map(|table| table.error.as_ref()).collect();
         failures.iter().for_each(|error| console.error(error));
         match failures.len() as u64 {

@@ -18,15 +18,11 @@ pub(crate) struct Verify {
 }
 
 impl Verify {
-    pub(super) async fn run(self, engine: &Engine, console: Console) -> Result<()> {
+    pub(super) async fn run(self, engine: &Engine, console: Console<'_>) -> Result<()> {
         let (options, copy) = self.tables.options();
         let verified = engine.verify(&self.tables.database, &self.tables.target, &options, &copy).await;
         console.warn(&verified.warnings, &verified.warning_codes);
-        if console.wants_json {
-            console.json(&verified)?;
-        } else if !console.is_quiet {
-            console.print(summary(&verified))?;
-        }
+        console.summarize(&verified, || summary(&verified))?;
         verified.error.map_or(Ok(()), Err)
     }
 }

@@ -4,12 +4,11 @@ use std::num::NonZeroUsize;
 
 use bytesize::ByteSize;
 use clap::{ArgAction, Args};
-use driftline::Settings;
+use driftline::{Settings, Syntax};
 
 use super::tls::TlsFlags;
 use crate::console::Console;
 use crate::logging::LogFormat;
-use crate::syntax::SYNTAX;
 
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Everywhere", next_display_order = 100)]
@@ -28,7 +27,7 @@ pub(crate) struct GlobalFlags {
     pub log_format: LogFormat,
     /// How many threads to use [default: one for each core]
     #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
-    threads: Option<u16>,
+    pub threads: Option<u16>,
     /// The memory for sorting, joining, grouping and writing, such as 512MB
     #[arg(long, global = true, value_name = "SIZE", value_parser = size)]
     memory_limit: Option<NonZeroUsize>,
@@ -43,17 +42,17 @@ pub(crate) struct GlobalFlags {
 }
 
 impl GlobalFlags {
-    pub(crate) fn settings(&self) -> Settings {
+    pub(crate) fn settings(&self, syntax: Syntax) -> Settings {
         let mut settings = Settings::default();
         settings.threads = self.threads.map(usize::from);
         settings.memory_limit = self.memory_limit.map(usize::from);
         settings.no_cache = self.no_cache;
-        settings.syntax = SYNTAX;
+        settings.syntax = syntax;
         settings
     }
 
-    pub(crate) fn console(&self) -> Console {
-        Console { is_quiet: self.quiet, wants_json: self.json, log_format: self.log_format }
+    pub(crate) fn console(&self) -> Console<'static> {
+        Console { is_quiet: self.quiet, wants_json: self.json, log_format: self.log_format, caller: None }
     }
 }
 

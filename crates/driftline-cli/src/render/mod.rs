@@ -3,6 +3,7 @@
 mod excerpt;
 mod migration;
 mod page;
+mod preview;
 mod report;
 mod schema;
 mod stream;
@@ -14,6 +15,7 @@ use std::borrow::Cow;
 pub(crate) use self::excerpt::Excerpt;
 pub(crate) use self::migration::{migration, step_words};
 pub(crate) use self::page::Page;
+pub use self::preview::{Preview, preview};
 pub(crate) use self::report::{changes, details, drift_lines, drift_words, reasons, report, statements};
 pub(crate) use self::schema::schema;
 pub(crate) use self::stream::{Style, TableStream};

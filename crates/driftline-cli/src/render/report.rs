@@ -1,7 +1,7 @@
 //! The short summary of a load or a check.
 
 use bytesize::ByteSize;
-use driftline::{Changes, Drift, Report, Status, Verdict};
+use driftline::{Changes, Drift, Opt, Report, Status, Verdict};
 use indicatif::HumanCount;
 
 use super::{counted, printable, printable_lines};
@@ -76,8 +76,8 @@ pub(crate) fn statements(statements: &[String]) -> String {
 pub(crate) fn drift_lines(drift: &[Drift]) -> String {
     let taken: Vec<&Drift> = drift.iter().filter(|drift| drift.verdict != Verdict::Fail).collect();
     let line = |drift: &&Drift| format!("  {}\n", printable(&drift_words(drift)));
-    let more =
-        (taken.len() > MOST_DRIFT).then(|| format!("  and {} more; --json lists them all\n", taken.len() - MOST_DRIFT));
+    let more = (taken.len() > MOST_DRIFT)
+        .then(|| format!("  and {} more; {} lists them all\n", taken.len() - MOST_DRIFT, Opt::Json));
     taken.iter().take(MOST_DRIFT).map(line).chain(more).collect()
 }
 

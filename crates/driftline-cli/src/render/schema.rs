@@ -1,6 +1,6 @@
 //! A source's columns, and how its files are read.
 
-use driftline::{Column, ColumnFacts, DecimalMark, Layout, Schema, Setting};
+use driftline::{Column, ColumnFacts, DecimalMark, Layout, Opt, Schema, Setting};
 
 use super::report::drift_lines;
 use super::{Align, Table, counted, printable, timeline};
@@ -39,8 +39,9 @@ fn table(schema: &Schema) -> String {
     text.extend(schema.layouts.iter().take(MOST_LAYOUTS).map(layout));
     if schema.layouts.len() > MOST_LAYOUTS {
         text += &format!(
-            "  and {}; --json lists them all\n",
-            counted((schema.layouts.len() - MOST_LAYOUTS) as u64, "more layout")
+            "  and {}; {} lists them all\n",
+            counted((schema.layouts.len() - MOST_LAYOUTS) as u64, "more layout"),
+            Opt::Json
         );
     }
     text + &timeline::changes(&schema.timeline)

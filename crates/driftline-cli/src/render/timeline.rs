@@ -1,6 +1,7 @@
 //! How a folder's files changed, in words.
 
-use driftline::{Change, ChangeKind, ColumnFacts, Timeline};
+use driftline::syntax::option_named;
+use driftline::{Change, ChangeKind, ColumnFacts, Opt, Timeline};
 
 use super::{counted, printable};
 
@@ -63,8 +64,10 @@ pub(super) fn changes(timeline: &Timeline) -> String {
     }
     if files.len() > MOST_FILES {
         text += &format!(
-            "  and {}; --json and --html have them\n",
-            counted((files.len() - MOST_FILES) as u64, "more file")
+            "  and {}; {} and {} have them\n",
+            counted((files.len() - MOST_FILES) as u64, "more file"),
+            Opt::Json,
+            option_named("html", None)
         );
     }
     text

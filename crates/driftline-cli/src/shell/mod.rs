@@ -32,14 +32,14 @@ End each statement with a semicolon. Tab completes tables, columns and paths. Ct
   .rows N         show up to N rows in a table
   .quit           leave, as Ctrl-D does";
 
-struct Shell {
+struct Shell<'a> {
     session: SqlSession,
     printer: Printer,
-    console: Console,
+    console: Console<'a>,
     last_query: Option<Statement>,
 }
 
-pub(crate) async fn run(engine: &Engine, session: SqlSession, printer: Printer, console: Console) -> Result<()> {
+pub(crate) async fn run(engine: &Engine, session: SqlSession, printer: Printer, console: Console<'_>) -> Result<()> {
     let config = Config::builder().completion_type(CompletionType::List).max_history_size(HISTORY_SIZE);
     let editor = config.and_then(|config| Editor::<Typing, FileHistory>::with_config(config.build()));
     let mut editor = editor.map_err(terminal_error)?;
@@ -85,7 +85,7 @@ fn terminal_error(error: ReadlineError) -> Error {
     Error::wrap(ErrorCode::OutputFailed, error)
 }
 
-impl Shell {
+impl Shell<'_> {
     async fn run_input(&mut self, input: &str) -> Result<()> {
         let Some(command) = input.trim().trim_end_matches(';').strip_prefix('.') else {
             return self.run_script(Script::new(input, None)).await;

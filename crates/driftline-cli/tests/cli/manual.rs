@@ -2,7 +2,8 @@
 //!
 //! In the README, the tutorial and the guides, an `sh` block is run, and a `text` block after it is its whole output.
 //! A line of `...` there stands for any lines. A command that is refused ends in `|| echo "exit $?"`, so that its
-//! output shows the code. A `bash` block is not run, and is only for what needs a server or a compiler.
+//! output shows the code. A `bash` block is not run, and is only for what needs a server or a compiler. The
+//! `python` blocks are run by `python/tests/test_manual.py`.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -92,7 +93,7 @@ fn the_tutorial_and_the_guides_do_what_they_say() {
     assert!(pages.len() > 10);
     each(pages, |scratch, path| {
         copy_folder(&root().join("testdata/customers"), &scratch.path("data/testdata/customers"));
-        let page = fs::read_to_string(path).unwrap();
+        let page = fs::read_to_string(&path).unwrap();
         let examples = examples(&page);
         assert!(examples.iter().any(|example| ["sh", "bash", "sql"].contains(&example.language)));
 
@@ -105,7 +106,11 @@ fn the_tutorial_and_the_guides_do_what_they_say() {
                         None => assert!(!code.contains("||"), "its exit code is not shown:\n{code}"),
                     }
                 }
-                "bash" => assert!(code.contains("://") || code.contains("cargo "), "this could be run:\n{code}"),
+                "bash" => assert!(
+                    ["://", "cargo ", "pip "].iter().any(|sign| code.contains(sign)),
+                    "this could be run:\n{code}"
+                ),
+                "python" => assert!(path.ends_with("README.md") || path.ends_with("python.md"), "it is never run"),
                 _ => assert!(["text", "sql", "yaml", "csv"].contains(&language), "`{language}` is never run"),
             }
         }

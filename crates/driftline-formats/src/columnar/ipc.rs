@@ -119,7 +119,7 @@ impl Container for IpcFile {
     }
 }
 
-fn slices(batch: RecordBatch) -> impl Iterator<Item = RecordBatch> {
+pub(super) fn slices(batch: RecordBatch) -> impl Iterator<Item = RecordBatch> {
     let rows = batch.num_rows();
     let most = rows_per_batch(batch.columns().iter().map(shared_row_bytes).fold(0, u64::saturating_add));
     (0..rows).step_by(most).map(move |start| batch.slice(start, most.min(rows - start)))

@@ -1,10 +1,12 @@
-//! Parquet and Arrow IPC. Each is a [`Container`] of typed batches; `columns` says what types they
+//! Parquet, Arrow IPC and frames. Each is a [`Container`] of typed batches; `columns` says what types they
 //! declare, and `decode` converts the batches to the types that a plan asks for.
 
 mod calendar;
 mod chunk;
 mod columns;
 mod decode;
+mod digest;
+mod frame;
 mod int96;
 mod interpreted;
 mod ipc;
@@ -34,6 +36,7 @@ use driftline_core::{Column, Error, ReadOptions, Result, Warning, WarningCode};
 use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
 use tokio::sync::OnceCell;
 
+pub use self::frame::{Frame, FrameWriter, bytes_in};
 use self::interpreted::{Interpreted, Meanings};
 pub use self::table::{TableFile, TableRows};
 use crate::{Blob, Context};
@@ -88,7 +91,7 @@ pub(crate) async fn open_parquet(
     context: &Context,
 ) -> Result<Arc<dyn Source>> {
     let file = parquet::ParquetFile::open(blob).await;
-    let file = file.and_then(|(file, meanings)| Interpreted::new(file, meanings));
+    let file = file.and_then(|(file, meanings)| Ok(Arc::new(Interpreted::new(file, meanings)?) as _));
     ColumnarSource::over(file, "parquet", name, options, context)
 }
 
@@ -99,12 +102,13 @@ pub(crate) async fn open_ipc(
     context: &Context,
 ) -> Result<Arc<dyn Source>> {
     let file = ipc::IpcFile::open(blob, context.tuning.chunk_bytes).await;
-    ColumnarSource::over(file.and_then(|file| Interpreted::new(file, Meanings::new())), "arrow", name, options, context)
+    let file = file.and_then(|file| Ok(Arc::new(Interpreted::new(file, Meanings::new())?) as _));
+    ColumnarSource::over(file, "arrow", name, options, context)
 }
 
 impl ColumnarSource {
     fn over(
-        container: Result<impl Container + 'static>,
+        container: Result<Arc<dyn Container>>,
         format: &str,
         name: &str,
         options: &ReadOptions,
@@ -114,7 +118,7 @@ impl ColumnarSource {
         Ok(Arc::new(Self {
             name: name.into(),
             declared: columns::declared(container.schema()).map_err(|error| error.in_file(name))?,
-            container: Arc::new(container),
+            container,
             setting: Setting::new("read_as", format, options.read_as.is_some()),
             settled: OnceCell::new(),
             context: context.clone(),

@@ -77,7 +77,7 @@ impl TableRows {
     }
 
     pub fn into_source(self, name: &str, options: &ReadOptions, context: &Context) -> Result<Arc<dyn Source>> {
-        ColumnarSource::over(Ok(self), "parquet", name, options, context)
+        ColumnarSource::over(Ok(Arc::new(self)), "parquet", name, options, context)
     }
 }
 

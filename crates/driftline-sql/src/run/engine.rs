@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use datafusion::common::tree_node::Transformed;
-use datafusion::execution::{SessionState, SessionStateBuilder, TaskContext};
+use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::optimizer::common_subexpr_eliminate::CommonSubexprEliminate;
 use datafusion::optimizer::extract_equijoin_predicate::ExtractEquijoinPredicate;
@@ -12,19 +12,17 @@ use datafusion::optimizer::optimize_projections::OptimizeProjections;
 use datafusion::optimizer::push_down_filter::PushDownFilter;
 use datafusion::optimizer::push_down_limit::PushDownLimit;
 use datafusion::optimizer::{ApplyOrder, Optimizer, OptimizerConfig, OptimizerRule};
-use datafusion::physical_plan::stream::RecordBatchReceiverStream;
-use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
+use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_planner::{DefaultPhysicalPlanner, PhysicalPlanner};
 use futures::future::BoxFuture;
-use futures::stream::{self, BoxStream};
+use futures::stream::BoxStream;
 use futures::{FutureExt, StreamExt, TryStreamExt};
 
+use super::ordered::ReadAhead;
 use crate::plan::lower::Lowered;
 use crate::value::conditions::guarded;
 use crate::{Fault, Host, Limits, Result, tree};
 
-/// How many batches a later partition may have ready while an earlier one is being consumed.
-const BATCHES_AHEAD: usize = 16;
 /// Past so many columns, the rules that look each one up among all others cost more than they save.
 const MOST_COLUMNS_TO_TIDY: usize = 500;
 /// One thread builds a hash table for all, which saves dealing out the other side's rows. The others wait meanwhile, so
@@ -37,6 +35,7 @@ const SLOW_WHEN_WIDE: [&str; 3] = ["FilterPushdown", "FilterPushdown(Post)", "Pr
 pub(super) struct Engine {
     state: SessionState,
     optimizer: Optimizer,
+    pub read_ahead: ReadAhead,
 }
 
 impl Engine {
@@ -76,7 +75,7 @@ impl Engine {
             rules.push(Arc::new(CommonSubexprEliminate::new()));
             rules.push(Arc::new(OptimizeProjections::new()));
         }
-        Ok(Self { state, optimizer: Optimizer::with_rules(rules) })
+        Ok(Self { state, optimizer: Optimizer::with_rules(rules), read_ahead: ReadAhead::default() })
     }
 
     pub(super) fn physical(&self, plan: LogicalPlan) -> BoxFuture<'_, Result<Arc<dyn ExecutionPlan>>> {
@@ -94,37 +93,9 @@ impl Engine {
     ) -> Result<BoxStream<'static, Result<RecordBatch>>> {
         match host.run_elsewhere(plan) {
             Some(batches) => Ok(batches.map_err(Fault::from).boxed()),
-            None => in_order(Arc::clone(plan), &self.state.task_ctx()),
+            None => self.read_ahead.in_order(Arc::clone(plan), &self.state.task_ctx()),
         }
     }
-}
-
-/// Runs all partitions at once, but gives their rows in order, so that files keep theirs.
-pub fn in_order(
-    plan: Arc<dyn ExecutionPlan>,
-    context: &Arc<TaskContext>,
-) -> Result<BoxStream<'static, Result<RecordBatch>>> {
-    let mut partitions = Vec::new();
-    for partition in 0..plan.output_partitioning().partition_count() {
-        let mut batches = plan.execute(partition, Arc::clone(context))?;
-        let mut ahead = RecordBatchReceiverStream::builder(plan.schema(), BATCHES_AHEAD);
-        let sender = ahead.tx();
-        ahead.spawn(async move {
-            while let Some(batch) = batches.next().await {
-                if sender.send(Ok(batch?)).await.is_err() {
-                    break;
-                }
-            }
-            Ok(())
-        });
-        partitions.push(ahead.build());
-    }
-    // A plan owns the tasks that feed its partitions, so it must outlive them.
-    let batches = stream::iter(partitions).flatten().map_err(move |error| {
-        let _ = &plan;
-        Fault::from(error)
-    });
-    Ok(batches.boxed())
 }
 
 /// Applies [`guarded`], once the filters have found their places.

@@ -1,6 +1,7 @@
 //! Binds a query, with whatever must be opened or run for that, and then runs it.
 
 mod engine;
+mod ordered;
 mod physical;
 
 use std::collections::{BTreeSet, HashMap};
@@ -16,7 +17,7 @@ use futures::stream::{self, BoxStream};
 use futures::{FutureExt, StreamExt, TryStreamExt};
 
 use self::engine::Engine;
-pub use self::engine::in_order;
+pub use self::ordered::{ReadAhead, in_order};
 use crate::bind::{BindContext, Binder, Bound, Defined, Missing, Notes};
 use crate::plan::Vars;
 use crate::plan::lower::{Lowered, lower};
@@ -31,11 +32,17 @@ pub struct Answer {
     pub schema: SchemaRef,
     pub batches: BoxStream<'static, Result<RecordBatch>>,
     pub usage: Usage,
+    pub read_ahead: ReadAhead,
 }
 
 impl Answer {
     pub(crate) fn of_batch(batch: RecordBatch) -> Self {
-        Self { schema: batch.schema(), batches: stream::iter([Ok(batch)]).boxed(), usage: Usage::default() }
+        Self {
+            schema: batch.schema(),
+            batches: stream::iter([Ok(batch)]).boxed(),
+            usage: Usage::default(),
+            read_ahead: ReadAhead::default(),
+        }
     }
 }
 
@@ -250,7 +257,8 @@ impl<'a> Run<'a> {
             let rows = RecordBatchOptions::new().with_row_count(Some(rows));
             Ok(RecordBatch::try_new_with_options(Arc::clone(&named), columns, &rows)?)
         };
-        Ok(Answer { schema, batches: engine.execute(&plan, self.host)?.map(with_names).boxed(), usage })
+        let batches = engine.execute(&plan, self.host)?.map(with_names).boxed();
+        Ok(Answer { schema, batches, usage, read_ahead: engine.read_ahead })
     }
 }
 

@@ -1,8 +1,8 @@
 //! Whatever has rows to read. An [`Input`] lists [`Part`]s, and a part opens as `Source`s.
 
-pub(crate) mod batches;
 pub(crate) mod database;
 mod files;
+pub(crate) mod frame;
 mod lake;
 pub(crate) mod replay;
 mod stdin;
@@ -32,6 +32,7 @@ type Opener = for<'a> fn(&'a Wanted<'a>) -> BoxFuture<'a, Result<Option<Box<dyn 
 
 /// The kinds of source that a caller can name, in the order in which they are asked. What none takes is files.
 const KINDS: &[Opener] = &[
+    |wanted| frame::open(wanted).boxed(),
     |wanted| database::open(wanted).boxed(),
     |wanted| stdin::open(wanted).boxed(),
     |wanted| lake::open(wanted).boxed(),
@@ -43,6 +44,8 @@ pub(crate) struct Wanted<'a> {
     pub request: &'a Request,
     /// Where the rows go. Nothing there is read.
     pub target: Option<&'a Location>,
+    /// Only then must a ledger be able to tell its parts apart.
+    pub is_for_load: bool,
 }
 
 /// Where an operation's rows come from.
@@ -226,7 +229,7 @@ pub(crate) async fn open(wanted: &Wanted<'_>) -> Result<Box<dyn Input>> {
 
 /// All the parts of a source, for an operation that has no target.
 pub(crate) async fn list(request: &Request, source: &str, warnings: &mut Vec<Warning>) -> Result<Vec<Arc<dyn Part>>> {
-    open(&Wanted { source, request, target: None }).await?.parts(&Ledger::default(), warnings).await
+    open(&Wanted { source, request, target: None, is_for_load: false }).await?.parts(&Ledger::default(), warnings).await
 }
 
 fn check_contract_for_files(request: &Request) -> Result<()> {

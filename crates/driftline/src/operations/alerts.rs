@@ -10,7 +10,7 @@ use driftline_store::Location;
 use futures::{FutureExt, StreamExt, stream};
 
 use crate::load::Outcome;
-use crate::request::{Request, Runtime, SourceOptions, read_text};
+use crate::request::{Request, Runtime, SourceOptions, read_contract};
 
 const CONTRACTS_AT_ONCE: usize = 16;
 
@@ -50,7 +50,7 @@ pub(super) async fn salvaged_alerts(
 
 /// See [`Contract::only_alerts`].
 pub(super) async fn only_alerts(runtime: &Runtime, path: &str) -> Option<Arc<Contract>> {
-    let text = runtime.unless_cancelled(read_text(path, "contract")).await.ok()?;
+    let text = runtime.unless_cancelled(read_contract(runtime, path)).await.ok()?;
     Contract::only_alerts(&text, &Location::parse(path).ok()?.shown).map(Arc::new)
 }
 

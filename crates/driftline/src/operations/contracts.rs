@@ -13,7 +13,7 @@ use super::Engine;
 use crate::input::{self, Part};
 use crate::inspect::{Expected, Inspection, Inspector, JudgedTable, Pass};
 use crate::plan::{Receipt, Threshold, check_contract, checked_request, compile_all, validate};
-use crate::request::{OnBadFile, Request, Runtime, SourceOptions, read_text};
+use crate::request::{OnBadFile, Request, Runtime, SourceOptions, read_contract, read_text};
 
 /// Each edit can uncover more drift, as a rename does a wider type.
 const MOST_PASSES: usize = 20;
@@ -112,8 +112,9 @@ impl Engine {
     }
 
     async fn contract_at(&self, path: &str) -> Result<Arc<Contract>> {
-        let contract = Arc::new(Contract::parse_for_table(&read_text(path, "contract").await?, path)?);
-        check_contract(&Request::new(&self.begin(), &SourceOptions::default(), Some(Arc::clone(&contract)))?).await?;
+        let runtime = self.begin();
+        let contract = Arc::new(Contract::parse_for_table(&read_contract(&runtime, path).await?, path)?);
+        check_contract(&Request::new(&runtime, &SourceOptions::default(), Some(Arc::clone(&contract)))?).await?;
         Ok(contract)
     }
 }

@@ -3,8 +3,9 @@
 use driftline_core::target::Mode;
 use driftline_core::{Error, ErrorCode, Opt, ReadOptions, Result, audit};
 use driftline_db::without_password;
+use driftline_formats::FrameWriter;
 use driftline_store::Location;
-use futures::FutureExt;
+use futures::{FutureExt, TryStreamExt};
 use tracing::Instrument;
 
 use super::Engine;
@@ -77,7 +78,7 @@ impl Engine {
                 return result;
             }
             check_options_for_files(&*destination, options, load_options)?;
-            let wanted = Wanted { source, request: &load.request, target: destination.location() };
+            let wanted = Wanted { source, request: &load.request, target: destination.location(), is_for_load: true };
             let input = match &query {
                 None => runtime.unless_cancelled(input::open(&wanted)).await?,
                 Some(query) => runtime.unless_cancelled(query.run(&runtime).boxed()).await?,
@@ -99,8 +100,9 @@ impl Query<'_> {
     async fn run(&self, runtime: &Runtime) -> Result<Box<dyn Input>> {
         let is_path = self.sql.to_lowercase().ends_with(".sql") && !self.sql.contains('\n');
         let script = if is_path { Script::read(self.sql).await? } else { Script::new(self.sql, None) };
-        let rows =
-            SqlSession::open(runtime, self.sources, &self.options).await?.stable_result(script).await?.printable();
+        let session = SqlSession::open(runtime, self.sources, &self.options).await?;
+        let script = session.with_parameters(script)?;
+        let mut rows = session.stable_result(script).await?.printable();
         let schema = rows.with_distinct_names();
         if let Some(name) = schema.fields().iter().map(|field| field.name()).find(|name| audit::is_audit(name)) {
             let cause = format!("the query gives `{name}`, which is a name for the load's own use");
@@ -108,7 +110,11 @@ impl Query<'_> {
             return Err(Error::new(ErrorCode::NameClash, cause).with_column(name).with_hint(hint));
         }
         let mut notes = rows.notes().clone();
-        let mut input = input::batches::collect(runtime, QUERY, schema, rows).await?;
+        let mut writer = FrameWriter::new(&schema)?;
+        while let Some(batch) = rows.try_next().await? {
+            writer.write(&batch)?;
+        }
+        let mut input = input::frame::to_load(&writer.finish()?, QUERY, QUERY).await?;
         notes.complete();
         input.warnings = notes.warnings;
         Ok(Box::new(input))

@@ -19,7 +19,7 @@ pub use self::contracts::{ContractText, stem};
 pub use self::copy::{Copied, CopiedTable, FollowedLog, Side, Verified, VerifiedTable};
 pub use self::query::Branch;
 pub use self::vacuum::{VacuumOptions, VacuumedTable};
-use crate::request::{Cluster, CopyProgress, Progress, Runtime, Settings, Unfinished};
+use crate::request::{Cluster, CopyProgress, Given, Progress, Runtime, Settings, Unfinished};
 
 /// Runs Driftline's operations. Clones share their progress and their cancellation.
 #[derive(Clone, Debug, Default)]
@@ -54,7 +54,7 @@ impl Engine {
     }
 }
 
-// For the program alone.
+// For the program and the Python package alone.
 #[doc(hidden)]
 impl Engine {
     /// What a cancelled engine would leave undone if its process ended.
@@ -70,6 +70,12 @@ impl Engine {
     #[must_use]
     pub fn on_cluster(mut self, cluster: impl Cluster + 'static) -> Self {
         self.0.cluster = Some(Arc::new(cluster));
+        self
+    }
+
+    #[must_use]
+    pub fn with_given(mut self, given: Given) -> Self {
+        self.0.given = Arc::new(given);
         self
     }
 

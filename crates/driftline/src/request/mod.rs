@@ -1,6 +1,7 @@
 //! What the caller asked for, resolved once: the options, their contract, and the threads and memory to work with.
 
 mod cluster;
+mod given;
 mod monitor;
 mod options;
 mod runtime;
@@ -13,6 +14,7 @@ use driftline_store::{Location, storage_error};
 use object_store::ObjectStoreExt;
 
 pub use self::cluster::{Cluster, FileAddress, Gathering, OpenSettings, RemoteProfile};
+pub use self::given::{Given, Parameters};
 pub(crate) use self::monitor::Monitor;
 pub use self::monitor::{CopyProgress, Phase, Progress, Unfinished};
 pub use self::options::{
@@ -34,7 +36,7 @@ impl Request {
     pub(crate) async fn read(runtime: &Runtime, options: &SourceOptions) -> Result<Self> {
         let Some(path) = &options.contract else { return Self::new(runtime, options, None) };
         let parse = if options.table.is_some() { Contract::parse_for_table } else { Contract::parse };
-        let contract = parse(&read_text(path, "contract").await?, &Location::parse(path)?.shown)?;
+        let contract = parse(&read_contract(runtime, path).await?, &Location::parse(path)?.shown)?;
         Self::new(runtime, options, Some(Arc::new(contract)))
     }
 
@@ -82,6 +84,13 @@ impl Request {
     pub(crate) fn max_reject_percent(&self, purpose: Purpose) -> f64 {
         let given = self.options.max_reject_percent.or_else(|| self.contract.as_ref()?.max_reject_percent);
         given.unwrap_or(if purpose == Purpose::Query && self.contract.is_none() { 0.0 } else { 1.0 })
+    }
+}
+
+pub(crate) async fn read_contract(runtime: &Runtime, path: &str) -> Result<String> {
+    match runtime.given.contracts.get(path) {
+        Some(text) => Ok(text.clone()),
+        None => read_text(path, "contract").await,
     }
 }
 

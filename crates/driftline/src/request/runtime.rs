@@ -12,7 +12,7 @@ use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
 use tokio_util::sync::CancellationToken;
 
-use super::{Cluster, Gathering, Monitor, Settings, Unfinished};
+use super::{Cluster, Gathering, Given, Monitor, Settings, Unfinished};
 
 /// Larger row groups than these gain little, and leave more to sync once the last row is read.
 const PER_COLUMN: usize = 1 << 20;
@@ -29,6 +29,7 @@ pub(crate) struct Runtime {
     pub settings: Settings,
     pub monitor: Arc<Monitor>,
     pub cluster: Option<Arc<dyn Cluster>>,
+    pub given: Arc<Given>,
     cancellation: CancellationToken,
 }
 

@@ -9,6 +9,8 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 use self::picture::Axis;
 use super::document;
 
+const STYLE: &str = include_str!("page.css");
+
 #[derive(Debug)]
 pub(crate) struct Page {
     title: String,
@@ -64,16 +66,33 @@ impl Page {
                 meta name="viewport" content="width=device-width";
                 meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
                 title { (self.title) " · Driftline" }
-                style { (PreEscaped(include_str!("page.css"))) }
-                h1 { (self.title) }
-                p.quiet { (self.summary) }
-                @for part in &self.parts {
-                    @if let Some(name) = &part.name { h2.section { "Section " (name) } }
-                    @if !part.steps.is_empty() { (part.grid(self.step_noun)) (part.changes(self.step_noun)) }
-                    (part.profiles())
-                }
+                style { (PreEscaped(STYLE)) }
+                (self.body())
             }
         })
+    }
+
+    /// For a notebook. Its style reaches nothing around it, and its classes keep `$` from being taken for mathematics.
+    pub(crate) fn fragment(&self) -> String {
+        let style = STYLE.replace(":root {", "& {").replace("body {", "& {");
+        document(html! {
+            div.driftline-page.tex2jax_ignore.mathjax_ignore {
+                style { ".driftline-page {" (PreEscaped(style)) (PreEscaped(include_str!("notebook.css"))) "}" }
+                (self.body())
+            }
+        })
+    }
+
+    fn body(&self) -> Markup {
+        html! {
+            h1 { (self.title) }
+            p.quiet { (self.summary) }
+            @for part in &self.parts {
+                @if let Some(name) = &part.name { h2.section { "Section " (name) } }
+                @if !part.steps.is_empty() { (part.grid(self.step_noun)) (part.changes(self.step_noun)) }
+                (part.profiles())
+            }
+        }
     }
 }
 

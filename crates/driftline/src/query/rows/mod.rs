@@ -15,6 +15,7 @@ use bytes::Bytes;
 use driftline_core::names::name_columns;
 use driftline_core::{Error, NameStyle, Result, WarningCode, keyword_enum};
 use driftline_formats::write::{to_array_items, to_csv, to_json_lines};
+use driftline_sql::ReadAhead;
 use futures::stream::{self, BoxStream};
 use futures::{Stream, StreamExt, TryStreamExt};
 
@@ -44,6 +45,8 @@ pub struct Rows {
     notes: SourceNotes,
     /// Those of `notes`, spelled.
     warnings: Vec<String>,
+    #[doc(hidden)]
+    pub read_ahead: ReadAhead,
 }
 
 impl fmt::Debug for Rows {
@@ -66,7 +69,14 @@ impl Rows {
             Ok(runtime.unless_cancelled(batches.try_next()).await?.map(|batch| (batch, (batches, runtime))))
         });
         let notes = SourceNotes::new(runtime);
-        Self { runtime: runtime.clone(), schema, batches: until_cancelled.boxed(), notes, warnings: Vec::new() }
+        Self {
+            runtime: runtime.clone(),
+            schema,
+            batches: until_cancelled.boxed(),
+            notes,
+            warnings: Vec::new(),
+            read_ahead: ReadAhead::default(),
+        }
     }
 
     pub(super) fn with_notes(self, notes: SourceNotes) -> Self {
@@ -158,7 +168,8 @@ impl Rows {
     }
 
     /// A join can give two columns one name, which an object or a Parquet file cannot hold.
-    pub(crate) fn with_distinct_names(&self) -> SchemaRef {
+    #[doc(hidden)]
+    pub fn with_distinct_names(&self) -> SchemaRef {
         let fields = self.schema.fields();
         let names =
             name_columns(&fields.iter().map(|field| field.name().as_str()).collect::<Vec<_>>(), NameStyle::Original);

@@ -2,6 +2,7 @@
 
 mod copy;
 mod doubts;
+mod parameters;
 mod read;
 mod records;
 mod renames;
@@ -61,6 +62,14 @@ impl SqlSession {
             compression: Compression::default(),
             notes: SourceNotes::new(runtime),
         })
+    }
+
+    /// With the values that the engine was given for its placeholders.
+    pub fn with_parameters(&self, script: Script) -> Result<Script> {
+        match &self.sources.request.runtime.given.parameters {
+            Some(given) => parameters::bind(script, given),
+            None => Ok(script),
+        }
     }
 
     /// Each statement is an operation of its own. One that makes, drops or saves something gives no rows.
@@ -141,7 +150,9 @@ impl SqlSession {
     fn rows(&mut self, answer: Answer, statement: &Statement) -> Rows {
         let statement = statement.clone();
         let batches = answer.batches.map_err(move |fault| statement.locate(fault)).boxed();
-        Rows::new(&self.sources.request.runtime, answer.schema, batches).with_notes(self.take_notes())
+        let mut rows = Rows::new(&self.sources.request.runtime, answer.schema, batches).with_notes(self.take_notes());
+        rows.read_ahead = answer.read_ahead;
+        rows
     }
 
     /// What could be typed in this unfinished SQL: tables, and the columns of those that it names.

@@ -1,0 +1,82 @@
+//! The program's commands and arguments, as `python/generate.py` needs them to write the package's functions.
+
+use std::any::TypeId;
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+use clap::{Arg, ArgAction, Command};
+use pyo3::prelude::*;
+use serde_json::{Value, json};
+
+/// What kind of value an argument takes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Shape {
+    /// It is given or not.
+    Switch,
+    Boolean,
+    Integer,
+    Number,
+    List,
+    Mapping,
+    Text,
+}
+
+/// Of a flag, by its name in Python.
+pub(crate) fn shape_of(name: &str) -> Shape {
+    static SHAPES: LazyLock<HashMap<String, Shape>> = LazyLock::new(|| {
+        let whole = driftline_cli::definition();
+        let arguments = leaves(&whole).into_iter().flat_map(Command::get_arguments);
+        arguments.filter_map(|argument| Some((argument.get_long()?.replace('-', "_"), shape(argument)))).collect()
+    });
+    SHAPES.get(name).copied().unwrap_or(Shape::Text)
+}
+
+fn leaves(command: &Command) -> Vec<&Command> {
+    if command.has_subcommands() { command.get_subcommands().flat_map(leaves).collect() } else { vec![command] }
+}
+
+fn value_name(argument: &Arg) -> &str {
+    argument.get_value_names().and_then(|names| names.first()).map_or("", |name| name.as_str())
+}
+
+fn shape(argument: &Arg) -> Shape {
+    let parsed = argument.get_value_parser().type_id();
+    let integers = [TypeId::of::<u16>(), TypeId::of::<u64>(), TypeId::of::<usize>()];
+    match argument.get_action() {
+        ArgAction::Append if value_name(argument).contains('=') => Shape::Mapping,
+        ArgAction::Append => Shape::List,
+        ArgAction::Set if parsed == TypeId::of::<bool>() => Shape::Boolean,
+        ArgAction::Set if parsed == TypeId::of::<f64>() => Shape::Number,
+        ArgAction::Set if integers.iter().any(|integer| parsed == *integer) => Shape::Integer,
+        ArgAction::Set => Shape::Text,
+        _ => Shape::Switch,
+    }
+}
+
+/// As JSON.
+#[pyfunction]
+pub(crate) fn commands() -> String {
+    let argument = |argument: &Arg| {
+        json!({
+            "id": argument.get_id().as_str(),
+            "flag": argument.get_long(),
+            "shape": format!("{:?}", shape(argument)).to_lowercase(),
+            "value": value_name(argument),
+            "choices": argument.get_possible_values().iter().map(|choice| choice.get_name()).collect::<Vec<_>>(),
+            "default": argument.get_default_values().first().map(|value| value.to_string_lossy()),
+            "is_required": argument.is_required_set(),
+            "may_lack_value": argument.get_num_args().is_some_and(|count| count.min_values() == 0),
+            "is_hidden": argument.is_hide_set(),
+            "is_global": argument.is_global_set(),
+            "help": argument.get_help().map(ToString::to_string),
+        })
+    };
+    let command = |command: &Command| {
+        json!({
+            "words": command.get_bin_name().unwrap_or_default().split(' ').skip(1).collect::<Vec<_>>(),
+            "about": command.get_about().map(ToString::to_string),
+            "arguments": command.get_arguments().map(argument).collect::<Vec<_>>(),
+        })
+    };
+    leaves(&driftline_cli::definition()).into_iter().map(command).collect::<Value>().to_string()
+}
