@@ -98,4 +98,6 @@ def _settle_query(name: str, values: dict[str, Any]) -> None:
         hint = "write load(source, target), or load(query=sql, target=target)"
         raise WrongCall("a load takes a target, and either a source or a query", "missing_option", hint)
     if query is None and (values["params"] or values["sources"]):
-        raise WrongCall("params and sources are for a query, and none is given", "conflicting_options", "leave them out")
+        raise WrongCall(
+            "params and sources are for a query, and none is given", "conflicting_options", "leave them out"
+        )

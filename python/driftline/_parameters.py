@@ -78,7 +78,12 @@ def _plain(value: Any) -> Any:
         coarse = value.astype(f"{value.dtype.kind}8[us]") if value.dtype.name.endswith("[ns]") else value
         if not numpy.array_equal(coarse, value, equal_nan=True):
             raise _too_fine()
+        if coarse.dtype.name in ("timedelta64[M]", "timedelta64[Y]"):
+            raise WrongCall("a parameter counts months, which have no one length", hint="write interval (?) month")
         return coarse.tolist()
+    # A Series, or an array of pandas.
+    if hasattr(value, "to_list") or (pandas and isinstance(value, pandas.api.extensions.ExtensionArray)):
+        return value.to_list() if hasattr(value, "to_list") else value.tolist()
     return value
 
 

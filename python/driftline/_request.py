@@ -2,7 +2,6 @@
 
 import json
 import os
-import sys
 from collections.abc import Iterable, Mapping
 from datetime import timedelta
 from numbers import Real
@@ -11,8 +10,7 @@ from typing import Any
 from driftline import _native
 from driftline._definition import Argument, Command
 from driftline._errors import WrongCall
-
-IN_MEMORY = {"polars": ["DataFrame"], "pandas": ["DataFrame"], "pyarrow": ["Table", "RecordBatch"]}
+from driftline._frames import is_instance, read_frame
 
 
 class Request:
@@ -60,7 +58,7 @@ class Request:
             return [f"{self._text(argument, key)}={self._text(argument, item)}" for key, item in value.items()]
         for name in value:
             if not isinstance(name, str) or not name or set(name) & set("=/:"):
-                raise WrongCall(f"{name!r} cannot be the name of a source", hint="use letters, digits and _")
+                raise WrongCall("a key of sources cannot be the name of a table", hint="use letters, digits and _")
         return [f"{name}={self._source(argument, source, f'data frame {name}')}" for name, source in value.items()]
 
     def _text(self, argument: Argument, value: object) -> str:
@@ -76,15 +74,17 @@ class Request:
             # An enum's `str()` is its name.
             return str.__str__(value)
         if isinstance(value, Real) and not _is_bool(value) and not argument.is_path:
-            return str(value)
+            return str(value).removesuffix(".0")
         raise _wrong_type(argument, "a path" if argument.is_path else "text or a number", value)
 
     def _source(self, argument: Argument, value: Any, name: str) -> str:
         if isinstance(value, str | os.PathLike):
             return _path(value)
+        if is_instance(value, "polars", "LazyFrame"):
+            raise WrongCall(f"{argument.name} is a LazyFrame, which has no rows yet", hint="give it its collect()")
         if not hasattr(value, "__arrow_c_stream__"):
             raise _wrong_type(argument, "a path, an address, or a frame with __arrow_c_stream__", value)
-        self.frames[name] = _native.Frame(name, _without_row_numbers(value).__arrow_c_stream__(), _is_in_memory(value))
+        self.frames[name] = read_frame(name, value, outlives_call=self.command.words == ["sql"])
         return name
 
     def _contract(self, contract: Mapping[str, Any]) -> str:
@@ -105,7 +105,7 @@ def _path(value: str | os.PathLike[str]) -> str:
 
 
 def _is_bool(value: object) -> bool:
-    return _is_instance(value, "builtins", "bool") or _is_instance(value, "numpy", "bool_")
+    return is_instance(value, "builtins", "bool") or is_instance(value, "numpy", "bool_")
 
 
 def _boolean(argument: Argument, value: object) -> bool:
@@ -116,19 +116,3 @@ def _boolean(argument: Argument, value: object) -> bool:
 
 def _wrong_type(argument: Argument, wanted: str, value: object) -> WrongCall:
     return WrongCall(f"{argument.name} takes {wanted}, and was given a value of the type {type(value).__name__}")
-
-
-def _is_instance(value: object, library: str, name: str) -> bool:
-    """Without importing the library."""
-    return isinstance(value, getattr(sys.modules.get(library), name, ()))
-
-
-def _is_in_memory(frame: object) -> bool:
-    return any(_is_instance(frame, library, name) for library, names in IN_MEMORY.items() for name in names)
-
-
-def _without_row_numbers(frame: Any) -> Any:
-    """pandas would make a column of the row numbers that are left after a filter or a sort."""
-    if _is_instance(frame, "pandas", "DataFrame") and frame.index.name is None and frame.index.dtype.kind in "iu":
-        return frame.reset_index(drop=True)
-    return frame

@@ -79,7 +79,7 @@ class Result:
     def batches(self, rows: int = 100_000) -> Iterator[Result]:
         """Streams the rows in pieces, each a `Result` with at least so many rows unless it is the last."""
         batches = self._rows.batches()
-        while batch := batches.take(rows):
+        while batch := batches.take(max(rows, 1)):
             yield Result(batch, [], is_quiet=True)
         self._warn_late()
 

@@ -1,6 +1,7 @@
 """Frames as sources."""
 
 import sqlite3
+import uuid
 from datetime import UTC, date, datetime
 from decimal import Decimal
 from zoneinfo import ZoneInfo
@@ -140,6 +141,87 @@ def test_a_frame_loads_into_a_warehouse_and_joins_its_tables(postgres):
 
 
 def test_what_is_no_frame_is_a_wrong_call():
-    for source in ([{"id": 1}], {"id": [1]}, 7, pa.chunked_array([[1]])):
+    for source in ([{"id": 1}], {"id": [1]}, 7, pa.chunked_array([[1]]), pl.LazyFrame(), pd.DataFrame({"a": [1, "b"]})):
         with pytest.raises(driftline.WrongCall):
             driftline.load(source, "lake")
+
+
+def test_a_slice_of_structs_within_structs():
+    values = [None if row == 2 else {"a": row, "b": {"c": row}} for row in range(6)]
+    table = pa.table({"x": values, "items": [[value] for value in values]})
+    table = table.append_column("fixed", table["items"].cast(pa.list_(table["x"].type, 1)))
+    for frame in (table.slice(1), table.slice(1).to_reader(2)):
+        assert driftline.sql("from t", sources={"t": frame}).to_dicts() == table.slice(1).to_pylist()
+
+
+def test_unloading_one_frame_never_takes_the_replayed_rows_of_another():
+    def contract(nullable):
+        columns = [{"name": "id", "type": "int64"}, {"name": "fee", "type": "int64", "nullable": nullable}]
+        return {"dataset": "fees", "columns": columns, "rejects": {"max_percent": 60}}
+
+    for first in (1, 3):
+        driftline.load(pl.DataFrame({"id": [first, first + 1], "fee": [1, None]}), "lake", contract=contract(False))
+    driftline.rejects("lake", replay=True, contract=contract(True))
+    with pytest.raises(driftline.WrongCall, match="replayed their rejects together"):
+        driftline.unload("lake", load=2)
+    assert len(stored("lake", "id")) == 4
+
+
+def test_a_range_index_is_not_lost():
+    for start in (1, 4):
+        frame = pd.DataFrame({"fee": [0, 0]}, index=pd.RangeIndex(start, start + 2, name="id"))
+        frame.attrs["mean"] = float("nan")
+        driftline.load(frame if start == 1 else pa.Table.from_pandas(frame), "lake")
+    assert [row["id"] for row in stored("lake", "id")] == [1, 2, 4, 5]
+
+
+def test_durations_are_not_ordered_as_text():
+    sources = {"t": pd.DataFrame({"gap": pd.to_timedelta([90, 1000, 0, -2.5], unit="s")})}
+    with pytest.raises(driftline.DataRefused, match="cast it to interval"):
+        driftline.sql("select max(gap) from t", sources=sources)
+    rows = driftline.sql("select gap::interval from t order by 1", sources=sources).rows()
+    assert [gap.total_seconds() for (gap,) in rows] == [-2.5, 0, 90, 1000]
+
+
+def test_columns_that_mean_more_than_their_storage():
+    key = uuid.UUID(int=5)
+    months = pd.Categorical(pd.period_range("2031-03", periods=1, freq="M"))
+    result = driftline.sql(
+        "from t where key = ?", params=[key], sources={"t": pd.DataFrame({"key": [key], "month": months})}
+    )
+    assert result.to_dicts() == [{"key": str(key), "month": date(2031, 3, 1)}]
+
+
+def test_values_that_would_be_wrong_are_refused_by_name():
+    connection = duckdb.connect(config={"autoinstall_known_extensions": False})
+    values = ["'infinity'::date", "['-infinity'::timestamp]", f"{2**127 - 1}::hugeint"]
+    for frame in [
+        *(connection.sql(f"select {value} as odd") for value in values),
+        pl.DataFrame({"odd": [uuid.uuid4()]}),
+    ]:
+        with pytest.raises(driftline.Error, match="`odd`"):
+            driftline.load(frame, "lake")
+
+
+def test_a_used_up_reader_is_not_taken_for_an_empty_one():
+    reader = TABLE.to_reader()
+    with pytest.raises(driftline.WrongCall):
+        driftline.load(reader, "lake", partition_by="nothing")
+    with pytest.raises(driftline.WrongCall, match="read already"):
+        driftline.load(reader, "lake")
+
+
+def test_ctrl_c_in_a_generator_stays_ctrl_c():
+    def batches():
+        yield from TABLE.to_batches()
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        driftline.load(pa.RecordBatchReader.from_batches(TABLE.schema, batches()), "lake")
+
+
+def test_a_result_does_not_follow_later_changes_to_its_frame():
+    frame = pd.DataFrame({"id": [1, 2]})
+    result = driftline.sql("from t", sources={"t": frame})
+    frame.loc[0, "id"] = 99
+    assert list(result.rows()) == [(1,), (2,)]

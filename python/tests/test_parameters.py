@@ -67,6 +67,16 @@ def test_other_libraries_values():
     assert one("select ?", np.datetime64("2031-03-04T05:06:07", "ns")) == datetime(2031, 3, 4, 5, 6, 7)
     assert one("select ?", pd.Timestamp("2031-03-04", tz="UTC")) == datetime(2031, 3, 4, tzinfo=UTC)
     assert one("select ?", pd.NaT) is None
+    assert one("select ?", pd.Series([1, None], dtype="Int64")) == [1, None]
+
+
+def test_no_value_shows_in_a_header_or_an_error():
+    assert driftline.sql("select md5(?), ? + 1", params=["hunter2", 1.5]).columns == ["md5(?)", "? + 1"]
+    with pytest.raises(driftline.WrongCall, match=r"md5\(\?\)"):
+        driftline.sql("select nothing, md5(?)", params=["hunter2"])
+    assert driftline.sql("select sum(i * ?) as a, sum(i * ?) as b from range(3) t(i)", params=[1, 2]).to_dicts() == [
+        {"a": 3, "b": 6}
+    ]
 
 
 def test_placeholders_stand_where_constants_do():
@@ -93,6 +103,7 @@ def test_placeholders_stand_where_constants_do():
         ("select ?", [Decimal("NaN")]),
         ("select ?", [pd.Timestamp("2031-01-01 00:00:00.000000001")]),
         ("select ?", [np.datetime64(1, "ns")]),
+        ("select ?", [np.timedelta64(3, "M")]),
     ],
 )
 def test_what_does_not_fit_is_a_wrong_call(query, params):

@@ -7,6 +7,7 @@ use pyo3::types::PyCapsule;
 
 use crate::error::exception;
 use crate::import::Stream;
+use crate::meaning;
 
 #[pyclass(frozen, module = "driftline._native")]
 pub(crate) struct Frame(pub driftline::Frame);
@@ -23,11 +24,14 @@ impl Frame {
         let (schema, mut reader) = Stream::take(stream)?.into_batches().map_err(|cause| {
             failure(ErrorCode::InvalidOption, "give a table, in the types of Arrow's own format", cause)
         })?;
+        let schema = meaning::schema_of(&schema);
         let mut writer = (!is_in_memory).then(|| FrameWriter::new(&schema)).transpose().map_err(exception)?;
         let mut batches = Vec::new();
         while let Some(batch) = py.detach(|| reader.next()) {
             py.check_signals()?;
             let batch = batch.map_err(|cause| failure(ErrorCode::QueryFailed, "mend what makes the rows", cause))?;
+            let batch =
+                py.detach(|| meaning::rows_of(&batch, &schema)).map_err(|error| exception(error.in_file(name)))?;
             match &mut writer {
                 Some(writer) => py.detach(|| writer.write(&batch)).map_err(exception)?,
                 None => batches.push(batch),

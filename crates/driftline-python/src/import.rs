@@ -6,7 +6,7 @@
 use std::ffi::{CStr, c_int};
 use std::sync::Arc;
 
-use driftline::arrow::array::{RecordBatch, RecordBatchOptions, StructArray};
+use driftline::arrow::array::{Array, ArrayData, RecordBatch, RecordBatchOptions, StructArray, make_array};
 use driftline::arrow::datatypes::{DataType, Schema, SchemaRef};
 use driftline::arrow::error::{ArrowError, Result};
 use driftline::arrow::ffi::{FFI_ArrowArray, FFI_ArrowSchema, from_ffi_and_data_type};
@@ -49,8 +49,15 @@ impl Stream {
         // SAFETY: the interface promises that a stream's arrays are valid, and of its schema.
         let data = unsafe { from_ffi_and_data_type(array, ty) }?;
         let options = RecordBatchOptions::new().with_row_count(Some(data.len()));
-        RecordBatch::try_new_with_options(Arc::clone(schema), StructArray::from(data).into_parts().1, &options)
-            .map(Some)
+        if data.null_count() > 0 {
+            return Err(ArrowError::CDataInterface("some of its rows are null as a whole".into()));
+        }
+        RecordBatch::try_new_with_options(
+            Arc::clone(schema),
+            StructArray::from(without_offsets(data)).into_parts().1,
+            &options,
+        )
+        .map(Some)
     }
 
     fn check(&mut self, code: c_int) -> Result<()> {
@@ -64,6 +71,24 @@ impl Stream {
         });
         Err(ArrowError::CDataInterface(message.unwrap_or_else(|| std::io::Error::from_raw_os_error(code).to_string())))
     }
+}
+
+/// Moves each struct's offset into its fields. Arrow would apply it twice to a struct within a struct, and panic.
+fn without_offsets(data: ArrayData) -> ArrayData {
+    let per_row = match data.data_type() {
+        DataType::Struct(_) => Some(1),
+        DataType::FixedSizeList(_, size) => usize::try_from(*size).ok(),
+        _ => None,
+    };
+    let child = |child: &ArrayData| {
+        let child = without_offsets(child.clone());
+        let own = |count| make_array(child.clone()).slice(data.offset() * count, data.len() * count).to_data();
+        per_row.map(own).unwrap_or(child)
+    };
+    let children = data.child_data().iter().map(child).collect();
+    let offset = if per_row.is_some() { 0 } else { data.offset() };
+    // SAFETY: it has the same values as before. Its nulls have an offset of their own, and those two types no other buffer.
+    unsafe { data.into_builder().offset(offset).child_data(children).build_unchecked() }
 }
 
 fn released() -> ArrowError {

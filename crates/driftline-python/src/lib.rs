@@ -13,6 +13,7 @@ mod frame;
 mod huge_pages;
 mod import;
 mod layout;
+mod meaning;
 mod rows;
 mod syntax;
 mod values;

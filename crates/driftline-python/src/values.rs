@@ -20,7 +20,7 @@ type Value<'py> = Bound<'py, PyAny>;
 /// What Python's types cannot hold, such as a date past the year 9999 or an interval of months, is given as text.
 pub(crate) fn of<'py>(py: Python<'py>, array: &ArrayRef) -> PyResult<Vec<Value<'py>>> {
     let printed = ArrayFormatter::try_new(array, &FormatOptions::new()).map_err(exception)?;
-    let text = |row: usize| printed.value(row).to_string().into_bound_py_any(py);
+    let text = |row: usize| printed.value(row).try_to_string().map_err(exception)?.into_bound_py_any(py);
     let or_text =
         |row: usize, value: Option<PyResult<Value<'py>>>| value.and_then(Result::ok).map_or_else(|| text(row), Ok);
     let each = |value: &dyn Fn(usize) -> PyResult<Value<'py>>| {

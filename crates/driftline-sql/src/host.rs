@@ -92,6 +92,11 @@ pub trait Host: Send + Sync {
         str::to_owned
     }
 
+    /// By its offset in the statement, the value of each placeholder, as one operand of SQL.
+    fn parameters(&self) -> &[(usize, String)] {
+        &[]
+    }
+
     /// The settings under which plans can be run by [`Self::run_elsewhere`].
     fn restrict(&self, config: SessionConfig) -> SessionConfig {
         config

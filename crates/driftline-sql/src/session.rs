@@ -38,7 +38,7 @@ pub struct Session {
 
 impl Session {
     pub async fn run(&mut self, sql: &str, host: &dyn Host) -> Result<Outcome> {
-        let parsed = parse_statement(sql, host.mask())?;
+        let parsed = parse_statement(sql, host.mask(), host.parameters())?;
         let mut run = Run::new(host, self.defined.clone());
         for path in &parsed.quoted_tables {
             run.open_quoted(path).await?;
@@ -129,7 +129,7 @@ fn word_for(object: Object) -> &'static str {
 }
 
 fn only_query(sql: &str, host: &dyn Host) -> Result<Arc<Query>> {
-    match parse_statement(sql, host.mask())?.statement {
+    match parse_statement(sql, host.mask(), host.parameters())?.statement {
         Statement::Query(query) => Ok(query),
         _ => Err(Fault::unsupported("only a query can be run here")),
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, Schema, TimeUnit};
 use driftline_core::source::{Bounds, MAX_COLUMNS};
-use driftline_core::{Column, Error, ErrorCode, Result, Type, audit};
+use driftline_core::{Column, Doubt, Error, ErrorCode, Result, Type, audit};
 use driftline_values::convert;
 use futures::TryStreamExt;
 
@@ -56,7 +56,21 @@ fn declare(field: &Field) -> Column {
         column.annotations.untyped = false;
     }
     column.annotations.untyped |= field.data_type().is_null();
+    column.annotations.doubt = column.annotations.doubt.or_else(|| doubt_of(field.data_type()));
     column
+}
+
+/// Lengths of time and very long numbers have no type but text, which does not sort as they do.
+fn doubt_of(ty: &DataType) -> Option<Doubt> {
+    let (meant, values) = match plain_type(ty) {
+        DataType::Duration(_) | DataType::Interval(_) => ("interval", "lengths of time"),
+        decimal if decimal.is_numeric() && Type::from_arrow(decimal) == Type::TEXT => {
+            ("double", "numbers of over 38 digits")
+        }
+        _ => return None,
+    };
+    let remedy = Some(format!("cast it to {meant}"));
+    Some(Doubt { meant: meant.into(), cause: format!("its source has {values}"), remedy, fields: Vec::new() })
 }
 
 fn is_stored_as(ty: &Type, physical: &Type) -> bool {

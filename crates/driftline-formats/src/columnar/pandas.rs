@@ -142,5 +142,12 @@ impl Frame {
 }
 
 fn parsed(json: Option<&String>) -> Value {
-    json.and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default()
+    // Python writes these among a frame's `attrs`, though JSON does not have them.
+    let strict = |json: &String| {
+        ["NaN", "-Infinity", "Infinity"].iter().fold(json.clone(), |json, word| {
+            json.replace(&format!(" {word}"), " null").replace(&format!("[{word}"), "[null")
+        })
+    };
+    json.and_then(|json| serde_json::from_str(json).or_else(|_| serde_json::from_str(&strict(json))).ok())
+        .unwrap_or_default()
 }

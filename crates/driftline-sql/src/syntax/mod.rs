@@ -18,6 +18,7 @@ use std::collections::HashMap;
 
 use self::ast::{Expr, Name, Statement};
 pub use self::tokens::{Token, TokenKind, tokens};
+use self::tokens::{value_at, with_values};
 use crate::{Fault, Result};
 
 /// Trees are copied, planned and run by recursion, on a stack of fixed size.
@@ -103,8 +104,8 @@ pub(crate) struct Parsed {
     pub quoted_tables: Vec<Name>,
 }
 
-pub(crate) fn parse_statement(sql: &str, mask: Mask) -> Result<Parsed> {
-    let mut parser = Parser::new(sql, mask)?;
+pub(crate) fn parse_statement(sql: &str, mask: Mask, parameters: &[(usize, String)]) -> Result<Parsed> {
+    let mut parser = Parser::new(sql, mask, parameters)?;
     let statement = parser.statement()?;
     parser.eat(";");
     parser.expect_end()?;
@@ -112,7 +113,7 @@ pub(crate) fn parse_statement(sql: &str, mask: Mask) -> Result<Parsed> {
 }
 
 pub(crate) fn parse_expression(sql: &str) -> Result<Expr> {
-    let mut parser = Parser::new(sql, str::to_owned)?;
+    let mut parser = Parser::new(sql, str::to_owned, &[])?;
     let item = parser.item()?;
     parser.expect_end().map(|()| item.expr)
 }
@@ -125,6 +126,7 @@ pub(crate) fn too_deep() -> Fault {
 struct Parser<'a> {
     sql: &'a str,
     mask: Mask,
+    parameters: &'a [(usize, String)],
     /// The last is of the kind `End`.
     tokens: Vec<Token>,
     at: usize,
@@ -143,11 +145,12 @@ struct Parser<'a> {
 }
 
 impl<'a> Parser<'a> {
-    fn new(sql: &'a str, mask: Mask) -> Result<Self> {
-        let (mut tokens, fault) = tokens(sql);
+    fn new(sql: &'a str, mask: Mask, parameters: &'a [(usize, String)]) -> Result<Self> {
+        let (tokens, fault) = tokens(sql);
         if let Some(fault) = fault {
             return Err(fault);
         }
+        let mut tokens = with_values(tokens, parameters);
         let mut closers = HashMap::new();
         let mut name_counts = HashMap::new();
         let mut open = Vec::new();
@@ -168,6 +171,7 @@ impl<'a> Parser<'a> {
         Ok(Self {
             sql,
             mask,
+            parameters,
             tokens,
             at: 0,
             closers,
@@ -356,7 +360,10 @@ impl<'a> Parser<'a> {
                 text.push(' ');
             }
             match (self.mask)(&token.text) {
-                shown if shown != token.text => text += &format!("'{shown}'"),
+                _ if at > first && self.token(at - 1).start == token.start => {}
+                shown if shown != token.text && value_at(self.parameters, token.start).is_none() => {
+                    text += &format!("'{shown}'")
+                }
                 _ => text += &self.sql[token.start..token.end],
             }
         }

@@ -94,6 +94,24 @@ pub fn tokens(sql: &str) -> (Vec<Token>, Option<Fault>) {
     (tokens, fault)
 }
 
+/// The tokens of a placeholder's value all have the placeholder's place, so that no message or header quotes the value.
+pub(super) fn with_values(written: Vec<Token>, parameters: &[(usize, String)]) -> Vec<Token> {
+    let mut all = Vec::with_capacity(written.len());
+    for token in written {
+        let Token { start, end, .. } = token;
+        match value_at(parameters, start) {
+            Some(value) => all.extend(tokens(value).0.into_iter().map(|own| Token { start, end, ..own })),
+            None => all.push(token),
+        }
+    }
+    all
+}
+
+/// `parameters` ascend.
+pub(super) fn value_at(parameters: &[(usize, String)], offset: usize) -> Option<&str> {
+    parameters.binary_search_by_key(&offset, |(offset, _)| *offset).ok().map(|at| parameters[at].1.as_str())
+}
+
 fn classify(token: tokenizer::Token, written: &str) -> Option<(TokenKind, String)> {
     use tokenizer::Token as Found;
     Some(match token {

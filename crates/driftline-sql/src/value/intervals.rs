@@ -138,6 +138,17 @@ impl Interval {
 
     /// Such as `1 year 2 days 03:04:05`, or `2h ago`.
     pub(crate) fn parse(text: &str) -> Option<Self> {
+        // A file's durations are written as ISO 8601 has them, in seconds.
+        match text
+            .split_once('P')
+            .map(|(sign, rest)| (sign, rest.strip_prefix('T').and_then(|it| it.strip_suffix('S'))))
+        {
+            Some((sign @ ("" | "-"), Some(seconds))) => {
+                return amount(&format!("{sign}{seconds}"), Self::unit("second")?);
+            }
+            _ if text == "P0D" => return Some(Self::default()),
+            _ => {}
+        }
         let mut rest = text.trim().trim_start_matches('@').trim_start();
         let mut total = Self::default();
         let mut is_first = true;

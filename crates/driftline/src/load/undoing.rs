@@ -1,12 +1,13 @@
-//! Which loads can be undone in a table whose rows have given way to deletes, snapshots, versions or `replace_by`.
+//! Which loads can be undone, where rows have given way to deletes, snapshots, versions or `replace_by`, or were replayed.
 
-use driftline_core::ledger::{Attempt, LedgerEntry};
+use driftline_core::ledger::{Attempt, Ledger, LedgerEntry};
 use driftline_core::{Error, ErrorCode, Opt, Result};
 
 use super::transaction::Transaction;
 
 /// Nothing says what such a load took out, so it can be undone only if it met no other row.
 pub(super) async fn check(target: &Transaction, entries: &[&LedgerEntry]) -> Result<()> {
+    check_names(&target.state().ledger, entries).map_err(|error| error.in_file(&target.shown))?;
     let settings = &target.state().ledger.settings;
     let Some(first) = entries.iter().min_by_key(|entry| entry.load_id).filter(|_| settings.is_reconciled) else {
         return Ok(());
@@ -30,4 +31,26 @@ pub(super) async fn check(target: &Transaction, entries: &[&LedgerEntry]) -> Res
         Opt::Mode.with("replace")
     );
     Err(Error::new(ErrorCode::CannotRestore, cause).in_file(&target.shown).with_hint(hint))
+}
+
+/// Rows are found by their load and their source's name. One replay can hold the rejects of several sources of one name,
+/// such as data frames.
+fn check_names(ledger: &Ledger, entries: &[&LedgerEntry]) -> Result<()> {
+    for replay in entries.iter().filter(|entry| entry.is_replay) {
+        let shares_name = |other: &&LedgerEntry| {
+            other.load_id == replay.load_id
+                && other.source_files.iter().any(|name| replay.source_files.contains(name))
+                && !entries.contains(other)
+        };
+        if ledger.entries().any(|other| shares_name(&other)) {
+            let cause = format!(
+                "the rows of {} cannot be parted from others of that name, as load {} replayed their rejects together",
+                replay.source_files.join(", "),
+                replay.load_id
+            );
+            let hint = format!("load just the right rows with {}", Opt::Mode.with("replace"));
+            return Err(Error::new(ErrorCode::CannotUnload, cause).with_hint(hint));
+        }
+    }
+    Ok(())
 }

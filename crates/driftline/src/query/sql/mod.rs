@@ -114,7 +114,8 @@ impl SqlSession {
                 ));
             }
         }
-        let opening = self.sources.opening();
+        let mut opening = self.sources.opening();
+        opening.parameters = &last.parameters;
         let answer = self.session.stable_query(&last.text, &opening).await;
         let answer = answer.map_err(|fault| with_migration_hint(last.locate(fault), &opening.tables()))?;
         self.notes.add(&opening, &answer.usage);
@@ -122,7 +123,8 @@ impl SqlSession {
     }
 
     async fn carry_out(&mut self, statement: &Statement) -> Result<Option<Rows>> {
-        let opening = self.sources.opening();
+        let mut opening = self.sources.opening();
+        opening.parameters = &statement.parameters;
         let outcome = self.session.run(&statement.text, &opening).await;
         let outcome = outcome.map_err(|fault| with_migration_hint(statement.locate(fault), &opening.tables()))?;
         let (answer, path, options) = match outcome {

@@ -1,4 +1,4 @@
-//! Puts a caller's values in the place of `?`, `$1` and `$name`.
+//! Finds a caller's value for each `?`, `$1` and `$name`.
 
 use driftline_core::syntax::option_named;
 use driftline_core::{Error, ErrorCode, Result};
@@ -12,8 +12,6 @@ pub(super) fn bind(mut script: Script, parameters: &Parameters) -> Result<Script
     let mut marks = 0;
     let mut is_used = vec![false; parameters.by_position.len()];
     for statement in &mut script.statements {
-        let mut bound = String::new();
-        let mut copied = 0;
         for token in tokens(&statement.text).0.iter().filter(|token| is_placeholder(token)) {
             let key = &token.text[1..];
             marks += usize::from(key.is_empty());
@@ -24,11 +22,8 @@ pub(super) fn bind(mut script: Script, parameters: &Parameters) -> Result<Script
             };
             let shown = if key.is_empty() { format!("question mark {marks}") } else { format!("`{}`", token.text) };
             let value = value.ok_or_else(|| mismatch(format!("no value is given for {shown}")))?;
-            // The spaces keep a value from running into its neighbours.
-            bound += &format!("{} {value} ", &statement.text[copied..token.start]);
-            copied = token.end;
+            statement.parameters.push((token.start, value.clone()));
         }
-        statement.text = bound + &statement.text[copied..];
     }
     match is_used.iter().position(|is_used| !is_used) {
         Some(at) => Err(mismatch(format!("the SQL has no placeholder for value {}", at + 1))),

@@ -19,6 +19,8 @@ pub struct Script {
 #[derive(Clone, Debug)]
 pub struct Statement {
     pub(super) text: String,
+    /// By offset, the value of each placeholder.
+    pub(super) parameters: Vec<(usize, String)>,
     first_line: u64,
     file: Option<String>,
 }
@@ -55,7 +57,12 @@ impl Script {
         for range in ranges {
             first_line += count_lines(&sql[counted..range.start]);
             counted = range.start;
-            statements.push(Statement { text: sql[range].trim_end().into(), first_line, file: file.map(String::from) });
+            statements.push(Statement {
+                text: sql[range].trim_end().into(),
+                parameters: Vec::new(),
+                first_line,
+                file: file.map(String::from),
+            });
         }
         Self { statements, is_ended: rest.is_none() }
     }

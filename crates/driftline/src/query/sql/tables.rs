@@ -37,12 +37,13 @@ pub(super) struct Sources {
 /// The tables of one statement.
 pub(super) struct Opening<'a> {
     sources: &'a Sources,
+    pub parameters: &'a [(usize, String)],
     opened: Mutex<Vec<Table>>,
 }
 
 impl Sources {
     pub(super) fn opening(&self) -> Opening<'_> {
-        Opening { sources: self, opened: Mutex::default() }
+        Opening { sources: self, parameters: &[], opened: Mutex::default() }
     }
 
     pub(super) fn names(&self) -> Vec<String> {
@@ -201,6 +202,10 @@ impl Host for Opening<'_> {
 
     fn mask(&self) -> fn(&str) -> String {
         without_password
+    }
+
+    fn parameters(&self) -> &[(usize, String)] {
+        self.parameters
     }
 
     fn restrict(&self, config: SessionConfig) -> SessionConfig {
