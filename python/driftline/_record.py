@@ -31,17 +31,21 @@ class Record:
         return isinstance(other, Record) and self._data == other._data
 
     def __repr__(self) -> str:
-        names = self._SHOWN or [name for name in _types(type(self)) if name.rstrip("_") in self._data]
+        names = self._SHOWN or [name for name in self._types() if name.rstrip("_") in self._data]
         fields = ", ".join(f"{name}={self._value(name)!r}" for name in names)
         return self._text or f"{type(self).__name__}({fields})"
 
     def __dir__(self) -> list[str]:
-        return [*super().__dir__(), *_types(type(self))]
+        return [*super().__dir__(), *self._types()]
+
+    def _types(self) -> dict[str, Any]:
+        kind: type = type(self)
+        return _types(kind)
 
     def _attribute(self, name: str) -> Any:
-        if name.startswith("_") or name not in _types(type(self)):
+        if name.startswith("_") or name not in self._types():
             raise AttributeError(f"{type(self).__name__} has no attribute {name!r}")
-        value = _converted(self._data.get(name.rstrip("_")), _types(type(self))[name])
+        value = _converted(self._data.get(name.rstrip("_")), self._types()[name])
         setattr(self, name, value)
         return value
 
@@ -54,7 +58,7 @@ class Record:
         if self._picture:
             return self._picture
         parts = [table_of([self])] if self._SHOWN else []
-        for name in _types(type(self)):
+        for name in self._types():
             value = getattr(self, name)
             if value and isinstance(value, list) and isinstance(value[0], Record):
                 parts.append(table_of(value))
@@ -68,7 +72,7 @@ setattr(Record, "__getattr__", Record._attribute)  # noqa: B010
 
 
 def table_of(records: Sequence[Record]) -> str:
-    names = records[0]._SHOWN or list(_types(type(records[0])))
+    names = records[0]._SHOWN or list(records[0]._types())
     rows = [[_shown(record._value(name)) for name in names] for record in records[: _html.MOST_ROWS]]
     is_number = [any(type(row[at]) in (int, float) for row in rows) for at in range(len(names))]
     headings = [

@@ -117,7 +117,7 @@ def test_gathering_keeps_a_files_order():
 
 
 def test_a_query_that_is_run_again_must_have_the_same_columns():
-    result = driftline.sql(f"from ({LARGE}), read(?)", params=[write("a.csv", "id\n1\n")])
+    result = driftline.sql(f"select *, (from read(?)) as id from ({LARGE})", params=[write("a.csv", "id\n1\n")])
     assert result.count() == LARGE_ROWS
     write("a.csv", "id\nword\n")
     with pytest.raises(driftline.Failed) as caught:
