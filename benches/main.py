@@ -9,6 +9,7 @@ from pathlib import Path
 import chart
 import cluster
 import databases
+import feeds
 import growth
 import measure
 import mirrors
@@ -17,7 +18,7 @@ import report
 from measure import DISK, DRIFTLINE, FLOOR, Run
 from workloads import HERE, WORKLOADS, Workload
 
-COMPARISONS = growth.COMPARISONS | mirrors.COMPARISONS | package.COMPARISONS
+COMPARISONS = growth.COMPARISONS | mirrors.COMPARISONS | package.COMPARISONS | feeds.COMPARISONS
 
 
 def parse_arguments() -> argparse.Namespace:

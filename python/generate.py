@@ -21,7 +21,7 @@ from datetime import timedelta
 from typing import Any, Literal, cast, overload
 
 from driftline import reports
-from driftline._call import plain, run
+from driftline._call import call, plain
 from driftline._result import Result
 from driftline._types import Contract, Params, Source, StrPath
 """
@@ -31,6 +31,9 @@ RETURNS = {
     "schema": "reports.Schema",
     "copy": "reports.CopyReport",
     "verify": "reports.VerifyReport",
+    "run": "reports.RunReport",
+    "status": "reports.StatusReport",
+    "init": "reports.InitReport",
     "history": "reports.History",
     "vacuum": "reports.VacuumReport",
     "rejects": "Result | reports.Report",
@@ -132,7 +135,7 @@ def function(name: str, command: Command) -> str:
         for replay, kind in (("Literal[False] = False", "Result"), ("Literal[True]", "reports.Report")):
             overloads += f"@overload\n{head.replace('replay: bool = False', f'replay: {replay}')}{kind}: ...\n"
     reader = {"Result": "", "str": "", "dict[str, Any]": ", plain"}.get(returns, f", {returns.split()[-1]}")
-    body = f'    return cast("{returns}", run("{name}", locals(){reader}))'
+    body = f'    return cast("{returns}", call("{name}", locals(){reader}))'
     return "\n".join([f"{overloads}{head}{returns}:", *docstring(command, positional + named), body, ""])
 
 

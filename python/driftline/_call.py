@@ -50,7 +50,7 @@ class Transcript:
                 logger.info("%s", more.rstrip())
 
 
-def run(name: str, values: dict[str, Any], read: Reader | None = None) -> Any:
+def call(name: str, values: dict[str, Any], read: Reader | None = None) -> Any:
     """`read` makes the value from the command's JSON, its text and its picture. Without it, the value is the text."""
     _settle_query(name, values)
     parameters = constants(values.get("params"))
@@ -59,17 +59,17 @@ def run(name: str, values: dict[str, Any], read: Reader | None = None) -> Any:
     transcript = Transcript(values["quiet"])
     value: object = None
     with Progress(values["quiet"]) as progress:
-        call = _native.Call(request.words, request.undivided, request.frames, request.contracts, parameters, level)
+        running = _native.Call(request.words, request.undivided, request.frames, request.contracts, parameters, level)
         try:
-            while not call.wait(TICK_SECONDS):
-                transcript.take(call.events())
-                progress.show_pass(call.progress())
+            while not running.wait(TICK_SECONDS):
+                transcript.take(running.events())
+                progress.show_pass(running.progress())
         except BaseException:
-            call.stop()
+            running.stop()
             raise
-        transcript.take(call.events())
-        rows = call.rows()
-        error = call.error()
+        transcript.take(running.events())
+        rows = running.rows()
+        error = running.error()
         if rows or (name == "sql" and not error):
             value = result = Result(rows or _native.Rows(), transcript.warnings, values["quiet"])
             result._prefetch(progress)

@@ -8,7 +8,7 @@ from datetime import timedelta
 from typing import Literal, cast, overload
 
 from driftline import reports
-from driftline._call import run
+from driftline._call import call
 from driftline._result import Result
 from driftline._types import Contract, Params, Source, StrPath
 
@@ -17,12 +17,15 @@ __all__ = [
     "completions",
     "copy",
     "history",
+    "init",
     "load",
     "man",
     "migrate",
     "rejects",
+    "run",
     "schema",
     "sql",
+    "status",
     "unload",
     "vacuum",
     "verify",
@@ -127,7 +130,7 @@ def sql(
         cluster_key: The private key of that certificate.
         cluster_ca: The authority whose certificates, and no others, the cluster accepts.
     """
-    return cast("Result", run("sql", locals()))
+    return cast("Result", call("sql", locals()))
 
 
 def schema(
@@ -214,7 +217,7 @@ def schema(
         memory_limit: The memory for sorting, joining, grouping and writing, such as 512MB.
         no_cache: Read every file afresh, even one that seems unchanged.
     """
-    return cast("reports.Schema", run("schema", locals(), reports.Schema))
+    return cast("reports.Schema", call("schema", locals(), reports.Schema))
 
 
 def check(
@@ -301,7 +304,7 @@ def check(
         memory_limit: The memory for sorting, joining, grouping and writing, such as 512MB.
         no_cache: Read every file afresh, even one that seems unchanged.
     """
-    return cast("reports.Report", run("check", locals(), reports.Report))
+    return cast("reports.Report", call("check", locals(), reports.Report))
 
 
 def load(
@@ -312,6 +315,8 @@ def load(
     query: StrPath | None = None,
     sources: Mapping[str, Source] | None = None,
     target_table: str | None = None,
+    archive: StrPath | None = None,
+    source_name: str | None = None,
     restated: Literal["replace", "append"] | None = None,
     duplicates: Literal["skip", "load"] | None = None,
     merge_order: str | None = None,
@@ -384,6 +389,8 @@ def load(
         query: Load the rows of a query. Give target, and no source.
         sources: Name a source, for the query to use as a table.
         target_table: The table to load into, where source and target are both databases. Default: `table`.
+        archive: Move each file there after its commit. It is relative to the source's folder, and is never read.
+        source_name: What _source_file and the ledger call standard input or a query.
         restated: What a loaded file that has since changed means.
         duplicates: What to do with content that was loaded under another name. Default: skip a plain copy, refuse any
             other.
@@ -451,7 +458,7 @@ def load(
         cluster_key: The private key of that certificate.
         cluster_ca: The authority whose certificates, and no others, the cluster accepts.
     """
-    return cast("reports.Report", run("load", locals(), reports.Report))
+    return cast("reports.Report", call("load", locals(), reports.Report))
 
 
 def copy(
@@ -547,7 +554,7 @@ def copy(
         cluster_key: The private key of that certificate.
         cluster_ca: The authority whose certificates, and no others, the cluster accepts.
     """
-    return cast("reports.CopyReport", run("copy", locals(), reports.CopyReport))
+    return cast("reports.CopyReport", call("copy", locals(), reports.CopyReport))
 
 
 def verify(
@@ -589,7 +596,79 @@ def verify(
         memory_limit: The memory for sorting, joining, grouping and writing, such as 512MB.
         no_cache: Read every file afresh, even one that seems unchanged.
     """
-    return cast("reports.VerifyReport", run("verify", locals(), reports.VerifyReport))
+    return cast("reports.VerifyReport", call("verify", locals(), reports.VerifyReport))
+
+
+def run(
+    feeds: str | Sequence[str] | None = None,
+    *,
+    project: StrPath | None = None,
+    env: str | None = None,
+    dry_run: bool = False,
+    quiet: bool = False,
+    threads: int | None = None,
+    memory_limit: str | int | None = None,
+    no_cache: bool = False,
+) -> reports.RunReport:
+    """Run the feeds of driftline.yaml, each once.
+
+    Args:
+        feeds: The feeds to run. Default: all.
+        project: The file of feeds. Default: driftline.yaml.
+        env: Take the variables of this entry of `envs`.
+        dry_run: Judge everything, but write nothing.
+        quiet: Give no warnings, and show no progress.
+        threads: How many threads to use. Default: one for each core.
+        memory_limit: The memory for sorting, joining, grouping and writing, such as 512MB.
+        no_cache: Read every file afresh, even one that seems unchanged.
+    """
+    return cast("reports.RunReport", call("run", locals(), reports.RunReport))
+
+
+def status(
+    *,
+    project: StrPath | None = None,
+    env: str | None = None,
+    html: StrPath | None = None,
+    quiet: bool = False,
+    threads: int | None = None,
+    memory_limit: str | int | None = None,
+    no_cache: bool = False,
+) -> reports.StatusReport:
+    """Say whether each feed is ok, late, refused, failed or new.
+
+    Args:
+        project: The file of feeds. Default: driftline.yaml.
+        env: Take the variables of this entry of `envs`.
+        html: Write a page with each feed's state, loads, drift and errors.
+        quiet: Give no warnings, and show no progress.
+        threads: How many threads to use. Default: one for each core.
+        memory_limit: The memory for sorting, joining, grouping and writing, such as 512MB.
+        no_cache: Read every file afresh, even one that seems unchanged.
+    """
+    return cast("reports.StatusReport", call("status", locals(), reports.StatusReport))
+
+
+def init(
+    folder: StrPath,
+    *,
+    project: StrPath | None = None,
+    quiet: bool = False,
+    threads: int | None = None,
+    memory_limit: str | int | None = None,
+    no_cache: bool = False,
+) -> reports.InitReport:
+    """Draft driftline.yaml and its contracts from a folder of feeds.
+
+    Args:
+        folder: A folder or URL that has a subfolder, or some files, of each feed.
+        project: The file of feeds to write. The contracts go in a folder beside it. Default: driftline.yaml.
+        quiet: Give no warnings, and show no progress.
+        threads: How many threads to use. Default: one for each core.
+        memory_limit: The memory for sorting, joining, grouping and writing, such as 512MB.
+        no_cache: Read every file afresh, even one that seems unchanged.
+    """
+    return cast("reports.InitReport", call("init", locals(), reports.InitReport))
 
 
 def history(
@@ -615,7 +694,7 @@ def history(
         memory_limit: The memory for sorting, joining, grouping and writing, such as 512MB.
         no_cache: Read every file afresh, even one that seems unchanged.
     """
-    return cast("reports.History", run("history", locals(), reports.History))
+    return cast("reports.History", call("history", locals(), reports.History))
 
 
 def vacuum(
@@ -639,7 +718,7 @@ def vacuum(
         memory_limit: The memory for sorting, joining, grouping and writing, such as 512MB.
         no_cache: Read every file afresh, even one that seems unchanged.
     """
-    return cast("reports.VacuumReport", run("vacuum", locals(), reports.VacuumReport))
+    return cast("reports.VacuumReport", call("vacuum", locals(), reports.VacuumReport))
 
 
 @overload
@@ -706,7 +785,7 @@ def rejects(
         memory_limit: The memory for sorting, joining, grouping and writing, such as 512MB.
         no_cache: Read every file afresh, even one that seems unchanged.
     """
-    return cast("Result | reports.Report", run("rejects", locals(), reports.Report))
+    return cast("Result | reports.Report", call("rejects", locals(), reports.Report))
 
 
 def unload(
@@ -732,7 +811,7 @@ def unload(
         memory_limit: The memory for sorting, joining, grouping and writing, such as 512MB.
         no_cache: Read every file afresh, even one that seems unchanged.
     """
-    return cast("reports.Report", run("unload", locals(), reports.Report))
+    return cast("reports.Report", call("unload", locals(), reports.Report))
 
 
 def migrate(
@@ -772,7 +851,7 @@ def migrate(
         memory_limit: The memory for sorting, joining, grouping and writing, such as 512MB.
         no_cache: Read every file afresh, even one that seems unchanged.
     """
-    return cast("reports.Report", run("migrate", locals(), reports.Report))
+    return cast("reports.Report", call("migrate", locals(), reports.Report))
 
 
 def completions(
@@ -792,7 +871,7 @@ def completions(
         memory_limit: The memory for sorting, joining, grouping and writing, such as 512MB.
         no_cache: Read every file afresh, even one that seems unchanged.
     """
-    return cast("str", run("completions", locals()))
+    return cast("str", call("completions", locals()))
 
 
 def man(
@@ -812,4 +891,4 @@ def man(
         memory_limit: The memory for sorting, joining, grouping and writing, such as 512MB.
         no_cache: Read every file afresh, even one that seems unchanged.
     """
-    return cast("str", run("man", locals()))
+    return cast("str", call("man", locals()))

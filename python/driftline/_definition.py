@@ -27,7 +27,9 @@ class Argument(NamedTuple):
 
     @property
     def is_path(self) -> bool:
-        return self.value != "QUERY" and (self.flag is None or "FILE" in self.value or self.value == "DIR")
+        return self.value not in ("QUERY", "FEED") and (
+            self.flag is None or "FILE" in self.value or self.value == "DIR"
+        )
 
 
 class Command(NamedTuple):

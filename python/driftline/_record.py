@@ -62,6 +62,8 @@ class Record:
             value = getattr(self, name)
             if value and isinstance(value, list) and isinstance(value[0], Record):
                 parts.append(table_of(value))
+            elif name == "feeds" and value and isinstance(value, dict):
+                parts.append(table_of(list(value.values()), list(value)))
         notes = [f"warning: {warning}" for warning in self._data.get("warnings", [])]
         notes += [f"error: {self._data['error']}"] if self._data.get("error") else []
         return _html.block(*parts, *map(_html.line, notes))
@@ -71,9 +73,12 @@ class Record:
 setattr(Record, "__getattr__", Record._attribute)  # noqa: B010
 
 
-def table_of(records: Sequence[Record]) -> str:
+def table_of(records: Sequence[Record], feeds: Sequence[str] = ()) -> str:
     names = records[0]._SHOWN or list(records[0]._types())
     rows = [[_shown(record._value(name)) for name in names] for record in records[: _html.MOST_ROWS]]
+    if feeds:
+        names = ["feed", *names]
+        rows = [[feed, *row] for feed, row in zip(feeds, rows, strict=False)]
     is_number = [any(type(row[at]) in (int, float) for row in rows) for at in range(len(names))]
     headings = [
         _html.Heading(name.replace(".", " ").replace("_", " ").strip(), "", it)
@@ -100,9 +105,11 @@ def _converted(value: Any, hint: Any) -> Any:
     """A list that the JSON leaves out is empty."""
     if get_origin(hint) is list:
         return [_converted(item, get_args(hint)[0]) for item in value or []]
+    if get_origin(hint) is dict:
+        return {name: _converted(item, get_args(hint)[1]) for name, item in (value or {}).items()}
     if hint is bool:
         return bool(value)
-    if hint is datetime:
+    if value is not None and datetime in (hint, *get_args(hint)):
         # Older Pythons take no `Z`, and only six places.
         seconds, _, places = value.removesuffix("Z").partition(".")
         return datetime.fromisoformat(f"{seconds}.{places[:6]:0<6}+00:00")

@@ -8,7 +8,7 @@ from datetime import timedelta
 from typing import Any, Literal, cast
 
 from driftline import reports
-from driftline._call import plain, run
+from driftline._call import call, plain
 from driftline._types import Contract, Source, StrPath
 
 __all__ = [
@@ -98,7 +98,7 @@ def init(
         memory_limit: The memory for sorting, joining, grouping and writing, such as 512MB.
         no_cache: Read every file afresh, even one that seems unchanged.
     """
-    return cast("reports.ContractText", run("contract init", locals(), reports.ContractText))
+    return cast("reports.ContractText", call("contract init", locals(), reports.ContractText))
 
 
 def accept(
@@ -181,7 +181,7 @@ def accept(
         memory_limit: The memory for sorting, joining, grouping and writing, such as 512MB.
         no_cache: Read every file afresh, even one that seems unchanged.
     """
-    return cast("reports.ContractText", run("contract accept", locals(), reports.ContractText))
+    return cast("reports.ContractText", call("contract accept", locals(), reports.ContractText))
 
 
 def lint(
@@ -205,7 +205,7 @@ def lint(
         memory_limit: The memory for sorting, joining, grouping and writing, such as 512MB.
         no_cache: Read every file afresh, even one that seems unchanged.
     """
-    return cast("reports.LintReport", run("contract lint", locals(), reports.LintReport))
+    return cast("reports.LintReport", call("contract lint", locals(), reports.LintReport))
 
 
 def diff(
@@ -231,7 +231,7 @@ def diff(
         memory_limit: The memory for sorting, joining, grouping and writing, such as 512MB.
         no_cache: Read every file afresh, even one that seems unchanged.
     """
-    return cast("reports.ContractDiff", run("contract diff", locals(), reports.ContractDiff))
+    return cast("reports.ContractDiff", call("contract diff", locals(), reports.ContractDiff))
 
 
 def import_(
@@ -253,7 +253,7 @@ def import_(
         memory_limit: The memory for sorting, joining, grouping and writing, such as 512MB.
         no_cache: Read every file afresh, even one that seems unchanged.
     """
-    return cast("reports.ContractText", run("contract import", locals(), reports.ContractText))
+    return cast("reports.ContractText", call("contract import", locals(), reports.ContractText))
 
 
 def export(
@@ -275,7 +275,7 @@ def export(
         memory_limit: The memory for sorting, joining, grouping and writing, such as 512MB.
         no_cache: Read every file afresh, even one that seems unchanged.
     """
-    return cast("reports.ContractText", run("contract export", locals(), reports.ContractText))
+    return cast("reports.ContractText", call("contract export", locals(), reports.ContractText))
 
 
 def schema(
@@ -293,4 +293,4 @@ def schema(
         memory_limit: The memory for sorting, joining, grouping and writing, such as 512MB.
         no_cache: Read every file afresh, even one that seems unchanged.
     """
-    return cast("dict[str, Any]", run("contract schema", locals(), plain))
+    return cast("dict[str, Any]", call("contract schema", locals(), plain))

@@ -183,6 +183,69 @@ class VerifyReport(_Outcome):
     tables: list[VerifiedTable]
 
 
+class FeedReport(_Outcome):
+    """What one feed's run did. That of a copy has `tables`, and none of a load's counts."""
+
+    _SHOWN = ("status", "load_id", "error")
+
+    status: Status | Literal["skipped"]
+    dataset: str | None
+    contract_version: int | None
+    owner: str | None
+    load_id: int | None
+    bytes: int | None
+    files: FileCounts | None
+    rows: RowCounts | None
+    changes: Changes | None
+    drift: list[Drift]
+    sources: list[SourceReport]
+    statements: list[str]
+    tables: list[CopiedTable]
+    log: FollowedLog | None
+
+
+class RunReport(_Outcome):
+    """What a run of the feeds did."""
+
+    _SHOWN = ("status",)
+
+    status: Status | Literal["skipped"]
+    feeds: dict[str, FeedReport]
+
+
+class FeedStatus(Record):
+    """How one feed stands."""
+
+    _SHOWN = ("status", "last_rows_at", "rows", "rejected", "lateness", "error")
+
+    status: Literal["ok", "late", "refused", "failed", "new"]
+    target: str
+    last_rows_at: datetime | None
+    rows: int
+    rejected: int
+    due_at: datetime | None
+    drift: list[Drift]
+    lateness: str | None
+    error: str | None
+    error_code: str | None
+
+
+class StatusReport(Record):
+    """How each feed stands."""
+
+    feeds: dict[str, FeedStatus]
+
+
+class InitReport(Record):
+    """The feeds that were drafted, and the files that were written."""
+
+    _SHOWN = ("feeds", "files")
+
+    feeds: list[str]
+    files: list[str]
+    warnings: list[str]
+
+
 class RemovedFile(Record):
     """A file that a vacuum removed, or would remove."""
 

@@ -61,6 +61,7 @@ def test_the_generated_functions_are_current():
 def assert_every_key_is_an_attribute(record):
     for key, value in record.to_dict().items():
         attribute = getattr(record, "from_" if key == "from" else key)
+        attribute = list(attribute.values()) if key == "feeds" and isinstance(attribute, dict) else attribute
         for nested in attribute if isinstance(attribute, list) else [attribute]:
             if isinstance(nested, Record):
                 assert_every_key_is_an_attribute(nested)
@@ -107,6 +108,15 @@ def test_a_contracts_life(capsys):
     assert checked(caught.value.report).changes[0].breaking
     assert capsys.readouterr().out.startswith("::error")
     assert "vacuum" in driftline.completions("bash") and ".TH" in driftline.man()
+
+
+@pytest.mark.filterwarnings("ignore::driftline.DriftlineWarning")
+def test_feeds_are_drafted_run_and_watched():
+    checked = assert_every_key_is_an_attribute
+    project = Path("team/driftline.yaml")
+    assert checked(driftline.init(DROPS, project=project)).feeds == ["drops"]
+    assert checked(driftline.run(["drops"], project=project)).feeds["drops"].rows.loaded == 9
+    assert checked(driftline.status(project=project)).feeds["drops"].last_rows_at <= datetime.now(UTC)
 
 
 def test_a_database_is_copied_and_verified(postgres):

@@ -18,9 +18,11 @@ use futures::future::join_all;
 
 use self::channels::Channel;
 use self::memory::{Memory, hash};
+pub use self::message::Trouble;
 use self::message::{Item, Message, Places, news, of_failure};
 pub use self::subject::Subject;
-use self::subject::{canonical, shown};
+use self::subject::canonical;
+pub use self::subject::shown;
 
 /// A channel that refuses so many alerts would refuse the rest.
 const MOST_REFUSALS: usize = 3;
@@ -111,6 +113,16 @@ impl Alerts {
         if !is_cancelled(error) {
             self.tell_of_ending(error, &mut troubles).await;
         }
+        self.warnings(troubles)
+    }
+
+    /// For a feed as a whole. Each `topic` is news once, until it is told that nothing is wrong.
+    pub async fn send_trouble(&self, topic: &str, trouble: Option<Trouble<'_>>) -> Vec<Warning> {
+        let items: Vec<Item> = trouble.iter().map(Trouble::item).collect();
+        let write = |items: &[&Item]| Message::of_trouble(&self.contract, trouble.as_ref(), items, &self.places);
+        let name = hash(&format!("{}{}{topic}", self.of_calls, self.of_news));
+        let mut troubles = Troubles::default();
+        self.deliver(&name, &items, true, write, &mut troubles).await;
         self.warnings(troubles)
     }
 

@@ -31,6 +31,23 @@ pub(super) struct Places {
     pub target: Option<String>,
 }
 
+/// What is wrong with a feed.
+#[derive(Clone, Copy, Debug)]
+pub enum Trouble<'a> {
+    Ended(&'a Error),
+    /// Since when it has had no new rows, and what is expected of it.
+    Late(&'a str),
+}
+
+impl Trouble<'_> {
+    pub(super) fn item(&self) -> Item {
+        match self {
+            Self::Ended(error) => of_failure(error),
+            Self::Late(words) => Item { identity: (*words).into(), line: (*words).into(), is_drift: false },
+        }
+    }
+}
+
 /// Only the code is told, as the error's own words may quote a value or an address.
 pub(super) fn of_failure(error: &Error) -> Item {
     let code = error.code();
@@ -87,6 +104,18 @@ impl Message {
     pub(super) fn of_failure(contract: &Contract, items: &[&Item], places: &Places) -> Self {
         let step = "see the error in the job's log, mend its cause, and run the job again";
         Self::new(contract, "failed", items, places, step)
+    }
+
+    pub(super) fn of_trouble(contract: &Contract, trouble: Option<&Trouble>, items: &[&Item], places: &Places) -> Self {
+        match trouble {
+            Some(Trouble::Late(_)) => {
+                Self::new(contract, "late", items, places, "ask the sender, and check that the job runs")
+            }
+            Some(Trouble::Ended(error)) if error.is_refusal() => {
+                Self::new(contract, "refused", items, places, "see the cause and the remedy in the feed's status")
+            }
+            _ => Self::of_failure(contract, items, places),
+        }
     }
 
     pub(super) fn of_news(

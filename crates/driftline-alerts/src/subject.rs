@@ -29,7 +29,7 @@ pub(crate) fn canonical(place: &str) -> String {
 /// A place as it was typed, with its variables unfilled, and with no login or options.
 ///
 /// A failed call is the likeliest to be malformed, so this does not rely on knowing which parts are secret.
-pub(crate) fn shown(place: &str) -> String {
+pub fn shown(place: &str) -> String {
     if place.to_lowercase().starts_with("odbc:") {
         return "odbc:…".into();
     }

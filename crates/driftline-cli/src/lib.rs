@@ -19,10 +19,12 @@ mod shell;
 mod signals;
 mod syntax;
 mod threads;
+mod words;
 mod wrong_call;
 
 pub use self::call::{Call, definition};
 pub use self::caller::{Again, Caller, Output};
+pub use self::flags::{Shape, shape, value_name};
 pub use self::program::main;
 pub use self::render::{Preview, preview};
 pub use self::signals::cancel_until_stuck;

@@ -12,6 +12,7 @@ use crate::logging::{self, LogFormat};
 use crate::signals::{self, FailureReporter};
 use crate::syntax::SYNTAX;
 use crate::threads::{command_thread, keep_panics_quiet, panic_as_error, shut_down};
+use crate::words::{error_of, without_passwords};
 use crate::wrong_call;
 
 /// Takes the process's arguments, its name included, and gives its exit code.
@@ -50,7 +51,8 @@ fn run(cli: Cli, words: &[String], console: Console<'static>) -> Result<()> {
     let mut bar = None;
     if !cli.command.handles_its_own_signals() {
         signals::watch(engine.clone(), console, report_failure)?;
-        bar = console.progress_bar(&engine);
+        // A run tells of each feed as it ends.
+        bar = (!matches!(cli.command, Command::Run(_))).then(|| console.progress_bar(&engine)).flatten();
     }
     let result = workers.block_on(cli.run(&engine, console));
     signals::note_end();
@@ -88,8 +90,8 @@ fn wrong_usage(error: &clap::Error, words: &[String]) -> u8 {
         return 0;
     }
     let has = |word: &str| words.iter().any(|argument| argument == word);
-    let message = wrong_call::without_passwords(&SYNTAX.spell(&error.render().to_string()), words);
-    let cause = wrong_call::error_of(error.kind(), &message);
+    let message = without_passwords(&SYNTAX.spell(&error.render().to_string()), words);
+    let cause = error_of(error.kind(), &message);
     if has("--json") && (has("load") || has("check")) {
         print_failed_load(cause.clone());
     } else if has("--json") && has("copy") {

@@ -4,6 +4,34 @@ use driftline::Syntax;
 
 pub(crate) const SYNTAX: Syntax = Syntax { option: flag, command: |words| format!("`driftline {words}`") };
 
+/// In a file of feeds, an option is a key.
+pub(crate) const KEYS: Syntax = Syntax { option: key, command: with_flags };
+
+fn key(name: &str, value: Option<&str>) -> String {
+    match value {
+        _ if name == "json" => flag(name, None),
+        Some(value) if value.contains('=') => {
+            format!("`{name}: {{{}}}`", value.trim_matches('\'').replacen('=', ": ", 1))
+        }
+        Some(value) => format!("`{name}: {value}`"),
+        None => format!("`{name}`"),
+    }
+}
+
+/// A command's own options have been spelled as keys by now.
+fn with_flags(words: &str) -> String {
+    let as_flag = |key: &str| match key.split_once(": ") {
+        Some((name, pair)) if pair.starts_with('{') => {
+            flag(name, Some(&pair.trim_matches(['{', '}']).replacen(": ", "=", 1)))
+        }
+        Some((name, value)) => flag(name, Some(value)),
+        None => flag(key, None),
+    };
+    let pieces =
+        words.split('`').enumerate().map(|(at, piece)| if at % 2 == 1 { as_flag(piece) } else { piece.into() });
+    (SYNTAX.command)(&pieces.collect::<String>())
+}
+
 fn flag(name: &str, value: Option<&str>) -> String {
     let flag = if name == "output" { "-o".into() } else { format!("--{}", name.replace('_', "-")) };
     match value {

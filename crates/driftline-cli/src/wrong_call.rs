@@ -1,28 +1,11 @@
-//! Arguments that are wrong, as after an upgrade that a job has not caught up with: their error, and its alerts.
+//! Alerts for arguments that are wrong, as after an upgrade that a job has not caught up with.
 
 use clap::CommandFactory;
-use clap::error::ErrorKind;
-use driftline::{Engine, Error, ErrorCode, Settings, SourceOptions, Syntax, without_password};
+use driftline::{Engine, Error, Settings, SourceOptions, Syntax};
 
 use crate::commands::Cli;
 use crate::console::Console;
 use crate::threads::workers;
-
-pub(crate) fn error_of(kind: ErrorKind, message: &str) -> Error {
-    let code = match kind {
-        ErrorKind::ArgumentConflict => ErrorCode::ConflictingOptions,
-        ErrorKind::MissingRequiredArgument => ErrorCode::MissingOption,
-        _ => ErrorCode::InvalidOption,
-    };
-    Error::new(code, message.trim().trim_start_matches("error: "))
-}
-
-/// The parser's message may quote any argument, or the value of one such as `--source=…`.
-pub(crate) fn without_passwords(message: &str, arguments: &[String]) -> String {
-    let values = arguments.iter().filter_map(|argument| Some(argument.strip_prefix("--")?.split_once('=')?.1));
-    let quoted = arguments.iter().map(String::as_str).chain(values);
-    quoted.fold(message.into(), |message: String, text| message.replace(text, &without_password(text)))
-}
 
 pub(crate) fn engine(syntax: Syntax) -> Engine {
     let mut settings = Settings::default();

@@ -33,6 +33,16 @@ pub struct Fingerprint {
     pub hash: String,
 }
 
+/// The version of a sighting that says that the file has been moved away.
+const ARCHIVED: &str = "archived";
+
+impl Fingerprint {
+    /// A sighting after which the path is free for another file.
+    pub fn archived(path: &str, hash: &str) -> Self {
+        Self { path: path.into(), size: 0, version: ARCHIVED.into(), hash: hash.into() }
+    }
+}
+
 /// A file whose rows are in the target.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LedgerEntry {
@@ -409,6 +419,15 @@ impl Ledger {
     /// Whether a load has found this content at this path, and passed it over.
     pub fn has_sighted(&self, path: &str, hash: &str) -> bool {
         self.sightings.get(path).is_some_and(|file| file.hash == hash)
+    }
+
+    /// Whether the last content that was loaded from this path has since been moved to an archive.
+    pub fn is_archived(&self, path: &str) -> bool {
+        let last = self.at_path(path).iter().rfind(|entry| !entry.is_replay);
+        self.sightings
+            .get(path)
+            .zip(last)
+            .is_some_and(|(seen, last)| seen.version == ARCHIVED && seen.hash == last.file.hash)
     }
 
     pub fn sightings(&self) -> impl Iterator<Item = &Fingerprint> {

@@ -99,6 +99,7 @@ options! {
     AllText = "all_text",
     AllowEmpty = "allow_empty",
     AllowUnended = "allow_unended",
+    Archive = "archive",
     Changes = "changes",
     ClusterCa = "cluster_ca",
     ClusterCert = "cluster_cert",

@@ -65,7 +65,8 @@ impl Call {
 
         let frames = frames.into_iter().map(|(name, frame)| (name, frame.get().0.clone())).collect();
         let (by_position, by_name) = parameters;
-        let given = Given { frames, contracts, parameters: Some(Parameters { by_position, by_name }) };
+        let given =
+            Given { frames, contracts, parameters: Some(Parameters { by_position, by_name }), ..Given::default() };
         let (sender, events) = channel();
         let listener = Listener::new(sender);
         let log =

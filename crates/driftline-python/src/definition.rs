@@ -1,25 +1,12 @@
 //! The program's commands and arguments, as `python/generate.py` needs them to write the package's functions.
 
-use std::any::TypeId;
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
-use clap::{Arg, ArgAction, Command};
+use clap::{Arg, Command};
+use driftline_cli::{Shape, shape, value_name};
 use pyo3::prelude::*;
 use serde_json::{Value, json};
-
-/// What kind of value an argument takes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Shape {
-    /// It is given or not.
-    Switch,
-    Boolean,
-    Integer,
-    Number,
-    List,
-    Mapping,
-    Text,
-}
 
 /// Of a flag, by its name in Python.
 pub(crate) fn shape_of(name: &str) -> Shape {
@@ -33,24 +20,6 @@ pub(crate) fn shape_of(name: &str) -> Shape {
 
 fn leaves(command: &Command) -> Vec<&Command> {
     if command.has_subcommands() { command.get_subcommands().flat_map(leaves).collect() } else { vec![command] }
-}
-
-fn value_name(argument: &Arg) -> &str {
-    argument.get_value_names().and_then(|names| names.first()).map_or("", |name| name.as_str())
-}
-
-fn shape(argument: &Arg) -> Shape {
-    let parsed = argument.get_value_parser().type_id();
-    let integers = [TypeId::of::<u16>(), TypeId::of::<u64>(), TypeId::of::<usize>()];
-    match argument.get_action() {
-        ArgAction::Append if value_name(argument).contains('=') => Shape::Mapping,
-        ArgAction::Append => Shape::List,
-        ArgAction::Set if parsed == TypeId::of::<bool>() => Shape::Boolean,
-        ArgAction::Set if parsed == TypeId::of::<f64>() => Shape::Number,
-        ArgAction::Set if integers.iter().any(|integer| parsed == *integer) => Shape::Integer,
-        ArgAction::Set => Shape::Text,
-        _ => Shape::Switch,
-    }
 }
 
 /// As JSON.

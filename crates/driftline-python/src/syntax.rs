@@ -1,9 +1,10 @@
 //! How the engine's messages name options and commands in Python.
 
 use driftline::Syntax;
+use driftline_cli::Shape;
 use serde_json::Value;
 
-use crate::definition::{Shape, shape_of};
+use crate::definition::shape_of;
 
 pub(crate) const SYNTAX: Syntax = Syntax { option: argument, command: function };
 

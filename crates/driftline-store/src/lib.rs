@@ -17,7 +17,7 @@ mod variables;
 pub use copy_marks::without_copy_marks;
 pub use driftline_core::ignored::{DELTA_LOG, LEDGER_FOLDER, is_junk};
 pub use error::storage_error;
-pub use listing::{Filter, Listing, list};
+pub use listing::{Filter, Listing, folder_of, list};
 pub use local::{LocalStore, Syncing, is_temporary};
 pub use location::Location;
 pub use name_dates::dates_in_names;

@@ -62,12 +62,14 @@ pub use self::target::PastLoad;
 // For the `driftline` program and the Python package alone.
 #[doc(hidden)]
 pub use {
-    self::operations::stem,
+    self::operations::{FeedAlerts, stem},
     self::query::{
         Change, ChangeKind, ColumnFacts, Script, SourceNotes, SqlSession, Statement, Timeline, without_passwords,
     },
-    self::request::{Given, Parameters, Unfinished},
+    self::request::{Given, Parameters, Unfinished, is_database, relative_to},
+    driftline_alerts::{Trouble, shown as without_login},
     driftline_contract::json_schema,
+    driftline_contract::{choices_hint, nearest},
     driftline_core::{Opt, Syntax, Warning, names::normalize, syntax},
     driftline_db::without_password,
     driftline_formats::{Frame, FrameWriter, bytes_in},

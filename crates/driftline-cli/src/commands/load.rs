@@ -27,6 +27,12 @@ pub(crate) struct Load {
     /// The table to load into, where source and target are both databases [default: --table]
     #[arg(long, value_name = "TABLE")]
     target_table: Option<String>,
+    /// Move each file there after its commit. It is relative to the source's folder, and is never read
+    #[arg(long, value_name = "DIR", conflicts_with = "query")]
+    archive: Option<String>,
+    /// What _source_file and the ledger call standard input or a query
+    #[arg(long, value_name = "NAME")]
+    source_name: Option<String>,
     /// What a loaded file that has since changed means
     #[arg(long, value_name = "replace|append")]
     restated: Option<Restated>,
@@ -55,9 +61,11 @@ pub(crate) struct Load {
 
 impl Load {
     pub(super) async fn run(self, engine: &Engine, console: Console<'_>) -> Result<()> {
-        let source = SourceOptions::from(self.flags);
+        let mut source = SourceOptions::from(self.flags);
+        source.source_name = self.source_name;
         let mut options = LoadOptions::from(self.write);
         options.target_table = self.target_table;
+        options.archive = self.archive;
         options.restated = self.restated;
         options.duplicates = self.duplicates.unwrap_or_default();
         options.merge_order = self.merge_order;

@@ -6,11 +6,15 @@ mod contract;
 mod copy;
 mod help;
 mod history;
+mod init;
 mod load;
 mod migrate;
+pub(crate) mod project;
 mod rejects;
+mod run;
 mod schema;
 mod sql;
+mod status;
 mod unload;
 mod vacuum;
 mod verify;
@@ -56,6 +60,7 @@ pub(crate) struct Cli {
 }
 
 #[derive(Debug, Subcommand)]
+#[expect(clippy::large_enum_variant, reason = "there is only one")]
 pub(crate) enum Command {
     /// Run SQL over files, lake tables and databases, or start a shell
     Sql(sql::Sql),
@@ -69,6 +74,12 @@ pub(crate) enum Command {
     Copy(copy::Copy),
     /// Compare every value of a copy with its database
     Verify(verify::Verify),
+    /// Run the feeds of driftline.yaml, each once
+    Run(run::Run),
+    /// Say whether each feed is ok, late, refused, failed or new
+    Status(status::Status),
+    /// Draft driftline.yaml and its contracts from a folder of feeds
+    Init(init::Init),
     /// List a target's loads, refused ones too
     History(history::History),
     /// Remove the files that a lake table no longer needs
@@ -140,6 +151,9 @@ impl Cli {
             Command::Load(load) => load.run(engine, console).await,
             Command::Copy(copy) => copy.run(engine, console).await,
             Command::Verify(verify) => verify.run(engine, console).await,
+            Command::Run(run) => run.run(engine, self.global.settings(console.syntax()), console).await,
+            Command::Status(status) => status.run(engine, console).await,
+            Command::Init(init) => init.run(engine, console).await,
             Command::History(history) => history.run(engine, console).await,
             Command::Vacuum(vacuum) => vacuum.run(engine, console).await,
             Command::Rejects(rejects) => rejects.run(engine, console).await,

@@ -4,6 +4,7 @@
 
 mod alert_delivery;
 mod alerts;
+mod archive;
 mod audit;
 mod bad_input;
 #[cfg(feature = "cluster")]
@@ -51,6 +52,7 @@ mod odcs;
 mod partitions;
 mod paths;
 #[cfg(unix)]
+mod pipelines;
 mod privacy;
 mod processes;
 mod pushdown;

@@ -183,3 +183,14 @@ fn a_query_that_fails_midway_leaves_no_parts() {
     let left = "print(s3.list_multipart_uploads(Bucket=bucket).get('Uploads'), s3.list_objects_v2(Bucket=bucket).get('Contents'))";
     assert_eq!(client.boto(left), "None None\n");
 }
+
+#[test]
+fn files_are_archived_on_s3() {
+    let client = Client::of(&Bucket::s3());
+    for id in 1..=2 {
+        client.upload("drops/a.csv", &format!("id\n{id}\n"));
+        assert_eq!(client.run("load ${ROOT}/drops lake --archive done --json").succeeds().rows(), [1, 1, 0]);
+    }
+    let keys = client.boto("for file in s3.list_objects_v2(Bucket=bucket)['Contents']: print(file['Key'][:12])");
+    assert_eq!(keys, "drops/done/a\n".repeat(2));
+}

@@ -56,6 +56,7 @@ error_codes! {
         Internal = "internal", "Driftline met a state that it should never be in. Please report it.";
         RowCountMismatch = "row_count_mismatch", "The rows read are not the rows loaded plus the rows rejected. Nothing was committed.";
         CommitConflict = "commit_conflict", "Other writers kept committing first.";
+        FeedsFailed = "feeds_failed", "Some feeds of a run failed. Each has its own error.";
         TablesFailed = "tables_failed", "Some tables of a copy or a vacuum failed. Each has its own error.";
         ClusterFailed = "cluster_failed", "A scheduler or an executor does not answer, or lost its work.";
         AlertFailed = "alert_failed", "An alert could not be sent.";
@@ -98,6 +99,7 @@ error_codes! {
         ColumnNotFound = "column_not_found", "There is no such column, or more than one.";
 
         InvalidContract = "invalid_contract", "The contract, or SQL in it, is not valid.";
+        InvalidProject = "invalid_project", "The file of feeds has a mistake.";
         InvalidSql = "invalid_sql", "The SQL is not valid, or its types do not fit.";
         UnsupportedSql = "unsupported_sql", "The SQL is valid, but Driftline cannot answer it rightly.";
     }
@@ -106,6 +108,7 @@ error_codes! {
         KeyChanged = "key_changed", "The table has been merged by another key.";
         OtherDataset = "other_dataset", "The table has been merged under another dataset's contract.";
         NeedsMigration = "needs_migration", "The contract changes what is stored, which only a migration does.";
+        FeedsDrifted = "feeds_drifted", "Some feeds of a run were refused for drift. Each has its own code.";
         TablesDrifted = "tables_drifted", "Some tables of a copy were refused for drift. Each has its own code.";
         BreakingChange = "breaking_change", "A new contract would refuse files, or break queries, that the old one allowed.";
 
@@ -132,6 +135,8 @@ error_codes! {
         TablesDiffer = "tables_differ", "A copy differs from its source.";
         EmptySource = "empty_source", "A source has no rows, so it would empty the target, or give no contract.";
         NothingNew = "nothing_new", "There is no new file, and one is required.";
+        FeedsRefused = "feeds_refused", "Some feeds of a run were refused for their data. Each has its own code.";
+        FeedsNeedAttention = "feeds_need_attention", "`status` found feeds that are late, refused or failed.";
         TablesRefused = "tables_refused", "Some tables of a copy were refused for their data. Each has its own code.";
 
         ValueDoesNotFit = "value_does_not_fit", "A value does not fit its column's type, or the output's format.";

@@ -25,6 +25,9 @@ codes! {
         CopyResumed = "copy_resumed", "Says what a resumed copy passes over, or that it cannot be resumed.";
         AlertNotSent = "alert_not_sent", "An alert could not be sent, or not be remembered as sent.";
         ContractAdvice = "contract_advice", "A contract is valid, but needs a look.";
+        NotArchived = "not_archived", "A loaded file could not be moved to the archive. The next load tries again.";
+        FeedLate = "feed_late", "A feed has not brought the new rows that are expected of it.";
+        RunNotRemembered = "run_not_remembered", "How a feed's run ended could not be kept for `status`.";
         RanLocally = "ran_locally", "A part of the work cannot run on a cluster.";
 
         FileLeftOut = "file_left_out", "A file, a sheet or a member of an archive is not data, and was left out.";

@@ -221,7 +221,7 @@ mod tests {
             ("items", lists(&[Some(&[1, 2]), None, Some(&[3])])),
         ];
         let digest = digest_of(&columns, 3);
-        assert_eq!(format!("{digest:032x}"), "PINNED");
+        assert_eq!(format!("{digest:032x}"), "5b0e389dc8c7c40ad8e38abb98f0f8bb");
         for text in [DataType::Utf8View, DataType::Dictionary(DataType::Int8.into(), DataType::Utf8.into())] {
             let items = DataType::LargeList(Field::new("element", DataType::Int16, true).into());
             let types = [DataType::Int8, text, DataType::Timestamp(TimeUnit::Nanosecond, None), items];

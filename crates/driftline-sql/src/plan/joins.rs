@@ -14,6 +14,8 @@ use crate::value::arithmetic::can_fail_or_overflow;
 
 /// The search takes time in line with the cube of their number.
 const MOST_TABLES: usize = 32;
+/// Up to here, a join with no key keeps its sides, and so the order in which its pairs come.
+const MOST_HELD_WITHOUT_KEY: f64 = 100_000.0;
 
 #[derive(Debug)]
 pub(crate) struct JoinPlanner {
@@ -132,7 +134,10 @@ impl JoinPlanner {
     fn join(&mut self, left: Rel, right: Rel, kind: JoinKind, tests: Vec<Expr>) -> Rel {
         let has_key = tests.iter().any(|test| is_key(test, &left, &right));
         let is_right_smaller = left.estimate().is_some() && rows_of(&right) < rows_of(&left);
+        // Without a key, a batch is made for each row that is held. Turning one row round keeps the other side's order.
+        let is_right_slight = rows_of(&right) <= 1.0 || (is_right_smaller && rows_of(&left) > MOST_HELD_WITHOUT_KEY);
         let turned = match kind {
+            JoinKind::Inner if !has_key && is_right_slight => Some(JoinKind::Inner),
             _ if !has_key || !is_right_smaller || self.saves_memory => None,
             JoinKind::Inner | JoinKind::Full => Some(kind.clone()),
             JoinKind::Left => Some(JoinKind::Right),

@@ -24,7 +24,7 @@ pub(super) struct Rules {
     exclude: GlobSet,
     /// With a `min_age`, the moment after which a file is too young.
     cutoff: Option<SystemTime>,
-    /// The target and its side files.
+    /// The target, its side files, and the archive.
     pub(super) own_output: Vec<Location>,
     pattern: Option<Pattern>,
     /// Whether the pattern matched anything, even what was then left out.
@@ -42,7 +42,7 @@ impl Rules {
         Ok(Self {
             exclude: exclusions(&filter.exclude)?,
             cutoff: filter.min_age.map(|age| SystemTime::now().checked_sub(age).unwrap_or(SystemTime::UNIX_EPOCH)),
-            own_output: own_output.collect(),
+            own_output: own_output.chain(filter.archive.clone()).collect(),
             pattern: None,
             matched: false,
             wants_sidecars: false,

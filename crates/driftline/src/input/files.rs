@@ -96,6 +96,10 @@ impl Part for File {
         Some(&self.bytes)
     }
 
+    fn stored_file(&self) -> Option<&SourceFile> {
+        Some(&self.stored.as_ref()?.file)
+    }
+
     fn stream(&self) -> Option<&str> {
         self.id.path.strip_suffix(&self.id.version).filter(|_| self.stored.is_none())
     }
@@ -126,7 +130,12 @@ pub(super) fn bytes_of(file: SourceFile) -> Arc<dyn Blob> {
 /// In path order.
 pub(super) async fn list(wanted: &Wanted<'_>) -> Result<driftline_store::Listing> {
     let options = &wanted.request.options;
-    let filter = Filter { exclude: options.exclude.clone(), min_age: options.min_age, without: wanted.target.cloned() };
+    let filter = Filter {
+        exclude: options.exclude.clone(),
+        min_age: options.min_age,
+        without: wanted.target.cloned(),
+        archive: wanted.archive.cloned(),
+    };
     let listing = driftline_store::list(wanted.source, &filter).await?;
     if let Ok(source) = Location::parse(wanted.source) {
         driftline_lake::folder::check_whole(&source, &listing.files).await?;

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use driftline_core::{Error, ErrorCode, ReadOptions, Result};
 use driftline_formats::{Blob, Context, Frame, OpenedFile};
 
-use super::{File, Input, Listing, Part, PartId, Wanted};
+use super::{File, Input, Listing, Part, PartId, Wanted, stream_names};
 use crate::request::OpenSettings;
 
 /// What the ledger's paths of data frames begin with.
@@ -23,7 +23,8 @@ struct FramePart {
 pub(super) async fn open(wanted: &Wanted<'_>) -> Result<Option<Box<dyn Input>>> {
     let Some(frame) = wanted.request.runtime.given.frames.get(wanted.source) else { return Ok(None) };
     let listing = if wanted.is_for_load {
-        to_load(frame, wanted.source, KIND).await?
+        let (kind, name) = stream_names(&wanted.request.options, KIND, wanted.source);
+        to_load(frame, &name, &kind).await?
     } else {
         known_by(0, frame, wanted.source, KIND).await?
     };

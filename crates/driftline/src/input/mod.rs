@@ -1,5 +1,6 @@
 //! Whatever has rows to read. An [`Input`] lists [`Part`]s, and a part opens as `Source`s.
 
+mod archive;
 pub(crate) mod database;
 mod files;
 pub(crate) mod frame;
@@ -17,15 +18,16 @@ use driftline_core::target::TableState;
 use driftline_core::{Error, ErrorCode, Opt, ReadOptions, Result, Warning};
 use driftline_db::Address;
 use driftline_formats::{Blob, OpenedFile};
-use driftline_store::Location;
+use driftline_store::{Location, SourceFile};
 use futures::FutureExt;
 use futures::future::BoxFuture;
 
+pub(crate) use self::archive::Archive;
 pub use self::database::SharedTable;
 use self::database::TableSource;
 pub use self::files::File;
 pub(crate) use self::lake::table_at;
-use crate::request::{FileAddress, LoadOptions, OpenSettings, Request};
+use crate::request::{FileAddress, LoadOptions, OpenSettings, Request, SourceOptions};
 
 /// Gives `None` for a source that is of another kind.
 type Opener = for<'a> fn(&'a Wanted<'a>) -> BoxFuture<'a, Result<Option<Box<dyn Input>>>>;
@@ -44,6 +46,8 @@ pub(crate) struct Wanted<'a> {
     pub request: &'a Request,
     /// Where the rows go. Nothing there is read.
     pub target: Option<&'a Location>,
+    /// Nor is anything here.
+    pub archive: Option<&'a Location>,
     /// Only then must a ledger be able to tell its parts apart.
     pub is_for_load: bool,
 }
@@ -109,6 +113,11 @@ pub trait Part: Debug + Send + Sync {
 
     /// Its bytes, if the ledger knows it by their hash. Any other part is read, and then asked [`Self::is_known`].
     fn bytes(&self) -> Option<&Arc<dyn Blob>> {
+        None
+    }
+
+    /// If it is a file in some store, as that was listed.
+    fn stored_file(&self) -> Option<&SourceFile> {
         None
     }
 
@@ -229,7 +238,19 @@ pub(crate) async fn open(wanted: &Wanted<'_>) -> Result<Box<dyn Input>> {
 
 /// All the parts of a source, for an operation that has no target.
 pub(crate) async fn list(request: &Request, source: &str, warnings: &mut Vec<Warning>) -> Result<Vec<Arc<dyn Part>>> {
-    open(&Wanted { source, request, target: None, is_for_load: false }).await?.parts(&Ledger::default(), warnings).await
+    open(&Wanted { source, request, target: None, archive: None, is_for_load: false })
+        .await?
+        .parts(&Ledger::default(), warnings)
+        .await
+}
+
+/// What the ledger's paths begin with, and what messages call it, for a source that has no path of its own.
+pub(crate) fn stream_names(options: &SourceOptions, kind: &str, usual_name: &str) -> (String, String) {
+    match &options.source_name {
+        // A colon ends the kind, so that no name is taken for the beginning of another.
+        Some(name) => (format!("{kind} {}", name.replace('%', "%25").replace(':', "%3A")), name.clone()),
+        None => (kind.into(), usual_name.into()),
+    }
 }
 
 fn check_contract_for_files(request: &Request) -> Result<()> {

@@ -1,5 +1,6 @@
 //! From an input to one commit, or to a refusal. [`steps`] is the whole of a load.
 
+mod archive;
 mod arrivals;
 mod census;
 mod commit;
@@ -101,6 +102,14 @@ pub(crate) async fn run(
     };
     target.note_sightings(&round.selection.sightings).await;
     load.request.runtime.monitor.note_unfinished(Unfinished::CleanUp);
+    let has_loaded = reporter.report.files.loaded > 0;
+    if let Some(archive) = &load.archive
+        && !load.options.dry_run
+        && error.as_ref().is_none_or(|error| error.is_refusal() && has_loaded)
+    {
+        let warnings = archive::move_loaded(archive, &mut target, &round, &reporter.report).boxed().await;
+        reporter.warn(warnings);
+    }
     target.close().await;
     error.map_or(Ok(()), Err)
 }

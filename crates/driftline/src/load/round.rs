@@ -1,6 +1,7 @@
 //! What one try at a load has found, against the target as it then was.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use driftline_contract::Purpose;
 use driftline_core::ledger::{EntryKey, Fingerprint, Ledger, LedgerEntry, RefusedFile};
@@ -15,6 +16,7 @@ use super::report::Reporter;
 use super::sources::Sorted;
 use super::spec::Load;
 use super::transaction::{Transaction, own_columns};
+use crate::input::Part;
 use crate::inspect::{Expected, Inspection, Inspector, StoredColumns};
 
 pub(super) struct Round<'a> {
@@ -46,6 +48,10 @@ pub(super) struct Selection {
     pub leaves_table: bool,
     /// Files that were read only to be found known.
     pub sightings: Vec<Fingerprint>,
+    /// The paths and hashes of those that were passed over for what their names had before.
+    pub skipped_hashes: Vec<(String, String)>,
+    /// All the parts, if they are to be archived.
+    pub listed: Vec<Arc<dyn Part>>,
 }
 
 impl Selection {

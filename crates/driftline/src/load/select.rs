@@ -15,7 +15,7 @@ use super::places::{self, last_content};
 use super::round::{Round, Selection};
 use super::spec::Load;
 use super::transaction::{Transaction, has_column};
-use super::{derivations, missing, repeated_replace, settings, undoing, unended};
+use super::{archive, derivations, missing, repeated_replace, settings, undoing, unended};
 use crate::input::{Input, Part};
 use crate::inspect::{Findings, Inspection, Pass, Profiled};
 use crate::request::{Duplicates, Restated};
@@ -45,6 +45,15 @@ pub(super) async fn select(
     reporter.warn(warnings);
 
     selection.waiting = input.waiting().to_vec();
+    if load.archive.is_some() {
+        archive::check(load, state, &listed)?;
+        selection.listed.clone_from(&listed);
+        // The files that the table was replaced by have been moved, and it is not meant to be emptied.
+        if listed.is_empty() && load.replaces(state) {
+            selection.leaves_table = true;
+            return Ok(());
+        }
+    }
     let context = &inspector.settings.context;
     if load.replaces(state) {
         let is_repeated = repeated_replace::is_repeated(load, state, &listed, context).await?
@@ -164,7 +173,8 @@ fn is_new(
     findings: &mut Findings,
 ) -> Result<bool> {
     let entries = ledger.at_path(&part.id().path);
-    let restates = load.options.restated == Some(Restated::Replace);
+    let is_name_free = ledger.is_archived(&part.id().path);
+    let restates = load.options.restated == Some(Restated::Replace) && !is_name_free;
     let Some(hash) = hash else {
         if restates && load.mode() == Mode::Append && !entries.is_empty() {
             restate(entries, part, selection)?;
@@ -183,10 +193,12 @@ fn is_new(
         }
         return Ok(false);
     }
+    let earlier = if is_name_free { entries.iter().filter(has_rows).rfind(|it| it.file.hash == hash) } else { earlier };
     match earlier {
-        Some(earlier) if part.stream().is_some() => match load.options.duplicates {
+        Some(earlier) if part.stream().is_some() || is_name_free => match load.options.duplicates {
             Duplicates::Refuse if load.mode() == Mode::Append => return Err(duplicate(&described(earlier))),
             Duplicates::Skip if load.mode() == Mode::Append => {
+                selection.skipped_hashes.push((part.id().path.clone(), hash));
                 pass_over(part, &described(earlier), selection, findings);
                 return Ok(false);
             }
@@ -248,7 +260,13 @@ fn take_out_duplicates(
         return Ok(());
     }
     let parts = std::mem::take(&mut inspection.parts);
-    let is_new_path = |at: usize| !ledger.at_path(&parts[at].id().path).iter().any(|entry| has_rows(&entry));
+    let is_new_path = |at: usize| {
+        let path = &parts[at].id().path;
+        // Under an archived name, only content that the name has had before has been judged already.
+        let is_judged =
+            |entry: &LedgerEntry| !ledger.is_archived(path) || Some(&entry.file.hash) == parts[at].hash.as_ref();
+        !ledger.at_path(path).iter().any(|entry| has_rows(&entry) && is_judged(entry))
+    };
     let mut repeats: Vec<Option<Repeat>> = vec![None; parts.len()];
     // Of a file and its copy, the file is the one to load, however the two sort.
     let mut order: Vec<usize> =

@@ -5,7 +5,7 @@ use driftline_core::ledger::{Ledger, TableSettings};
 use driftline_core::target::{Deletes, Mode, TargetState};
 use driftline_core::{Error, ErrorCode, Opt, ReadOptions, Result, audit};
 
-use crate::input::Part;
+use crate::input::{Archive, Part};
 use crate::request::{LoadOptions, Request};
 
 #[derive(Clone)]
@@ -22,6 +22,7 @@ pub(crate) struct Load {
     pub is_mirror: bool,
     /// No other source has rows in the target, as in a copy.
     pub owns_target: bool,
+    pub archive: Option<Archive>,
 }
 
 impl Load {
@@ -58,6 +59,7 @@ impl Load {
         Self {
             request,
             options,
+            archive: None,
             asked_order,
             is_mode_open: mode.is_none(),
             is_snapshot,

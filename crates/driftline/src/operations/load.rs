@@ -11,7 +11,7 @@ use tracing::Instrument;
 use super::Engine;
 use super::alerts::{alerting, alerts_of, check_alerts, salvaged_alerts};
 use super::load_table::load_table;
-use crate::input::{self, Input, Wanted, database};
+use crate::input::{self, Archive, Input, Wanted, database};
 use crate::load::{self, Load, Outcome, Reporter};
 use crate::plan::checked_request;
 use crate::query::{Script, SqlSession};
@@ -73,12 +73,21 @@ impl Engine {
             let name = reporter.name_dataset(destination.name());
             let mut load = Load::new(request, load_options, Mode::Append);
             if let Some(table) = database::find(&load.request, source).await? {
+                if load_options.archive.is_some() {
+                    let cause = format!("{} is for a source of files", Opt::Archive);
+                    return Err(Error::new(ErrorCode::ConflictingOptions, cause).with_hint("leave it out"));
+                }
                 let result = load_table(&load, &table, &*destination, &name, None, &mut reporter).await;
                 reporter.warn(table.database.warnings());
                 return result;
             }
             check_options_for_files(&*destination, options, load_options)?;
-            let wanted = Wanted { source, request: &load.request, target: destination.location(), is_for_load: true };
+            if let Some(folder) = &load_options.archive {
+                load.archive = Some(runtime.unless_cancelled(Archive::of(source, folder)).await?);
+            }
+            let archive = load.archive.as_ref().map(|archive| &archive.folder);
+            let wanted =
+                Wanted { source, request: &load.request, target: destination.location(), archive, is_for_load: true };
             let input = match &query {
                 None => runtime.unless_cancelled(input::open(&wanted)).await?,
                 Some(query) => runtime.unless_cancelled(query.run(&runtime).boxed()).await?,
@@ -114,7 +123,8 @@ impl Query<'_> {
         while let Some(batch) = rows.try_next().await? {
             writer.write(&batch)?;
         }
-        let mut input = input::frame::to_load(&writer.finish()?, QUERY, QUERY).await?;
+        let (kind, name) = input::stream_names(&self.options, QUERY, QUERY);
+        let mut input = input::frame::to_load(&writer.finish()?, &name, &kind).await?;
         notes.complete();
         input.warnings = notes.warnings;
         Ok(Box::new(input))

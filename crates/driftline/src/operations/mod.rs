@@ -4,6 +4,7 @@ mod alerts;
 mod check;
 mod contracts;
 mod copy;
+mod feeds;
 mod load;
 mod load_table;
 mod migrate;
@@ -17,6 +18,7 @@ use std::sync::Arc;
 
 pub use self::contracts::{ContractText, stem};
 pub use self::copy::{Copied, CopiedTable, FollowedLog, Side, Verified, VerifiedTable};
+pub use self::feeds::FeedAlerts;
 pub use self::query::Branch;
 pub use self::vacuum::{VacuumOptions, VacuumedTable};
 use crate::request::{Cluster, CopyProgress, Given, Progress, Runtime, Settings, Unfinished};

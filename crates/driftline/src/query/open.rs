@@ -49,7 +49,7 @@ pub(super) async fn open(request: &Request, source: &str, depth: Depth) -> Resul
     if let Some(table) = table_at(source).await?.as_ref().and_then(StoredTable::of) {
         return Ok(of_lake(request, table, depth));
     }
-    let input = input::open(&Wanted { source, request, target: None, is_for_load: false }).await?;
+    let input = input::open(&Wanted { source, request, target: None, archive: None, is_for_load: false }).await?;
     if let Some(table) = input.lake_table().as_ref().and_then(StoredTable::of) {
         return Ok(of_lake(request, table, depth));
     }

@@ -14,7 +14,7 @@ use driftline_store::{Location, storage_error};
 use object_store::ObjectStoreExt;
 
 pub use self::cluster::{Cluster, FileAddress, Gathering, OpenSettings, RemoteProfile};
-pub use self::given::{Given, Parameters};
+pub use self::given::{Given, Parameters, is_database, relative_to};
 pub(crate) use self::monitor::Monitor;
 pub use self::monitor::{CopyProgress, Phase, Progress, Unfinished};
 pub use self::options::{

@@ -43,6 +43,8 @@ pub struct SourceOptions {
     pub on_bad_file: OnBadFile,
     /// The folder that remembers which alerts have been sent. The default is in the user's state folder.
     pub state: Option<String>,
+    /// What `_source_file` and the ledger call standard input or a query.
+    pub source_name: Option<String>,
 }
 
 /// How a load treats its target.
@@ -66,6 +68,8 @@ pub struct LoadOptions {
     pub history: bool,
     /// A file's rows replace the stored ones that have the same values in these columns. The target remembers them.
     pub replace_by: Vec<String>,
+    /// The folder that each file is moved to after its commit, relative to the source's own.
+    pub archive: Option<String>,
     /// What a known path with new content means. Unset, such a file is refused.
     pub restated: Option<Restated>,
     /// What known content under a new path means.

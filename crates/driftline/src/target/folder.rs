@@ -5,7 +5,7 @@ use driftline_core::target::{Mode, Target};
 use driftline_core::{Error, ErrorCode, Opt, Result, command};
 use driftline_lake::folder::{FileFormat, FolderTarget};
 use driftline_lake::{ParquetTarget, Partitioning};
-use driftline_store::Location;
+use driftline_store::{Location, storage_error};
 
 use super::Destination;
 use crate::load::Load;
@@ -75,4 +75,30 @@ impl Destination for Folder {
     async fn existing(&self) -> Result<Box<dyn Target>> {
         driftline_lake::open(&self.0).await
     }
+}
+
+pub(crate) async fn subfolders(folder: &Location) -> Result<Vec<String>> {
+    let listing = folder
+        .store
+        .list_with_delimiter(Some(&folder.path))
+        .await
+        .map_err(|error| storage_error(error, &folder.shown))?;
+    let names = listing.common_prefixes.iter().filter_map(|path| path.filename());
+    Ok(names.filter(|name| !name.starts_with(['_', '.'])).map(String::from).collect())
+}
+
+/// Each `schema/table` of the folder that a copy fills, with its place.
+pub(crate) async fn tables_below(root: &Location) -> Result<Vec<(String, Location)>> {
+    let mut tables = Vec::new();
+    for name in subfolders(root).await? {
+        let folder = root.child(&name);
+        // That of a query has no schema.
+        if driftline_lake::is_table(&folder).await? {
+            tables.push((name, folder));
+        } else {
+            let below = subfolders(&folder).await?;
+            tables.extend(below.iter().map(|table| (format!("{name}/{table}"), folder.child(table))));
+        }
+    }
+    Ok(tables)
 }

@@ -13,9 +13,9 @@ use driftline_core::target::Target;
 use driftline_core::{Error, ErrorCode, Opt, Result};
 use driftline_store::Location;
 
-pub(crate) use self::folder::Folder;
+pub(crate) use self::folder::{Folder, subfolders, tables_below};
 pub use self::history::PastLoad;
-pub(crate) use self::history::history;
+pub(crate) use self::history::{history, history_of_copy};
 pub(crate) use self::rejects::{reject_columns, rejects};
 use crate::load::{Load, Transaction};
 

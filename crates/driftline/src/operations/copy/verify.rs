@@ -24,7 +24,7 @@ use crate::load::{Load, StoredSide, compare, judged, own_columns, seconds_since}
 use crate::operations::Engine;
 use crate::plan::{TablePlan, check_contract};
 use crate::request::{CopyOptions, LoadOptions, Request, Runtime, SourceOptions};
-use crate::target::Destination;
+use crate::target::{Destination, subfolders};
 
 keyword_enum! {
     /// One end of a copy.
@@ -249,14 +249,4 @@ async fn only_in_target(root: &Root, choice: &Choice, listed: &[Listed], chosen:
         found.extend(strays.map(|name| format!("{schema}.{name}")));
     }
     Ok(found.into_iter().collect())
-}
-
-async fn subfolders(folder: &Location) -> Result<Vec<String>> {
-    let listing = folder
-        .store
-        .list_with_delimiter(Some(&folder.path))
-        .await
-        .map_err(|error| storage_error(error, &folder.shown))?;
-    let names = listing.common_prefixes.iter().filter_map(|path| path.filename());
-    Ok(names.filter(|name| !name.starts_with(['_', '.'])).map(String::from).collect())
 }

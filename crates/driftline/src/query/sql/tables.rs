@@ -7,6 +7,7 @@ use async_trait::async_trait;
 use datafusion::catalog::TableProvider;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::prelude::SessionConfig;
+use driftline_contract::choices_hint;
 use driftline_core::{Error, ErrorCode, Opt, Result};
 use driftline_db::{Address, without_password};
 use driftline_sql::{Host, Limits, TableArgument, TableName, Usage};
@@ -19,7 +20,8 @@ use crate::plan::StoredTable;
 use crate::query::open::{Depth, only, open, open_one};
 use crate::query::table::Table;
 use crate::query::timeline::Timeline;
-use crate::request::{Gathering, Request};
+use crate::request::{Gathering, Request, relative_to};
+use crate::target::tables_below;
 
 /// A name that ends in one of these is a path, even without single quotes.
 const FILE_ENDINGS: [&str; 9] = ["csv", "tsv", "json", "jsonl", "ndjson", "parquet", "xlsx", "gz", "zst"];
@@ -55,7 +57,27 @@ impl Sources {
         self.named.iter().find(|(name, _)| name.eq_ignore_ascii_case(wanted)).map(|(_, source)| source.as_str())
     }
 
+    fn located(&self, source: &str) -> String {
+        relative_to(&self.request.runtime.given.base, source)
+    }
+
+    /// `name` is `table` or `schema.table`.
+    async fn open_in_copy(&self, root: &str, name: &[String]) -> Result<Table> {
+        let wanted = format!("/{}", name.join("/").to_lowercase());
+        let folders = tables_below(&Location::parse(&self.located(root))?).await?;
+        let mut found = folders.iter().filter(|(folder, _)| format!("/{folder}").to_lowercase().ends_with(&wanted));
+        let (Some((folder, _)), None) = (found.next(), found.next()) else {
+            let names: Vec<String> = folders.iter().map(|(folder, _)| folder.replace('/', ".")).collect();
+            let error = Error::new(ErrorCode::TableNotFound, format!("it has no one table `{}`", name.join(".")));
+            let hint = choices_hint(&name.join("."), &names.iter().map(String::as_str).collect::<Vec<_>>());
+            return Err(error.in_file(root).with_hint(hint));
+        };
+        let source = format!("{root}/{folder}");
+        only(self.open(&self.request, &source).await?, &source)
+    }
+
     async fn open(&self, request: &Request, source: &str) -> Result<Vec<Table>> {
+        let source = &self.located(source);
         let read = || open(request, source, Depth::Rejects);
         if source == "-" { self.input.get_or_try_init(read).await.cloned() } else { read().await }
     }
@@ -70,7 +92,7 @@ impl Sources {
         let mut request = self.request.clone();
         request.options.table = Some(table);
         request.contract = None;
-        open_one(&request, address).await
+        open_one(&request, &self.located(address)).await
     }
 
     /// A source, or a section of one.
@@ -82,6 +104,8 @@ impl Sources {
             // Which of several sources has sections is only known by opening them.
             if !name.eq_ignore_ascii_case(wanted) && (!has_sections || is_database()) {
                 continue;
+            } else if let Some(table) = self.request.runtime.given.tables.get(name) {
+                return self.open_in(source, table.clone()).await.map(Some);
             } else if self.request.options.table.is_none() && Address::parse(source)?.is_some() {
                 let error =
                     Error::new(ErrorCode::TableNotFound, format!("`{name}` is a database, which has many tables"));
@@ -114,6 +138,9 @@ impl Sources {
             [source] if is_quoted => Some(only(self.open(&self.request, source).await?, &without_password(source))?),
             [name] => self.open_named(name).await?,
             [first, rest @ ..] => match if is_quoted { Some(first.as_str()) } else { self.source_named(first) } {
+                Some(root) if self.request.runtime.given.copies.iter().any(|it| it.eq_ignore_ascii_case(first)) => {
+                    Some(self.open_in_copy(root, rest).await?)
+                }
                 Some(address) => Some(self.open_in(address, rest.join(".")).await?),
                 None => None,
             },
@@ -156,15 +183,22 @@ impl Opening<'_> {
                 return Ok(Some(self.offer(source, only(tables, &without_password(source))?)));
             }
             ("as_of", [source, load]) if has_no_names && let Ok(load) = load.parse() => {
-                let state = driftline_lake::open(&Location::parse(source)?).await?.as_of(load).await?;
+                let state =
+                    driftline_lake::open(&Location::parse(&self.sources.located(source))?).await?.as_of(load).await?;
                 return Ok(StoredTable::of(&state)
                     .map(|table| self.offer(function, Table::of_lake(&request.runtime, table, Timeline::default()))));
             }
             ("rejects", [target, table @ ..]) if has_no_names && table.len() < 2 => {
-                return records::rejects(target, table.first().copied()).await.map(as_table).map(Some);
+                return records::rejects(&self.sources.located(target), table.first().copied())
+                    .await
+                    .map(as_table)
+                    .map(Some);
             }
             ("history", [target, table @ ..]) if has_no_names && table.len() < 2 => {
-                return records::history(target, table.first().copied()).await.map(as_table).map(Some);
+                return records::history(&self.sources.located(target), table.first().copied())
+                    .await
+                    .map(as_table)
+                    .map(Some);
             }
             ("as_of", _) => "('lake/orders', 7), with the number of a load",
             ("rejects" | "history", _) => "('lake/orders'), or give a database and its table",
