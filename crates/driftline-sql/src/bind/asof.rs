@@ -10,6 +10,7 @@ use datafusion::logical_expr::{BinaryExpr, Expr, Operator, WindowFrame, WindowFr
 use super::Binder;
 use crate::plan::{Node, Rel, Var, names_in};
 use crate::value::Value;
+use crate::value::compare::signless;
 use crate::{Fault, Result};
 
 /// A comparison, with the left side's expression first.
@@ -42,8 +43,9 @@ impl Binder<'_> {
         Ok((left, right, ours.zip(&theirs).map(|(ours, theirs)| ours.expr().eq(theirs.expr())).collect()))
     }
 
+    /// A window would take -0.0 for another key than 0.0.
     fn columns_of(&mut self, rel: Rel, exprs: Vec<Expr>) -> Result<(Rel, Vec<Var>)> {
-        let values = exprs.into_iter().map(|expr| self.vars.typed(expr)).collect::<Result<Vec<_>>>()?;
+        let values = exprs.into_iter().map(|expr| self.vars.typed(expr).map(signless)).collect::<Result<Vec<_>>>()?;
         self.vars.columns_for(rel, values)
     }
 

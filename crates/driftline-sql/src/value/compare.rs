@@ -140,7 +140,7 @@ fn bytes_of(keys: &ArrayRef) -> Result<ArrayRef> {
 }
 
 /// Without the sign of a zero or a NaN.
-fn signless(value: Value) -> Value {
+pub(crate) fn signless(value: Value) -> Value {
     let ty = value.ty.clone();
     if ty.is_floating() { key_kernel().call([value], ty) } else { value }
 }
