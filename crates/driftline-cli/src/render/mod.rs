@@ -14,7 +14,7 @@ use std::borrow::Cow;
 
 pub(crate) use self::excerpt::Excerpt;
 pub(crate) use self::migration::{migration, step_words};
-pub(crate) use self::page::Page;
+pub(crate) use self::page::{Page, whole_page};
 pub use self::preview::{Preview, preview};
 pub(crate) use self::report::{changes, details, drift_lines, drift_words, reasons, report, statements};
 pub(crate) use self::schema::schema;

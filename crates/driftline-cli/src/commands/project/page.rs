@@ -2,10 +2,10 @@
 
 use chrono::{DateTime, Days, NaiveDate, Utc};
 use indicatif::HumanCount;
-use maud::{DOCTYPE, Markup, PreEscaped, html};
+use maud::{Markup, html};
 
 use super::Health;
-use crate::render::{counted, document, drift_words};
+use crate::render::{counted, drift_words, whole_page};
 
 const DAYS: usize = 60;
 const MOST_DRIFT: usize = 8;
@@ -23,24 +23,17 @@ pub(crate) fn page(env: Option<&str>, feeds: &[Health]) -> String {
     let mut feeds: Vec<&Health> = feeds.iter().collect();
     feeds.sort_by_key(|feed| feed.status);
     let title = env.map_or("Feeds".into(), |env| format!("Feeds in {env}"));
-    document(html! {
-        (DOCTYPE)
-        html lang="en" {
-            meta charset="utf-8";
-            meta name="viewport" content="width=device-width";
-            meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
-            title { (title) " · Driftline" }
-            style { (PreEscaped(include_str!("page.css"))) }
-            h1 { (title) }
-            p {
-                @for alike in feeds.chunk_by(|a, b| a.status == b.status) {
-                    span class={ "state " (alike[0].status.word()) } { (alike.len()) " " (alike[0].status.word()) } " "
-                }
-                span.quiet { "as of " (time(now)) }
+    let body = html! {
+        h1 { (title) }
+        p {
+            @for alike in feeds.chunk_by(|a, b| a.status == b.status) {
+                span class={ "state " (alike[0].status.word()) } { (alike.len()) " " (alike[0].status.word()) } " "
             }
-            @for feed in &feeds { (card(feed, now.date_naive())) }
+            span.quiet { "as of " (time(now)) }
         }
-    })
+        @for feed in &feeds { (card(feed, now.date_naive())) }
+    };
+    whole_page(&title, include_str!("page.css"), body)
 }
 
 fn time(at: DateTime<Utc>) -> String {

@@ -57,19 +57,24 @@ enum Cell {
     Refused,
 }
 
+/// It runs no script, and fetches nothing.
+pub(crate) fn whole_page(title: &str, style: &str, body: Markup) -> String {
+    document(html! {
+        (DOCTYPE)
+        html lang="en" {
+            meta charset="utf-8";
+            meta name="viewport" content="width=device-width";
+            meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
+            title { (title) " · Driftline" }
+            style { (PreEscaped(style)) }
+            (body)
+        }
+    })
+}
+
 impl Page {
     pub(crate) fn html(&self) -> String {
-        document(html! {
-            (DOCTYPE)
-            html lang="en" {
-                meta charset="utf-8";
-                meta name="viewport" content="width=device-width";
-                meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
-                title { (self.title) " · Driftline" }
-                style { (PreEscaped(STYLE)) }
-                (self.body())
-            }
-        })
+        whole_page(&self.title, STYLE, self.body())
     }
 
     /// For a notebook. Its style reaches nothing around it, and its classes keep `$` from being taken for mathematics.
