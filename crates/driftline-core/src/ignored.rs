@@ -39,7 +39,7 @@ pub fn is_junk(name: &str) -> bool {
 /// They may follow the extension that says what a file is.
 pub const COMPRESSED_EXTENSIONS: [&str; 6] = ["gz", "gzip", "zst", "zstd", "bz2", "xz"];
 const DATA_EXTENSIONS: &str =
-    "arrow arrows csv dat feather ipc json jsonl ndjson ods parquet psv tab tsv txt xls xlsb xlsm xlsx zip";
+    "arrow arrows csv dat feather ipc json jsonl ndjson ods parquet psv tab tar tgz tsv txt xls xlsb xlsm xlsx zip";
 /// Documents, pictures, checksums, signatures, and the files that say that a delivery is whole.
 const SIDECAR_EXTENSIONS: &str = "doc docx markdown md odt pdf ppt pptx rst rtf \
     bmp gif heic ico jpeg jpg png svg tif tiff webp \

@@ -109,7 +109,7 @@ pub(crate) fn is_named_as_packed(name: &str) -> bool {
 }
 
 fn is_packed(extension: &str) -> bool {
-    extension == "zip" || COMPRESSED_EXTENSIONS.contains(&extension)
+    ["zip", "tar", "tgz"].contains(&extension) || COMPRESSED_EXTENSIONS.contains(&extension)
 }
 
 /// In lower case, the last first.

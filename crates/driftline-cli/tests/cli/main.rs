@@ -72,6 +72,7 @@ mod sql;
 mod sql_tables;
 mod stored_rejects;
 mod support;
+mod tar;
 mod targets;
 mod text_in_doubt;
 mod timeline;

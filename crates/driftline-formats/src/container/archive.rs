@@ -8,7 +8,7 @@ use zip::result::ZipError;
 use zip::{CompressionMethod, ZipArchive};
 
 use super::streams::{Compression, Streams};
-use super::{MAX_MEMBERS, UNPACK_IT, Unpacker, check_expansion};
+use super::{UNPACK_IT, Unpacker, check_expansion, check_members, member_parts, repeated_name};
 use crate::blocking::{BlobReader, damaged};
 use crate::spool::Spooled;
 use crate::workbook_kind::Kind;
@@ -22,16 +22,10 @@ impl Unpacker {
         if Kind::of_zip(&archive).is_some() {
             return Ok(None);
         }
-        if self.members.len() + archive.len() > MAX_MEMBERS {
-            let cause = format!("the archive has more than the limit of {MAX_MEMBERS} members");
-            return Err(Error::new(ErrorCode::LimitExceeded, cause)
-                .with_field("limit", MAX_MEMBERS)
-                .with_hint(UNPACK_IT));
-        }
+        check_members(self.members.len() + archive.len())?;
         let listed = count_entries(reader.clone(), archive.central_directory_start());
         if listed.map_err(|cause| unreadable(cause.into()))? > archive.len() {
-            return Err(Error::new(ErrorCode::UnsupportedFile, "two members of the archive have the same name")
-                .with_hint("ask for an archive in which each file has its own name"));
+            return Err(repeated_name());
         }
 
         let mut members = Vec::new();
@@ -39,7 +33,7 @@ impl Unpacker {
         for index in 0..archive.len() {
             let member = archive.by_index_raw(index).map_err(unreadable)?;
             let name = member.name().map_err(unreadable)?;
-            let parts: Vec<&str> = name.split(['/', '\\']).filter(|part| !matches!(*part, "" | "." | "..")).collect();
+            let parts = member_parts(&name);
             if !member.is_file() {
                 continue;
             }

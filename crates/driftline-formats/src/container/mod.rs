@@ -2,6 +2,7 @@
 
 mod archive;
 mod streams;
+mod tarball;
 
 use std::io::{BufRead, Read};
 use std::sync::Arc;
@@ -27,6 +28,7 @@ const UNPACK_IT: &str = "if the file is what you expect, unpack it first";
 pub(crate) enum Container {
     Compressed(Compression),
     Zip,
+    Tar,
 }
 
 impl Container {
@@ -40,6 +42,7 @@ impl Container {
             }
             [0xFD, b'7', b'z', b'X', b'Z', ..] => Self::Compressed(Compression::Xz),
             [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] => Self::Zip,
+            _ if tarball::is_tar(head) => Self::Tar,
             _ => return None,
         })
     }
@@ -123,8 +126,10 @@ impl Unpacker {
                 .with_field("limit", MAX_DEPTH)
                 .with_hint(UNPACK_IT));
         }
-        let Container::Compressed(compression) = container else {
-            return Ok(self.unpack_zip(path, reader, depth)?.map(hash_of_hashes));
+        let compression = match container {
+            Container::Compressed(compression) => compression,
+            Container::Zip => return Ok(self.unpack_zip(path, reader, depth)?.map(hash_of_hashes)),
+            Container::Tar => return Ok(Some(hash_of_hashes(self.unpack_tar(path, reader, depth)?))),
         };
         let content =
             self.spool(compression.described(), reader.size(), &mut Streams::new(compression, reader.clone()))?;
@@ -152,6 +157,24 @@ impl Unpacker {
         self.members.push(Member { path: path.into(), content });
         Ok(hash)
     }
+}
+
+fn check_members(count: usize) -> Result<()> {
+    if count <= MAX_MEMBERS {
+        return Ok(());
+    }
+    let cause = format!("the archive has more than the limit of {MAX_MEMBERS} members");
+    Err(Error::new(ErrorCode::LimitExceeded, cause).with_field("limit", MAX_MEMBERS).with_hint(UNPACK_IT))
+}
+
+/// No name leads out of its archive.
+fn member_parts(name: &str) -> Vec<&str> {
+    name.split(['/', '\\']).filter(|part| !matches!(*part, "" | "." | "..")).collect()
+}
+
+fn repeated_name() -> Error {
+    Error::new(ErrorCode::UnsupportedFile, "two members of the archive have the same name")
+        .with_hint("ask for an archive in which each file has its own name")
 }
 
 fn hash_of_hashes(hashes: Vec<String>) -> String {
