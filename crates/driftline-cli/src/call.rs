@@ -17,6 +17,11 @@ pub fn definition() -> Command {
     command
 }
 
+/// The commands that can be run, without the groups that hold some.
+pub fn leaves(command: &Command) -> Vec<&Command> {
+    if command.has_subcommands() { command.get_subcommands().flat_map(leaves).collect() } else { vec![command] }
+}
+
 #[derive(Debug)]
 pub struct Call {
     cli: Cli,

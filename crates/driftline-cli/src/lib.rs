@@ -22,7 +22,7 @@ mod threads;
 mod words;
 mod wrong_call;
 
-pub use self::call::{Call, definition};
+pub use self::call::{Call, definition, leaves};
 pub use self::caller::{Again, Caller, Output};
 pub use self::flags::{Shape, shape, value_name};
 pub use self::program::main;

@@ -421,9 +421,14 @@ impl Ledger {
         self.sightings.get(path).is_some_and(|file| file.hash == hash)
     }
 
+    /// The entry of the last content that came from this path.
+    pub fn last_at_path(&self, path: &str) -> Option<&LedgerEntry> {
+        self.at_path(path).iter().rfind(|entry| !entry.is_replay)
+    }
+
     /// Whether the last content that was loaded from this path has since been moved to an archive.
     pub fn is_archived(&self, path: &str) -> bool {
-        let last = self.at_path(path).iter().rfind(|entry| !entry.is_replay);
+        let last = self.last_at_path(path);
         self.sightings
             .get(path)
             .zip(last)

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use clap::{Arg, Command};
-use driftline_cli::{Shape, shape, value_name};
+use driftline_cli::{Shape, leaves, shape, value_name};
 use pyo3::prelude::*;
 use serde_json::{Value, json};
 
@@ -16,10 +16,6 @@ pub(crate) fn shape_of(name: &str) -> Shape {
         arguments.filter_map(|argument| Some((argument.get_long()?.replace('-', "_"), shape(argument)))).collect()
     });
     SHAPES.get(name).copied().unwrap_or(Shape::Text)
-}
-
-fn leaves(command: &Command) -> Vec<&Command> {
-    if command.has_subcommands() { command.get_subcommands().flat_map(leaves).collect() } else { vec![command] }
 }
 
 /// As JSON.

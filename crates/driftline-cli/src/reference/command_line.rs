@@ -3,6 +3,7 @@
 use clap::{Arg, ArgAction, Command, CommandFactory};
 
 use super::{assert_current, code, table};
+use crate::call::leaves;
 use crate::commands::Cli;
 use crate::render::escape_markdown;
 
@@ -33,10 +34,6 @@ fn the_page_is_current() {
         page += &format!("\n### {}\n{}", group.heading, table(["Flag", "Meaning"], group.rows));
     }
     assert_current("command-line.md", &page);
-}
-
-fn leaves(command: &Command) -> Vec<&Command> {
-    if command.has_subcommands() { command.get_subcommands().flat_map(leaves).collect() } else { vec![command] }
 }
 
 /// Adds the command's shared flags to `groups`, unless they are there.

@@ -58,7 +58,7 @@ pub(super) async fn move_loaded(
     let loaded: HashSet<&String> = round.inspection.parts.iter().map(|part| &part.id().path).collect();
     let archived = |seen: &Fingerprint| {
         // For a file that was passed over, it is the content before it whose name is freed.
-        let last = target.state().ledger.at_path(&seen.path).iter().rfind(|entry| !entry.is_replay);
+        let last = target.state().ledger.last_at_path(&seen.path);
         let earlier = last.filter(|_| !loaded.contains(&seen.path)).map(|entry| &entry.file.hash);
         Fingerprint::archived(&seen.path, earlier.unwrap_or(&seen.hash))
     };

@@ -126,7 +126,7 @@ fn is_loaded(ledger: &Ledger, part: &dyn Part, hash: &str) -> bool {
             let contents = ledger.entries().filter(|entry| !entry.is_replay && entry.file.path.starts_with(kind));
             contents.max_by_key(|entry| entry.load_id)
         }
-        None => ledger.at_path(&part.id().path).iter().rfind(|entry| !entry.is_replay),
+        None => ledger.last_at_path(&part.id().path),
     };
     last.is_some_and(|entry| entry.file.hash == hash)
 }

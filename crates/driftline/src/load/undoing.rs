@@ -1,5 +1,7 @@
 //! Which loads can be undone, where rows have given way to deletes, snapshots, versions or `replace_by`, or were replayed.
 
+use std::collections::HashSet;
+
 use driftline_core::ledger::{Attempt, Ledger, LedgerEntry};
 use driftline_core::{Error, ErrorCode, Opt, Result};
 
@@ -36,13 +38,15 @@ pub(super) async fn check(target: &Transaction, entries: &[&LedgerEntry]) -> Res
 /// Rows are found by their load and their source's name. One replay can hold the rejects of several sources of one name,
 /// such as data frames.
 fn check_names(ledger: &Ledger, entries: &[&LedgerEntry]) -> Result<()> {
+    if !entries.iter().any(|entry| entry.is_replay) {
+        return Ok(());
+    }
+    let leaving: HashSet<_> = entries.iter().map(|entry| (&entry.file.path, entry.load_id)).collect();
+    let staying = ledger.entries().filter(|entry| !leaving.contains(&(&entry.file.path, entry.load_id)));
+    let names: HashSet<_> =
+        staying.flat_map(|entry| entry.source_files.iter().map(|name| (entry.load_id, name))).collect();
     for replay in entries.iter().filter(|entry| entry.is_replay) {
-        let shares_name = |other: &&LedgerEntry| {
-            other.load_id == replay.load_id
-                && other.source_files.iter().any(|name| replay.source_files.contains(name))
-                && !entries.contains(other)
-        };
-        if ledger.entries().any(|other| shares_name(&other)) {
+        if replay.source_files.iter().any(|name| names.contains(&(replay.load_id, name))) {
             let cause = format!(
                 "the rows of {} cannot be parted from others of that name, as load {} replayed their rejects together",
                 replay.source_files.join(", "),

@@ -107,7 +107,7 @@ impl Engine {
 
 impl Query<'_> {
     async fn run(&self, runtime: &Runtime) -> Result<Box<dyn Input>> {
-        let is_path = self.sql.to_lowercase().ends_with(".sql") && !self.sql.contains('\n');
+        let is_path = Script::is_path(self.sql);
         let script = if is_path { Script::read(self.sql).await? } else { Script::new(self.sql, None) };
         let session = SqlSession::open(runtime, self.sources, &self.options).await?;
         let script = session.with_parameters(script)?;

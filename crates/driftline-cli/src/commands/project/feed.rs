@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use driftline::{Error, FeedAlerts, Result, choices_hint, relative_to};
+use driftline::{Error, FeedAlerts, Result, Script, choices_hint, relative_to};
 use serde_saphyr::Spanned;
 
 use super::document::{Document, Items, Setting, Settings, Variables, invalid};
@@ -82,7 +82,7 @@ impl Feed {
                 if key.name == "target" {
                     written_target.clone_from(text);
                 }
-                if key.is_path || (key.name == "query" && is_file_of_sql(text)) {
+                if key.is_path || (key.name == "query" && Script::is_path(text)) {
                     *text = relative_to(folder, text);
                 }
             }
@@ -220,14 +220,10 @@ fn takes(kind: Kind, key: &Key) -> bool {
     }
 }
 
-fn is_file_of_sql(query: &str) -> bool {
-    query.to_lowercase().ends_with(".sql") && !query.contains('\n')
-}
-
 /// In SQL, a variable could be more than text.
 fn fill(key: &Key, setting: &mut Setting, variables: &Variables) -> Result<()> {
     let texts: Vec<&mut String> = match setting {
-        Setting::Text(text) if key.name == "query" && !is_file_of_sql(text) && variables.fill(text)? != *text => {
+        Setting::Text(text) if key.name == "query" && !Script::is_path(text) && variables.fill(text)? != *text => {
             return Err(invalid("variables are not filled in SQL").with_hint("name the feed, or one of its `sources`"));
         }
         Setting::Text(text) | Setting::Items(Items::One(text)) => vec![text],

@@ -35,6 +35,11 @@ fn count_lines(text: &str) -> u64 {
 }
 
 impl Script {
+    /// Whether what a load is given as its query is the path of a file.
+    pub fn is_path(query: &str) -> bool {
+        query.to_lowercase().ends_with(".sql") && !query.contains('\n')
+    }
+
     pub fn new(sql: &str, file: Option<&str>) -> Self {
         let (tokens, unreadable) = tokens(sql);
         let mut ranges = Vec::new();
